@@ -1,0 +1,51 @@
+"""A debugger for constrained decoding. The names in `__all__` are the public API.
+
+Each name is imported on first use, so that `import playground` loads neither torch nor gradio.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "errors": (
+        "PlaygroundError",
+        "ConstraintError",
+        "UnsupportedConstraint",
+        "TokenRejected",
+        "EngineError",
+        "ModelError",
+        "InputError",
+        "RunStopped",
+        "TraceError",
+    ),
+    "vocabulary": ("Vocabulary",),
+    "trace": ("Step", "Trace"),
+    "trace_file": ("load_trace",),
+    "constraints.base": ("Constraint",),
+    "constraints.regex": ("Regex",),
+    "constraints.choice": ("Choice",),
+    "constraints.grammar": ("Grammar",),
+    "constraints.schema": ("JsonSchema",),
+    "engines": ("compile",),
+    "engines.matcher": ("Matcher",),
+    "reasons.check": ("check",),
+    "models.tokenizer": ("load_vocabulary",),
+    "models.local": ("load_model",),
+    "decoding.session": ("Session",),
+    "widget": ("Playground",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,68 @@
+"""One family of errors, so that the editor, the library and a notebook show the same message."""
+
+from __future__ import annotations
+
+
+class PlaygroundError(Exception):
+    """A fault that the user can mend. `str(error)` is the whole message, fit to show.
+
+    `line` and `column` count from 1, and are None where the fault has no place in a source.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        line: int | None = None,
+        column: int | None = None,
+        hint: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.line = line
+        self.column = column
+        self.hint = hint
+
+    def __str__(self) -> str:
+        place = ""
+        if self.line is not None:
+            column = "" if self.column is None else f", column {self.column}"
+            place = f" (line {self.line}{column})"
+        return self.message + place + (f"\nHint: {self.hint}" if self.hint else "")
+
+
+class ConstraintError(PlaygroundError, ValueError):
+    """The constraint is malformed, nothing satisfies it, or it cannot be compiled correctly."""
+
+
+class UnsupportedConstraint(ConstraintError):
+    """The constraint is sound, but this engine would get its masks wrong. Another may take it."""
+
+
+class TokenRejected(PlaygroundError, ValueError):
+    """The token may not come next. Nothing was changed."""
+
+
+class EngineError(PlaygroundError):
+    """An engine failed in the middle of a text, so there is no mask to give."""
+
+
+class ModelError(PlaygroundError):
+    """A model or its tokenizer cannot be loaded or run."""
+
+
+class InputError(PlaygroundError, ValueError):
+    """A prompt, a text or a setting cannot be used."""
+
+
+class RunStopped(PlaygroundError):
+    """The run cannot take another step from here. Rewinding reopens it."""
+
+
+class TraceError(PlaygroundError, ValueError):
+    """A saved run cannot be written or read."""
+
+
+def line_and_column(source: str, offset: int) -> tuple[int, int]:
+    """The place of a character offset, both counted from 1."""
+    return source.count("\n", 0, offset) + 1, offset - source.rfind("\n", 0, offset)

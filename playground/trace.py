@@ -1,0 +1,206 @@
+"""The record of a run: plain data, which needs no model to read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+from playground.errors import InputError
+from playground.vocabulary import Mask, unpack
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One token at one step. `log_prob` is the raw model's: temperature 1, no mask."""
+
+    token_id: int
+    token_bytes: bytes
+    log_prob: float
+    allowed: bool
+    special_name: str | None = None
+    is_end: bool = False
+
+    @property
+    def probability(self) -> float:
+        return math.exp(self.log_prob)
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds spent in each phase of a step."""
+
+    forward: float
+    mask: float
+    apply: float
+    advance: float
+    sample: float
+    statistics: float
+
+    @property
+    def overhead(self) -> float:
+        """What constraining adds: computing the mask, applying it, and advancing."""
+        return self.mask + self.apply + self.advance
+
+
+@dataclass(frozen=True)
+class Step:
+    """Everything measured while one token was chosen.
+
+    Where `exact` is false the mask allows too much: `allowed_count` is then an upper bound and
+    `pruned_mass` a lower one, and `struck` lists tokens that were drawn and then refused.
+    """
+
+    index: int
+    chosen: Candidate
+    forced: bool
+    allowed_count: int
+    log_allowed_mass: float
+    only_end: bool
+    exact: bool
+    timing: Timing = field(compare=False)
+    top_allowed: tuple[Candidate, ...] = field(repr=False)
+    top_masked: tuple[Candidate, ...] = field(repr=False)
+    struck: tuple[int, ...] = field(repr=False)
+    vocabulary_size: int = field(repr=False)
+    packed_mask: bytes = field(repr=False)
+
+    @property
+    def token_id(self) -> int:
+        return self.chosen.token_id
+
+    @property
+    def allowed_mass(self) -> float:
+        return math.exp(self.log_allowed_mass)
+
+    @property
+    def pruned_mass(self) -> float:
+        return 0.0 - math.expm1(self.log_allowed_mass)
+
+    @property
+    def mask(self) -> Mask:
+        return unpack(self.packed_mask, self.vocabulary_size)
+
+    @property
+    def top(self) -> tuple[Candidate, ...]:
+        """The model's likeliest tokens before the mask."""
+        ranked = sorted(self.top_allowed + self.top_masked, key=lambda c: (-c.log_prob, c.token_id))
+        return tuple(ranked[: max(len(self.top_allowed), len(self.top_masked))])
+
+    def probability_after_mask(self, candidate: Candidate) -> float:
+        """The candidate's share of the allowed mass, before temperature, top-k and top-p."""
+        if not candidate.allowed or candidate.log_prob == -math.inf:
+            return 0.0
+        return min(1.0, math.exp(candidate.log_prob - self.log_allowed_mass))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a token is drawn from the allowed ones. Temperature 0 is greedy; top-k 0 is off."""
+
+    temperature: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.temperature, Real) and 0 <= self.temperature < math.inf):
+            raise InputError(f"temperature must be 0 or more, not {self.temperature!r}.")
+        if not (isinstance(self.top_p, Real) and 0 < self.top_p <= 1):
+            raise InputError(f"top_p must be above 0 and at most 1, not {self.top_p!r}.")
+        for name, value in (("top_k", self.top_k), ("seed", self.seed)):
+            if not (isinstance(value, Integral) and value >= 0):
+                raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What the model read. `text` is the rendered prompt; `messages` is None for a raw one."""
+
+    text: str
+    token_ids: tuple[int, ...]
+    messages: tuple[Mapping[str, Any], ...] | None = None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    device: str
+    dtype: str
+    vocabulary_size: int
+    vocabulary_fingerprint: str
+
+
+@dataclass(frozen=True)
+class ConstraintSource:
+    """A constraint as it stands in the editor.
+
+    `kind` is "regex", "json_schema", "lark", "choice" (a JSON list of texts) or "python" (the name
+    of a completion engine's class). `whitespace` belongs to a schema, `start` to a grammar.
+    """
+
+    kind: str
+    source: str
+    whitespace: str | None = None
+    start: str | None = None
+
+
+@dataclass(frozen=True)
+class EngineInfo:
+    """Which engine made the masks. `notes` say why `auto` chose it, and what it left out."""
+
+    name: str
+    exact: bool
+    compile_seconds: float = field(compare=False)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Why a run stopped: `reason` is "eos", "length", "dead_end" or "error".
+
+    `valid` is the verdict of `validator` on a finished text. It is False for a text that was cut
+    off, and None when there is no constraint.
+    """
+
+    reason: str
+    message: str
+    valid: bool | None
+    validator: str | None = None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A run, frozen. `outcome` is None if it had not stopped."""
+
+    model: ModelInfo
+    constraint: ConstraintSource | None
+    engine: EngineInfo
+    prompt: Prompt
+    sampling: Sampling
+    steps: tuple[Step, ...]
+    outcome: Outcome | None
+
+    @property
+    def text(self) -> str:
+        return text_of(self.steps)
+
+    @property
+    def stop_reason(self) -> str | None:
+        return self.outcome.reason if self.outcome else None
+
+    @property
+    def valid(self) -> bool | None:
+        return self.outcome.valid if self.outcome else None
+
+    @property
+    def log_allowed_mass(self) -> float:
+        """The log of the product of Z, without the steps that allow only the end."""
+        return sum(step.log_allowed_mass for step in self.steps if not step.only_end)
+
+
+def text_of(steps: Iterable[Step]) -> str:
+    """The completion. A character that is not yet whole shows as U+FFFD."""
+    return b"".join(step.chosen.token_bytes for step in steps).decode(errors="replace")

@@ -1,0 +1,39 @@
+"""Turn a pattern into one for whole texts, dropping the anchors that then say nothing."""
+
+from __future__ import annotations
+
+from playground.patterns import tree
+from playground.patterns.tree import ANYTHING, EMPTY, Node, alt, seq
+
+_FINAL_NEWLINE = tree.optional(tree.literal("\n"))
+
+
+def fullmatch(node: Node) -> Node:
+    """The texts that `re.fullmatch` accepts."""
+    return _close(_open(node, EMPTY), EMPTY, EMPTY)
+
+
+def search(node: Node) -> Node:
+    """The texts in which `re.search` finds a match. Python's `$` lets one newline follow."""
+    return _close(_open(node, ANYTHING), ANYTHING, _FINAL_NEWLINE)
+
+
+def _open(node: Node, padding: Node) -> Node:
+    if node is tree.START:
+        return EMPTY
+    if not node.plain and isinstance(node, tree.Alt):
+        return alt(*(_open(option, padding) for option in node.options))
+    if not node.plain and isinstance(node, tree.Seq):
+        return seq(_open(node.head, padding), node.tail)
+    return seq(padding, node)
+
+
+def _close(node: Node, padding: Node, after_dollar: Node) -> Node:
+    if node is tree.END or node is tree.DOLLAR:
+        return EMPTY if node is tree.END else after_dollar
+    if not node.plain and isinstance(node, tree.Alt):
+        return alt(*(_close(option, padding, after_dollar) for option in node.options))
+    if not node.plain and isinstance(node, tree.Seq):
+        *front, last = tree.items(node)
+        return seq(*front, _close(last, padding, after_dollar))
+    return seq(node, padding)

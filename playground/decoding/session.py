@@ -1,0 +1,251 @@
+"""The only decoding loop. The page, the widget and the library all drive a `Session`."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import secrets
+from numbers import Integral
+from time import perf_counter
+from typing import NoReturn
+
+import numpy as np
+import torch
+
+from playground.constraints.convert import as_constraint
+from playground.decoding.sampling import draw
+from playground.decoding.statistics import Masked, measure
+from playground.decoding.stopwatch import Stopwatch
+from playground import engines
+from playground.engines.matcher import Matcher, Unconstrained
+from playground.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
+from playground.models.local import Model
+from playground.models.prompts import Messages
+from playground.trace import EngineInfo, Outcome, Sampling, Step, Trace, text_of
+from playground.trace_file import save_trace
+from playground.vocabulary import Mask, pack
+
+_DRAWS_BEFORE_SWEEP = 16
+
+
+class Session:
+    """A model writing under a constraint, one measured step at a time.
+
+    Give a raw `prompt` or chat `messages`. `constraint` may be None. Temperature 0 is greedy.
+    `seed=None` picks a seed, which `sampling.seed` then holds. A session is not thread-safe.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        constraint: object = None,
+        *,
+        prompt: str | None = None,
+        messages: Messages | None = None,
+        temperature: float = 0.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = 0,
+        engine: str = "auto",
+    ) -> None:
+        self.model = model
+        self.constraint = None if constraint is None else as_constraint(constraint)
+        seed = secrets.randbits(32) if seed is None else seed
+        self.sampling = Sampling(temperature, top_k or 0, 1.0 if top_p is None else top_p, seed)
+        self.prompt = model.render(prompt, messages)
+
+        began = perf_counter()
+        self._start: Matcher = Unconstrained(model.vocabulary)
+        if self.constraint is not None:
+            self._start = engines.compile(self.constraint, model.vocabulary, engine)
+        start = self._start
+        self.engine = EngineInfo(start.engine, start.exact, perf_counter() - began, start.notes)
+
+        self._matcher = start.fork()
+        self._reading = model.read(self.prompt)
+        self._steps: list[Step] = []
+        self._outcome: Outcome | None = None
+
+    def step(self) -> Step:
+        """Draw one token. Raises `RunStopped` if the run has ended or can go no further."""
+        return self._step(None)
+
+    def run(self, max_tokens: int = 256) -> str:
+        """Step until the run stops, at most `max_tokens` more times, and return the text."""
+        if not isinstance(max_tokens, Integral) or max_tokens < 0:
+            raise InputError(f"max_tokens must be a whole number, 0 or more, not {max_tokens!r}.")
+        try:
+            for _ in range(max_tokens):
+                self.step()
+        except RunStopped:
+            return self.text
+        if self.stop_reason in (None, "length"):
+            self._cut_off("length", f"The run was cut off at {len(self._steps)} tokens.")
+        return self.text
+
+    def force(self, tokens: int | str) -> Step:
+        """Take a token id, or a text's usual tokens, in place of drawing. Returns the last step.
+
+        If the constraint refuses any of them, raises `TokenRejected` and takes none.
+        """
+        self._require_open()
+        vocabulary = self.model.vocabulary
+        token_ids = vocabulary.encode(tokens) if isinstance(tokens, str) else [tokens]
+        if not token_ids:
+            raise InputError("There is nothing to force in an empty text.")
+        trial = self._matcher.fork()
+        for token_id in token_ids:
+            trial.advance(token_id)
+        return [self._step(operator.index(token_id)) for token_id in token_ids][-1]
+
+    def rewind(self, keep: int) -> None:
+        """Keep the first `keep` steps. Stepping again gives the same tokens."""
+        if not isinstance(keep, Integral) or not 0 <= keep <= len(self._steps):
+            raise InputError(f"Cannot keep {keep!r} steps of a run that has {len(self._steps)}.")
+        if keep == len(self._steps) and self.stop_reason == "eos":
+            return
+        matcher = self._start.fork()
+        for step in self._steps[:keep]:
+            matcher.advance(step.token_id)
+        self._matcher, self._steps, self._outcome = matcher, self._steps[:keep], None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save_trace(self.trace, path)
+
+    @property
+    def steps(self) -> list[Step]:
+        return list(self._steps)
+
+    @property
+    def text(self) -> str:
+        """The completion alone."""
+        return text_of(self._steps)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self._outcome
+
+    @property
+    def stop_reason(self) -> str | None:
+        """None while the run is open, then "eos", "length", "dead_end" or "error"."""
+        return self._outcome.reason if self._outcome else None
+
+    @property
+    def valid(self) -> bool | None:
+        """The validator's verdict. False if the run was cut off; None if open or unconstrained."""
+        return self._outcome.valid if self._outcome else None
+
+    @property
+    def trace(self) -> Trace:
+        source = self.constraint.describe() if self.constraint else None
+        settings = self.model.info, source, self.engine, self.prompt, self.sampling
+        return Trace(*settings, tuple(self._steps), self._outcome)
+
+    def _step(self, forced: int | None) -> Step:
+        self._require_open()
+        watch = Stopwatch(self.model.device)
+        try:
+            with watch.host("mask"):
+                mask = self._matcher.mask()
+            if not mask.any():
+                self._dead_end()
+            with watch.device("forward"):
+                logits = self._reading.logits([step.token_id for step in self._steps]).float()
+            with watch.device("apply"):
+                masked = Masked.of(logits, mask)
+            token_id, struck = self._choose(masked.logits, mask, forced, watch)
+            with watch.device("statistics"):
+                figures = measure(masked, token_id, self.model.vocabulary)
+        except (EngineError, ModelError) as error:
+            self.rewind(len(self._steps))
+            self._stop("error", str(error), error)
+        except KeyboardInterrupt:  # The matcher may be one token ahead of the steps.
+            self.rewind(len(self._steps))
+            raise
+        count = int(np.count_nonzero(mask))
+        step = Step(
+            index=len(self._steps),
+            chosen=figures.chosen,
+            forced=forced is not None,
+            allowed_count=count,
+            log_allowed_mass=figures.log_allowed_mass,
+            only_end=count == sum(bool(mask[i]) for i in self.model.vocabulary.eos_ids),
+            exact=self._matcher.exact,
+            timing=watch.timing(),
+            top_allowed=figures.top_allowed,
+            top_masked=figures.top_masked,
+            struck=tuple(struck),
+            vocabulary_size=len(mask),
+            packed_mask=pack(mask),
+        )
+        self._steps.append(step)
+        self._outcome = self._judge() if step.chosen.is_end else None
+        return step
+
+    def _choose(
+        self, logits: torch.Tensor, mask: Mask, forced: int | None, watch: Stopwatch
+    ) -> tuple[int, list[int]]:
+        """Draw a token and advance by it. If an inexact matcher refuses it, strike it and redraw."""
+        struck: list[int] = []
+        while True:
+            with watch.device("sample"):
+                token_id = self._draw(logits, len(struck)) if forced is None else forced
+            with watch.host("advance"):
+                if _takes(self._matcher, token_id):
+                    return token_id, struck
+                if self._matcher.exact:
+                    raise EngineError(f"{self.engine.name} refused token {token_id} of its mask.")
+                struck.append(token_id)
+                refused = [token_id]
+                if (
+                    len(struck) == _DRAWS_BEFORE_SWEEP
+                ):  # Trying them all now beats drawing them all.
+                    allowed = np.flatnonzero(mask).tolist()
+                    refused = [i for i in allowed if not _takes(self._matcher.fork(), i)]
+                logits = logits.index_fill(
+                    0, torch.tensor(refused, device=logits.device), -math.inf
+                )
+
+    def _draw(self, logits: torch.Tensor, attempt: int) -> int:
+        if float(logits.max()) == -math.inf:
+            self._dead_end()
+        return draw(logits, self.sampling, len(self._steps), attempt)
+
+    def _require_open(self) -> None:
+        if self.stop_reason == "eos":
+            raise RunStopped("The run has ended.", hint="Rewind to take another way.")
+        limit = self.model.context_length
+        if limit and len(self.prompt.token_ids) + len(self._steps) > limit:
+            self._stop("length", f"The run was cut off: the context of {limit:,} tokens is full.")
+
+    def _judge(self) -> Outcome:
+        if self.constraint is None:
+            return Outcome("eos", "The model ended the text.", None)
+        validator = self.constraint.validator
+        try:
+            fault = self.constraint.fault(self.text)
+        except EngineError as error:
+            fault = str(error)
+        verdict = (
+            f"but {validator} rejects it: {fault}" if fault else f"and {validator} accepts it."
+        )
+        return Outcome("eos", f"The text is finished, {verdict}", not fault, validator)
+
+    def _dead_end(self) -> NoReturn:
+        self._stop("dead_end", "Dead end: no token of this model can continue the text or end it.")
+
+    def _stop(self, reason: str, message: str, cause: Exception | None = None) -> NoReturn:
+        self._cut_off(reason, message)
+        raise RunStopped(message) from cause
+
+    def _cut_off(self, reason: str, message: str) -> None:
+        self._outcome = Outcome(reason, message, None if self.constraint is None else False)
+
+
+def _takes(matcher: Matcher, token_id: int) -> bool:
+    try:
+        matcher.advance(token_id)
+    except TokenRejected:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""From tokens to logits: tokenizers, prompts and transformers' models."""

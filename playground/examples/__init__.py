@@ -1,0 +1,49 @@
+"""The built-in examples. Each TOML file in this folder is one, named after its file."""
+
+from __future__ import annotations
+
+import json
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from playground.trace import ConstraintSource
+
+FIRST = "bound"
+"""The example that is loaded on arrival. Its model is the default model."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A run that is worth seeing. `story` holds for `model`, decoded greedily.
+
+    With `chat`, `prompt` is one user message. Backticks in the story mark code.
+    """
+
+    name: str
+    title: str
+    story: str
+    model: str
+    prompt: str
+    constraint: ConstraintSource
+    chat: bool = False
+    position: int = 1000
+    max_tokens: int = 128
+
+
+def read_example(path: Path) -> Example:
+    """The file's keys are the fields of `Example`. A choice may list `choices` for `source`."""
+    fields = tomllib.loads(path.read_text(encoding="utf-8"))
+    constraint = fields.pop("constraint")
+    if "choices" in constraint:
+        constraint["source"] = json.dumps(constraint.pop("choices"), ensure_ascii=False)
+    fields["story"] = " ".join(fields["story"].split())
+    return Example(name=path.stem, constraint=ConstraintSource(**constraint), **fields)
+
+
+@cache
+def load_examples() -> dict[str, Example]:
+    """Every example by name, in the order of the menu."""
+    examples = map(read_example, Path(__file__).parent.glob("*.toml"))
+    return {e.name: e for e in sorted(examples, key=lambda e: (e.position, e.title))}

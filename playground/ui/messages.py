@@ -1,0 +1,132 @@
+"""What the renderer asks and what it is told. Both travel as JSON text."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from playground.errors import InputError, PlaygroundError
+from playground.trace import ConstraintSource
+from playground.views.run import RunView
+from playground.views.vocabulary_map import VocabularyMap
+
+
+class SamplingFields(BaseModel):
+    """As typed. An empty field is None."""
+
+    temperature: float | None = 0.0
+    top_k: float | None = 0
+    top_p: float | None = 1.0
+    seed: float | None = 0
+
+
+class Setup(BaseModel):
+    """All that decides a run. Two equal setups give the same tokens."""
+
+    model: str
+    constraint: ConstraintSource
+    engine: str = "auto"
+    prompt: str
+    chat: bool = False
+    sampling: SamplingFields = SamplingFields()
+
+
+class Seen(BaseModel):
+    """What the renderer already holds, and so need not be sent again."""
+
+    run: str | None = None
+    steps: int = Field(0, ge=0)
+    vocabulary: str | None = None
+
+
+class Request(BaseModel):
+    action: str
+    seen: Seen = Seen()
+    setup: Setup | None = None
+    max_tokens: float | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An error as data. `place` is "constraint", "prompt", "sampling", "model" or "run"."""
+
+    place: str
+    message: str
+    hint: str | None = None
+    line: int | None = None
+    column: int | None = None
+
+    @staticmethod
+    def of(error: PlaygroundError, place: str) -> Problem:
+        return Problem(place, error.message, error.hint, error.line, error.column)
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    """`share` is how much of a download is done, where that is known."""
+
+    name: str
+    ready: bool
+    message: str
+    share: float | None = None
+    chat: bool = False
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the page's menus offer. `examples` hold a title, a story and a setup each."""
+
+    examples: tuple[ExampleChoice, ...]
+    first_example: str
+    models: tuple[str, ...]
+    any_model: bool
+    engines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ExampleChoice:
+    name: str
+    title: str
+    story: str
+    told_for: str
+    setup: Setup
+    max_tokens: int
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    name: str
+    text: str
+
+
+@dataclass
+class Reply:
+    """A field that is None has no news. A `run_id` other than the one seen replaces the run."""
+
+    problem: Problem | None = None
+    model: ModelStatus | None = None
+    run_id: str | None = None
+    run: RunView | None = None
+    vocabulary: VocabularyMap | None = None
+    choices: Choices | None = None
+    timeline: dict[str, Any] | None = None
+    max_tokens: int | None = None
+    file: SavedFile | None = None
+
+
+def read_request(text: str) -> Request:
+    try:
+        return Request.model_validate(json.loads(text))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        detail = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    except (TypeError, ValueError, RecursionError):
+        detail = "it is not JSON"
+    raise InputError(f"The request cannot be read ({detail}).", hint="Reload the page.")
+
+
+def write_reply(reply: Reply) -> str:
+    return json.dumps(reply, default=vars, allow_nan=False, separators=(",", ":"))

@@ -1,0 +1,25 @@
+"""The renderer's files, for the hosts that serve or embed them."""
+
+from __future__ import annotations
+
+from importlib.resources import files
+from pathlib import Path
+
+STATIC = Path(__file__).parent / "static"
+PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+
+
+def markup() -> str:
+    return (STATIC / "layout.html").read_text(encoding="utf-8")
+
+
+def stylesheet() -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in sorted(STATIC.glob("*.css")))
+
+
+def modules() -> dict[str, str]:
+    """Each ES module's source by its path, for a host that has no server to import from."""
+    return {
+        path.relative_to(STATIC).as_posix(): path.read_text(encoding="utf-8")
+        for path in sorted(STATIC.rglob("*.js"))
+    }

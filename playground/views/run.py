@@ -1,0 +1,100 @@
+"""A run as the renderer sees it: its state as a whole, and the steps that it does not yet have."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from playground.trace import Outcome, Trace
+from playground.views import numbers
+from playground.views.steps import StepView, step_view
+from playground.vocabulary import Vocabulary
+
+_CUT_SHORT = {"length": "cut off", "dead_end": "dead end", "error": "stopped by an error"}
+
+
+@dataclass(frozen=True)
+class OutcomeView:
+    """`tone` is "valid", "invalid" or "plain"."""
+
+    reason: str
+    label: str
+    tone: str
+    message: str
+
+
+@dataclass(frozen=True)
+class EngineView:
+    name: str
+    exact: bool
+    summary: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PromptView:
+    text: str
+    token_count: int
+
+
+@dataclass(frozen=True)
+class RunView:
+    """`steps` follow the first `known` steps of the run. `prompt` comes only when that is 0."""
+
+    known: int
+    steps: tuple[StepView, ...]
+    prompt: PromptView | None
+    engine: EngineView
+    outcome: OutcomeView | None
+    totals: str
+
+
+def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
+    first_with_mask: dict[bytes, int] = {}
+    steps = []
+    for step in trace.steps:
+        first = first_with_mask.setdefault(step.packed_mask, step.index)
+        if step.index >= known:
+            steps.append(step_view(step, vocabulary, first if first < step.index else None))
+    return RunView(
+        known=known,
+        steps=tuple(steps),
+        prompt=None if known else PromptView(trace.prompt.text, len(trace.prompt.token_ids)),
+        engine=_engine(trace),
+        outcome=_outcome(trace.outcome) if trace.outcome else None,
+        totals=_totals(trace),
+    )
+
+
+def _engine(trace: Trace) -> EngineView:
+    engine = trace.engine
+    masks = "exact masks" if engine.exact else "inexact masks, so figures are bounds"
+    summary = f"Compiled by {engine.name} in {numbers.duration(engine.compile_seconds)} · {masks}"
+    if trace.constraint is None:
+        summary = "No constraint"
+    return EngineView(engine.name, engine.exact, summary, engine.notes)
+
+
+def _outcome(outcome: Outcome) -> OutcomeView:
+    if outcome.reason != "eos":
+        label, tone = _CUT_SHORT.get(outcome.reason, "stopped"), "invalid"
+    elif outcome.valid is None:
+        label, tone = "finished", "plain"
+    elif outcome.valid:
+        label, tone = f"finished, valid by {outcome.validator}", "valid"
+    else:
+        label, tone = f"finished, rejected by {outcome.validator}", "invalid"
+    return OutcomeView(outcome.reason, label, tone, outcome.message)
+
+
+def _totals(trace: Trace) -> str:
+    counted = [step for step in trace.steps if not step.only_end]
+    if not counted:
+        return ""
+    log_z, exact = trace.log_allowed_mass, all(step.exact for step in counted)
+    parts = [
+        f"{numbers.bits(log_z, exact=exact)} pruned",
+        f"product of Z {numbers.mass(log_z, exact=exact)}",
+        f"overhead {numbers.duration(sum(step.timing.overhead for step in counted))}",
+    ]
+    scope = "Whole run" if len(counted) == len(trace.steps) else "Without the forced end"
+    return f"{scope}: {' · '.join(parts)}"

@@ -1,0 +1,52 @@
+// Small pieces of DOM. Text always goes in as text nodes, never as markup.
+
+export function el(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+export const part = (element, name) => element.querySelector(`[data-part="${name}"]`);
+
+/** A token, with its white space and partial characters drawn as marks. */
+export function chip(token, className = "") {
+  const pieces = token.pieces.map(({ text, mark }) =>
+    mark ? el("span", { className: "dp-mark" }, text) : text,
+  );
+  return el("bdi", { className: `dp-token ${className}`, title: token.description }, ...pieces);
+}
+
+/** Buttons of which one is pressed. Returns the function that says which. */
+export function switcher(element, onPick) {
+  const buttons = [...element.querySelectorAll("button")];
+  buttons.forEach((button) => button.addEventListener("click", () => onPick(button.value)));
+  return (value) => buttons.forEach((button) => (button.ariaPressed = button.value === value));
+}
+
+/** Fill a tab list from { value: label }. Returns the function that says which is selected. */
+export function tabs(element, labels, onPick) {
+  const buttons = Object.entries(labels).map(([value, label]) =>
+    el("button", { role: "tab", value, onclick: () => onPick(value) }, label),
+  );
+  element.replaceChildren(...buttons);
+  element.addEventListener("keydown", (event) => {
+    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!move || buttons.length < 2) return;
+    event.preventDefault();
+    const next = buttons.at((buttons.indexOf(event.target) + move) % buttons.length);
+    next.focus();
+    next.click();
+  });
+  return (value) => {
+    for (const button of buttons) {
+      button.ariaSelected = button.value === value;
+      button.tabIndex = button.value === value ? 0 : -1;
+    }
+  };
+}
+
+export function onResize(element, signal, callback) {
+  const observer = new ResizeObserver(callback);
+  observer.observe(element);
+  signal.addEventListener("abort", () => observer.disconnect());
+}

@@ -1,0 +1,32 @@
+// The keyboard. While one is typing, only Ctrl+Enter is taken.
+
+export function listenToKeys({ store, driver, host, signal }) {
+  const actions = {
+    ArrowRight: driver.step,
+    ArrowLeft: driver.back,
+    Home: () => driver.select(0),
+    End: () => driver.select(Infinity),
+    p: driver.toggle,
+    P: driver.toggle,
+    " ": driver.toggle,
+    r: driver.reset,
+    R: driver.reset,
+  };
+
+  function actionFor({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
+    if (key === "Enter" && (ctrlKey || metaKey)) return shiftKey ? driver.toggle : driver.step;
+    if (ctrlKey || metaKey || altKey || target.closest("input, textarea, select")) return null;
+    if (key === " " && target.closest("button, summary")) return null;
+    return actions[key];
+  }
+
+  const onKey = (event) => {
+    const action = !event.defaultPrevented && actionFor(event);
+    if (!action) return;
+    event.preventDefault();
+    event.stopPropagation();
+    // A held key must not pile up steps that go on after it is let go.
+    if (!event.repeat || (event.key.startsWith("Arrow") && !store.state.pending)) action();
+  };
+  host.keysFrom.addEventListener("keydown", onKey, { signal });
+}

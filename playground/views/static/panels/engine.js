@@ -1,0 +1,20 @@
+// Which engine made the run's masks, with its notes and warnings.
+
+import { el } from "../elements.js";
+import { isStale } from "../store.js";
+
+export function engine(element, { store }) {
+  store.watch(
+    (state) => [state.run?.id, isStale(state), state.problem?.place === "constraint"],
+    (id, stale, faulty) => {
+      const line = (text) => el("p", { className: "dp-quiet" }, text);
+      if (faulty) return element.replaceChildren();
+      if (!id || stale) return element.replaceChildren(line("Compiles on the next step."));
+      const { summary, exact, notes } = store.state.run.engine;
+      element.replaceChildren(
+        line(`${exact ? "✓" : "≈"} ${summary}`),
+        ...notes.map((note) => el("p", { className: "dp-quiet dp-note" }, note)),
+      );
+    },
+  );
+}

@@ -1,0 +1,132 @@
+// The mask over the whole vocabulary. Each token has a fixed place in the region of its kind.
+
+import { el, onResize } from "../elements.js";
+import { currentStep } from "../store.js";
+import { palette } from "../theme.js";
+import { isRefused } from "./candidates.js";
+
+const SMALLEST_DOT = 2.5; // Pixels. A few allowed tokens among thousands are enlarged to this.
+const LARGEST_DOT = 7;
+const CERTAIN_RADIUS = 16; // Of the circle of a token with probability 1.
+const LEAST_CIRCLED = 0.02;
+
+const bytesOf = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+const count = (number) => number.toLocaleString("en");
+
+export function mask(element, { store, signal }) {
+  const board = element.querySelector(".dp-regions");
+  let regions = [];
+
+  function draw() {
+    const { run } = store.state;
+    const step = currentStep(store.state);
+    const packed = typeof step?.mask === "number" ? run.steps[step.mask].mask : step?.mask;
+    const bits = packed && bytesOf(packed);
+    const colour = palette(element);
+    regions.forEach((region) => drawRegion(region, step, bits, colour));
+  }
+
+  store.watch(
+    ({ vocabulary }) => [vocabulary],
+    (vocabulary) => {
+      regions = vocabulary ? regionsOf(vocabulary) : [];
+      board.replaceChildren(...regions.map((region) => region.element));
+      measure();
+    },
+  );
+  store.watch((state) => [currentStep(state), state.theme], draw);
+  onResize(board, signal, () => {
+    measure();
+    draw();
+  });
+
+  function measure() {
+    for (const region of regions) {
+      region.width = region.canvas.clientWidth;
+      region.height = region.canvas.clientHeight;
+    }
+  }
+}
+
+function regionsOf({ kinds, kind_of: kindOf }) {
+  const ids = kinds.map(() => []);
+  bytesOf(kindOf).forEach((kind, id) => ids[kind].push(id));
+  return kinds.map((name, kind) => {
+    const [canvas, tally] = [el("canvas"), el("span")];
+    const heading = el("p", {}, el("span", {}, name), tally);
+    const element = el("div", { className: "dp-region", role: "img" }, heading, canvas);
+    element.dataset.kind = name;
+    return { name, ids: ids[kind], element, canvas, tally, width: 0, height: 0 };
+  });
+}
+
+function drawRegion({ name, ids, element, canvas, tally, width, height }, step, bits, colour) {
+  const places = [];
+  if (bits) ids.forEach((id, place) => (bits[id >> 3] >> (id & 7)) & 1 && places.push(place));
+  const allowed = `${step?.exact === false && places.length ? "≤ " : ""}${count(places.length)}`;
+  tally.textContent = step ? allowed : "";
+  tally.className = places.length ? "dp-some" : "";
+  element.title = `${name}: ${step ? `${allowed} allowed of ` : ""}${count(ids.length)} tokens`;
+
+  const scale = devicePixelRatio;
+  Object.assign(canvas, { width: Math.round(width * scale), height: Math.round(height * scale) });
+  if (!step || !ids.length || !width || !height) return;
+  const pen = canvas.getContext("2d");
+  pen.scale(scale, scale);
+
+  const columns = Math.ceil(Math.sqrt((ids.length * width) / height));
+  const rows = Math.ceil(ids.length / columns);
+  const grid = { columns, rows, width, height };
+  const cell = Math.min(width / columns, height / rows);
+  const dot = Math.max(SMALLEST_DOT, Math.min(cell - 1, LARGEST_DOT));
+  pen.fillStyle = colour("allowed");
+  if (cell > SMALLEST_DOT || places.length * dot * dot < (width * height) / 10) {
+    for (const place of places) {
+      const [x, y] = centreOf(place, grid, dot / 2);
+      pen.fillRect(x - dot / 2, y - dot / 2, dot, dot);
+    }
+  } else {
+    fillDensely(pen, places, grid);
+  }
+
+  for (const candidate of step.candidates.filter(({ before }) => before >= LEAST_CIRCLED)) {
+    const place = ids.indexOf(candidate.token.id);
+    if (place >= 0) drawCircle(pen, candidate, place, grid, colour);
+  }
+}
+
+function centreOf(place, { columns, rows, width, height }, margin) {
+  const within = (value, size) => Math.max(margin, Math.min(value, size - margin));
+  const x = (((place % columns) + 0.5) * width) / columns;
+  const y = ((Math.floor(place / columns) + 0.5) * height) / rows;
+  return [within(x, width), within(y, height)];
+}
+
+// Where tokens are smaller than pixels, a pixel's strength is the share of them that is allowed.
+function fillDensely(pen, places, { columns, rows, width, height }) {
+  const image = new ImageData(columns, rows);
+  for (const place of places) image.data[place * 4 + 3] = 255;
+  const stencil = new OffscreenCanvas(columns, rows);
+  stencil.getContext("2d").putImageData(image, 0, 0);
+  pen.drawImage(stencil, 0, 0, width, height);
+  pen.globalCompositeOperation = "source-in";
+  pen.fillRect(0, 0, width, height);
+  pen.globalCompositeOperation = "source-over";
+}
+
+function drawCircle(pen, candidate, place, grid, colour) {
+  const radius = CERTAIN_RADIUS * Math.sqrt(candidate.before);
+  const [x, y] = centreOf(place, grid, radius + 1);
+  pen.beginPath();
+  pen.arc(x, y, radius, 0, 2 * Math.PI);
+  pen.fillStyle = colour(isRefused(candidate) ? "pruned" : "allowed");
+  pen.strokeStyle = colour("card");
+  pen.lineWidth = 1.5;
+  pen.fill();
+  pen.stroke();
+
+  const label = candidate.token.pieces.map((piece) => piece.text).join("");
+  Object.assign(pen, { font: "600 11px monospace", textAlign: "center", textBaseline: "middle" });
+  pen.fillStyle = colour("card");
+  if (radius >= 7 && pen.measureText(label).width < 2 * radius - 2) pen.fillText(label, x, y + 0.5);
+}

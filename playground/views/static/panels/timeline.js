@@ -1,0 +1,125 @@
+// The plotly timeline. Python says what is drawn; this adds the steps, the theme and the cursor.
+
+import { onResize } from "../elements.js";
+import { stepCount } from "../store.js";
+import { palette } from "../theme.js";
+
+const FEWEST_COLUMNS = 24;
+const MOST_BARS = 120; // Beyond this a series is one filled outline, which is far quicker to draw.
+const NARROW = 560;
+
+const columnsOf = (state) => Math.max(FEWEST_COLUMNS, stepCount(state));
+
+export function timeline(element, { store, driver, host, signal }) {
+  const plot = element.querySelector(".dp-plot");
+  const marker = element.querySelector(".dp-cursor");
+  const { margin } = store.state.timeline.layout;
+  let plotly = null;
+  let scheduled = false;
+  let restUntil = 0;
+  let columns = FEWEST_COLUMNS;
+
+  // Drawing waits for the figures to be painted, and takes at most a quarter of a playing run.
+  function schedule() {
+    if (scheduled || !plotly) return;
+    scheduled = true;
+    const rest = store.state.playing ? Math.max(0, restUntil - performance.now()) : 0;
+    requestAnimationFrame(() => setTimeout(draw, rest));
+  }
+
+  function draw() {
+    scheduled = false;
+    if (signal.aborted || !element.clientWidth) return;
+    const began = performance.now();
+    const colour = palette(element);
+    const { state } = store;
+    const config = { displayModeBar: false, doubleClick: false, showTips: false };
+    plotly.react(plot, tracesOf(state, colour), layoutOf(state, colour, element), config);
+    columns = columnsOf(state);
+    element.dataset.steps = stepCount(state);
+    placeMarker(state.cursor);
+    restUntil = performance.now() + 3 * (performance.now() - began);
+  }
+
+  // The cursor is an element of our own, so that picking a step redraws no chart.
+  function placeMarker(cursor) {
+    const span = `(100% - ${margin.l + margin.r}px)`;
+    marker.hidden = cursor < 0 || !plotly;
+    marker.style.left = `calc(${margin.l}px + ${span} * ${Math.min(cursor, columns - 1) / columns})`;
+    marker.style.width = `calc(${span} / ${columns})`;
+  }
+
+  element.addEventListener("click", ({ clientX, clientY, target }) => {
+    const box = element.getBoundingClientRect();
+    const share = (clientX - box.left - margin.l) / (box.width - margin.l - margin.r);
+    const index = Math.floor(share * columns);
+    const onLegend = target.closest(".legend") || clientY > box.bottom - margin.b / 2;
+    if (!onLegend && index >= 0 && index < stepCount(store.state)) driver.select(index);
+  });
+
+  store.watch(({ run, theme }) => [run, theme], schedule);
+  store.watch(({ cursor }) => [cursor], placeMarker);
+  onResize(element, signal, schedule);
+  signal.addEventListener("abort", () => plotly?.purge(plot));
+  loadPlotly(host).then(
+    (loaded) => {
+      plotly = loaded;
+      schedule();
+    },
+    () => (plot.textContent = "The timeline cannot be drawn: plotly did not load."),
+  );
+}
+
+// Imported rather than put in a script tag, and once for all the widgets of a document.
+function loadPlotly(host) {
+  const loading = Symbol.for("decoding-playground.plotly");
+  globalThis[loading] ??= host
+    .plotlyAddress()
+    .then((address) => import(address))
+    .then(() => globalThis.Plotly);
+  return globalThis[loading];
+}
+
+function tracesOf({ timeline, run }, colour) {
+  const steps = run?.steps ?? [];
+  return structuredClone(timeline.series).map((trace) => {
+    const points = steps.map((step) => step.points[trace.meta]);
+    const color = colour(trace.meta);
+    Object.assign(trace, {
+      uid: trace.meta,
+      // A trace with no points loses its axis.
+      x: steps.length ? steps.map((step) => step.index) : [0],
+      y: steps.length ? points.map((point) => point.y) : [null],
+      hovertext: points.map((point) => point.hover),
+      marker: { ...trace.marker, color },
+    });
+    if (steps.length <= MOST_BARS || trace.meta === "only-end") return trace;
+    if (trace.type !== "bar") return { ...trace, mode: "lines", line: { ...trace.line, color } };
+    const line = { shape: "hvh", width: 0, color };
+    return { ...trace, type: "scatter", mode: "lines", line, stackgroup: "all", fillcolor: color };
+  });
+}
+
+function layoutOf(state, colour, element) {
+  const layout = structuredClone(state.timeline.layout);
+  const family = getComputedStyle(element).fontFamily;
+  layout.xaxis.range = [-0.5, columnsOf(state) - 0.5];
+  if (!stepCount(state)) layout.yaxis3.range = [0, 100];
+  for (const axis of [layout.yaxis, layout.yaxis2, layout.yaxis3]) axis.gridcolor = colour("faint");
+  return {
+    ...layout,
+    width: element.clientWidth,
+    height: element.clientHeight,
+    showlegend: element.clientWidth > NARROW,
+    uirevision: "kept",
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    font: { family, size: 11, color: colour("quiet") },
+    hoverlabel: {
+      align: "left",
+      bgcolor: colour("card"),
+      bordercolor: colour("line"),
+      font: { family, size: 12, color: colour("text") },
+    },
+  };
+}

@@ -1,0 +1,128 @@
+"""All that the renderer needs to show one step, so that looking back asks nothing of Python."""
+
+from __future__ import annotations
+
+import base64
+from dataclasses import dataclass
+
+from playground.trace import Step
+from playground.views import candidates, numbers, timeline
+from playground.views.candidates import CandidateView, Row, token_of
+from playground.views.tokens import TokenView, token_view
+from playground.vocabulary import Vocabulary
+
+_MOST_STRUCK = 8
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: str
+    caption: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What happened at a step, in a sentence. `overruled` if the model's favourite was refused."""
+
+    overruled: bool
+    headline: str
+    sentence: tuple[str | TokenView, ...]
+
+
+@dataclass(frozen=True)
+class StepView:
+    """`mask` is the packed mask in base64, or the index of an earlier step with the same one."""
+
+    index: int
+    token: TokenView
+    pruned_mass: float
+    only_end: bool
+    exact: bool
+    forced: bool
+    summary: Summary
+    figures: dict[str, Figure]
+    candidates: tuple[CandidateView, ...]
+    rows: dict[str, tuple[Row, ...]]
+    points: dict[str, timeline.Point]
+    mask: str | int
+
+
+def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = None) -> StepView:
+    return StepView(
+        index=step.index,
+        token=token_of(step.chosen),
+        pruned_mass=step.pruned_mass,
+        only_end=step.only_end,
+        exact=step.exact,
+        forced=step.forced,
+        summary=_summary(step, vocabulary),
+        figures={"allowed": _allowed(step), "pruned": _pruned(step), "overhead": _overhead(step)},
+        candidates=tuple(candidates.candidate_view(step, c) for c in candidates.ranked(step)),
+        rows={"before": candidates.rows_before(step), "after": candidates.rows_after(step)},
+        points=timeline.points(step),
+        mask=base64.b64encode(step.packed_mask).decode() if same_mask_as is None else same_mask_as,
+    )
+
+
+def _allowed(step: Step) -> Figure:
+    masked = step.vocabulary_size - step.allowed_count
+    caption = f"of {step.vocabulary_size:,}"
+    if not step.exact:
+        return Figure(f"≤ {step.allowed_count:,}", caption, "a bound: this mask is inexact")
+    detail = "only the end" if step.only_end else f"{masked:,} masked"
+    return Figure(f"{step.allowed_count:,}", caption, detail)
+
+
+def _pruned(step: Step) -> Figure:
+    log_z, exact = step.log_allowed_mass, step.exact
+    caption = "not in the totals" if step.only_end else numbers.bits(log_z, exact=exact)
+    detail = f"allowed mass Z {numbers.mass(log_z, exact=exact)}"
+    return Figure(numbers.pruned_percent(log_z, exact=exact), caption, detail)
+
+
+def _overhead(step: Step) -> Figure:
+    timing = step.timing
+    caption = ""
+    if timing.forward:
+        caption = f"{numbers.ratio(timing.overhead, timing.forward)} of the model’s time"
+    work = "reading the prompt" if step.index == 0 else "forward pass"
+    detail = f"{work} {numbers.duration(timing.forward)}"
+    return Figure(numbers.duration(timing.overhead), caption, detail)
+
+
+def _summary(step: Step, vocabulary: Vocabulary) -> Summary:
+    favourite = candidates.ranked(step)[0]
+    wanted, taken = (
+        (token_of(c), f" ({candidates.candidate_view(step, c).before_text})")
+        for c in (favourite, step.chosen)
+    )
+    overruled = not favourite.allowed or favourite.token_id in step.struck
+    agreed = favourite.token_id == step.token_id
+    sentence: list[str | TokenView] = ["It wanted ", *wanted, " and got ", *taken, "."]
+    if step.only_end:
+        headline, overruled = "Only the end is allowed.", False
+        verb = "The model wanted it too: " if agreed else "The model wanted "
+        sentence = [verb, *wanted, ". This step is left out of the totals."]
+    elif step.forced:
+        headline = "This token was forced."
+        sentence = ["The model’s favourite is ", *wanted, ", and it was given ", *taken, "."]
+    elif overruled:
+        headline = "The constraint overruled the model."
+    elif agreed:
+        headline, sentence = "The model had its way.", ["Its favourite is allowed: ", *taken, "."]
+    else:
+        headline = "Another token was drawn."
+        sentence = ["The favourite ", *wanted, " is in the mask; the draw gave ", *taken, "."]
+    return Summary(overruled, headline, (*sentence, *_struck(step, vocabulary)))
+
+
+def _struck(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
+    if not step.struck:
+        return []
+    parts: list[str | TokenView] = [" Drawn, refused and struck:"]
+    for i in step.struck[:_MOST_STRUCK]:
+        name, is_end = vocabulary.special_name(i), i in vocabulary.eos_ids
+        parts += [" ", token_view(i, vocabulary.token_bytes(i), name, is_end)]
+    more = len(step.struck) - _MOST_STRUCK
+    return [*parts, f" and {more:,} more." if more > 0 else "."]

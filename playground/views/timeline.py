@@ -1,0 +1,150 @@
+"""The plotly timeline: pruned mass, allowed count and time by phase, against the step.
+
+The renderer is sent `layout()` and `series()` once, and then one `points(step)` for each step.
+"""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from playground.trace import Step
+from playground.views.candidates import token_of
+from playground.views.numbers import duration, pruned_percent
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+# A series' key is also the CSS variable with which the renderer recolours it for its theme.
+_PHASES = {
+    "time-model": ("model", "#c3cad5"),
+    "time-mask": ("mask", "#6d3fc4"),
+    "time-apply": ("apply", "#a583e8"),
+    "time-advance": ("advance", "#d04fa6"),
+    "time-own": ("sampling, statistics", "#8791a1"),
+}
+
+
+@dataclass(frozen=True)
+class Point:
+    """`hover` is plotly's markup, in which the token's text is escaped."""
+
+    y: float | None
+    hover: str = ""
+
+
+def series() -> list[dict[str, Any]]:
+    """Plotly traces with no data. `meta` is the key of each in `points`."""
+    quiet = {"showlegend": False, "hoverinfo": "text"}
+    bar = {"type": "bar", "yaxis": "y", **quiet}
+    return [
+        {**bar, "meta": "pruned", "marker": {"color": "#d55e00"}},
+        {**bar, "meta": "only-end", "marker": {"color": "#8791a1", "pattern": {"shape": "/", "size": 4, "solidity": 0.5}}},
+        {
+            **quiet,
+            "type": "scatter",
+            "meta": "allowed",
+            "yaxis": "y2",
+            "mode": "lines+markers",
+            "cliponaxis": False,
+            "line": {"width": 1.5},
+            "marker": {"color": "#1a6fb5", "size": 4},
+        },
+        *(
+            {
+                "type": "bar",
+                "meta": key,
+                "name": name,
+                "yaxis": "y3",
+                "hoverinfo": "text" if key == "time-model" else "skip",
+                "marker": {"color": colour},
+            }
+            for key, (name, colour) in _PHASES.items()
+        ),
+    ]
+
+
+def layout() -> dict[str, Any]:
+    axis = {"fixedrange": True, "zeroline": False, "tickfont": {"size": 10}, "ticklabelstandoff": 3}
+    rows = {"pruned": (0.72, 1.0), "allowed": (0.37, 0.62), "time, ms": (0.0, 0.27)}
+    label = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "left", "yanchor": "middle"}
+    return {
+        "margin": {"l": 92, "r": 4, "t": 8, "b": 44, "autoexpand": False},
+        "barmode": "stack",
+        "bargap": 0.25,
+        "hovermode": "x",
+        "dragmode": False,
+        "showlegend": True,
+        "legend": {
+            "orientation": "h",
+            "traceorder": "normal",
+            "xref": "container",
+            "yref": "container",
+            "x": 1,
+            "xanchor": "right",
+            "y": 0,
+            "yanchor": "bottom",
+            "font": {"size": 11},
+        },
+        "xaxis": {**axis, "anchor": "y3", "showgrid": False, "tickformat": "d"},
+        "yaxis": {
+            **axis,
+            "domain": rows["pruned"],
+            "range": [-0.05, 1.05],
+            "tickvals": [0, 1],
+            "tickformat": ".0%",
+        },
+        "yaxis2": {
+            **axis,
+            "domain": rows["allowed"],
+            "type": "log",
+            "range": [-0.3, 5.6],
+            "tickvals": [1, 100, 10_000],
+            "ticktext": ["1", "100", "10k"],
+        },
+        "yaxis3": {**axis, "domain": rows["time, ms"], "rangemode": "tozero", "nticks": 3},
+        "annotations": [
+            {**label, "text": name, "y": sum(domain) / 2, "xshift": -92, "showarrow": False}
+            for name, domain in rows.items()
+        ],
+    }
+
+
+def points(step: Step) -> dict[str, Point]:
+    title = f"step {step.index}  <b>{html.escape(token_of(step.chosen).label, quote=False)}</b><br>"
+    share = html.escape(pruned_percent(step.log_allowed_mass, exact=step.exact))
+    aside = "<br>only the end is allowed: left out of the totals" if step.only_end else ""
+    pruned = Point(step.pruned_mass, f"{title}{share} pruned{aside}")
+    bound = "" if step.exact else "≤ "
+    timing = step.timing
+    own = timing.sample + timing.statistics
+    times = timing.forward, timing.mask, timing.apply, timing.advance, own
+    seconds = dict(zip(_PHASES, times, strict=True))
+    split = [f"{_PHASES[key][0]} {html.escape(duration(t))}" for key, t in seconds.items()]
+    phases = {key: Point(time * 1000) for key, time in seconds.items()}
+    phases["time-model"] = Point(timing.forward * 1000, title + "<br>".join(split))
+    return {
+        "pruned": Point(None) if step.only_end else pruned,
+        "only-end": pruned if step.only_end else Point(None),
+        "allowed": Point(step.allowed_count, f"{title}{bound}{step.allowed_count:,} allowed"),
+        **phases,
+    }
+
+
+def figure(steps: Sequence[Step]) -> go.Figure:
+    """The timeline of the page, as a figure of its own."""
+    import plotly.graph_objects as go
+
+    columns = [points(step) for step in steps]
+    data = [
+        {
+            **trace,
+            "x": [step.index for step in steps],
+            "y": [column[trace["meta"]].y for column in columns],
+            "hovertext": [column[trace["meta"]].hover for column in columns],
+        }
+        for trace in series()
+    ]
+    return go.Figure(data, {**layout(), "template": "plotly_white", "height": 320})

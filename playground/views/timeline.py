@@ -41,7 +41,11 @@ def series() -> list[dict[str, Any]]:
     bar = {"type": "bar", "yaxis": "y", **quiet}
     return [
         {**bar, "meta": "pruned", "marker": {"color": "#d55e00"}},
-        {**bar, "meta": "only-end", "marker": {"color": "#8791a1", "pattern": {"shape": "/", "size": 4, "solidity": 0.5}}},
+        {
+            **bar,
+            "meta": "only-end",
+            "marker": {"color": "#8791a1", "pattern": {"shape": "/", "size": 4, "solidity": 0.5}},
+        },
         {
             **quiet,
             "type": "scatter",

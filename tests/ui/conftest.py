@@ -1,0 +1,57 @@
+import shutil
+import threading
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from playground.models import local
+from playground.ui.shelf import Shelf
+
+PATIENCE_MS = 60_000
+
+
+@pytest.fixture
+def loading(monkeypatch, smol, gpt2):
+    """Serve the models that the tests already hold. Clearing `may_finish` holds up a load."""
+    may_finish, load_model = threading.Event(), local.load_model
+    may_finish.set()
+
+    def load(name, device, *, progress):
+        progress("Downloading 269 MB", 0.4)
+        may_finish.wait()
+        return {smol.name: smol, gpt2.name: gpt2}.get(name) or load_model(name, device)
+
+    monkeypatch.setattr(local, "load_model", load)
+    yield SimpleNamespace(may_finish=may_finish)
+    may_finish.set()
+
+
+@pytest.fixture
+def shelf(loading, smol, gpt2):
+    return Shelf([smol.name, gpt2.name], "cpu", any_model=True)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("The browser tests need Chromium on PATH, and there is none.")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def context(browser):
+    """A browser window in which a script's error or an outside request fails the test."""
+    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    context.set_default_timeout(PATIENCE_MS)
+    errors, addresses = [], []
+    context.on("weberror", lambda error: errors.append(str(error.error)))
+    context.on("request", lambda request: addresses.append(request.url))
+    yield context
+    context.close()
+    assert errors == []
+    here = ("http://127.0.0.1:", "blob:", "data:", "file:")
+    assert [address for address in addresses if not address.startswith(here)] == []

@@ -1,0 +1,40 @@
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from playground.cli import main
+
+APP = Path(__file__).parents[2] / "app.py"
+
+
+def test_the_app_serves_on_loopback_and_stops_cleanly():
+    command = [sys.executable, APP, "--port", "0", "--device", "cpu"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as app:
+        try:
+            address = app.stdout.readline().split()[-1]
+            assert address.startswith("http://127.0.0.1:")
+            with build_opener(ProxyHandler({})).open(address, timeout=60) as response:
+                assert b"Decoding Playground" in response.read()
+            app.send_signal(signal.SIGINT)
+            assert "Traceback" not in app.communicate(timeout=60)[1]
+            assert app.returncode == 0
+        finally:
+            app.kill()
+
+
+def test_a_port_in_use_gets_a_plain_message(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit):
+        main(["--port", str(taken.getsockname()[1])])
+    assert "Cannot listen" in capsys.readouterr().err
+
+
+def test_the_page_needs_no_torch_to_appear():
+    code = "import sys, playground.cli, playground.ui.page; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

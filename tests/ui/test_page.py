@@ -1,0 +1,196 @@
+"""The page, in Chromium, with a real model."""
+
+import re
+import socket
+import threading
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect
+
+import playground as pg
+from playground.ui.page import create_app
+from playground.views.numbers import pruned_percent
+
+
+class Screen:
+    def __init__(self, page):
+        self.page = page
+        self.tokens = page.locator(".dp-ribbon .dp-token")
+        self.editor = page.get_by_role("textbox", name="Constraint")
+        self.prompt = page.get_by_role("textbox", name="Prompt")
+        self.status = page.locator(".dp-transport [role=status]")
+        self.notices = page.locator(".dp-notices")
+
+    def settle(self):
+        self.page.wait_for_selector(".dp-run[aria-busy=false]")
+        return self
+
+    def press(self, *names):
+        for name in names:
+            self.page.get_by_role("button", name=name, exact=True).click()
+            self.settle()
+
+    def write(self, kind, text):
+        self.page.get_by_role("tab", name=kind).click()
+        self.editor.fill(text)
+
+    def example(self, name):
+        self.page.get_by_label("Example", exact=True).select_option(name)
+        self.settle()
+
+    def figure(self, name):
+        return self.page.locator(f"[data-figure={name}] .dp-value")
+
+
+@pytest.fixture
+def visit(context, shelf):
+    listener = socket.create_server(("127.0.0.1", 0))
+    config = uvicorn.Config(create_app(shelf), log_level="warning", timeout_graceful_shutdown=1)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+
+    def visit(query=""):
+        page = context.new_page()
+        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/{query}")
+        return Screen(page)
+
+    yield visit
+    for page in context.pages:
+        page.close()
+    server.should_exit = True
+    thread.join()
+
+
+def test_edit_step_go_back_play_and_read_the_figures(visit, smol, tmp_path):
+    session = pg.Session(smol, pg.Regex(" [A-Z]{2}[0-9]{3}"), prompt="My flight is")
+    session.run()
+    screen = visit().settle()
+    screen.write("Regex", " [A-Z]{2}[0-9]{3}")
+    screen.prompt.fill("My flight is")
+    screen.press("Raw", "Step", "Step", "Step", "Back")
+    expect(screen.status).to_have_text("step 1 · 3 tokens")
+    screen.press("Play")
+    expect(screen.status).to_contain_text("finished, valid by re")
+    expect(screen.tokens).to_have_count(len(session.steps))
+
+    for step in session.steps:
+        screen.tokens.nth(step.index).click()
+        expect(screen.figure("allowed")).to_have_text(f"{step.allowed_count:,}")
+        expect(screen.figure("pruned")).to_have_text(pruned_percent(step.log_allowed_mass))
+        expect(screen.figure("overhead")).to_contain_text("s")
+        tallies = screen.page.locator(".dp-region span:last-child").all_inner_texts()
+        assert sum(int(tally.replace(",", "")) for tally in tallies) == step.allowed_count
+
+    with screen.page.expect_download() as download:
+        screen.press("Save run")
+    download.value.save_as(tmp_path / "run.json")
+    assert pg.load_trace(tmp_path / "run.json").text == session.text
+
+
+def test_the_first_example_shows_the_bound_and_all_panels_follow_the_pick(visit):
+    screen = visit().settle()
+    page = screen.page
+    expect(screen.figure("pruned")).to_have_text("78.3%")
+    screen.press("Play")
+    expect(page.locator(".dp-timeline")).to_have_attribute("data-steps", "21")
+
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    bar = page.locator(".dp-plot .barlayer .trace").first.locator(".point").nth(17).bounding_box()
+    page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + bar["height"] / 2)
+    expect(page.locator(".dp-ribbon [aria-selected=true]")).to_have_text("0")
+    expect(screen.figure("pruned")).to_have_text("99.2%")
+    expect(page.locator("tbody tr").first).to_have_text("496.3%—✕ masked")
+    for key, index in [("ArrowLeft", 16), ("Home", 0), ("ArrowRight", 1), ("End", 20)]:
+        page.keyboard.press(key)
+        expect(screen.status).to_contain_text(f"step {index} ·")
+    expect(page.locator(".dp-summary")).to_contain_text("Only the end is allowed")
+    assert asked == []
+    page.keyboard.press("r")
+    expect(screen.status).to_have_text("no steps yet")
+
+
+def test_an_error_is_marked_at_its_place_and_nothing_is_lost(visit):
+    screen = visit().settle()
+    page, schema = screen.page, screen.editor.input_value()
+    screen.write("Regex", "😀[0-9]+)x")
+    screen.editor.press("Control+Enter")
+    expect(page.locator(".dp-constraint [role=alert]")).to_contain_text("Line 1, column 8")
+    expect(page.locator(".dp-fault")).to_have_text(")")
+    expect(screen.editor).to_have_value("😀[0-9]+)x")
+    expect(screen.tokens).to_have_text(["{"])
+
+    page.get_by_role("tab", name="JSON Schema").click()
+    expect(screen.editor).to_have_value(schema)
+    screen.press("Step")
+    expect(screen.tokens).to_have_count(2)
+
+    page.get_by_label("Model", exact=True).select_option(label="Another model…")
+    page.get_by_label("Model name or folder").fill("not a model")
+    screen.press("Load")
+    expect(page.locator(".dp-run [role=alert]")).to_contain_text("No model called")
+    expect(screen.tokens).to_have_count(2)
+
+
+def test_the_page_is_up_while_the_model_loads_and_an_early_step_waits(visit, loading):
+    loading.may_finish.clear()
+    screen = visit()
+    expect(screen.page.locator(".dp-model")).to_contain_text("Downloading 269 MB · 40%")
+    expect(screen.notices).to_contain_text("The model is loading")
+    for _ in range(2):
+        screen.page.get_by_role("button", name="Step", exact=True).click()
+    loading.may_finish.set()
+    expect(screen.settle().tokens).to_have_text(["{", "↵·"])
+
+
+def test_each_tab_has_its_own_run_and_model(visit):
+    first, second = visit().settle(), visit().settle()
+    second.example("college")
+    first.press("Step")
+    second.press("Play")
+    assert "".join(second.tokens.all_inner_texts()) == "instructor·of·BIO433end"
+    expect(first.tokens).to_have_text(["{", "↵·"])
+
+
+def test_pause_keeps_screen_and_server_together_and_a_cut_off_is_not_valid(visit, tmp_path):
+    screen = visit().settle()
+    page = screen.page
+    screen.write("Regex", "[0-9]{300}")
+    page.get_by_role("button", name="Play").click()
+    expect(screen.tokens.nth(2)).to_be_visible()
+    screen.press("Pause")
+    with page.expect_download() as download:
+        screen.press("Save run")
+    download.value.save_as(tmp_path / "run.json")
+    count = len(pg.load_trace(tmp_path / "run.json").steps)
+    expect(screen.status).to_have_text(f"step {count - 1} · {count} tokens")
+
+    page.get_by_text("Sampling", exact=True).click()
+    page.get_by_label("Token limit").fill(str(count + 2))
+    screen.press("Play")
+    expect(screen.status).to_have_text(f"step {count + 1} · {count + 2} tokens✕ cut off")
+
+
+def test_markup_stays_text_and_spaces_are_drawn_on_a_dark_phone(visit):
+    screen = visit("?__theme=dark").settle()
+    page, markup = screen.page, "  <img src=x onerror=alert(1)>"
+    page.set_viewport_size({"width": 390, "height": 844})
+    screen.write("Choice", markup)
+    expect(page.locator(".dp-constraint .dp-space")).to_have_count(2)
+    screen.prompt.fill(markup)
+    screen.press("Play")
+    assert "".join(screen.tokens.all_inner_texts()) == markup.replace(" ", "·") + "end"
+    expect(page.locator(".dp img")).to_have_count(0)
+    expect(page.locator(".dp")).to_have_attribute("data-theme", "dark")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_an_inexact_mask_is_shown_as_bounds(visit):
+    screen = visit().settle()
+    screen.write("Regex", r"([a-c])-\1")
+    screen.press("Step")
+    expect(screen.figure("allowed")).to_have_text(re.compile("^≤"))
+    expect(screen.figure("pruned")).to_have_text(re.compile("^[≥>]"))
+    expect(screen.page.locator(".dp-engine")).to_contain_text("inexact")

@@ -53,8 +53,14 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _serve(listener: socket.socket, host: str, model: str, device: str) -> None:
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    # The browser needs a core too, and PyTorch's threads all wait for one that has lost its core.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, _cores() // 2)))
     import uvicorn
 
     from playground.ui.page import create_app

@@ -38,7 +38,7 @@ class Seen(BaseModel):
     """What the renderer already holds, and so need not be sent again."""
 
     run: str | None = None
-    steps: int = Field(0, ge=0)
+    steps: int = Field(default=0, ge=0)
     vocabulary: str | None = None
 
 

@@ -96,5 +96,7 @@ def _totals(trace: Trace) -> str:
         f"product of Z {numbers.mass(log_z, exact=exact)}",
         f"overhead {numbers.duration(sum(step.timing.overhead for step in counted))}",
     ]
-    scope = "Whole run" if len(counted) == len(trace.steps) else "Without the forced end"
+    scope = "Whole run" if trace.outcome else "So far"
+    if len(counted) < len(trace.steps):
+        scope = "Without the forced end"
     return f"{scope}: {' · '.join(parts)}"

@@ -85,7 +85,7 @@ def _overhead(step: Step) -> Figure:
     timing = step.timing
     caption = ""
     if timing.forward:
-        caption = f"{numbers.ratio(timing.overhead, timing.forward)} of the model’s time"
+        caption = f"{numbers.ratio(timing.overhead, timing.forward)} of model time"
     work = "reading the prompt" if step.index == 0 else "forward pass"
     detail = f"{work} {numbers.duration(timing.forward)}"
     return Figure(numbers.duration(timing.overhead), caption, detail)

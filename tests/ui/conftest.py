@@ -3,6 +3,7 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+import torch
 from playwright.sync_api import expect, sync_playwright
 
 from playground.models import local
@@ -38,8 +39,11 @@ def browser():
     if chromium is None:
         pytest.skip("The browser tests need Chromium on PATH, and there is none.")
     expect.set_options(timeout=PATIENCE_MS)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # As in the app, the model leaves room for the browser.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture

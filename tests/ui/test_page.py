@@ -86,7 +86,17 @@ def test_edit_step_go_back_play_and_read_the_figures(visit, smol, tmp_path):
     with screen.page.expect_download() as download:
         screen.press("Save run")
     download.value.save_as(tmp_path / "run.json")
-    assert pg.load_trace(tmp_path / "run.json").text == session.text
+    saved = pg.load_trace(tmp_path / "run.json")
+    assert saved.text == session.text
+
+    expect(screen.page.locator(".dp-timeline")).to_have_attribute(
+        "data-steps", str(len(saved.steps))
+    )
+    plot = screen.page.locator(".dp-plot")
+    drawn = plot.evaluate("plot => Object.fromEntries(plot.data.map(t => [t.meta, t.y]))")
+    assert drawn["allowed"] == [step.allowed_count for step in saved.steps]
+    assert drawn["time-model"] == pytest.approx([s.timing.forward * 1000 for s in saved.steps])
+    assert plot.evaluate("plot => plot.layout.yaxis3.range[1]") >= max(drawn["time-model"])
 
 
 def test_the_first_example_shows_the_bound_and_all_panels_follow_the_pick(visit):
@@ -183,6 +193,9 @@ def test_markup_stays_text_and_spaces_are_drawn_on_a_dark_phone(visit):
     screen.press("Play")
     assert "".join(screen.tokens.all_inner_texts()) == markup.replace(" ", "·") + "end"
     expect(page.locator(".dp img")).to_have_count(0)
+    steps = str(screen.tokens.count())
+    expect(page.locator(".dp-timeline")).to_have_attribute("data-steps", steps)
+    assert page.locator(".dp-plot").evaluate("plot => plot.layout.yaxis3.autorange")
     expect(page.locator(".dp")).to_have_attribute("data-theme", "dark")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 

@@ -108,10 +108,13 @@ function fillDensely(pen, places, { columns, rows, width, height }) {
   for (const place of places) image.data[place * 4 + 3] = 255;
   const stencil = new OffscreenCanvas(columns, rows);
   stencil.getContext("2d").putImageData(image, 0, 0);
+  pen.save();
+  pen.imageSmoothingEnabled = columns > width * devicePixelRatio;
   pen.drawImage(stencil, 0, 0, width, height);
   pen.globalCompositeOperation = "source-in";
+  pen.globalAlpha = 0.55; // Light enough for the circles to stand out.
   pen.fillRect(0, 0, width, height);
-  pen.globalCompositeOperation = "source-over";
+  pen.restore();
 }
 
 function drawCircle(pen, candidate, place, grid, colour) {

@@ -104,14 +104,14 @@ function layoutOf(state, colour, element) {
   const layout = structuredClone(state.timeline.layout);
   const family = getComputedStyle(element).fontFamily;
   layout.xaxis.range = [-0.5, columnsOf(state) - 0.5];
-  if (!stepCount(state)) layout.yaxis3.range = [0, 100];
+  Object.assign(layout.yaxis3, stepCount(state) ? { autorange: true } : { range: [0, 100] });
+  layout.legend.uirevision = "kept"; // A phase that was switched off stays off.
   for (const axis of [layout.yaxis, layout.yaxis2, layout.yaxis3]) axis.gridcolor = colour("faint");
   return {
     ...layout,
     width: element.clientWidth,
     height: element.clientHeight,
     showlegend: element.clientWidth > NARROW,
-    uirevision: "kept",
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     font: { family, size: 11, color: colour("quiet") },

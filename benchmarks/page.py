@@ -1,6 +1,6 @@
 """Time a click on the page until it is painted, and weigh the app.
 
-    python -m benchmarks.page [--clicks 60] [--long 1000]
+    python -m benchmarks.page [--clicks 60] [--long 1000] [--model NAME]
 
 It needs Chromium on PATH, and exits with 1 if a target is missed. docs/page.md has the method.
 """
@@ -32,14 +32,15 @@ _ENDLESS = r"([a-z]{1,9} ){3000}"
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clicks", type=int, default=60, help="clicks timed for each row")
-    parser.add_argument("--long", type=int, default=1000, help="steps of the long run; 0 for none")
+    parser.add_argument("--long", type=int, default=0, help="measure again after this many steps")
+    parser.add_argument("--model", help="another model than the default one")
     options = parser.parse_args()
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if chromium is None:
         parser.exit(1, "This benchmark needs Chromium on PATH.\n")
     print(f"{os.cpu_count()} cores, load {psutil.getloadavg()[0]:.2f} at the start")
 
-    with _app() as (address, sizes), sync_playwright() as playwright:
+    with _app(options.model) as (address, sizes), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.set_default_timeout(30 * 60_000)
@@ -89,9 +90,10 @@ def _settle(page: Page) -> None:
 
 
 @contextmanager
-def _app() -> Iterator[tuple[str, list[int]]]:
+def _app(model: str | None) -> Iterator[tuple[str, list[int]]]:
     """The app's address, and a growing list of its resident sizes, child processes included."""
     command = [sys.executable, str(_HERE.parent / "app.py"), "--port", "0"]
+    command += ["--model", model] if model else []
     sizes: list[int] = []
     done = threading.Event()
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as app:

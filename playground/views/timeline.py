@@ -38,7 +38,7 @@ class Point:
 def series() -> list[dict[str, Any]]:
     """Plotly traces with no data. `meta` is the key of each in `points`."""
     quiet = {"showlegend": False, "hoverinfo": "text"}
-    bar = {"type": "bar", "yaxis": "y", **quiet}
+    bar = {"type": "bar", "yaxis": "y", "width": 0.75, "textposition": "none", **quiet}
     return [
         {**bar, "meta": "pruned", "marker": {"color": "#d55e00"}},
         {
@@ -62,6 +62,7 @@ def series() -> list[dict[str, Any]]:
                 "meta": key,
                 "name": name,
                 "yaxis": "y3",
+                "textposition": "none",
                 "hoverinfo": "text" if key == "time-model" else "skip",
                 "marker": {"color": colour},
             }

@@ -83,14 +83,15 @@ function loadPlotly(host) {
 function tracesOf({ timeline, run }, colour) {
   const steps = run?.steps ?? [];
   return structuredClone(timeline.series).map((trace) => {
-    const points = steps.map((step) => step.points[trace.meta]);
+    const drawn = steps.filter((step) => step.points[trace.meta].y !== null);
+    const points = drawn.map((step) => step.points[trace.meta]);
     const color = colour(trace.meta);
     Object.assign(trace, {
       uid: trace.meta,
       // A trace with no points loses its axis.
-      x: steps.length ? steps.map((step) => step.index) : [0],
-      y: steps.length ? points.map((point) => point.y) : [null],
-      hovertext: points.map((point) => point.hover),
+      x: drawn.length ? drawn.map((step) => step.index) : [0],
+      y: drawn.length ? points.map((point) => point.y) : [null],
+      hovertext: trace.hoverinfo === "skip" ? "" : points.map((point) => point.hover),
       marker: { ...trace.marker, color },
     });
     if (steps.length <= MOST_BARS || trace.meta === "only-end") return trace;

@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from playground.errors import InputError
-from playground.vocabulary import Mask, unpack
+from playground.vocabulary import Mask, Token, unpack
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Candidate:
     @property
     def probability(self) -> float:
         return math.exp(self.log_prob)
+
+    @property
+    def token(self) -> Token:
+        return Token(self.token_id, self.token_bytes, self.special_name, self.is_end)
 
 
 @dataclass(frozen=True)
@@ -201,6 +205,10 @@ class Trace:
         return sum(step.log_allowed_mass for step in self.steps if not step.only_end)
 
 
+def bytes_of(steps: Iterable[Step]) -> bytes:
+    return b"".join(step.chosen.token_bytes for step in steps)
+
+
 def text_of(steps: Iterable[Step]) -> str:
     """The completion. A character that is not yet whole shows as U+FFFD."""
-    return b"".join(step.chosen.token_bytes for step in steps).decode(errors="replace")
+    return bytes_of(steps).decode(errors="replace")

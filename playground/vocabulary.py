@@ -6,6 +6,7 @@ import hashlib
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,15 @@ from numpy.typing import NDArray
 from playground.errors import InputError
 
 Mask = NDArray[np.bool_]
+
+
+class Token(NamedTuple):
+    """`special_name` is set exactly if the token has no bytes."""
+
+    token_id: int
+    token_bytes: bytes
+    special_name: str | None
+    is_end: bool
 
 
 class Vocabulary:
@@ -58,6 +68,10 @@ class Vocabulary:
             return None
         unnamed = "<end>" if token_id in self.eos_ids else f"<unused {token_id}>"
         return self._special_names.get(token_id, unnamed)
+
+    def token(self, token_id: int) -> Token:
+        text, name = self.token_bytes(token_id), self.special_name(token_id)
+        return Token(int(token_id), text, name, token_id in self.eos_ids)
 
     def encode(self, text: str) -> list[int]:
         """Tokens that spell exactly `text`. A special token's name is plain text here."""

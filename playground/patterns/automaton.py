@@ -141,7 +141,7 @@ class _Whole(State):
 
 @dataclass(eq=False, repr=False)
 class _FirstMatch(State):
-    """`threads` are the ways to go on, best first. A thread wins if it ends and no better one does."""
+    """`threads` are the ways to go on, best first. One wins if it ends and no better one does."""
 
     threads: tuple[tuple[Node, Formula], ...]
     guard: Formula

@@ -14,6 +14,8 @@ from playground.errors import ConstraintError, UnsupportedConstraint, line_and_c
 from playground.patterns import tree
 from playground.patterns.tree import Chars, Node, alt, look, seq
 
+FIRST_MARK = 0x10000
+REFERENCES = _BACKREFERENCE, _CONDITIONAL = "a backreference", "a conditional group"
 _NEWLINE = tree.one_of("\n")
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _HINTS = {
@@ -49,16 +51,17 @@ def compile_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=1024)
-def parse(pattern: str, flags: int = 0) -> Node:
-    compile_regex(pattern, flags)
+def parse(pattern: str, marks: bool = False) -> Node:
+    """With `marks`, `(?:X{0}ATOM)` is read as ATOM, marked with the code of X less `FIRST_MARK`."""
+    compile_regex(pattern)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
-        parsed = _parser.parse(pattern, flags)
+        parsed = _parser.parse(pattern)
     try:
-        reader = _Reader(frozenset())
+        reader = _Reader(frozenset(), marks)
         node = reader.sequence(parsed, parsed.state.flags)
         if reader.referenced:
-            node = _Reader(frozenset(reader.referenced)).sequence(parsed, parsed.state.flags)
+            node = _Reader(frozenset(reader.referenced), marks).sequence(parsed, parsed.state.flags)
     except RecursionError:
         raise ConstraintError("The regex nests too deeply.") from None
     return node
@@ -67,13 +70,29 @@ def parse(pattern: str, flags: int = 0) -> Node:
 class _Reader:
     """Groups vanish from the tree, but for `kept`: those that something refers back to."""
 
-    def __init__(self, kept: frozenset[int]) -> None:
+    def __init__(self, kept: frozenset[int], marks: bool) -> None:
+        self.marks = marks
         self.kept = kept
         self.groups: dict[int, Node] = {}
         self.referenced: set[int] = set()
 
     def sequence(self, parsed: Any, flags: int) -> Node:
-        return seq(*(self.item(str(op), argument, flags) for op, argument in parsed))
+        nodes, mark = [], None
+        for op, argument in parsed:
+            node = self.item(str(op), argument, flags)
+            nodes.append(
+                tree.marked(node, mark) if mark is not None and isinstance(node, Chars) else node
+            )
+            mark = None
+            if (
+                self.marks
+                and str(op) == "MAX_REPEAT"
+                and argument[1] == 0
+                and len(argument[2]) == 1
+            ):
+                kind, code = argument[2][0]
+                mark = code - FIRST_MARK if str(kind) == "LITERAL" else None
+        return seq(*nodes)
 
     def item(self, op: str, argument: Any, flags: int) -> Node:
         match op:
@@ -88,7 +107,8 @@ class _Reader:
             case "BRANCH":
                 return alt(*(self.sequence(branch, flags) for branch in argument[1]))
             case "SUBPATTERN":
-                return self.group(*argument, flags)
+                number, added, removed, body = argument
+                return self.group(number, body, _compiler._combine_flags(flags, added, removed))
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
                 least, most, body = argument
                 most = None if most == _parser.MAXREPEAT else most
@@ -114,16 +134,16 @@ class _Reader:
                 self.referenced.add(number)
                 parts = tuple(self.sequence(branch or [], flags) for branch in branches)
                 template = f"(?(g{number}){{}}|{{}})"
-                return tree.irregular("a conditional group", template, parts, alt(*parts))
+                return tree.irregular(_CONDITIONAL, template, parts, alt(*parts))
         raise UnsupportedConstraint(f"The regex construct {op} is not supported.")
 
-    def group(self, number: int | None, added: int, removed: int, body: Any, flags: int) -> Node:
-        node = self.sequence(body, _compiler._combine_flags(flags, added, removed))
+    def group(self, number: int | None, body: Any, flags: int) -> Node:
+        node = self.sequence(body, flags)
         if number is not None:
             self.groups[number] = node
         if number not in self.kept:
             return node
-        return tree.irregular("a backreference", f"(?P<g{number}>{{}})", (node,), node)
+        return tree.irregular(_BACKREFERENCE, f"(?P<g{number}>{{}})", (node,), node)
 
     def backreference(self, number: int, flags: int) -> Node:
         self.referenced.add(number)
@@ -139,12 +159,13 @@ class _Reader:
             return tree.EMPTY  # The group's lookarounds need not hold where its text is repeated.
 
         cover = tree.map_leaves(self.groups[number], echo)
-        return tree.irregular("a backreference", template, (), cover)
+        return tree.irregular(_BACKREFERENCE, template, (), cover)
 
 
 def _lookaround(body: Node, behind: bool, negated: bool) -> Node:
     inside = list(tree.descendants(body))
-    construct = next((n.construct for n in inside if isinstance(n, tree.Irregular)), None)
+    within = (f"{n.construct} in a lookaround" for n in inside if isinstance(n, tree.Irregular))
+    construct = next(within, None)
     if behind and any(isinstance(n, tree.Look) and not n.behind for n in inside):
         construct = "a lookahead or word boundary inside a lookbehind"
     if construct is None:

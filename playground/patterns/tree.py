@@ -41,6 +41,13 @@ class Chars(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Marked(Chars):
+    """Characters that remember which atom of a regex's source they came from."""
+
+    mark: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Seq(Node):
     """A linked list, so that what is left of a long literal costs nothing to name."""
 
@@ -92,7 +99,7 @@ class Multiple(Node):
 class Irregular(Node):
     """What no automaton can follow, such as a backreference.
 
-    `template` is its Python syntax, with `{}` for each of `parts`. `cover` matches at least as much.
+    `template` is its Python syntax, with `{}` for each of `parts`. `cover` matches no less.
     """
 
     construct: str
@@ -133,6 +140,10 @@ def chars(ranges: Iterable[tuple[int, int]]) -> Chars:
     )
     kept = tuple(r for half in halves for r in half if r[0] <= r[1])
     return _node(Chars, True, False, 1 + len(kept) // 8, kept)
+
+
+def marked(members: Chars, mark: int) -> Chars:
+    return _node(Marked, True, False, 1, members.ranges, mark) if members.ranges else members
 
 
 def one_of(characters: str) -> Chars:
@@ -186,7 +197,7 @@ def alt(*nodes: Node) -> Node:
     options = tuple(dict.fromkeys(option for option in flat if option is not NOTHING))
     if len(options) < 2:
         return options[0] if options else NOTHING
-    if all(isinstance(option, Chars) for option in options):
+    if all(type(option) is Chars for option in options):
         return chars(r for option in options for r in cast(Chars, option).ranges)
     plain, nullable = all(o.plain for o in options), any(o.nullable for o in options)
     return _node(Alt, plain, nullable, 1 + sum(o.size for o in options), options)

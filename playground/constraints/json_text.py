@@ -1,0 +1,74 @@
+"""Read JSON that a user typed, and find places in it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from playground.errors import ConstraintError, line_and_column
+
+_GAP = re.compile(r"[\s,:]*")
+_DECODER = json.JSONDecoder()
+
+
+def loads(text: str) -> Any:
+    """`json.loads`, without the `NaN` and `Infinity` that it adds to JSON."""
+
+    def refuse(name: str) -> None:
+        raise json.JSONDecodeError(f"{name} is not a JSON value", text, text.find(name))
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def read_json(source: str, noun: str) -> Any:
+    try:
+        return loads(source)
+    except json.JSONDecodeError as error:
+        raise ConstraintError(
+            f"The {noun} is not JSON: {error.msg.removesuffix(' at')}.",
+            line=error.lineno,
+            column=error.colno,
+            hint="JSON wants double quotes, commas between items only, and no comments.",
+        ) from None
+    except (RecursionError, ValueError) as error:
+        raise ConstraintError(f"The {noun} cannot be read: {error}.") from None
+
+
+def place_of(source: str, path: Sequence[str | int]) -> tuple[int, int]:
+    return line_and_column(source, span_of(source, path)[0])
+
+
+def span_of(source: str, path: Sequence[str | int]) -> tuple[int, int]:
+    """Where the key or item at `path` begins in valid JSON text, and where its value ends."""
+    place = value = _skip(source, 0)
+    for part in path:
+        if source[value] not in "[{":
+            break
+        is_object, offset, index = source[value] == "{", _skip(source, value + 1), 0
+        while source[offset] not in "]}":
+            key, end = _DECODER.raw_decode(source, offset)
+            member = _skip(source, end) if is_object else offset
+            if (key if is_object else str(index)) == str(part):
+                place, value = offset, member
+                break
+            offset = _skip(source, _DECODER.raw_decode(source, member)[1] if is_object else end)
+            index += 1
+        else:
+            break
+    return place, _DECODER.raw_decode(source, value)[1]
+
+
+def item_spans(source: str) -> list[tuple[int, int]]:
+    """Where each item of a JSON list begins and ends."""
+    spans, offset = [], _skip(source, source.index("[") + 1)
+    while source[offset] != "]":
+        spans.append((offset, _DECODER.raw_decode(source, offset)[1]))
+        offset = _skip(source, spans[-1][1])
+    return spans
+
+
+def _skip(source: str, offset: int) -> int:
+    gap = _GAP.match(source, offset)
+    return gap.end() if gap else offset

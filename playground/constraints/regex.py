@@ -1,0 +1,55 @@
+"""A regular expression, as `re.fullmatch` means it."""
+
+from __future__ import annotations
+
+import re
+
+from playground.constraints.base import Declared
+from playground.constraints.syntax import Syntax, Terminal
+from playground.errors import ConstraintError
+from playground.patterns import anchors, tree
+from playground.patterns.automaton import is_empty
+from playground.patterns.parse import compile_regex, parse
+from playground.trace import ConstraintSource
+
+_FLAG_LETTERS = {re.A: "a", re.I: "i", re.M: "m", re.S: "s", re.X: "x"}
+
+
+class Regex(Declared):
+    """Accepts the texts that `re.fullmatch(pattern, text)` accepts."""
+
+    validator = "re"
+    noun = "regex"
+    hint_if_empty = "Look for an anchor in the middle, an empty class or a lookahead that fails."
+
+    def __init__(self, pattern: str | re.Pattern[str]) -> None:
+        self.pattern = pattern_text(pattern)
+        self._compiled = compile_regex(self.pattern)
+
+    def describe(self) -> ConstraintSource:
+        return ConstraintSource("regex", self.pattern)
+
+    def fault(self, text: str) -> str | None:
+        return (
+            None if self._compiled.fullmatch(text) else "The regex does not match the whole text."
+        )
+
+    def _lower(self) -> Syntax:
+        pattern = anchors.fullmatch(parse(self.pattern))
+        if Terminal(pattern, "").irregular_construct is None and is_empty(pattern):
+            pattern = tree.NOTHING
+        return Syntax.of_pattern(pattern, "the regex")
+
+
+def pattern_text(pattern: object) -> str:
+    """The source of a regex. A compiled one (of `re` or `regex`) gets its flags written in."""
+    if isinstance(pattern, str):
+        return pattern
+    source, flags = getattr(pattern, "pattern", None), getattr(pattern, "flags", 0)
+    if not isinstance(source, str):
+        raise ConstraintError(f"A regex must be a str, not {type(pattern).__name__}.")
+    if type(pattern).__module__.lstrip("_").startswith("regex"):
+        # The `regex` package numbers its flags as `re` does, but for ASCII.
+        flags = flags & ~re.A | (re.A if flags & 0x80 else 0)
+    letters = "".join(letter for flag, letter in _FLAG_LETTERS.items() if flags & flag)
+    return f"(?{letters}){source}" if letters else source

@@ -1,0 +1,91 @@
+"""A JSON Schema, as `jsonschema` means it, in the spellings that `docs/constraints.md` lists."""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from playground.constraints.base import Declared
+from playground.constraints.json_text import loads, read_json
+from playground.constraints.syntax import Syntax
+from playground.errors import ConstraintError
+from playground.trace import ConstraintSource
+
+if TYPE_CHECKING:
+    from playground.constraints.schema.document import Document
+
+WHITESPACE = ("flexible", "spaced", "compact")
+
+
+class JsonSchema(Declared):
+    """Accepts JSON texts that the schema does. Takes a dict, a bool, JSON text or a pydantic model.
+
+    Between JSON tokens, `whitespace="flexible"` allows nothing, one space, or a newline and up to
+    32 spaces or tabs. `"spaced"` is one space after `,` and `:`, and `"compact"` is none.
+    """
+
+    validator = "jsonschema"
+    noun = "schema"
+    hint_if_empty = (
+        "Look for bounds that cross, types that exclude each other, a required property that is "
+        "forbidden, or a required $ref with no way out."
+    )
+
+    def __init__(self, schema: Any, whitespace: str = "flexible") -> None:
+        # Importing jsonschema takes a second, which a user of regexes should not wait for.
+        from playground.constraints.schema.document import Document
+
+        if whitespace not in WHITESPACE:
+            raise ConstraintError(
+                f"There is no white space style {whitespace!r}.",
+                hint=f"Choose {', '.join(WHITESPACE)}.",
+            )
+        self.whitespace = whitespace
+        self.source = schema if isinstance(schema, str) else _as_text(schema)
+        self.schema = read_json(self.source, "schema")
+        try:
+            self.document: Document = Document(self.schema, self.source)
+        except RecursionError:
+            raise ConstraintError("The schema nests too deeply.") from None
+
+    def describe(self) -> ConstraintSource:
+        return ConstraintSource("json_schema", self.source, whitespace=self.whitespace)
+
+    def fault(self, text: str) -> str | None:
+        try:
+            return self.document.fault(loads(text))
+        except ValueError as error:
+            return f"The text is not JSON: {error}."
+        except RecursionError:
+            return "The text nests too deeply to be checked."
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.document.warnings
+
+    @cached_property
+    def declared_only(self) -> tuple[Syntax, bool]:
+        """The syntax without the properties that only silence permits, and if there were any."""
+        from playground.constraints.schema.lowering import Lowering
+
+        lowering = Lowering(self.document, self.whitespace, silent_properties=False)
+        return lowering.syntax().pruned(), lowering.left_out_properties
+
+    def _lower(self) -> Syntax:
+        from playground.constraints.schema.lowering import Lowering
+
+        return Lowering(self.document, self.whitespace).syntax()
+
+
+def _as_text(schema: Any) -> str:
+    for method in ("model_json_schema", "json_schema"):  # A pydantic model, or its TypeAdapter.
+        if callable(getattr(schema, method, None)):
+            schema = getattr(schema, method)()
+    try:
+        return json.dumps(schema, indent=2, ensure_ascii=False, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ConstraintError(
+            f"The schema is not JSON: {error}.",
+            hint="Give a dict, a bool, JSON text or a pydantic model.",
+        ) from None

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench peers
 
 run: $(READY)
 	$(BIN)/python app.py $(ARGS)
@@ -18,6 +18,11 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.page
+	$(BIN)/python -m benchmarks.csd
+
+# Without their dependencies, since xgrammar asks for triton and needs none of it here.
+peers: $(READY)
+	$(BIN)/pip install --disable-pip-version-check --no-deps -r requirements-peers.txt
 
 $(READY): requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

@@ -28,12 +28,16 @@ _MODULES = {
     "constraints.choice": ("Choice",),
     "constraints.grammar": ("Grammar",),
     "constraints.schema": ("JsonSchema",),
+    "constraints.completion": ("CompletionEngine",),
+    "parsing.lark_engine": ("LarkCompletionEngine",),
     "engines": ("compile",),
     "engines.matcher": ("Matcher",),
     "reasons.check": ("check",),
     "models.tokenizer": ("load_vocabulary",),
     "models.local": ("load_model",),
     "decoding.session": ("Session",),
+    "decoding.logits_processor": ("LogitsProcessor",),
+    "analysis.compare": ("compare",),
     "widget": ("Playground",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,0 +1,73 @@
+"""From a constraint and a vocabulary to a `Matcher`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from importlib.util import find_spec
+
+from playground.constraints.base import Constraint, Declared
+from playground.constraints.convert import as_constraint
+from playground.engines.matcher import Matcher
+from playground.errors import ConstraintError, InputError, UnsupportedConstraint
+from playground.parsing.relaxation import is_regular
+from playground.vocabulary import Vocabulary
+
+ENGINES = {
+    "llguidance": "playground.engines.llguidance",
+    "outlines": "playground.engines.outlines",
+    "csd": "playground.engines.csd",
+    **({"xgrammar": "playground.engines.xgrammar"} if find_spec("xgrammar") else {}),
+}
+"""Each module has `build(constraint, vocabulary)`, which is exact or raises."""
+
+
+def compile(constraint: object, vocabulary: Vocabulary, engine: str = "auto") -> Matcher:
+    """A matcher at the start of the text. Raises `ConstraintError` rather than mask wrongly."""
+    if engine == "xgrammar" and engine not in ENGINES:
+        hint = 'In the checkout, run `make peers` or pip install ".[xgrammar]".'
+        raise ConstraintError("The engine xgrammar is not installed.", hint=hint)
+    if engine != "auto" and engine not in ENGINES:
+        names = ", ".join(["auto", *ENGINES])
+        raise ConstraintError(f"There is no engine called {engine!r}.", hint=f"Choose {names}.")
+    if not isinstance(vocabulary, Vocabulary):
+        raise InputError(
+            f"A {type(vocabulary).__name__} is not a vocabulary.",
+            hint="Pass model.vocabulary, or load_vocabulary(name).",
+        )
+    checked = as_constraint(constraint)
+    matcher = (
+        _auto(checked, vocabulary) if engine == "auto" else _build(engine, checked, vocabulary)
+    )
+    matcher.notes += checked.warnings
+    return matcher
+
+
+def _build(engine: str, constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
+    matcher: Matcher = import_module(ENGINES[engine]).build(constraint, vocabulary)
+    return matcher
+
+
+def _auto(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
+    """The first engine that is exact, else an inexact matcher. Its first note says why."""
+    if not isinstance(constraint, Declared):
+        return _noted(_build("csd", constraint, vocabulary), "only it runs completion engines.")
+    syntax = constraint.syntax
+    if not is_regular(syntax):
+        from playground.engines.inexact import InexactMatcher
+
+        return _noted(InexactMatcher(constraint, vocabulary), "no engine is exact here.")
+    first, second = ("csd", "llguidance") if syntax.first_match else ("llguidance", "csd")
+    try:
+        matcher = _build(first, constraint, vocabulary)
+        return _noted(matcher, f"it is the first exact engine for a {constraint.noun}.")
+    except UnsupportedConstraint as refusal:
+        try:
+            return _noted(_build(second, constraint, vocabulary), refusal.message)
+        except UnsupportedConstraint as other:
+            message = " ".join(dict.fromkeys([refusal.message, other.message]))
+            raise UnsupportedConstraint(message, line=refusal.line or other.line) from None
+
+
+def _noted(matcher: Matcher, why: str) -> Matcher:
+    matcher.notes = (f"auto chose {matcher.engine}: {why}", *matcher.notes)
+    return matcher

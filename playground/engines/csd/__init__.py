@@ -1,0 +1,108 @@
+"""csd: Synchromesh's constrained semantic decoding, for grammars and for completion engines."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from playground.constraints.base import Constraint, Declared
+from playground.constraints.completion import CompletionEngine
+from playground.engines.csd.grammar_masks import GrammarMachine
+from playground.engines.csd.point_masks import PointMachine
+from playground.engines.csd.trie import trie_for
+from playground.engines.matcher import Matcher
+from playground.engines.refusals import regular_syntax
+from playground.errors import EngineError, UnsupportedConstraint
+from playground.parsing.lark_engine import LarkCompletionEngine, first_point, grammar_of, overrides
+from playground.vocabulary import Mask, Vocabulary
+
+NAME = "csd"
+CACHE_BYTES = 100_000_000
+
+
+class Machine(Protocol):
+    """Positions are immutable, and false when no accepted text begins with what was fed."""
+
+    start: Any
+
+    @property
+    def footprint(self) -> int: ...
+    def feed(self, position: Any, data: bytes, /) -> Any: ...
+    def accepts(self, position: Any, /) -> bool: ...
+    def mask(self, position: Any, /) -> Mask: ...
+
+
+class _Shared:
+    """The machine of all the forks of one matcher. When its caches are full it is replaced."""
+
+    def __init__(self, make: Callable[[], Machine]) -> None:
+        self.make = make
+        self.machine = make()
+        self.limit = CACHE_BYTES
+        self.lock = threading.RLock()
+
+
+class CsdMatcher(Matcher):
+    engine = NAME
+
+    def __init__(self, vocabulary: Vocabulary, make: Callable[[], Machine]) -> None:
+        super().__init__(vocabulary)
+        self._shared = _Shared(make)
+        self._machine = self._shared.machine
+        self._position = self._machine.start
+        self._history: tuple[Any, bytes] | None = None  # A linked list, which forks share.
+
+    @property
+    def text(self) -> bytes:
+        pieces, link = [], self._history
+        while link:
+            link, piece = link
+            pieces.append(piece)
+        return b"".join(reversed(pieces))
+
+    def _text_mask(self) -> Mask:
+        mask: Mask = self._ask("mask")
+        return mask
+
+    def _may_end(self) -> bool:
+        return bool(self._ask("accepts"))
+
+    def _take(self, token_id: int) -> bool:
+        data = self.vocabulary.tokens[token_id]
+        if position := self._ask("feed", data):
+            self._position, self._history = position, (self._history, data)
+        return bool(position)
+
+    def _ask(self, question: str, *arguments: bytes) -> Any:
+        shared = self._shared
+        with shared.lock:
+            try:
+                if shared.machine.footprint > shared.limit:
+                    shared.machine = shared.make()
+                if self._machine is not shared.machine:
+                    machine = shared.machine
+                    self._position, self._machine = machine.feed(machine.start, self.text), machine
+                    # A text so long that it fills the caches alone must not empty them each step.
+                    shared.limit = max(CACHE_BYTES, machine.footprint * 3 // 2)
+                return getattr(self._machine, question)(self._position, *arguments)
+            except UnsupportedConstraint as error:
+                raise EngineError(f"csd failed: {error.message}", hint=error.hint) from None
+            except RecursionError:
+                raise EngineError("csd failed: the constraint nests too deeply.") from None
+
+
+def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
+    trie = trie_for(vocabulary)
+    if isinstance(constraint, LarkCompletionEngine) and not overrides(
+        constraint, "complete", "is_complete", "narrow"
+    ):
+        constraint = grammar_of(constraint)
+    if isinstance(constraint, CompletionEngine):
+        engine = constraint
+        return CsdMatcher(vocabulary, lambda: PointMachine(*first_point(engine), vocabulary, trie))
+    syntax = regular_syntax(NAME, constraint)
+    matcher = CsdMatcher(vocabulary, lambda: GrammarMachine(syntax, trie))
+    if not matcher._position and isinstance(constraint, Declared):
+        raise constraint.unsatisfiable()
+    return matcher

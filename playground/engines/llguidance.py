@@ -1,0 +1,144 @@
+"""llguidance: an Earley parser with a lazy lexer, fed a grammar written from our `Syntax`.
+
+Its own readers of regexes, schemas and Lark each mean something slightly different from Python's,
+so none of the user's text reaches them.
+"""
+
+from __future__ import annotations
+
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import llguidance
+
+from playground.constraints.base import Constraint
+from playground.constraints.syntax import Syntax
+from playground.engines.lexing import greedy_patterns
+from playground.engines.matcher import Matcher
+from playground.engines.refusals import plain_pattern, refusal, regular_syntax
+from playground.errors import EngineError
+from playground.patterns import tree
+from playground.patterns.write import quantifier, write
+from playground.vocabulary import Mask, Vocabulary, unpack
+
+NAME = "llguidance"
+# Without this it narrows forced text to the tokenizer's usual spelling.
+_OPTIONS = '%llguidance {"no_forcing": true}'
+# Its defaults protect a server's latency by failing a step. Here a slow mask is better than none.
+_LIMITS = llguidance.LLParserLimits(
+    max_items_in_row=200_000,
+    initial_lexer_fuel=20_000_000,
+    step_lexer_fuel=20_000_000,
+    step_max_items=20_000_000,
+    verbose_errors=False,
+)
+_tokenizers: WeakKeyDictionary[Vocabulary, llguidance.LLTokenizer] = WeakKeyDictionary()
+
+
+class LLGuidanceMatcher(Matcher):
+    engine = NAME
+
+    def __init__(self, vocabulary: Vocabulary, grammar: str) -> None:
+        super().__init__(vocabulary)
+        self._inner = llguidance.LLMatcher(
+            tokenizer_for(vocabulary), grammar, log_level=0, limits=_LIMITS
+        )
+        if self._inner.is_error():
+            raise refusal(NAME, "this constraint", self._inner.get_error().strip().splitlines()[0])
+
+    def fork(self) -> Self:
+        twin = super().fork()
+        twin._inner = self._inner.deep_copy()
+        return twin
+
+    def _text_mask(self) -> Mask:
+        bits = self._inner.compute_bitmask()
+        self._check()
+        return unpack(bits, self.vocabulary.size)
+
+    def _may_end(self) -> bool:
+        return self._inner.is_accepting()
+
+    def _take(self, token_id: int) -> bool:
+        # Ask first: a refused token would put it in an error state for good.
+        taken = self._inner.validate_tokens([token_id]) == 1 and self._inner.consume_token(token_id)
+        self._check()
+        return taken
+
+    def _check(self) -> None:
+        # It also reports an empty mask as an error, which for us is a dead end.
+        if self._inner.is_error() and "NoExtensionBias" not in self._inner.get_error():
+            reason = self._inner.get_error().strip().splitlines()[0]
+            raise EngineError(f"llguidance failed: {reason}", hint="Try the engine csd.")
+
+
+def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
+    syntax = regular_syntax(NAME, constraint)
+    matcher = LLGuidanceMatcher(vocabulary, grammar_text(syntax))
+    matcher.narrows = syntax.first_match
+    return matcher
+
+
+def grammar_text(syntax: Syntax) -> str:
+    patterns = {name: terminal.pattern for name, terminal in syntax.terminals.items()}
+    if syntax.first_match:
+        patterns = greedy_patterns(syntax, NAME)
+    lexemes = {name: f"T{number}" for number, name in enumerate(patterns)}
+    # Its own %ignore does not apply at the edges, and means something else next to a terminal.
+    gap = " gap" if syntax.ignore else ""
+    names = {name: lexeme + gap for name, lexeme in lexemes.items()}
+    names |= {name: f"r{number}" for number, name in enumerate(syntax.rules)}
+    lines = [_OPTIONS, f"start:{gap} {names[syntax.start]}"]
+    lines += [f"{names[name]}: {_body(body, names)}" for name, body in syntax.rules.items()]
+    if gap:
+        lines.append(f"gap: ({' | '.join(lexemes[name] for name in syntax.ignore)})*")
+    for name, pattern in patterns.items():
+        lines.append(f"{lexemes[name]}: {_lexeme(pattern, syntax.terminals[name].label)}")
+    return "\n".join(lines)
+
+
+def _body(node: tree.Node, names: dict[str, str]) -> str:
+    match node:
+        case tree.Symbol():
+            return names[node.name]
+        case tree.Seq():
+            return " ".join(_body(item, names) for item in tree.items(node))
+        case tree.Alt():
+            return "(" + " | ".join(_body(option, names) for option in node.options) + ")"
+        case tree.Repeat():
+            return f"({_body(node.body, names)}){quantifier(node)}"
+    return '""'
+
+
+def _lexeme(pattern: tree.Node, label: str) -> str:
+    if isinstance(pattern, tree.Meet):
+        wanted = [_lexeme(node, label) for node in pattern.required]
+        return " & ".join(wanted + ["~" + _lexeme(node, label) for node in pattern.excluded])
+    plain = plain_pattern(NAME, pattern, label)
+    return '""' if plain is tree.EMPTY else f"/{write(plain, lazy=False)}/"
+
+
+def tokenizer_for(vocabulary: Vocabulary) -> llguidance.LLTokenizer:
+    if vocabulary not in _tokenizers:
+        wrapper = llguidance.TokenizerWrapper(_Tokens(vocabulary))
+        _tokenizers[vocabulary] = llguidance.LLTokenizer(
+            wrapper, eos_token=sorted(vocabulary.eos_ids)
+        )
+    return _tokenizers[vocabulary]
+
+
+class _Tokens:
+    """A vocabulary as llguidance reads it: a first byte of 0xFF, never UTF-8, marks a special."""
+
+    bos_token_id = None
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.eos_token_id = min(vocabulary.eos_ids)
+        self.tokens = [
+            token if token and 0xFF not in token else b"\xff<[%d]>" % token_id
+            for token_id, token in enumerate(vocabulary.tokens)
+        ]
+
+    def __call__(self, text: bytes) -> list[int]:
+        """Only forcing needs to split a text, and that is off."""
+        return []

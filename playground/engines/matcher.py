@@ -1,0 +1,108 @@
+"""The type that every engine implements."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+
+from playground.errors import TokenRejected
+from playground.vocabulary import Mask, Vocabulary, quoted
+
+
+class Matcher(ABC):
+    """A place in a constraint: which tokens may come next.
+
+    `notes` say why `auto` chose this engine, and anything that was left out or ignored. `narrows`
+    is true where the engine uses a narrowing that the definitions permit. An engine supplies the
+    methods that start with an underscore, and deals only in tokens that have text.
+    """
+
+    engine: str
+    exact: bool = True
+    narrows: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self._ended = False
+
+    def mask(self) -> Mask:
+        """A new array that is true for each allowed token. After the end token, none is."""
+        if self._ended:
+            return np.zeros(self.vocabulary.size, np.bool_)
+        mask = self._text_mask()
+        may_end = self._may_end()
+        for token_id in self.vocabulary.eos_ids:
+            mask[token_id] = may_end
+        return mask
+
+    def advance(self, token_id: int) -> None:
+        """Take the token, or raise `TokenRejected` and stay as before."""
+        token_id = operator.index(token_id)
+        if not 0 <= token_id < self.vocabulary.size:
+            raise TokenRejected(f"There is no token {token_id} in this vocabulary.")
+        if self._ended:
+            raise TokenRejected("No token may follow the end token.")
+        if text := self.vocabulary.tokens[token_id]:
+            if not self._take(token_id):
+                raise TokenRejected(f"The constraint does not allow {quoted(text)} here.")
+        elif token_id not in self.vocabulary.eos_ids:
+            name = self.vocabulary.special_name(token_id)
+            raise TokenRejected(f"{name} is a special or padding token, which is never allowed.")
+        elif self._accept_end():
+            self._ended = True
+        else:
+            raise TokenRejected("The text cannot end here: the constraint does not accept it yet.")
+
+    def try_advance(self, token_id: int) -> bool:
+        """As `advance`, but returns whether the token was taken."""
+        try:
+            self.advance(token_id)
+        except TokenRejected:
+            return False
+        return True
+
+    def takeable(self) -> Mask:
+        """The tokens that `advance` takes: the mask, less an inexact matcher's surplus (slowly)."""
+        mask = self.mask()
+        for token_id in () if self.exact else np.flatnonzero(mask).tolist():
+            mask[token_id] = self.fork().try_advance(token_id)
+        return mask
+
+    def fork(self) -> Self:
+        """An independent matcher at the same place. Override this if the state is mutable."""
+        return copy.copy(self)
+
+    @abstractmethod
+    def _text_mask(self) -> Mask:
+        """A new array. The entries of the end tokens are overwritten."""
+
+    @abstractmethod
+    def _may_end(self) -> bool: ...
+
+    @abstractmethod
+    def _take(self, token_id: int) -> bool:
+        """Move on and return True, or change nothing and return False."""
+
+    def _accept_end(self) -> bool:
+        """An inexact matcher may refuse here an end that its mask allowed."""
+        return self._may_end()
+
+
+class Unconstrained(Matcher):
+    """Any text, ending anywhere."""
+
+    engine = "none"
+
+    def _text_mask(self) -> Mask:
+        return self.vocabulary.has_text.copy()
+
+    def _may_end(self) -> bool:
+        return True
+
+    def _take(self, token_id: int) -> bool:
+        return True

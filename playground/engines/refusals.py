@@ -1,0 +1,41 @@
+"""Refuse by name what an engine would get wrong."""
+
+from __future__ import annotations
+
+from playground.constraints.base import Constraint, Declared
+from playground.constraints.syntax import Syntax
+from playground.errors import UnsupportedConstraint
+from playground.patterns import tree
+from playground.patterns.flatten import flatten
+
+
+def refusal(engine: str, what: str, why: str, line: int | None = None) -> UnsupportedConstraint:
+    return UnsupportedConstraint(
+        f"{engine} cannot take {what}: {why.rstrip('.')}.",
+        line=line,
+        hint="The engine auto picks one that can, if there is one.",
+    )
+
+
+def regular_syntax(engine: str, constraint: Constraint) -> Syntax:
+    """The constraint's syntax, if an automaton can follow each of its terminals."""
+    if not isinstance(constraint, Declared):
+        raise refusal(engine, "a completion engine", "only csd calls Python while it masks")
+    for terminal in constraint.syntax.terminals.values():
+        if construct := terminal.irregular_construct:
+            what = f"{construct} in {terminal.label}"
+            raise refusal(engine, what, "its automata cannot follow that", terminal.line)
+    return constraint.syntax
+
+
+def plain_pattern(engine: str, pattern: tree.Node, label: str) -> tree.Node:
+    plain = flatten(pattern)
+    if plain is None:
+        inside = list(tree.descendants(pattern))
+        what = "the conditions on "
+        if any(isinstance(node, tree.Look) for node in inside):
+            what = "the lookaround or inner anchor in "
+        elif any(isinstance(node, tree.Multiple) for node in inside):
+            what = "multipleOf for "
+        raise refusal(engine, what + label, "as a plain regex it is too large")
+    return plain

@@ -1,0 +1,93 @@
+"""xgrammar, an optional extra: a parser over characters, fed a grammar written from our `Syntax`."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import xgrammar
+
+from playground.constraints.base import Constraint
+from playground.constraints.syntax import Syntax
+from playground.engines.lexing import lexerless_patterns
+from playground.engines.matcher import Matcher
+from playground.engines.refusals import plain_pattern, refusal, regular_syntax
+from playground.patterns import tree
+from playground.patterns.write import quantifier
+from playground.vocabulary import Mask, Vocabulary, unpack
+
+NAME = "xgrammar"
+_compilers: WeakKeyDictionary[Vocabulary, Any] = WeakKeyDictionary()
+
+
+class XGrammarMatcher(Matcher):
+    engine = NAME
+
+    def __init__(self, vocabulary: Vocabulary, compiled: Any) -> None:
+        super().__init__(vocabulary)
+        self._inner = xgrammar.GrammarMatcher(compiled)
+
+    def fork(self) -> Self:
+        twin = super().fork()
+        twin._inner = self._inner.fork()
+        return twin
+
+    def _text_mask(self) -> Mask:
+        words = np.empty((1, (self.vocabulary.size + 31) // 32), np.int32)
+        self._inner.fill_next_token_bitmask(words)
+        return unpack(words.tobytes(), self.vocabulary.size)
+
+    def _may_end(self) -> bool:
+        return bool(self._inner.is_completed())
+
+    def _take(self, token_id: int) -> bool:
+        return bool(self._inner.accept_token(token_id))
+
+
+def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
+    grammar = _grammar_text(regular_syntax(NAME, constraint))
+    try:
+        return XGrammarMatcher(vocabulary, compiler_for(vocabulary).compile_grammar(grammar))
+    except RuntimeError as error:
+        raise refusal(NAME, "this constraint", str(error).strip().splitlines()[0]) from None
+
+
+def compiler_for(vocabulary: Vocabulary) -> Any:
+    if vocabulary not in _compilers:
+        ends = sorted(vocabulary.eos_ids)
+        info = xgrammar.TokenizerInfo(list(vocabulary.tokens), stop_token_ids=ends)
+        _compilers[vocabulary] = xgrammar.GrammarCompiler(info, cache_enabled=False)
+    return _compilers[vocabulary]
+
+
+def _grammar_text(syntax: Syntax) -> str:
+    if syntax.first_match:
+        patterns = lexerless_patterns(syntax, NAME)
+    else:
+        patterns = {n: plain_pattern(NAME, t.pattern, t.label) for n, t in syntax.terminals.items()}
+    gap = " gap" if syntax.ignore else ""
+    own = {name: f"r{number}" for number, name in enumerate([*syntax.rules, *patterns])}
+    names = {name: own[name] + (gap if name in patterns else "") for name in own}
+    lines = [f"root ::={gap} {names[syntax.start]}"]
+    lines += [
+        f"{own[n]} ::= {_body(body, names)}" for n, body in {**syntax.rules, **patterns}.items()
+    ]
+    if gap:
+        lines.append(f"gap ::= ({' | '.join(own[name] for name in syntax.ignore)})*")
+    return "\n".join(lines)
+
+
+def _body(node: tree.Node, names: dict[str, str]) -> str:
+    match node:
+        case tree.Symbol():
+            return names[node.name]
+        case tree.Chars():
+            return "[" + "".join(f"\\U{low:08x}-\\U{high:08x}" for low, high in node.ranges) + "]"
+        case tree.Seq():
+            return " ".join(_body(item, names) for item in tree.items(node))
+        case tree.Alt():
+            return "(" + " | ".join(_body(option, names) for option in node.options) + ")"
+        case tree.Repeat():
+            return f"({_body(node.body, names)}){quantifier(node)}"
+    return '""'

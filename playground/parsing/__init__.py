@@ -1,0 +1,1 @@
+"""Follow a text through a `Syntax`, byte by byte, with no vocabulary and no model."""

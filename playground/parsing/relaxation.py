@@ -1,0 +1,78 @@
+"""For a constraint that no automaton can follow: a wider one that can, and a check of the rest."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+import regex
+
+from playground.constraints.base import Declared
+from playground.constraints.regex import Regex
+from playground.constraints.syntax import Syntax
+from playground.errors import EngineError
+from playground.patterns import tree
+from playground.patterns.parse import REFERENCES
+from playground.patterns.write import write
+
+_SECONDS = 1.0
+
+
+class Relaxation:
+    """`syntax` accepts at least the constraint's texts. `constructs` names what it leaves out."""
+
+    def __init__(self, constraint: Declared) -> None:
+        exact = constraint.syntax
+        found = (terminal.irregular_construct for terminal in exact.terminals.values())
+        self.constructs = tuple(dict.fromkeys(filter(None, found)))
+        terminals = {
+            name: replace(terminal, pattern=cover(terminal.pattern, not exact.first_match))
+            for name, terminal in exact.terminals.items()
+        }
+        self.syntax: Syntax = replace(exact, terminals=terminals, first_match=False).pruned()
+        self._partial = None
+        if isinstance(constraint, Regex):
+            (terminal,) = exact.terminals.values()
+            with suppress(regex.error):  # It refers to a group inside a lookaround.
+                self._partial = regex.compile(write(_references_only(terminal.pattern)))
+
+    def may_begin(self, text: str) -> bool:
+        """False only if no accepted text begins so. A grammar is judged only when it is whole."""
+        if self._partial is None:
+            return True
+        try:
+            return self._partial.fullmatch(text, partial=True, timeout=_SECONDS) is not None
+        except TimeoutError:
+            raise EngineError(
+                f"The regex backtracked for more than {_SECONDS:g} s on this text.",
+                hint="Avoid repeats inside repeats.",
+            ) from None
+
+
+def is_regular(syntax: Syntax) -> bool:
+    return not any(terminal.irregular_construct for terminal in syntax.terminals.values())
+
+
+def cover(pattern: tree.Node, keep_lookaround: bool) -> tree.Node:
+    """A pattern that an automaton can follow, and that matches at least as much."""
+
+    def widen(leaf: tree.Node) -> tree.Node:
+        if isinstance(leaf, tree.Irregular):
+            return cover(leaf.cover, keep_lookaround)
+        return tree.EMPTY if isinstance(leaf, tree.Look) and not keep_lookaround else leaf
+
+    return tree.map_leaves(pattern, widen)
+
+
+def _references_only(pattern: tree.Node) -> tree.Node:
+    """Partial matching misses some prefixes beside lookaround and atomic groups, so drop those."""
+
+    def widen(leaf: tree.Node) -> tree.Node:
+        if isinstance(leaf, tree.Irregular) and leaf.construct in REFERENCES:
+            parts = tuple(map(_references_only, leaf.parts))
+            return tree.irregular(leaf.construct, leaf.template, parts, leaf.cover)
+        if isinstance(leaf, tree.Irregular):
+            return _references_only(leaf.cover)
+        return tree.EMPTY if isinstance(leaf, tree.Look) else leaf
+
+    return tree.map_leaves(pattern, widen)

@@ -13,18 +13,19 @@ from typing import NoReturn
 import numpy as np
 import torch
 
+from playground import engines
 from playground.constraints.convert import as_constraint
 from playground.decoding.sampling import draw
 from playground.decoding.statistics import Masked, measure
 from playground.decoding.stopwatch import Stopwatch
-from playground import engines
 from playground.engines.matcher import Matcher, Unconstrained
 from playground.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
 from playground.models.local import Model
 from playground.models.prompts import Messages
-from playground.trace import EngineInfo, Outcome, Sampling, Step, Trace, text_of
+from playground.reasons.explain import Explanation, explain
+from playground.trace import EngineInfo, Outcome, Sampling, Step, Trace, bytes_of, text_of
 from playground.trace_file import save_trace
-from playground.vocabulary import Mask, pack
+from playground.vocabulary import pack, utf8
 
 _DRAWS_BEFORE_SWEEP = 16
 
@@ -94,9 +95,13 @@ class Session:
         token_ids = vocabulary.encode(tokens) if isinstance(tokens, str) else [tokens]
         if not token_ids:
             raise InputError("There is nothing to force in an empty text.")
-        trial = self._matcher.fork()
+        trial, text = self._matcher.fork(), bytes_of(self._steps)
         for token_id in token_ids:
-            trial.advance(token_id)
+            if not trial.try_advance(token_id):
+                raise TokenRejected(
+                    str(explain(self.constraint, text, vocabulary.token(token_id), False))
+                )
+            text += vocabulary.tokens[token_id]
         return [self._step(operator.index(token_id)) for token_id in token_ids][-1]
 
     def rewind(self, keep: int) -> None:
@@ -109,6 +114,22 @@ class Session:
         for step in self._steps[:keep]:
             matcher.advance(step.token_id)
         self._matcher, self._steps, self._outcome = matcher, self._steps[:keep], None
+
+    def explain(self, token: int | str, step: int | None = None) -> Explanation:
+        """Why a token is allowed or masked now, or at a past step. A text means its first token."""
+        vocabulary = self.model.vocabulary
+        if isinstance(token, str):
+            if not token:
+                raise InputError("An empty text has no token to explain.")
+            token = vocabulary.ids_by_bytes.get(utf8(token), vocabulary.encode(token)[:1])[-1]
+        shown = vocabulary.token(token)
+        index = len(self._steps) if step is None else step
+        if not isinstance(index, Integral) or not 0 <= index <= len(self._steps):
+            raise InputError(f"There is no step {step!r} in a run of {len(self._steps)}.")
+        if index == len(self._steps) and self.stop_reason == "eos":
+            return Explanation(shown, False, "the run has ended")
+        mask = self._steps[index].mask if index < len(self._steps) else self._matcher.mask()
+        return explain(self.constraint, bytes_of(self._steps[:index]), shown, bool(mask[token]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_trace(self.trace, path)
@@ -154,7 +175,7 @@ class Session:
                 logits = self._reading.logits([step.token_id for step in self._steps]).float()
             with watch.device("apply"):
                 masked = Masked.of(logits, mask)
-            token_id, struck = self._choose(masked.logits, mask, forced, watch)
+            token_id, struck = self._choose(masked.logits, forced, watch)
             with watch.device("statistics"):
                 figures = measure(masked, token_id, self.model.vocabulary)
         except (EngineError, ModelError) as error:
@@ -184,28 +205,23 @@ class Session:
         return step
 
     def _choose(
-        self, logits: torch.Tensor, mask: Mask, forced: int | None, watch: Stopwatch
+        self, logits: torch.Tensor, forced: int | None, watch: Stopwatch
     ) -> tuple[int, list[int]]:
-        """Draw a token and advance by it. If an inexact matcher refuses it, strike it and redraw."""
+        """Draw a token and advance. If an inexact matcher refuses it, strike it and redraw."""
         struck: list[int] = []
         while True:
             with watch.device("sample"):
                 token_id = self._draw(logits, len(struck)) if forced is None else forced
             with watch.host("advance"):
-                if _takes(self._matcher, token_id):
+                if self._matcher.try_advance(token_id):
                     return token_id, struck
                 if self._matcher.exact:
                     raise EngineError(f"{self.engine.name} refused token {token_id} of its mask.")
                 struck.append(token_id)
-                refused = [token_id]
-                if (
-                    len(struck) == _DRAWS_BEFORE_SWEEP
-                ):  # Trying them all now beats drawing them all.
-                    allowed = np.flatnonzero(mask).tolist()
-                    refused = [i for i in allowed if not _takes(self._matcher.fork(), i)]
-                logits = logits.index_fill(
-                    0, torch.tensor(refused, device=logits.device), -math.inf
-                )
+                logits = logits.clone()
+                logits[token_id] = -math.inf
+                if len(struck) == _DRAWS_BEFORE_SWEEP:  # Trying them all beats drawing them all.
+                    logits = Masked.of(logits, self._matcher.takeable()).logits
 
     def _draw(self, logits: torch.Tensor, attempt: int) -> int:
         if float(logits.max()) == -math.inf:
@@ -241,11 +257,3 @@ class Session:
 
     def _cut_off(self, reason: str, message: str) -> None:
         self._outcome = Outcome(reason, message, None if self.constraint is None else False)
-
-
-def _takes(matcher: Matcher, token_id: int) -> bool:
-    try:
-        matcher.advance(token_id)
-    except TokenRejected:
-        return False
-    return True

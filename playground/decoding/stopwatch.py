@@ -29,7 +29,7 @@ class Stopwatch:
 
     @contextmanager
     def device(self, phase: str) -> Iterator[None]:
-        """A GPU runs behind the host, so the host's clock would charge its work to a later phase."""
+        """A GPU runs behind the host, whose clock would charge its work to a later phase."""
         if self._device.type != "cuda":
             with self.host(phase):
                 yield

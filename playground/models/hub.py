@@ -24,7 +24,7 @@ def download_weights(name: str, progress: Progress) -> None:
         if isinstance(huggingface_hub.try_to_load_from_cache(name, cached), str):
             return
 
-    class Bar(tqdm):  # type: ignore[misc]
+    class Bar(tqdm):
         done = 0.0
 
         def __init__(self, *args: Any, **options: Any) -> None:

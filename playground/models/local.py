@@ -17,7 +17,7 @@ from playground.models.prompts import Messages, chat_prompt, raw_prompt
 from playground.models.tokenizer import load_tokenizer, vocabulary_of
 from playground.trace import ModelInfo, Prompt
 
-_CACHE_ARGUMENTS = ("past_key_values", "cache_params", "state")
+_CACHE_ARGUMENTS = ("cache", "past_key_values", "state")
 _DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 
 

@@ -1,0 +1,1 @@
+"""Why a text or a token is refused, in the user's terms."""

@@ -1,0 +1,98 @@
+"""Decide where a text stops being possible, with no vocabulary, and have that put into words."""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property, lru_cache
+
+from playground.constraints.base import Constraint, Declared
+from playground.constraints.choice import Choice
+from playground.constraints.completion import CompletionEngine
+from playground.constraints.grammar import Grammar
+from playground.constraints.regex import Regex
+from playground.constraints.schema import JsonSchema
+from playground.parsing.lark_engine import first_point
+from playground.parsing.points import Follower
+from playground.parsing.recogniser import Recogniser
+from playground.parsing.relaxation import Relaxation, is_regular
+from playground.reasons.choice import ChoiceNarrator
+from playground.reasons.completion import CompletionNarrator
+from playground.reasons.grammar import GrammarNarrator
+from playground.reasons.reason import Narrator, Reason
+from playground.reasons.regex import RegexNarrator
+from playground.reasons.tracker import Tracker
+
+
+class Judge:
+    """Hold `lock` to use `tracker` or `narrator` directly."""
+
+    def __init__(self, constraint: Constraint) -> None:
+        self.constraint = constraint
+        self.lock = threading.RLock()
+        self._relaxation = None
+        if isinstance(constraint, Declared):
+            syntax = constraint.syntax
+            if not is_regular(syntax):
+                self._relaxation = Relaxation(constraint)
+                syntax = self._relaxation.syntax
+            self.tracker = Tracker(lambda: Recogniser(syntax))
+            if not self.tracker.reader.start:
+                raise constraint.unsatisfiable()
+        else:
+            assert isinstance(constraint, CompletionEngine)
+            self.tracker = Tracker(lambda: Follower(*first_point(constraint)))
+
+    @cached_property
+    def narrator(self) -> Narrator:
+        match self.constraint:
+            case Regex():
+                return RegexNarrator(self.constraint)
+            case Choice():
+                return ChoiceNarrator(self.constraint)
+            case Grammar():
+                return GrammarNarrator(self.constraint, self.tracker)
+            case CompletionEngine():
+                return CompletionNarrator(self.constraint, self.tracker)
+        from playground.reasons.schema import SchemaNarrator  # It imports jsonschema.
+
+        assert isinstance(self.constraint, JsonSchema)
+        return SchemaNarrator(self.constraint)
+
+    def active(self, prefix: bytes) -> Reason:
+        with self.lock:
+            return self.narrator.active(prefix)
+
+    def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
+        """The first byte of `data` that cannot follow the prefix, and why. None if all can."""
+        with self.lock:
+            count, _ = self.tracker.read(prefix, data)
+            if self._relaxation:
+                texts = ((prefix + data[: n + 1]).decode(errors="ignore") for n in range(count))
+                for index, text in enumerate(texts):
+                    if not self._relaxation.may_begin(text):
+                        return index, self._surplus()
+            if count == len(data):
+                return None
+            return count, self.narrator.refused(prefix + data[:count], data[count:])
+
+    def refusal_to_end(self, text: bytes) -> Reason | None:
+        with self.lock:
+            if not self.tracker.read(text, b"")[1]:
+                return self.narrator.refused(text, b"")
+            return (
+                self._surplus()
+                if self._relaxation and self.constraint.fault(text.decode())
+                else None
+            )
+
+    def _surplus(self) -> Reason:
+        assert self._relaxation
+        return Reason(f"the text does not meet {' or '.join(self._relaxation.constructs)}")
+
+
+def judge_for(constraint: Constraint) -> Judge:
+    """The last few are kept. A completion engine's code may have changed, so its judge is not."""
+    return _remembered(constraint) if isinstance(constraint, Declared) else Judge(constraint)
+
+
+_remembered = lru_cache(maxsize=8)(Judge)

@@ -1,0 +1,1 @@
+"""Read finished or unfinished runs: comparison of engines, findings."""

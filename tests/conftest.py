@@ -19,3 +19,40 @@ def gpt2():
 @pytest.fixture(scope="session")
 def smol_vocabulary():
     return pg.load_vocabulary(SMOL)
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """Saves a small model with random weights and a byte tokenizer. It needs no network."""
+
+    def save(kind="llama", bos=True, **options):
+        import tokenizers
+        import torch
+        import transformers
+
+        pieces = ["<end>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), "ab"]
+        vocab = {piece: i for i, piece in enumerate(pieces)}
+        tokenizer = transformers.GPT2Tokenizer(
+            vocab,
+            [("a", "b")],
+            unk_token=None,
+            eos_token="<end>",
+            bos_token="<end>" if bos else None,
+        )
+        sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
+        heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "max_position_embeddings": 64}
+        config = transformers.AutoConfig.for_model(
+            kind, vocab_size=264, eos_token_id=0, initializer_range=0.3, **sizes | heads | options
+        )
+        torch.manual_seed(0)
+        folder = tmp_path_factory.mktemp(kind)
+        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        return folder
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_folder):
+    return pg.load_model(tiny_folder(), device="cpu")

@@ -1,6 +1,10 @@
 import pytest
+import torch
 
 import playground as pg
+
+# With a second thread, a pass stalls whenever a browser or another test holds the other core.
+torch.set_num_threads(1)
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
@@ -27,7 +31,6 @@ def tiny_folder(tmp_path_factory):
 
     def save(kind="llama", bos=True, **options):
         import tokenizers
-        import torch
         import transformers
 
         pieces = ["<end>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), "ab"]

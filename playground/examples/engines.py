@@ -1,0 +1,30 @@
+"""The completion engines that are offered by name. A client names one, and never sends code."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from playground.constraints.base import Constraint
+from playground.constraints.convert import from_source
+from playground.errors import ConstraintError
+from playground.examples.sql import SqlEngine
+from playground.examples.variables import DeclaredVariables
+from playground.trace import ConstraintSource
+
+NAMED_ENGINES = {"SqlEngine": SqlEngine, "DeclaredVariables": DeclaredVariables}
+
+
+def constraint_for(source: ConstraintSource) -> Constraint:
+    """As `from_source`, and for the kind "python" the engine of that name."""
+    return _named(source.source) if source.kind == "python" else from_source(source)
+
+
+@cache
+def _named(name: str) -> Constraint:
+    if name not in NAMED_ENGINES:
+        raise ConstraintError(
+            f"There is no completion engine called {name!r} here.",
+            hint=f"Choose {' or '.join(NAMED_ENGINES)}. Your own runs in Python or a notebook.",
+        )
+    engine: Constraint = NAMED_ENGINES[name]()
+    return engine

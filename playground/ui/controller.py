@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from playground.constraints.convert import from_source
 from playground.errors import ConstraintError, InputError, PlaygroundError, RunStopped
+from playground.examples.engines import constraint_for
 from playground.trace import Sampling, Step
 from playground.ui.choices import choices
 from playground.ui.messages import (
@@ -27,6 +27,7 @@ from playground.ui.messages import (
     write_reply,
 )
 from playground.ui.shelf import Shelf, status_of
+from playground.ui.tab_queries import TAB_QUERIES
 from playground.views import timeline
 from playground.views.run import run_view
 from playground.views.vocabulary_map import vocabulary_map
@@ -60,6 +61,7 @@ class Controller:
             "step": self._step,
             "reset": self._reset,
             "save": self._save,
+            "query": self._query,
         }
 
     def answer(self, text: str) -> str:
@@ -122,12 +124,17 @@ class Controller:
             self._require_session().save(path)
             reply.file = SavedFile(path.name, path.read_text(encoding="utf-8"))
 
+    def _query(self, request: Request, reply: Reply) -> None:
+        if request.name not in TAB_QUERIES:
+            raise InputError(f"There is no query called {request.name!r}.")
+        reply.answer = TAB_QUERIES[request.name](self._require_session(), request.args)
+
     def _begin(self, setup: Setup, reply: Reply) -> bool:
         """Replace the run, unless the model is still loading. A fault leaves the old run alone."""
         with _placed("sampling"):
             sampling = _sampling(setup.sampling)
         with _placed("constraint"):
-            constraint = from_source(setup.constraint)
+            constraint = constraint_for(setup.constraint)
         if (model := self._model(setup, reply)) is None:
             return False
         from playground.decoding.session import Session  # The page is up before torch is imported.

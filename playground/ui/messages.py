@@ -47,6 +47,8 @@ class Request(BaseModel):
     seen: Seen = Seen()
     setup: Setup | None = None
     max_tokens: float | None = None
+    name: str = ""
+    args: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ class Reply:
     timeline: dict[str, Any] | None = None
     max_tokens: int | None = None
     file: SavedFile | None = None
+    answer: object = None
 
 
 def read_request(text: str) -> Request:

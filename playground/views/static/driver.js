@@ -18,6 +18,7 @@ export function createDriver(store, host) {
   let queue = Promise.resolve();
   let turn = 0; // Raised by anything that makes the waiting actions unwanted.
   let plays = 0;
+  let questions = Promise.resolve();
 
   /** Run `task(wanted)` after those before it, unless something has overtaken it by then. */
   function enqueue(task) {
@@ -36,10 +37,11 @@ export function createDriver(store, host) {
     pause();
   }
 
-  async function ask(action) {
+  async function ask(action, extra = {}) {
     const { run, vocabulary, setup, maxTokens } = store.state;
     const request = {
       action,
+      ...extra,
       seen: { run: run?.id, steps: run?.steps.length, vocabulary: vocabulary?.fingerprint },
       ...(setup && { setup: sentSetup(setup), max_tokens: maxTokens }),
     };
@@ -166,6 +168,26 @@ export function createDriver(store, host) {
     edit,
     loadExample,
     pause,
+
+    /** Ask about the run without changing it. Resolves to the answer, or to { problem }. */
+    query(name, args = {}) {
+      // One at a time, so that a step never waits for more than one.
+      questions = questions.then(async () => {
+        const { problem, answer } = await ask("query", { name, args });
+        return problem ? { problem } : answer;
+      });
+      return questions;
+    },
+
+    /** Change what is typed as a finding proposes, or branch, and run to the end. */
+    applyFix({ constraint, prompt, max_tokens: maxTokens }) {
+      const { setup } = store.state;
+      interrupt();
+      if (maxTokens) store.set({ maxTokens });
+      if (setup && constraint) edit(typedSetup({ constraint }, setup.drafts));
+      if (setup && typeof prompt === "string") edit({ prompt });
+      play();
+    },
 
     async open() {
       const reply = await ask("open");

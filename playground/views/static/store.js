@@ -18,6 +18,8 @@ export function createStore() {
       problem: null,
       playing: false,
       pending: 0, // Actions that are queued or under way.
+      tab: "Timeline", // The dock's tab on show.
+      findings: [], // Of the run on show: { kind, step, title, text, fix }.
       theme: "light",
     },
 

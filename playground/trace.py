@@ -34,7 +34,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Timing:
-    """Seconds spent in each phase of a step."""
+    """Seconds spent in each phase of a step. A reused forward pass counts as when it ran."""
 
     forward: float
     mask: float

@@ -156,6 +156,16 @@ def utf8(text: str) -> bytes:
         ) from None
 
 
+def unfinished(prefix: bytes) -> bytes:
+    """The bytes at the end of a text that are not yet a whole character."""
+    for length in range(1, min(4, len(prefix) + 1)):
+        byte = prefix[-length]
+        if byte < 0x80 or byte >= 0xC0:
+            needed = 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
+            return prefix[-length:] if length < needed else b""
+    return b""
+
+
 def quoted(token: bytes) -> str:
     """A token's bytes for a message: quoted, with any part of a character as `\\xNN`."""
     return repr(token.decode(errors="surrogateescape")).replace("\\udc", "\\x")

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import operator
 import os
 import secrets
+from collections.abc import Collection, Iterable
 from numbers import Integral
 from time import perf_counter
 from typing import NoReturn
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from playground import engines
-from playground.constraints.convert import as_constraint
+from playground.constraints.convert import as_constraint, from_source
+from playground.decoding.logit_store import LogitStore
 from playground.decoding.sampling import draw
 from playground.decoding.statistics import Masked, measure
 from playground.decoding.stopwatch import Stopwatch
@@ -51,22 +55,31 @@ class Session:
         engine: str = "auto",
     ) -> None:
         self.model = model
-        self.constraint = None if constraint is None else as_constraint(constraint)
         seed = secrets.randbits(32) if seed is None else seed
         self.sampling = Sampling(temperature, top_k or 0, 1.0 if top_p is None else top_p, seed)
         self.prompt = model.render(prompt, messages)
+        self._logits = LogitStore(model, self.prompt)
+        self._constrain(constraint, engine)
 
-        began = perf_counter()
-        self._start: Matcher = Unconstrained(model.vocabulary)
-        if self.constraint is not None:
-            self._start = engines.compile(self.constraint, model.vocabulary, engine)
-        start = self._start
-        self.engine = EngineInfo(start.engine, start.exact, perf_counter() - began, start.notes)
-
-        self._matcher = start.fork()
-        self._reading = model.read(self.prompt)
-        self._steps: list[Step] = []
-        self._outcome: Outcome | None = None
+    @staticmethod
+    def from_trace(model: Model, trace: Trace, constraint: object = None) -> Session:
+        """Go on with a saved run. A completion engine is not saved, so pass it as `constraint`."""
+        if trace.model.vocabulary_fingerprint != model.vocabulary.fingerprint:
+            raise InputError(f"The run was made with {trace.model.name}, which has other tokens.")
+        if not all(0 <= i < model.vocabulary.size for i in trace.prompt.token_ids or [-1]):
+            raise InputError("The run's prompt holds no tokens, or some that the model lacks.")
+        if constraint is None and trace.constraint is not None:
+            constraint = from_source(trace.constraint)
+        known = trace.engine.exact and trace.engine.name in engines.ENGINES
+        session = Session.__new__(Session)
+        session.model, session.sampling, session.prompt = model, trace.sampling, trace.prompt
+        session._logits = LogitStore(model, trace.prompt)
+        session._constrain(constraint, trace.engine.name if known else "auto")
+        for step in trace.steps:
+            if not session._matcher.try_advance(step.token_id):
+                raise InputError(f"The constraint refuses the token of the run's step {step.index}.")
+        session._steps, session._outcome = list(trace.steps), trace.outcome
+        return session
 
     def step(self) -> Step:
         """Draw one token. Raises `RunStopped` if the run has ended or can go no further."""
@@ -115,6 +128,39 @@ class Session:
             matcher.advance(step.token_id)
         self._matcher, self._steps, self._outcome = matcher, self._steps[:keep], None
 
+    def branch(self, keep: int) -> Session:
+        """An independent session with the first `keep` steps. This one stays as it is."""
+        twin = copy.copy(self)
+        twin._steps, twin._matcher = list(self._steps), self._matcher.fork()
+        twin.rewind(keep)
+        return twin
+
+    def under(self, constraint: object, engine: str = "auto") -> Session:
+        """A session with no steps, under another constraint. It reuses this one's forward passes."""
+        twin = copy.copy(self)
+        twin._constrain(constraint, engine)
+        return twin
+
+    def retake(self, token_ids: Iterable[int], forced_indices: Collection[int] = ()) -> None:
+        """Take these tokens as steps. Those that would not have been drawn are marked as forced."""
+        for token_id in token_ids:
+            if len(self._steps) not in forced_indices:
+                before = self._matcher.fork()
+                if self.step().token_id == token_id:
+                    continue
+                self._matcher, self._outcome = before, None
+                self._steps.pop()
+            self.force(token_id)
+
+    def log_probs(self, step: int | None = None) -> NDArray[np.float32]:
+        """The raw model's log-probability of every token at a step, by default the next one."""
+        return self._logits.after(self._token_ids(step)).logits.log_softmax(0).cpu().numpy()
+
+    def kept_logits(self, step: int) -> torch.Tensor | None:
+        """A step's logits, or None if they would take a forward pass. Do not change them."""
+        kept = self._logits.kept(self._token_ids(step))
+        return kept and kept.logits
+
     def explain(self, token: int | str, step: int | None = None) -> Explanation:
         """Why a token is allowed or masked now, or at a past step. A text means its first token."""
         vocabulary = self.model.vocabulary
@@ -123,9 +169,7 @@ class Session:
                 raise InputError("An empty text has no token to explain.")
             token = vocabulary.ids_by_bytes.get(utf8(token), vocabulary.encode(token)[:1])[-1]
         shown = vocabulary.token(token)
-        index = len(self._steps) if step is None else step
-        if not isinstance(index, Integral) or not 0 <= index <= len(self._steps):
-            raise InputError(f"There is no step {step!r} in a run of {len(self._steps)}.")
+        index = len(self._token_ids(step))
         if index == len(self._steps) and self.stop_reason == "eos":
             return Explanation(shown, False, "the run has ended")
         mask = self._steps[index].mask if index < len(self._steps) else self._matcher.mask()
@@ -163,6 +207,23 @@ class Session:
         settings = self.model.info, source, self.engine, self.prompt, self.sampling
         return Trace(*settings, tuple(self._steps), self._outcome)
 
+    def _constrain(self, constraint: object, engine: str) -> None:
+        self.constraint = None if constraint is None else as_constraint(constraint)
+        began = perf_counter()
+        start: Matcher = Unconstrained(self.model.vocabulary)
+        if self.constraint is not None:
+            start = engines.compile(self.constraint, self.model.vocabulary, engine)
+        self.engine = EngineInfo(start.engine, start.exact, perf_counter() - began, start.notes)
+        self._start, self._matcher = start, start.fork()
+        self._steps: list[Step] = []
+        self._outcome: Outcome | None = None
+
+    def _token_ids(self, before: int | None = None) -> list[int]:
+        count = len(self._steps)
+        if before is not None and not (isinstance(before, Integral) and 0 <= before <= count):
+            raise InputError(f"There is no step {before!r} in a run of {count}.")
+        return [step.chosen.token_id for step in self._steps[:before]]
+
     def _step(self, forced: int | None) -> Step:
         self._require_open()
         watch = Stopwatch(self.model.device)
@@ -171,8 +232,8 @@ class Session:
                 mask = self._matcher.mask()
             if not mask.any():
                 self._dead_end()
-            with watch.device("forward"):
-                logits = self._reading.logits([step.token_id for step in self._steps]).float()
+            logits, seconds = self._logits.after(self._token_ids())
+            watch.add("forward", seconds)
             with watch.device("apply"):
                 masked = Masked.of(logits, mask)
             token_id, struck = self._choose(masked.logits, forced, watch)

@@ -43,6 +43,9 @@ class Stopwatch:
         end.record(stream)
         self._events.append((phase, start, end))
 
+    def add(self, phase: str, seconds: float) -> None:
+        self._seconds[phase] += seconds
+
     def timing(self) -> Timing:
         seconds = dict(self._seconds)
         for phase, start, end in self._events:

@@ -26,8 +26,7 @@ class InexactMatcher(CsdMatcher):
         )
 
     def _take(self, token_id: int) -> bool:
-        # Part of a character at the end is judged when it is whole.
-        text = (self.text + self.vocabulary.tokens[token_id]).decode(errors="ignore")
+        text = self.text + self.vocabulary.tokens[token_id]
         return self._relaxation.may_begin(text) and super()._take(token_id)
 
     def _accept_end(self) -> bool:

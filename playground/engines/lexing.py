@@ -1,7 +1,7 @@
 """Whether an engine that splits terminals in its own way reads a Lark grammar rightly.
 
-A greedy lexer reads on for as long as any expected terminal can. That is right if, wherever it reads
-past the end of one terminal, Lark's own LALR lexer would take the longer terminal too.
+A greedy lexer reads on for as long as any expected terminal can. That is right if, wherever
+it reads past the end of one terminal, Lark's own LALR lexer takes the longer terminal too.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""xgrammar, an optional extra: a parser over characters, fed a grammar written from our `Syntax`."""
+"""xgrammar, an optional extra: a parser over characters, fed a grammar made from our `Syntax`."""
 
 from __future__ import annotations
 

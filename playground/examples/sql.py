@@ -156,7 +156,8 @@ def _opened(database: str | os.PathLike[str] | None) -> sqlite3.Connection:
 
 def _tables(connection: sqlite3.Connection) -> dict[str, list[str]]:
     """Each table and view with its columns, spelt as a query must spell them."""
-    listed = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+    listed = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+    listed += " AND name NOT GLOB 'sqlite_*'"
     tables = {}
     for (table,) in connection.execute(listed).fetchall():
         columns = connection.execute("SELECT name FROM pragma_table_info(?)", [table])

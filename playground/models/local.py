@@ -85,14 +85,10 @@ class Reading:
         self._options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
         self._cache: Any = None
         self._read: list[int] = []
-        self._first_logits: torch.Tensor | None = None
 
     @torch.inference_mode()
     def logits(self, completion: Sequence[int]) -> torch.Tensor:
-        """The logits of the token after `completion`, on the model's device. Do not change them."""
-        # The prompt's logits are kept: its last token, read alone, would round differently.
-        if not completion and self._first_logits is not None:
-            return self._first_logits
+        """The logits of the token after `completion`, on the model's device."""
         tokens = [*self._prompt_ids, *completion]
         self._keep_shared_with(tokens[:-1])
         cache, self._cache = self._cache, None  # An interrupted pass leaves it half written.
@@ -106,8 +102,6 @@ class Reading:
             raise ModelError("The model ran out of memory.", hint="Shorten the prompt.") from error
         self._cache, self._read = getattr(output, self._cache_name or "", None), tokens
         logits: torch.Tensor = output.logits[0, -1].clone()
-        if not completion:
-            self._first_logits = logits
         return logits
 
     def _keep_shared_with(self, tokens: list[int]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import regex
 
@@ -14,6 +15,7 @@ from playground.errors import EngineError
 from playground.patterns import tree
 from playground.patterns.parse import REFERENCES
 from playground.patterns.write import write
+from playground.vocabulary import unfinished
 
 _SECONDS = 1.0
 
@@ -33,20 +35,37 @@ class Relaxation:
         self._partial = None
         if isinstance(constraint, Regex):
             (terminal,) = exact.terminals.values()
+            sets = (n for n in tree.descendants(terminal.pattern) if isinstance(n, tree.Chars))
+            self._edges = {edge for s in sets for low, high in s.ranges for edge in (low, high + 1)}
             with suppress(regex.error):  # It refers to a group inside a lookaround.
                 self._partial = regex.compile(write(_references_only(terminal.pattern)))
 
-    def may_begin(self, text: str) -> bool:
+    def may_begin(self, data: bytes) -> bool:
         """False only if no accepted text begins so. A grammar is judged only when it is whole."""
         if self._partial is None:
             return True
+        part = unfinished(data)
+        text = data.removesuffix(part).decode(errors="ignore")
+        endings = self._characters_beginning(part, text) if part else [""]
         try:
-            return self._partial.fullmatch(text, partial=True, timeout=_SECONDS) is not None
+            match = partial(self._partial.fullmatch, partial=True, timeout=_SECONDS)
+            return any(match(text + ending) for ending in endings)
         except TimeoutError:
             raise EngineError(
                 f"The regex backtracked for more than {_SECONDS:g} s on this text.",
                 hint="Avoid repeats inside repeats.",
             ) from None
+
+    def _characters_beginning(self, part: bytes, text: str) -> list[str]:
+        """One of each kind that the pattern tells apart, and each that a reference could repeat."""
+        missing = (part[0] >= 0xE0) + (part[0] >= 0xF0) + 2 - len(part)
+        low = part[0] & 0x7F >> len(part) + missing
+        for byte in part[1:]:
+            low = low << 6 | byte & 0x3F
+        low, high = low << 6 * missing, (low + 1 << 6 * missing) - 1
+        lowest = (0x80, 0x800, 0x10000)[len(part) + missing - 2]
+        codes = {max(low, lowest), *self._edges, *map(ord, text + text.lower() + text.upper())}
+        return [chr(code) for code in codes if max(low, lowest) <= code <= high and code in tree.ANY]
 
 
 def is_regular(syntax: Syntax) -> bool:

@@ -7,7 +7,8 @@ from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of
 from playground.parsing.recogniser import Recogniser
 from playground.patterns.automaton import State
 from playground.reasons.grammar import GrammarNarrator
-from playground.reasons.reason import Reason, first_character, listing, unfinished
+from playground.reasons.reason import Reason, first_character, listing
+from playground.vocabulary import unfinished
 from playground.reasons.tracker import Tracker
 
 _SHOWN = 12

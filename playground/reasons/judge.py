@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from bisect import bisect_left
 from functools import cached_property, lru_cache
 
 from playground.constraints.base import Constraint, Declared
@@ -67,10 +68,10 @@ class Judge:
         with self.lock:
             count, _ = self.tracker.read(prefix, data)
             if self._relaxation:
-                texts = ((prefix + data[: n + 1]).decode(errors="ignore") for n in range(count))
-                for index, text in enumerate(texts):
-                    if not self._relaxation.may_begin(text):
-                        return index, self._surplus()
+                may_begin = self._relaxation.may_begin
+                index = bisect_left(range(count), True, key=lambda n: not may_begin(prefix + data[: n + 1]))
+                if index < count:
+                    return index, self._surplus()
             if count == len(data):
                 return None
             return count, self.narrator.refused(prefix + data[:count], data[count:])

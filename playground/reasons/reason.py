@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from playground.vocabulary import quoted
+from playground.vocabulary import quoted, unfinished
 
 
 class Span(NamedTuple):
@@ -42,16 +42,6 @@ def first_character(prefix: bytes, rest: bytes) -> str:
     if "\udc80" <= character <= "\udcff":
         return quoted(data[: len(data) - len(rest) + 1])
     return repr(character)
-
-
-def unfinished(prefix: bytes) -> bytes:
-    """The bytes at the end of a text that are not yet a whole character."""
-    for length in range(1, min(4, len(prefix) + 1)):
-        byte = prefix[-length]
-        if byte < 0x80 or byte >= 0xC0:
-            needed = 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
-            return prefix[-length:] if length < needed else b""
-    return b""
 
 
 def listing(names: Iterable[str], most: int = 6) -> str:

@@ -7,7 +7,8 @@ from playground.constraints.syntax import Syntax
 from playground.parsing.recogniser import Recogniser
 from playground.parsing.relaxation import cover
 from playground.patterns import anchors, tree
-from playground.reasons.reason import Reason, first_character, listing, shortened, unfinished
+from playground.reasons.reason import Reason, first_character, listing, shortened
+from playground.vocabulary import unfinished
 from playground.reasons.regex_source import Atom, marked_pattern
 from playground.reasons.tracker import Tracker
 

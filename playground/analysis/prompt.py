@@ -1,0 +1,70 @@
+"""What the model sees: the rendered prompt, token by token, and what looks wrong with it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from playground.decoding.session import Session
+from playground.vocabulary import Token
+
+# Turn markers of the common families, for a prompt that was templated for another model.
+_MARKERS = re.compile(r"<\|(?:im_start|start_header_id|user|assistant|system)\|>|\[INST\]|<start_of_turn>")
+
+
+@dataclass(frozen=True)
+class PromptReport:
+    tokens: tuple[Token, ...]
+    warnings: tuple[str, ...]
+
+
+def prompt_report(session: Session) -> PromptReport:
+    prompt, vocabulary = session.prompt, session.model.vocabulary
+    tokens = tuple(map(vocabulary.token, prompt.token_ids))
+    warnings = []
+    specials = {token.special_name for token in tokens if token.special_name}
+    for number, message in enumerate(prompt.messages or (), 1):
+        content = "".join(_texts(message.get("content")))
+        if marker := _MARKERS.search(content):
+            warnings.append(
+                f"The prompt is templated twice: message {number} already holds {marker[0]}. "
+                "Give the message alone, or send the whole as a raw prompt."
+            )
+        elif typed := sorted(name for name in specials if name in content):
+            warnings.append(f"Message {number} holds {typed[0]}, which is read as a special token.")
+        if lost := _dropped(message, prompt.text):
+            warnings.append(f"The chat template dropped {' and '.join(lost)} of message {number}.")
+    start = session.model.tokenizer.bos_token_id
+    if prompt.token_ids[:2] == (start, start):
+        warnings.append(f"The prompt begins with the start token {tokens[0].special_name} twice.")
+    if lost_text := _unspelt(prompt.text, tokens):
+        warnings.append(f"The tokenizer dropped or changed {lost_text!r}: no token spells it.")
+    return PromptReport(tokens, tuple(warnings))
+
+
+def _dropped(message: Mapping[str, Any], rendered: str) -> list[str]:
+    def shown(text: str) -> bool:
+        escaped = text.strip().encode("unicode_escape").decode().replace('"', '\\"')
+        return text.strip() in rendered or escaped in rendered
+
+    parts = {key: value for key, value in message.items() if key not in ("role", "tool_call_id")}
+    return [f"the {key}" for key, value in parts.items() if not all(map(shown, _texts(value)))]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """The words in a part of a message, without the labels that only say what kind it is."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        members = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, member in members:
+            yield from () if key in ("type", "id") else _texts(member)
+
+
+def _unspelt(text: str, tokens: tuple[Token, ...]) -> str:
+    """The first character of the text, white space aside, that the tokens do not hold in order."""
+    pieces = (token.token_bytes or (token.special_name or "").encode() for token in tokens)
+    spelt = iter(b"".join(pieces).decode(errors="replace"))
+    return next((c for c in text if not c.isspace() and c not in spelt), "")

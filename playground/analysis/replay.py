@@ -1,0 +1,57 @@
+"""Take a run's tokens again under an edited constraint."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from playground.constraints.convert import as_constraint
+from playground.decoding.session import Session
+from playground.errors import RunStopped, TokenRejected
+from playground.reasons.explain import Explanation, explain
+from playground.reasons.judge import judge_for
+from playground.trace import Step, bytes_of
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`session` holds the old tokens before step `refused_at`, measured under the new constraint.
+
+    `diverges_at` is the first step at which the new constraint would draw another token: the
+    refused one at the latest. `session.branch(diverges_at).run()` is then the new run. Both are
+    None if nothing changes.
+    """
+
+    session: Session
+    refused_at: int | None
+    refusal: Explanation | None
+    diverges_at: int | None
+
+
+def first_refusal(constraint: object, steps: Sequence[Step]) -> tuple[int, Explanation] | None:
+    """The index of the first step whose token the constraint refuses, and why. It needs no model."""
+    checked, text = as_constraint(constraint), bytes_of(steps)
+    judge = judge_for(checked)
+    if refusal := judge.refusal(b"", text):
+        offset = 0
+        for step in steps:
+            if offset + len(step.chosen.token_bytes) > refusal[0]:
+                return step.index, explain(checked, text[:offset], step.chosen.token, False)
+            offset += len(step.chosen.token_bytes)
+    if steps and steps[-1].chosen.is_end and judge.refusal_to_end(text):
+        return steps[-1].index, explain(checked, text, steps[-1].chosen.token, False)
+    return None
+
+
+def replay(session: Session, constraint: object, engine: str = "auto") -> Replay:
+    """It takes no forward pass where the old run's logits are still kept. That run stays as it is."""
+    old, new = session.steps, session.under(constraint, engine)
+    with suppress(TokenRejected, RunStopped):
+        new.retake((step.token_id for step in old), {step.index for step in old if step.forced})
+    taken = new.steps
+    refused_at, refusal = None, None
+    if len(taken) < len(old) and new.stop_reason != "error":
+        refused_at, refusal = len(taken), new.explain(old[len(taken)].token_id)
+    changed = (step.index for step in taken if step.forced and not old[step.index].forced)
+    return Replay(new, refused_at, refusal, next(changed, refused_at))

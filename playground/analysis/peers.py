@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
@@ -12,8 +11,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from playground.analysis.portability import as_regex, with_start
 from playground.constraints.base import Constraint
-from playground.constraints.choice import Choice
 from playground.constraints.grammar import Grammar
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
@@ -49,12 +48,9 @@ def _build(name: str, make: Any, constraint: Constraint, vocabulary: Vocabulary)
 
 
 def _regex_of(constraint: Constraint) -> str:
-    if isinstance(constraint, Choice):
-        special = re.compile(r"[][\\.^$*+?{}|()]")
-        return "(" + "|".join(special.sub(r"\\\g<0>", text) for text in constraint.choices) + ")"
-    if not isinstance(constraint, Regex):
-        raise ValueError(f"it takes no {getattr(constraint, 'noun', 'completion engine')}")
-    return constraint.pattern
+    if isinstance(constraint, Grammar):
+        raise ValueError("it takes no grammar")
+    return constraint.pattern if isinstance(constraint, Regex) else as_regex(constraint)
 
 
 def _xgrammar(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
@@ -70,8 +66,7 @@ def _xgrammar(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
             strict_mode=False,
         )
     elif isinstance(constraint, Grammar):
-        renamed = "" if constraint.start == "start" else f"\nstart: {constraint.start}\n"
-        compiled = compiler.compile_lark(constraint.source + renamed)
+        compiled = compiler.compile_lark(with_start(constraint))
     else:
         compiled = compiler.compile_regex(_regex_of(constraint))
     return XGrammarMatcher(vocabulary, compiled)

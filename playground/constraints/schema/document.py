@@ -156,6 +156,11 @@ class Document:
             self._check(part.schema, part.draft, part.path)
             self._survey(part)
 
+    @property
+    def parts(self) -> list[Part]:
+        """Every subschema that the root uses."""
+        return list(self._admitted)
+
     def fault(self, value: Any) -> str | None:
         error = jsonschema.exceptions.best_match(self.root._validator.iter_errors(value))
         return error and f"{error.message} ({error.validator or 'false'} at {error.json_path})."

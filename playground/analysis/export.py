@@ -1,0 +1,177 @@
+"""A run's steps as CSV, and its constraint as code for other tools."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import pprint
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from string import Template
+
+from playground.analysis.portability import as_regex, warnings_for, with_start
+from playground.constraints.base import Constraint
+from playground.constraints.choice import Choice
+from playground.constraints.convert import from_source
+from playground.constraints.grammar import Grammar
+from playground.constraints.regex import Regex
+from playground.constraints.schema import JsonSchema
+from playground.errors import InputError
+from playground.trace import Candidate, Timing, Trace
+
+TARGETS = {
+    "playground": "Decoding Playground",
+    "outlines": "outlines",
+    "vllm": "vLLM",
+    "openai": "OpenAI API",
+}
+_PHASES = [phase.name for phase in fields(Timing)]
+_TEMPLATES = Path(__file__).parent / "snippets"
+
+
+@dataclass(frozen=True)
+class Code:
+    """`warnings` say where the target would ignore, refuse or misread part of the constraint."""
+
+    text: str
+    warnings: tuple[str, ...]
+
+
+def steps_csv(trace: Trace) -> str:
+    """One row a step. A token is written as a JSON string, quotes included.
+
+    That shows its white space, and keeps a spreadsheet from reading `=1+1` as a formula. A byte
+    that is no whole character is `\\udcNN`, as Python's "surrogateescape" has it.
+    """
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow([
+        *("step", "token_id", "token", "forced", "probability", "probability_after_mask"),
+        *("allowed_count", "pruned_mass", "log_allowed_mass", "only_end", "exact"),
+        *("top_masked_token", "top_masked_probability", "overhead_seconds"),
+        *(f"{phase}_seconds" for phase in _PHASES),
+    ])
+    for step in trace.steps:
+        chosen, masked = step.chosen, step.top_masked[:1]
+        writer.writerow([
+            *(step.index, step.token_id, _cell(chosen), step.forced),
+            *(chosen.probability, step.probability_after_mask(chosen), step.allowed_count),
+            *(step.pruned_mass, step.log_allowed_mass, step.only_end, step.exact),
+            *((_cell(masked[0]), masked[0].probability) if masked else ("", "")),
+            *(step.timing.overhead, *(getattr(step.timing, phase) for phase in _PHASES)),
+        ])
+    return output.getvalue()
+
+
+def _cell(candidate: Candidate) -> str:
+    text = candidate.special_name or candidate.token_bytes.decode(errors="surrogateescape")
+    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+def code_for(trace: Trace, target: str, max_tokens: int = 256) -> Code:
+    """Python that runs the trace's constraint, prompt and sampling with one of `TARGETS`."""
+    if target not in TARGETS:
+        raise InputError(f"There is no target {target!r}.", hint=f"Choose {', '.join(TARGETS)}.")
+    if trace.constraint is None:
+        raise InputError("The run has no constraint to export.")
+    if trace.constraint.kind == "python":
+        raise InputError(
+            f"{trace.constraint.source} is a completion engine, which is already code.",
+            hint="Pass it to Session or LogitsProcessor, or export its plain grammar.",
+        )
+    constraint, prompt = from_source(trace.constraint), trace.prompt
+    messages = None if prompt.messages is None else [dict(m) for m in prompt.messages]
+    values = {"model": repr(trace.model.name), "dtype": repr(trace.model.dtype)}
+    values["max_tokens"] = str(int(max_tokens))
+    values |= _WRITERS[target](constraint, trace, messages)
+    template = Template((_TEMPLATES / f"{target}.txt").read_text(encoding="utf-8"))
+    notes = warnings_for(target, constraint)
+    comments = "".join(f"# Warning: {json.dumps(note, ensure_ascii=False)[1:-1]}\n" for note in notes)
+    return Code(comments + template.substitute(values), notes)
+
+
+_Messages = list[dict[str, object]] | None
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, str) and "\n" in value.strip():
+        return "(\n" + "".join(f"    {line!r}\n" for line in value.splitlines(keepends=True)) + ")"
+    return repr(value) if isinstance(value, str) else pprint.pformat(value, width=88, sort_dicts=False)
+
+
+def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
+    match constraint:
+        case JsonSchema():
+            call = f"JsonSchema({_literal(constraint.schema)}, whitespace={constraint.whitespace!r})"
+        case Grammar():
+            call = f"Grammar({_literal(constraint.source)}, start={constraint.start!r})"
+        case Choice():
+            call = f"Choice({_literal(list(constraint.choices))})"
+        case _:
+            call = f"Regex({_literal(constraint.describe().source)})"
+    engine = trace.engine.name if trace.engine.exact else "auto"
+    settings = ", ".join(f"{k}={v!r}" for k, v in (vars(trace.sampling) | {"engine": engine}).items())
+    name, prompt = ("messages", messages) if messages else ("prompt", trace.prompt.text)
+    return {"constraint": call, "name": name, "prompt": _literal(prompt), "settings": settings}
+
+
+def _outlines(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
+    if isinstance(constraint, JsonSchema):
+        compact = ', whitespace_pattern=""' * (constraint.whitespace == "compact")
+        call = f"JsonSchema({_literal(constraint.schema)}{compact})"
+    elif isinstance(constraint, Grammar):
+        call = f"CFG({_literal(with_start(constraint))})"
+    else:
+        call = f"Regex({_literal(as_regex(constraint, anchored=True))})"
+    sampling, settings = trace.sampling, "do_sample=False"
+    if sampling.temperature:
+        settings = f"do_sample=True, temperature={sampling.temperature}, "
+        settings += f"top_k={sampling.top_k}, top_p={sampling.top_p}"
+    return {"constraint": call, "prompt": _literal(trace.prompt.text), "settings": settings}
+
+
+def _vllm(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
+    if isinstance(constraint, JsonSchema):
+        body: dict[str, object] = {"json": constraint.schema}
+    elif isinstance(constraint, Grammar):
+        body = {"grammar": with_start(constraint)}
+    elif isinstance(constraint, Regex):
+        body = {"regex": as_regex(constraint)}
+    else:
+        body = {"choice": json.loads(constraint.describe().source)}
+    sampling = trace.sampling
+    name, prompt = ("messages", messages) if messages else ("prompt", trace.prompt.text)
+    return {
+        "constraint": _literal(body),
+        "name": name,
+        "prompt": _literal(prompt),
+        "route": "chat.completions" if messages else "completions",
+        "answer": "message.content" if messages else "text",
+        "settings": f"temperature={sampling.temperature}, top_p={sampling.top_p}, seed={sampling.seed}",
+        "top_k": str(sampling.top_k),
+    }
+
+
+def _openai(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
+    prompt = _literal(messages or trace.prompt.text)
+    if isinstance(constraint, JsonSchema):
+        form = {"type": "json_schema", "name": "output", "strict": True, "schema": constraint.schema}
+        use, answer = 'text={"format": constraint}', "response.output_text"
+    else:
+        lark = isinstance(constraint, Grammar)
+        source = with_start(constraint) if isinstance(constraint, Grammar) else as_regex(constraint)
+        form = {"type": "grammar", "syntax": "lark" if lark else "regex", "definition": source}
+        use = 'tools=[{"type": "custom", "name": "answer", "format": constraint}],\n'
+        use += '    tool_choice="required"'
+        answer = 'next(item.input for item in response.output if item.type == "custom_tool_call")'
+    return {"constraint": _literal(form), "prompt": prompt, "use": use, "answer": answer}
+
+
+_WRITERS: dict[str, Callable[[Constraint, Trace, _Messages], dict[str, str]]] = {
+    "playground": _playground,
+    "outlines": _outlines,
+    "vllm": _vllm,
+    "openai": _openai,
+}

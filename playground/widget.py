@@ -34,9 +34,14 @@ class Playground(anywidget.AnyWidget):
         if not isinstance(max_tokens, int) or max_tokens < 1:
             raise InputError(f"max_tokens must be a whole number, 1 or more, not {max_tokens!r}.")
         super().__init__()
-        self.session = session
         self._controller = Controller(session=session, max_tokens=len(session.steps) + max_tokens)
         self.on_msg(self._answer)
+
+    @property
+    def session(self) -> Session:
+        """The session of the branch on show. Until one branches, it is the one that was given."""
+        assert self._controller.session is not None
+        return self._controller.session
 
     def refresh(self) -> None:
         """Show the session as it is now."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from playground.engines import ENGINES
 from playground.examples import FIRST, Example, load_examples
+from playground.examples.engines import NAMED_ENGINES
 from playground.ui.messages import Choices, ExampleChoice, Setup
 from playground.ui.shelf import Shelf
 
@@ -21,7 +22,8 @@ def offered_models(first: str) -> list[str]:
 def choices(shelf: Shelf) -> Choices:
     """The shelf's first model stands in for the default one in the examples."""
     examples = tuple(_example(e, shelf.offered[0]) for e in load_examples().values())
-    return Choices(examples, FIRST, shelf.offered, shelf.any_model, ("auto", *ENGINES))
+    engines, programs = ("auto", *ENGINES), tuple(NAMED_ENGINES)
+    return Choices(examples, FIRST, shelf.offered, shelf.any_model, engines, programs)
 
 
 def _example(example: Example, first_model: str) -> ExampleChoice:

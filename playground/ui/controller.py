@@ -1,31 +1,32 @@
-"""One person's run: actions in, view state out, errors as data. It knows no host."""
+"""One person's runs: actions in, view state out, errors as data. It knows no host."""
 
 from __future__ import annotations
 
 import logging
 import secrets
-import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from playground.errors import ConstraintError, InputError, PlaygroundError, RunStopped
+from playground.errors import InputError, RunStopped, TokenRejected
 from playground.examples.engines import constraint_for
-from playground.trace import Sampling, Step
+from playground.trace_file import loads
 from playground.ui.choices import choices
+from playground.ui.editor_queries import EDITOR_QUERIES
+from playground.ui.link_queries import LINK_QUERIES
 from playground.ui.messages import (
     Problem,
     Reply,
     Request,
-    SamplingFields,
-    SavedFile,
-    Seen,
     Setup,
+    read_arguments,
     read_request,
     write_reply,
 )
+from playground.ui.problems import Refused, lost_run, placed
+from playground.ui.questions import Question, Shown
+from playground.ui.setups import checked, session_for, setup_of_trace, whole
 from playground.ui.shelf import Shelf, status_of
 from playground.ui.tab_queries import TAB_QUERIES
 from playground.views import timeline
@@ -35,52 +36,84 @@ from playground.views.vocabulary_map import vocabulary_map
 if TYPE_CHECKING:
     from playground.decoding.session import Session
     from playground.models.local import Model
+    from playground.ui.runs import Runs
 
 _log = logging.getLogger(__name__)
+_UNLOCKED_QUERIES = EDITOR_QUERIES | LINK_QUERIES
 
 
 class Controller:
     """With a `shelf` it makes sessions from the setups that it is sent; else it drives `session`.
 
-    `max_tokens` is where a run is cut off when a request names no limit.
+    `max_tokens` is where a run is cut off when a request names no limit. What needs a session is
+    imported once there is one, so that the page is up before torch is.
     """
 
     def __init__(
         self, shelf: Shelf | None = None, session: Session | None = None, max_tokens: int = 128
     ) -> None:
-        self.session = session
         self._shelf = shelf
         self._max_tokens = max_tokens
-        self._setup: Setup | None = None
-        self._run_id = secrets.token_hex(8)
-        self._shown: list[Step] = []
-        self._lock = threading.Lock()
+        self._runs = _new_runs(session, None) if session else None
+        self._shown: Shown | None = None
+        self._lock = threading.RLock()
         self._actions: dict[str, Callable[[Request, Reply], None]] = {
             "open": self._open,
             "load": self._load,
             "step": self._step,
             "reset": self._reset,
-            "save": self._save,
-            "query": self._query,
+            "retake": self._retake,
+            "branch": self._branch,
+            "switch": self._switch,
+            "open_file": self._open_file,
         }
+
+    @property
+    def session(self) -> Session | None:
+        """The session of the branch on show."""
+        return self._runs.session if self._runs else None
 
     def answer(self, text: str) -> str:
         """Carry out a request and return the reply, both as JSON. Never raises."""
         reply = Reply()
         try:
-            with self._lock, _placed("run"):
+            with placed("run"):
                 request = read_request(text)
-                if request.action not in self._actions:
+                if request.action == "query":
+                    reply.answer = self._query(request)
+                elif request.action in self._actions:
+                    with self._lock:
+                        self._actions[request.action](request, reply)
+                else:
                     raise InputError(f"There is no action called {request.action!r}.")
-                self._actions[request.action](request, reply)
             return write_reply(reply)
-        except _Refused as refusal:
+        except Refused as refusal:
             problem = refusal.problem
         except Exception as error:
             _log.exception("An action failed")
             message = f"The playground failed: {type(error).__name__}: {error}"
             problem = Problem("run", message, "This is its own fault. Its log has the details.")
         return write_reply(Reply(problem=problem, model=reply.model))
+
+    def _query(self, request: Request) -> object:
+        name = request.name
+        if name in _UNLOCKED_QUERIES:
+            return _UNLOCKED_QUERIES[name](self._question(request, request.args))
+        with self._lock:
+            session = self._question(request, {}).session
+            if name in TAB_QUERIES:
+                return TAB_QUERIES[name](session, request.args)
+            from playground.ui.run_queries import RUN_QUERIES
+
+            if name not in RUN_QUERIES:
+                raise InputError(f"There is no query called {name!r}.")
+            return RUN_QUERIES[name](self._question(request, request.args))
+
+    def _question(self, request: Request, args: dict[str, object]) -> Question:
+        limit, seen = self._max_tokens, request.seen.run
+        with suppress(InputError):  # A limit that is half typed stops a step, but no question.
+            limit = self._limit(request)
+        return Question(read_arguments(args), request.setup, limit, seen, self._shown, self._lock)
 
     def _open(self, request: Request, reply: Reply) -> None:
         reply.timeline = {"series": timeline.series(), "layout": timeline.layout()}
@@ -89,124 +122,156 @@ class Controller:
             reply.choices = choices(self._shelf)
         if self.session:
             reply.model = status_of(self.session.model)
-            self._show(self.session, request.seen, reply)
+            self._show(request, reply)
 
     def _load(self, request: Request, reply: Reply) -> None:
         self._model(request.setup, reply)
 
     def _step(self, request: Request, reply: Reply) -> None:
-        """Take one step, in a new run if the setup has changed."""
-        with _placed("sampling"):
+        """Take one step, in a new branch if the setup has changed."""
+        with placed("sampling"):
             limit = self._limit(request)
-        if request.setup is not None and request.setup != self._setup:
-            if self.session is None and request.seen.run is not None:
-                raise _lost_run()
-            if not self._begin(request.setup, reply):
-                return
-        session = self._require_session()
+        setup, runs = request.setup, self._runs
+        if runs is None and request.seen.run is not None:
+            raise lost_run()
+        if setup and (runs is None or setup != runs.setup) and not self._take_edit(setup, reply):
+            return
+        session = self._require_runs().session
         if len(session.steps) < limit:
             with suppress(RunStopped):  # The run's outcome says why.
                 session.step()
-        if len(session.steps) >= limit and session.stop_reason is None:
-            session.run(max_tokens=0)
-        self._show(session, request.seen, reply)
+        self._cut_off_at(limit)
+        self._show(request, reply)
+
+    def _take_edit(self, setup: Setup, reply: Reply) -> bool:
+        """False if the model is still loading. A fault leaves the runs alone."""
+        runs = self._runs
+        if runs and runs.can_replay(setup):
+            replay = runs.replay(setup)
+            keep = len(replay.session.steps) if replay.diverges_at is None else replay.diverges_at
+            runs.edit(replay.session.branch(keep), setup)
+        elif (session := self._new_session(setup, reply)) is None:
+            return False
+        elif runs:
+            runs.edit(session, setup)
+        else:
+            self._runs = _new_runs(session, setup)
+        return True
 
     def _reset(self, request: Request, reply: Reply) -> None:
         if request.setup is None:
-            self._require_session().rewind(0)
-        elif not self._begin(request.setup, reply):
+            runs = self._require_runs()
+            if len(runs.tree.all) == 1:
+                runs.session.rewind(0)
+            else:
+                runs.start(runs.session.branch(0), None, "started again", in_place=runs.is_spare)
+        elif session := self._new_session(request.setup, reply):
+            self._start(session, request.setup, "started afresh")
+        else:
             return
-        self._show(self._require_session(), request.seen, reply)
+        self._show(request, reply)
 
-    def _save(self, request: Request, reply: Reply) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "run.json")
-            self._require_session().save(path)
-            reply.file = SavedFile(path.name, path.read_text(encoding="utf-8"))
-
-    def _query(self, request: Request, reply: Reply) -> None:
-        if request.name not in TAB_QUERIES:
-            raise InputError(f"There is no query called {request.name!r}.")
-        reply.answer = TAB_QUERIES[request.name](self._require_session(), request.args)
-
-    def _begin(self, setup: Setup, reply: Reply) -> bool:
-        """Replace the run, unless the model is still loading. A fault leaves the old run alone."""
-        with _placed("sampling"):
-            sampling = _sampling(setup.sampling)
-        with _placed("constraint"):
-            constraint = constraint_for(setup.constraint)
-        if (model := self._model(setup, reply)) is None:
-            return False
-        from playground.decoding.session import Session  # The page is up before torch is imported.
-
-        with _placed("prompt"):
-            self.session = Session(
-                model,
-                constraint,
-                prompt=None if setup.chat else setup.prompt,
-                messages=[{"role": "user", "content": setup.prompt}] if setup.chat else None,
-                engine=setup.engine,
-                **vars(sampling),
+    def _retake(self, request: Request, reply: Reply) -> None:
+        """Add the tokens of a link to the run, as far as they still fit."""
+        args, session = read_arguments(request.args), self._require_runs().session
+        if args.vocabulary not in (None, session.model.vocabulary.fingerprint):
+            raise InputError(
+                "The link's tokens are not this model's: its vocabulary has changed.",
+                hint="The constraint and the prompt are restored. Play makes a new run.",
             )
-        self._setup, self._run_id, self._shown = setup, secrets.token_hex(8), []
-        return True
+        start = len(session.steps)
+        try:
+            session.retake(args.token_ids, {start + index for index in args.forced})
+        except (TokenRejected, RunStopped, InputError) as error:
+            message = f"The run is restored only up to step {len(session.steps)}. {error.message}"
+            reply.problem = Problem("run", message)
+        with suppress(InputError):
+            self._cut_off_at(self._limit(request))
+        self._show(request, reply)
+
+    def _branch(self, request: Request, reply: Reply) -> None:
+        args, runs = read_arguments(request.args), self._require_runs()
+        with placed("branch"):
+            runs.branch(args.step, args.text if args.token_id is None else args.token_id)
+        self._show(request, reply)
+
+    def _switch(self, request: Request, reply: Reply) -> None:
+        runs = self._require_runs()
+        runs.tree.switch(read_arguments(request.args).name)
+        reply.restored, reply.model = runs.setup, status_of(runs.session.model)
+        self._show(request, reply)
+
+    def _open_file(self, request: Request, reply: Reply) -> None:
+        """Show a saved run with its own figures and times, ready to go on."""
+        trace = loads(read_arguments(request.args).text)
+        setup = setup_of_trace(trace)
+        if (model := self._model(setup, reply)) is None:
+            return
+        from playground.decoding.session import Session
+
+        constraint = constraint_for(trace.constraint) if trace.constraint else None
+        self._start(Session.from_trace(model, trace, constraint), setup, "opened from a file")
+        reply.restored = setup
+        self._show(request, reply)
+
+    def _start(self, session: Session, setup: Setup, label: str) -> None:
+        """The run on show stays as a branch, unless nothing would be lost with it."""
+        runs = self._runs
+        if runs is None or self._shelf is None:
+            self._runs = _new_runs(session, setup)
+            return
+        examples = {e.title: e.setup for e in choices(self._shelf).examples}
+        count = len(runs.session.steps)
+        redone = setup == runs.setup and not session.steps
+        unused = count == 0 or (count == 1 and runs.setup in examples.values())
+        if not session.steps:
+            label = next((title for title, its in examples.items() if its == setup), label)
+        runs.start(session, setup, label, in_place=runs.is_spare and (redone or unused))
+
+    def _new_session(self, setup: Setup, reply: Reply) -> Session | None:
+        parts = checked(setup)
+        model = self._model(setup, reply)
+        return None if model is None else session_for(setup, model, *parts)
 
     def _model(self, setup: Setup | None, reply: Reply) -> Model | None:
         if self._shelf is None or setup is None:
             raise InputError("The model cannot be changed here.")
-        with _placed("model"):
+        with placed("model"):
             reply.model, model = self._shelf.fetch(setup.model)
         return model
 
-    def _show(self, session: Session, seen: Seen, reply: Reply) -> None:
-        trace, vocabulary = session.trace, session.model.vocabulary
-        kept = sum(a is b for a, b in zip(self._shown, trace.steps, strict=False))
-        if kept < len(self._shown):  # Rewound: what a renderer holds is no longer this run.
-            self._run_id = secrets.token_hex(8)
-        self._shown = list(trace.steps)
-        known = min(seen.steps, len(trace.steps)) if seen.run == self._run_id else 0
-        reply.run_id, reply.run = self._run_id, run_view(trace, vocabulary, known)
+    def _cut_off_at(self, limit: int) -> None:
+        session = self._require_runs().session
+        if len(session.steps) >= limit and session.stop_reason is None:
+            session.run(max_tokens=0)
+
+    def _show(self, request: Request, reply: Reply) -> None:
+        runs, last, seen = self._require_runs(), self._shown, request.seen
+        trace, vocabulary = runs.session.trace, runs.session.model.vocabulary
+        run_id = secrets.token_hex(8)
+        if last and last.session is runs.session:
+            kept = sum(a is b for a, b in zip(last.steps, trace.steps, strict=False))
+            if kept == len(last.steps):  # Else it was rewound, and is no longer what was sent.
+                run_id = last.run_id
+        self._shown = Shown(run_id, runs.session, trace.steps, runs)
+        known = min(seen.steps, len(trace.steps)) if seen.run == run_id else 0
+        reply.run_id, reply.run = run_id, run_view(trace, vocabulary, known)
+        reply.branches = runs.view()
         if seen.vocabulary != vocabulary.fingerprint:
             reply.vocabulary = vocabulary_map(vocabulary)
 
     def _limit(self, request: Request) -> int:
         if "max_tokens" not in request.model_fields_set:
             return self._max_tokens
-        return _whole("The token limit", request.max_tokens, least=1)
+        return whole("The token limit", request.max_tokens, least=1)
 
-    def _require_session(self) -> Session:
-        if self.session is None:
-            raise _lost_run()
-        return self.session
-
-
-class _Refused(Exception):
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def _require_runs(self) -> Runs:
+        if self._runs is None:
+            raise lost_run()
+        return self._runs
 
 
-@contextmanager
-def _placed(place: str) -> Iterator[None]:
-    """Say beside which part of the page an error belongs."""
-    try:
-        yield
-    except PlaygroundError as error:
-        where = "constraint" if isinstance(error, ConstraintError) else place
-        raise _Refused(Problem.of(error, where)) from error
+def _new_runs(session: Session, setup: Setup | None) -> Runs:
+    from playground.ui.runs import Runs
 
-
-def _lost_run() -> InputError:
-    return InputError("The server no longer holds this run.", hint="Reset starts it again.")
-
-
-def _sampling(fields: SamplingFields) -> Sampling:
-    if fields.temperature is None or fields.top_p is None:
-        raise InputError(f"{'Temperature' if fields.temperature is None else 'Top-p'} is empty.")
-    top_k, seed = _whole("Top-k", fields.top_k), _whole("The seed", fields.seed)
-    return Sampling(fields.temperature, top_k, fields.top_p, seed)
-
-
-def _whole(name: str, value: float | None, least: int = 0) -> int:
-    if value is None or not least <= value < 2**53 or value != int(value):
-        raise InputError(f"{name} must be a whole number from {least}, of at most 15 digits.")
-    return int(value)
+    return Runs(session, setup)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from playground.errors import InputError, PlaygroundError
 from playground.trace import ConstraintSource
+from playground.views.branches import BranchView
 from playground.views.run import RunView
 from playground.views.vocabulary_map import VocabularyMap
+
+T = TypeVar("T", bound=BaseModel)
 
 
 class SamplingFields(BaseModel):
@@ -51,9 +54,28 @@ class Request(BaseModel):
     args: dict[str, Any] = {}
 
 
+class Arguments(BaseModel):
+    """A request's `args`. Each action and query reads the few that it needs."""
+
+    run: str | None = None
+    step: int = Field(default=0, ge=0)
+    offset: int = Field(default=0, ge=0)
+    seed: int = 0
+    token_id: int | None = None
+    token_ids: list[int] = []
+    forced: list[int] = []
+    vocabulary: str | None = None
+    text: str = ""
+    texts: list[str] = Field(default=[], max_length=100)
+    name: str = ""
+    link: str = ""
+    target: str | None = None
+    constraint: ConstraintSource | None = None
+
+
 @dataclass(frozen=True)
 class Problem:
-    """An error as data. `place` is "constraint", "prompt", "sampling", "model" or "run"."""
+    """`place` is "constraint", "prompt", "sampling", "model", "branch" or "run"."""
 
     place: str
     message: str
@@ -86,6 +108,7 @@ class Choices:
     models: tuple[str, ...]
     any_model: bool
     engines: tuple[str, ...]
+    programs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -96,12 +119,6 @@ class ExampleChoice:
     told_for: str
     setup: Setup
     max_tokens: int
-
-
-@dataclass(frozen=True)
-class SavedFile:
-    name: str
-    text: str
 
 
 @dataclass
@@ -116,19 +133,34 @@ class Reply:
     choices: Choices | None = None
     timeline: dict[str, Any] | None = None
     max_tokens: int | None = None
-    file: SavedFile | None = None
+    branches: tuple[BranchView, ...] | None = None
+    restored: Setup | None = None
     answer: object = None
 
 
 def read_request(text: str) -> Request:
     try:
-        return Request.model_validate(json.loads(text))
+        return _read(Request, json.loads(text))
+    except InputError:
+        raise
+    except (TypeError, ValueError, RecursionError):
+        raise _unreadable("it is not JSON") from None
+
+
+def read_arguments(args: dict[str, Any]) -> Arguments:
+    return _read(Arguments, args)
+
+
+def _read(shape: type[T], data: object) -> T:
+    try:
+        return shape.model_validate(data)
     except ValidationError as error:
         fault = error.errors()[0]
-        detail = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-    except (TypeError, ValueError, RecursionError):
-        detail = "it is not JSON"
-    raise InputError(f"The request cannot be read ({detail}).", hint="Reload the page.")
+        raise _unreadable(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+
+
+def _unreadable(detail: str) -> InputError:
+    return InputError(f"The request cannot be read ({detail}).", hint="Reload the page.")
 
 
 def write_reply(reply: Reply) -> str:

@@ -11,5 +11,11 @@ import(address("playground.js")).then(({ mount }) =>
     send: (request) => server.answer({ tab, request }),
     plotlyAddress: async () => address("plotly.min.js"),
     keysFrom: document,
+    // Once it is read, a reload must bring back the edits and not the link.
+    takeLink() {
+      const link = location.hash.slice(1);
+      if (link) history.replaceState(null, "", location.pathname + location.search);
+      return link;
+    },
   }),
 );

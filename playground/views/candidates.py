@@ -15,7 +15,10 @@ _ALLOWED_ROWS = 3
 
 @dataclass(frozen=True)
 class CandidateView:
-    """`status` is "chosen", "forced", "allowed", "unchecked", "struck" or "masked"."""
+    """`status` is "chosen", "forced", "allowed", "unchecked", "struck" or "masked".
+
+    For a token that is looked up, it can also be "top-k" or "top-p": allowed, and cut by those.
+    """
 
     token: TokenView
     status: str

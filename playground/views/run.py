@@ -60,7 +60,7 @@ def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
         steps=tuple(steps),
         prompt=None if known else PromptView(trace.prompt.text, len(trace.prompt.token_ids)),
         engine=_engine(trace),
-        outcome=_outcome(trace.outcome) if trace.outcome else None,
+        outcome=outcome_view(trace.outcome) if trace.outcome else None,
         totals=_totals(trace),
     )
 
@@ -74,7 +74,7 @@ def _engine(trace: Trace) -> EngineView:
     return EngineView(engine.name, engine.exact, summary, engine.notes)
 
 
-def _outcome(outcome: Outcome) -> OutcomeView:
+def outcome_view(outcome: Outcome) -> OutcomeView:
     if outcome.reason != "eos":
         label, tone = _CUT_SHORT.get(outcome.reason, "stopped"), "invalid"
     elif outcome.valid is None:

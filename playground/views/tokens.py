@@ -37,12 +37,12 @@ def token_view(token_id: int, data: bytes, special_name: str | None, is_end: boo
         return TokenView(token_id, pieces, f"token {token_id}, {what} {name}")
     text = data.decode(errors="surrogateescape")
     spelling = repr(text).replace("\\udc", "\\x")
-    return TokenView(token_id, _pieces(text), f"token {token_id}, {spelling}")
+    return TokenView(token_id, pieces_of(data), f"token {token_id}, {spelling}")
 
 
-def _pieces(text: str) -> tuple[Piece, ...]:
+def pieces_of(data: bytes) -> tuple[Piece, ...]:
     pieces = []
-    for mark, characters in groupby(text, _mark):
+    for mark, characters in groupby(data.decode(errors="surrogateescape"), _mark):
         run = "".join(characters)
         if mark is None:
             # A combining character needs a base, or it would land on the token before it.

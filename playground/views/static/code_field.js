@@ -3,50 +3,75 @@
 import { el } from "./elements.js";
 import { spans } from "./highlight.js";
 
-/** Returns show(text, language, fault), where a fault has a line and a column from 1. */
-export function codeField(element, { label, numbered, onInput }) {
+/**
+ * Returns show(text, language, fault, marks). A fault has a line and a column from 1. A mark is
+ * { line, start, end, kind }, counted from 0. Columns count characters, as Python does.
+ */
+export function codeField(element, { label, numbered, onInput, placeholder = "" }) {
   const layer = el("div", { className: "dp-layer", ariaHidden: true });
-  const input = el("textarea", { ariaLabel: label, spellcheck: false, autocapitalize: "off" });
+  const input = el("textarea", { ariaLabel: label, spellcheck: false, autocapitalize: "off", placeholder });
   input.addEventListener("input", () => onInput(input.value));
   element.className = `dp-field ${numbered ? "dp-numbered" : ""}`;
   element.append(el("div", { className: "dp-sheet" }, layer, input));
   let drawn = [];
+  let revealed = -1;
 
-  return (text, language, fault = null) => {
+  return (text, language, fault = null, marks = []) => {
     if (input.value !== text) input.value = text;
     input.ariaInvalid = Boolean(fault);
     element.dataset.language = language;
     const lines = input.value.split("\n");
-    const faulty = fault?.line ? Math.min(fault.line, lines.length) - 1 : -1;
-    const keys = lines.map((line, i) => `${language} ${i === faulty && fault.column} ${line}`);
+    const all = fault?.line ? [markOf(fault, lines)] : marks;
+    const byLine = Map.groupBy(all, (mark) => mark.line);
+    const keys = lines.map((line, i) => `${language} ${JSON.stringify(byLine.get(i))} ${line}`);
     lines.forEach((line, i) => {
       if (keys[i] === drawn[i]) return;
-      const row = drawLine(line, language, i === faulty ? fault : null);
+      const row = drawLine(line, language, byLine.get(i) ?? []);
       if (layer.children[i]) layer.children[i].replaceWith(row);
       else layer.append(row);
     });
     while (layer.children.length > lines.length) layer.lastChild.remove();
     drawn = keys;
-    if (faulty >= 0) element.scrollTop = layer.children[faulty].offsetTop - element.clientHeight / 2;
+
+    // While one types, the field stays where the caret is.
+    const first = all[0]?.line ?? -1;
+    if (first !== revealed && document.activeElement !== input) {
+      requestAnimationFrame(() => reveal(element, layer.children[first]));
+    }
+    revealed = first;
   };
 }
 
-function drawLine(line, language, fault) {
-  const row = el("div", { className: fault ? "dp-line dp-faulty" : "dp-line" });
-  const draw = (text, kind) => row.append(kind ? el("span", { className: `dp-${kind}` }, text) : text);
-  // Python counts a column in characters, where JavaScript's strings count UTF-16 units.
-  let before = fault?.column ? fault.column - 1 : Infinity;
+function markOf({ line, column }, lines) {
+  const start = column ? column - 1 : 0;
+  return { line: Math.min(line, lines.length) - 1, start, end: column ? start + 1 : 0, kind: "fault" };
+}
+
+function reveal(element, row) {
+  const top = row ? row.offsetTop - element.scrollTop : 0;
+  if (top < 0 || top > element.clientHeight - 20) element.scrollTop += top - element.clientHeight / 2;
+}
+
+// Where marks overlap, the first wins.
+function drawLine(line, language, marks) {
+  const row = el("div", { className: "dp-line" });
+  if (marks.length) row.dataset.marked = marks[0].kind;
+  const draw = (text, ...kinds) => {
+    const className = kinds.filter(Boolean).map((kind) => `dp-${kind}`).join(" ");
+    row.append(className ? el("span", { className }, text) : text);
+  };
+  const markAt = (column) => marks.find(({ start, end }) => start <= column && column < end)?.kind;
+  let column = 0;
   for (const { text, kind } of spans(line, language)) {
     const characters = [...text];
-    if (before >= 0 && before < characters.length) {
-      if (before) draw(characters.slice(0, before).join(""), kind);
-      draw(characters[before], "fault");
-      if (before + 1 < characters.length) draw(characters.slice(before + 1).join(""), kind);
-    } else {
-      draw(text, kind);
-    }
-    before -= characters.length;
+    let from = 0;
+    characters.forEach((_, i) => {
+      if (i + 1 < characters.length && markAt(column + i + 1) === markAt(column + i)) return;
+      draw(characters.slice(from, i + 1).join(""), kind, markAt(column + i));
+      from = i + 1;
+    });
+    column += characters.length;
   }
-  if (before >= 0 && before < Infinity) draw(" ", "fault");
+  if (marks.some(({ kind, start, end }) => kind === "fault" && start >= column && end > start)) draw(" ", "fault");
   return row;
 }

@@ -1,20 +1,18 @@
 // What the controls do. Requests go one at a time, so the run is never ahead of the screen.
 
-import { firstDrafts, sentSetup, setupKey, typedSetup } from "./setup.js";
+import { createArrivals } from "./arrivals.js";
+import { createRequests } from "./requests.js";
+import { typedSetup } from "./setup.js";
 import { canStep, isStale, stepCount } from "./store.js";
 
 const POLL_MS = 250;
 const PLAY_MS = 50; // The shortest time for which Play shows a step.
-const UNREACHABLE = {
-  place: "run",
-  message: "The server does not answer.",
-  hint: "Check that it is running, and try again. What you typed is still here.",
-};
 const PLACE_OF = { model: "model", prompt: "prompt", chat: "prompt", sampling: "sampling" };
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export function createDriver(store, host) {
+  const { ask, absorb } = createRequests(store, host);
   let queue = Promise.resolve();
   let turn = 0; // Raised by anything that makes the waiting actions unwanted.
   let plays = 0;
@@ -37,42 +35,16 @@ export function createDriver(store, host) {
     pause();
   }
 
-  async function ask(action, extra = {}) {
-    const { run, vocabulary, setup, maxTokens } = store.state;
-    const request = {
-      action,
-      ...extra,
-      seen: { run: run?.id, steps: run?.steps.length, vocabulary: vocabulary?.fingerprint },
-      ...(setup && { setup: sentSetup(setup), max_tokens: maxTokens }),
-    };
-    try {
-      return { ...JSON.parse(await host.send(JSON.stringify(request))), setup };
-    } catch {
-      return { problem: UNREACHABLE, setup };
-    }
+  /** Ask about the run without changing it. Resolves to the answer, or to { problem }. */
+  async function askNow(name, args = {}) {
+    const { problem, answer } = await ask("query", { name, args });
+    return problem ? { problem } : answer;
   }
 
-  /** Take in a reply. With `follow`, show its newest step. */
-  function absorb(reply, follow = true) {
-    const { run, cursor } = store.state;
-    const patch = { problem: reply.problem };
-    if (reply.problem?.place === "model") patch.model = null;
-    for (const name of ["model", "vocabulary", "timeline", "choices"]) {
-      if (reply[name]) patch[name] = reply[name];
-    }
-    if (reply.run) {
-      const { known, steps, prompt, ...whole } = reply.run;
-      patch.run = {
-        ...whole,
-        id: reply.run_id,
-        setupKey: reply.setup && setupKey(reply.setup),
-        prompt: prompt ?? run.prompt,
-        steps: known ? [...run.steps.slice(0, known), ...steps] : steps,
-      };
-      patch.cursor = follow || reply.run_id !== run?.id ? patch.run.steps.length - 1 : cursor;
-    }
-    store.set(patch);
-    return !reply.problem;
+  /** As `askNow`, but one at a time, so that a step never waits for more than one. */
+  function query(name, args) {
+    questions = questions.then(() => askNow(name, args));
+    return questions;
   }
 
   /** Wait for the chosen model. False if it cannot be loaded, or is no longer wanted. */
@@ -91,9 +63,9 @@ export function createDriver(store, host) {
     return wanted();
   }
 
-  async function act(action, wanted, follow = wanted) {
+  async function act(action, wanted, follow = wanted, extra = {}) {
     while (await modelLoads(wanted)) {
-      const reply = await ask(action);
+      const reply = await ask(action, extra);
       if (!absorb(reply, follow())) return false;
       if (reply.run) return true;
     }
@@ -109,11 +81,13 @@ export function createDriver(store, host) {
     return true;
   }
 
-  function play() {
+  /** Step until the run stops, once `first` has resolved to true. */
+  function play(first = () => true) {
     const mine = ++plays;
     store.set({ playing: true });
     enqueue(async (wanted) => {
       const playing = () => wanted() && mine === plays;
+      if (!(await first())) return pause();
       while (playing()) {
         const shown = sleep(PLAY_MS);
         if (!(await advance(playing, wanted))) break;
@@ -147,53 +121,27 @@ export function createDriver(store, host) {
     });
   }
 
-  function loadExample(name) {
-    const { choices, setup } = store.state;
-    const example = choices.examples.find((candidate) => candidate.name === name);
-    interrupt();
-    store.set({
-      example,
-      setup: typedSetup(example.setup, setup?.drafts ?? firstDrafts(choices.examples)),
-      maxTokens: example.max_tokens,
-      problem: null,
-    });
-    // The first step is taken unasked so that nothing is empty, unless one is asked for meanwhile.
-    enqueue(async (wanted) => {
-      if ((await act("reset", wanted)) && store.state.pending === 1) await act("step", wanted);
-    });
+  /** Branch from the run on show, whatever has been typed since. */
+  async function grow(args) {
+    const reply = await ask("branch", { args });
+    return absorb({ ...reply, setup: store.state.run?.setup });
   }
 
+  const arrivals = createArrivals(store, { enqueue, interrupt, act, askNow });
+
   return {
+    ...arrivals,
     select,
     edit,
-    loadExample,
     pause,
+    askNow,
+    query,
 
-    /** Ask about the run without changing it. Resolves to the answer, or to { problem }. */
-    query(name, args = {}) {
-      // One at a time, so that a step never waits for more than one.
-      questions = questions.then(async () => {
-        const { problem, answer } = await ask("query", { name, args });
-        return problem ? { problem } : answer;
-      });
-      return questions;
-    },
-
-    /** Change what is typed as a finding proposes, or branch, and run to the end. */
-    applyFix({ constraint, prompt, max_tokens: maxTokens }) {
-      const { setup } = store.state;
-      interrupt();
-      if (maxTokens) store.set({ maxTokens });
-      if (setup && constraint) edit(typedSetup({ constraint }, setup.drafts));
-      if (setup && typeof prompt === "string") edit({ prompt });
-      play();
-    },
-
-    async open() {
+    async open(link) {
       const reply = await ask("open");
       if (!absorb(reply)) return false;
       store.set({ maxTokens: reply.max_tokens });
-      if (reply.choices) loadExample(reply.choices.first_example);
+      if (reply.choices) await arrivals.start(link);
       return true;
     },
 
@@ -213,17 +161,52 @@ export function createDriver(store, host) {
       enqueue((wanted) => act("reset", wanted));
     },
 
+    /** A new branch that takes `what`, which is { token_id } or { text }, at the step on show. */
+    branch(what) {
+      const step = Math.max(0, store.state.cursor);
+      interrupt();
+      return enqueue(() => grow({ step, ...what }));
+    },
+
+    /** Show another branch, and put what it was made with in the editor. */
+    switchTo(name) {
+      interrupt();
+      arrivals.setAside();
+      enqueue(async () => absorb(await ask("switch", { args: { name } })));
+    },
+
+    /** Change what is typed as a finding proposes, or branch, and run to the end. */
+    applyFix({ constraint, prompt, max_tokens: maxTokens, force }) {
+      interrupt();
+      const { run, setup } = store.state;
+      if (setup) {
+        // The fix is for the run on show, and not for what has been typed since.
+        arrivals.setAside();
+        const drafts = { ...setup.drafts, [run.setup.kind]: run.setup.drafts[run.setup.kind] };
+        edit({ ...run.setup, drafts });
+        if (constraint) edit(typedSetup({ constraint }, drafts));
+        if (typeof prompt === "string") edit({ prompt });
+      }
+      store.set({ cursor: stepCount(store.state) - 1, ...(maxTokens && { maxTokens }) });
+      play(() => !force || grow(force));
+    },
+
+    /** Show the next step at which much was pruned, going round to the first. */
+    async nextBigPrune() {
+      pause();
+      const { cursor, run } = store.state;
+      let index = await askNow("next_big_prune", { after: cursor });
+      if (index === null) index = await askNow("next_big_prune", { after: -1 });
+      if (store.state.run?.id !== run?.id) return;
+      if (index?.problem) store.set({ problem: index.problem });
+      else if (index === null) store.set({ offer: { text: "No step of this run has a big prune." } });
+      else select(index);
+    },
+
     chooseModel(model) {
       interrupt();
       edit({ model });
       enqueue(modelLoads);
-    },
-
-    /** Resolves to { name, text }, or to null if the run cannot be saved. */
-    async save() {
-      const reply = await ask("save");
-      if (reply.problem) store.set({ problem: reply.problem });
-      return reply.file ?? null;
     },
   };
 }

@@ -16,6 +16,30 @@ export function chip(token, className = "") {
   return el("bdi", { className: `dp-token ${className}`, title: token.description }, ...pieces);
 }
 
+/** Text in which backticks mark code. */
+export const withCode = (text) => text.split("`").map((piece, i) => (i % 2 ? el("code", {}, piece) : piece));
+
+export const quiet = (...children) => el("p", { className: "dp-quiet" }, ...children);
+
+export const smallButton = (label, onclick, properties = {}) =>
+  el("button", { type: "button", className: "dp-small", onclick, ...properties }, label);
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Replace the children, and hand the focus to the one with the same `data-key`. */
+export function redraw(element, ...children) {
+  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  element.replaceChildren(...children);
+  if (!key) return;
+  const keyed = [...element.querySelectorAll("[data-key]")];
+  (keyed.find((heir) => heir.dataset.key === key) ?? keyed[0])?.focus({ preventScroll: true });
+}
+
+export function keyed(key, element) {
+  element.dataset.key = key;
+  return element;
+}
+
 /** Buttons of which one is pressed. Returns the function that says which. */
 export function switcher(element, onPick) {
   const buttons = [...element.querySelectorAll("button")];

@@ -8,7 +8,7 @@ const LANGUAGES = {
   regex: /(?<literal>\\\S)|(?<space>[ \t])|(?<name>\{\d*,?\d*\}|[()[\]|*+?^$.])/g,
   lark: /(?<comment>\/\/.*|#.*)|(?<string>"(?:[^"\\]|\\.)*"?)|(?<literal>\/(?:[^/\\]|\\.)+\/|%\w+)|(?<name>^\s*[?!]?[\w.]+(?=\s*:))/g,
   choice: EDGE_SPACE,
-  python: EDGE_SPACE,
+  text: EDGE_SPACE,
   prompt: /(?<space>(?<![ \t])[ \t]+$)/g,
 };
 

@@ -1,6 +1,6 @@
 // The keyboard. While one is typing, only Ctrl+Enter is taken.
 
-export function listenToKeys({ store, driver, host, signal }) {
+export function listenToKeys(root, { store, driver, host, signal }) {
   const actions = {
     ArrowRight: driver.step,
     ArrowLeft: driver.back,
@@ -9,13 +9,16 @@ export function listenToKeys({ store, driver, host, signal }) {
     p: driver.toggle,
     P: driver.toggle,
     " ": driver.toggle,
+    n: driver.nextBigPrune,
+    N: driver.nextBigPrune,
+    "/": () => root.querySelector('[name="search"]').focus(),
     r: driver.reset,
     R: driver.reset,
   };
 
   function actionFor({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
     if (key === "Enter" && (ctrlKey || metaKey)) return shiftKey ? driver.toggle : driver.step;
-    if (ctrlKey || metaKey || altKey || target.closest("input, textarea, select")) return null;
+    if (ctrlKey || metaKey || altKey || target.closest("input, textarea, select, dialog")) return null;
     if (key === " " && target.closest("button, summary")) return null;
     return actions[key];
   }

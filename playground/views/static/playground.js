@@ -2,47 +2,63 @@
 
 import { createDriver } from "./driver.js";
 import { listenToKeys } from "./keys.js";
+import { rememberOnLeaving } from "./memory.js";
+import { banner } from "./panels/banner.js";
+import { lineage } from "./panels/branches.js";
 import { candidates } from "./panels/candidates.js";
 import { constraint } from "./panels/constraint.js";
 import { dock } from "./panels/dock.js";
 import { engine } from "./panels/engine.js";
 import { examples, story } from "./panels/examples.js";
-import { figures, summary } from "./panels/figures.js";
+import { figures } from "./panels/figures.js";
+import { follow } from "./panels/follow.js";
 import { mask } from "./panels/mask.js";
 import { model } from "./panels/model.js";
-import { notices, showProblems } from "./panels/notices.js";
-import { prompt } from "./panels/prompt.js";
+import { notices, offers, showProblems } from "./panels/notices.js";
+import { prompt, rendered } from "./panels/prompt.js";
+import { replay } from "./panels/replay.js";
 import { ribbon } from "./panels/ribbon.js";
 import { sampling } from "./panels/sampling.js";
+import { share } from "./panels/share.js";
+import { tests } from "./panels/tests.js";
 import { timeline } from "./panels/timeline.js";
-import { save, transport } from "./panels/transport.js";
+import { transport } from "./panels/transport.js";
+import { whatIf } from "./panels/what_if.js";
 import { createStore } from "./store.js";
 import { followTheme } from "./theme.js";
 
 // Each is called as panel(element, { store, driver, host, signal }) for its `data-panel`.
 const PANELS = {
+  banner,
   candidates,
   constraint,
   dock,
   engine,
   examples,
   figures,
+  follow,
+  lineage,
   mask,
   model,
   notices,
+  offers,
   prompt,
+  rendered,
+  replay,
   ribbon,
   sampling,
-  save,
+  share,
   story,
-  summary,
+  tests,
   timeline,
   transport,
+  whatIf,
 };
 
 /**
  * host.send(json) resolves to the controller's reply. host.plotlyAddress() resolves to where
- * plotly.min.js is. host.keysFrom is the node whose keys drive the run.
+ * plotly.min.js is. host.keysFrom is the node whose keys drive the run. host.takeLink(), if
+ * there is one, gives the shared run in the address and removes it from there.
  */
 export function mount(root, host) {
   const life = new AbortController();
@@ -52,7 +68,7 @@ export function mount(root, host) {
   followTheme(root, context);
   showProblems(root, context);
 
-  driver.open().then((opened) => {
+  driver.open(host.takeLink?.()).then((opened) => {
     const unused = store.state.setup ? "session" : "setup";
     root.querySelectorAll(`[data-for="${unused}"]`).forEach((part) => part.remove());
     root.dataset.ready = "";
@@ -60,7 +76,14 @@ export function mount(root, host) {
     for (const element of root.querySelectorAll("[data-panel]")) {
       PANELS[element.dataset.panel](element, context);
     }
-    listenToKeys(context);
+    listenToKeys(root, context);
+    if (!store.state.setup) return;
+    rememberOnLeaving(context);
+    const openLink = () => {
+      const link = host.takeLink();
+      if (link) driver.openLink(link);
+    };
+    addEventListener("hashchange", openLink, { signal: life.signal });
   });
 
   return {

@@ -1,53 +1,82 @@
-// The likeliest tokens, before and after the mask.
+// The likeliest tokens with their reasons, all the allowed ones by the page, or any that is searched for.
 
-import { chip, el, switcher } from "../elements.js";
-import { currentStep } from "../store.js";
+import { keepAnswered, shownStep } from "../answers.js";
+import { el, part, redraw, switcher } from "../elements.js";
+import { currentStep, currentWhy } from "../store.js";
+import { tokenRow } from "./token_rows.js";
 
-const VERDICTS = {
-  chosen: "✓ chosen",
-  forced: "✓ forced",
-  allowed: "allowed",
-  unchecked: "? not ruled out",
-  struck: "✕ drawn, then struck",
-  masked: "✕ masked",
-};
+const ROWS = 8;
+const count = (number) => number.toLocaleString("en");
 
-export const isRefused = ({ status }) => status === "masked" || status === "struck";
+export function candidates(element, context) {
+  const { store } = context;
+  const search = element.querySelector('[name="search"]');
+  const [earlier, later] = ["earlier", "later"].map((name) => element.querySelector(`[name="${name}"]`));
+  let fetched = null;
 
-export function candidates(element, { store }) {
-  let order = "before";
-  const showOrder = switcher(element.querySelector(".dp-switch"), (picked) => {
-    order = picked;
-    draw(currentStep(store.state));
-  });
+  const list = (patch) => store.set({ listing: { ...store.state.listing, offset: 0, ...patch } });
+  const showOrder = switcher(element.querySelector(".dp-switch"), (order) => list({ order, text: "" }));
+  search.addEventListener("input", () => list({ text: search.value }));
+  const turn = (button, by) =>
+    button.addEventListener("click", () => button.ariaDisabled !== "true" && list({ offset: store.state.listing.offset + by }));
+  turn(earlier, -ROWS);
+  turn(later, ROWS);
 
-  function draw(step) {
-    showOrder(order);
-    const byId = new Map(step?.candidates.map((candidate) => [candidate.token.id, candidate]));
-    const rows = step?.rows[order].map((row) => rowOf(byId.get(row.token_id), row.after_gap));
-    element.querySelector("tbody").replaceChildren(...(rows ?? []));
+  function draw() {
+    const { listing } = store.state;
+    const step = currentStep(store.state);
+    const why = currentWhy(store.state);
+    const rows = isFetched(store.state) ? (fetched?.rows ?? []) : step ? recorded(step, listing.order, why) : [];
+    showOrder(listing.text ? null : listing.order);
+    if (search.value !== listing.text) search.value = listing.text;
+    redraw(element.querySelector("tbody"), ...rows.map((row) => tokenRow(row, context)));
+    element.dataset.explained = why ? step.index : "";
+
+    const paged = Boolean(step) && (listing.order === "after" || Boolean(listing.text));
+    const total = fetched?.total ?? (listing.text ? null : step?.allowed_count);
+    part(element, "pager").hidden = !paged;
+    earlier.ariaDisabled = !listing.offset;
+    later.ariaDisabled = !(listing.offset + ROWS < total);
+    part(element, "range").textContent = rangeOf(listing, rows.length, total, fetched);
+    const removed = paged ? [] : (why?.removed ?? []);
+    part(element, "removed").replaceChildren(...removed.map((text) => el("span", {}, text)));
+    part(element, "active").textContent = paged || removed.length ? "" : why?.active.text ? `Here: ${why.active.text}` : "\u00a0";
   }
 
-  store.watch((state) => [currentStep(state)], draw);
+  // A row that is drawn anew never hears the pointer leave.
+  store.watch((state) => [currentStep(state)], () => store.state.listing.offset || store.state.pointed ? store.set({ pointed: null, listing: { ...store.state.listing, offset: 0 } }) : null);
+  store.watch((state) => [currentStep(state), currentWhy(state), state.listing], draw);
+
+  const showWhy = (why, args) => why && !why.problem && store.set({ why: { ...why, ...args } });
+  keepAnswered(context, "why", shownStep, showWhy, { keep: true });
+
+  const question = (state) => {
+    const { text, offset } = state.listing;
+    return isFetched(state) && shownStep(state) ? { ...shownStep(state), text, offset } : null;
+  };
+  const showRows = (answer) => {
+    const changed = answer !== fetched;
+    fetched = answer;
+    if (changed) draw();
+  };
+  keepAnswered(context, "tokens", question, showRows, { keep: true });
 }
 
-function rowOf(candidate, afterGap) {
-  const refused = isRefused(candidate);
-  const row = el(
-    "tr",
-    { className: afterGap ? "dp-after-gap" : "" },
-    el("td", {}, chip(candidate.token, refused ? "dp-refused" : "")),
-    el("td", {}, meter(candidate.before, candidate.before_text, refused)),
-    el("td", {}, refused ? candidate.after_text : meter(candidate.after, candidate.after_text)),
-    el("td", {}, VERDICTS[candidate.status]),
-  );
-  if (afterGap) row.title = "From here down, likelier tokens may be left out between the rows.";
-  row.dataset.status = candidate.status;
-  return row;
+// During Play the allowed tokens are the ones that came with the step.
+const isFetched = ({ listing, playing }) => Boolean(listing.text) || (listing.order === "after" && !playing);
+
+function recorded(step, order, why) {
+  const byId = new Map(step.candidates.map((candidate) => [candidate.token.id, candidate]));
+  return step.rows[order].map(({ token_id: id, after_gap: afterGap }) => ({
+    candidate: byId.get(id),
+    reason: why?.reasons[id],
+    afterGap,
+  }));
 }
 
-function meter(share, text, refused = false) {
-  const bar = el("i", { className: refused ? "dp-pruned" : "" });
-  bar.style.setProperty("--dp-share", share.toFixed(4));
-  return el("span", { className: "dp-meter" }, bar, text);
+function rangeOf({ text, offset }, shown, total, fetched) {
+  if (fetched?.problem) return fetched.problem.message;
+  if (!fetched) return "";
+  if (!total) return "No token holds that text.";
+  return `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}${fetched.more ? "+" : ""} ${text ? "found" : "in the mask"}`;
 }

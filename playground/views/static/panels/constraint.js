@@ -1,16 +1,21 @@
 // The constraint's editor: its kind, its text, and the engine.
 
+import { keepAnswered } from "../answers.js";
 import { codeField } from "../code_field.js";
 import { el, part, tabs } from "../elements.js";
+import { draftOf } from "../setup.js";
+import { constraintProblem, currentWhy, editorMatches } from "../store.js";
 
-const KINDS = { regex: "Regex", json_schema: "JSON Schema", lark: "Grammar", choice: "Choice" };
+const KINDS = { regex: "Regex", json_schema: "JSON Schema", lark: "Grammar", choice: "Choice", python: "Python" };
 const HELP = {
   regex: "Python’s syntax, matched in full. Spaces and line breaks count.",
   lark: "Lark’s syntax. You can %import from common.",
   choice: "One choice a line. Spaces count; empty lines do not.",
+  python: "A completion engine is a program. It narrows this grammar by what the text so far means.",
 };
 
-export function constraint(element, { store, driver }) {
+export function constraint(element, context) {
+  const { store, driver } = context;
   const editDraft = (patch) => {
     const { kind, drafts } = store.state.setup;
     driver.edit({ drafts: { ...drafts, [kind]: { ...drafts[kind], ...patch } } });
@@ -30,16 +35,25 @@ export function constraint(element, { store, driver }) {
   whitespace.addEventListener("change", () => editDraft({ whitespace: whitespace.value }));
   start.addEventListener("input", () => editDraft({ start: start.value }));
 
+  program(part(element, "program"), context, editDraft);
+
   store.watch(
-    ({ setup, problem }) => [
-      setup.kind,
-      setup.drafts[setup.kind],
-      setup.engine,
-      problem?.place === "constraint" ? problem : null,
+    (state) => [
+      state.setup.kind,
+      state.setup.drafts[state.setup.kind],
+      state.setup.engine,
+      constraintProblem(state),
+      editorMatches(state) ? currentWhy(state) : null,
+      state.pointed,
     ],
-    (kind, draft, engineName, problem) => {
+    (kind, draft, engineName, problem, why, pointed) => {
       showKind(kind);
-      showText(draft.text, kind, problem);
+      const marks = [
+        ...(pointed ?? why?.refusing ?? []).map((mark) => ({ ...mark, kind: "refusing" })),
+        ...(why?.active.marks ?? []).map((mark) => ({ ...mark, kind: "active" })),
+      ];
+      part(element, "field").hidden = kind === "python";
+      if (kind !== "python") showText(draft.text, kind, problem, kind === "choice" ? onLines(marks, draft.text) : marks);
       part(element, "help").textContent = HELP[kind] ?? "";
       engine.value = engineName;
       whitespace.value = draft.whitespace;
@@ -49,4 +63,32 @@ export function constraint(element, { store, driver }) {
       }
     },
   );
+}
+
+// A choice's mark counts the choices, and the editor may have empty lines between them.
+function onLines(marks, text) {
+  const lines = text.split("\n").flatMap((line, i) => (line ? [i] : []));
+  return marks.map((mark) => ({ ...mark, line: lines[mark.line] }));
+}
+
+/** The choice of a completion engine, above the plain grammar that it narrows. */
+function program(element, context, editDraft) {
+  const { store, driver } = context;
+  const [menu, button] = ["select", "button"].map((tag) => element.querySelector(tag));
+  const showGrammar = codeField(part(element, "grammar"), { label: "Its plain grammar", numbered: true, onInput() {} });
+  element.querySelector("textarea").readOnly = true;
+  menu.append(...store.state.choices.programs.map((name) => el("option", {}, name)));
+  menu.addEventListener("change", () => editDraft({ text: menu.value }));
+
+  const question = ({ setup }) => (setup.kind === "python" ? { name: setup.drafts.python.text } : null);
+  const show = (grammar) => {
+    menu.value = store.state.setup.drafts.python.text;
+    showGrammar(grammar?.source ?? "", "lark");
+    button.disabled = !grammar?.source;
+    button.onclick = () => {
+      const { setup } = store.state;
+      driver.edit({ kind: "lark", drafts: { ...setup.drafts, lark: draftOf(grammar) } });
+    };
+  };
+  keepAnswered(context, "plain_grammar", question, show, { keep: true });
 }

@@ -1,11 +1,11 @@
 // Which engine made the run's masks, with its notes and warnings.
 
 import { el } from "../elements.js";
-import { isStale } from "../store.js";
+import { constraintProblem, isStale } from "../store.js";
 
 export function engine(element, { store }) {
   store.watch(
-    (state) => [state.run?.id, isStale(state), state.problem?.place === "constraint"],
+    (state) => [state.run?.id, isStale(state), Boolean(constraintProblem(state))],
     (id, stale, faulty) => {
       const line = (text) => el("p", { className: "dp-quiet" }, text);
       if (faulty) return element.replaceChildren();

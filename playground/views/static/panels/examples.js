@@ -1,9 +1,10 @@
 // The menu of examples, and the story of the one that is loaded.
 
-import { el, part } from "../elements.js";
+import { el, part, withCode } from "../elements.js";
 import { setupKey, typedSetup } from "../setup.js";
 
-const isEdited = ({ example, setup }) => setupKey(setup) !== setupKey(typedSetup(example.setup));
+const isEdited = ({ example, setup }) =>
+  !example || setupKey(setup) !== setupKey(typedSetup(example.setup));
 
 export function examples(element, { store, driver }) {
   const menu = element.querySelector("select");
@@ -16,7 +17,7 @@ export function examples(element, { store, driver }) {
   store.watch(
     (state) => [state.example, isEdited(state)],
     (example, changed) => {
-      edited.textContent = `Edited: ${example.title}`;
+      edited.textContent = example ? `Edited: ${example.title}` : "Choose an example";
       menu.value = changed ? "" : example.name;
     },
   );
@@ -26,9 +27,9 @@ export function story(element, { store }) {
   store.watch(
     ({ example, setup }) => [example, setup.model, setup.kind],
     (example, model, kind) => {
-      const pieces = example.story.split("`").map((text, i) => (i % 2 ? el("code", {}, text) : text));
-      element.hidden = kind !== example.setup.constraint.kind;
-      part(element, "story").replaceChildren(...pieces);
+      element.hidden = kind !== example?.setup.constraint.kind;
+      if (!example) return;
+      part(element, "story").replaceChildren(...withCode(example.story));
       part(element, "caveat").textContent =
         model === example.told_for ? "" : `That is what ${example.told_for} does. Yours may differ.`;
     },

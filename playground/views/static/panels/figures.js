@@ -1,22 +1,7 @@
-// The step in a sentence, and its three figures.
+// The step's three figures.
 
-import { chip, el } from "../elements.js";
+import { el } from "../elements.js";
 import { currentStep } from "../store.js";
-
-export function summary(element, { store }) {
-  store.watch(
-    (state) => [currentStep(state)],
-    (step) => {
-      element.classList.toggle("dp-overruled", Boolean(step?.summary.overruled));
-      const { headline, sentence } = step?.summary ?? {
-        headline: "No step yet.",
-        sentence: ["Step writes one token, and Play goes on to the end."],
-      };
-      const pieces = sentence.map((piece) => (typeof piece === "string" ? piece : chip(piece)));
-      element.replaceChildren(el("strong", {}, headline), " ", ...pieces);
-    },
-  );
-}
 
 export function figures(element, { store }) {
   for (const card of element.querySelectorAll("[data-figure]")) {

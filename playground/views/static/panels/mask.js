@@ -1,27 +1,32 @@
 // The mask over the whole vocabulary. Each token has a fixed place in the region of its kind.
 
-import { el, onResize } from "../elements.js";
+import { keepAnswered } from "../answers.js";
+import { chip, el, onResize, part } from "../elements.js";
 import { currentStep } from "../store.js";
 import { palette } from "../theme.js";
-import { isRefused } from "./candidates.js";
+import { isRefused } from "./token_rows.js";
 
 const SMALLEST_DOT = 2.5; // Pixels. A few allowed tokens among thousands are enlarged to this.
 const LARGEST_DOT = 7;
 const CERTAIN_RADIUS = 16; // Of the circle of a token with probability 1.
 const LEAST_CIRCLED = 0.02;
+const REACH = 3; // Pixels beyond a dot at which the pointer still means it.
 
 const bytesOf = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+const isAllowed = (bits, id) => (bits[id >> 3] >> (id & 7)) & 1;
 const count = (number) => number.toLocaleString("en");
 
-export function mask(element, { store, signal }) {
+export function mask(element, context) {
+  const { store, signal } = context;
   const board = element.querySelector(".dp-regions");
   let regions = [];
+  let bits = null;
 
   function draw() {
     const { run } = store.state;
     const step = currentStep(store.state);
     const packed = typeof step?.mask === "number" ? run.steps[step.mask].mask : step?.mask;
-    const bits = packed && bytesOf(packed);
+    bits = packed && bytesOf(packed);
     const colour = palette(element);
     regions.forEach((region) => drawRegion(region, step, bits, colour));
   }
@@ -39,6 +44,27 @@ export function mask(element, { store, signal }) {
     measure();
     draw();
   });
+
+  function tokenAt({ target, offsetX, offsetY }) {
+    const region = regions.find(({ canvas }) => canvas === target);
+    return region?.grid && bits ? (region.ids[placeAt(region, offsetX, offsetY)] ?? null) : null;
+  }
+  board.addEventListener("pointermove", (event) => store.set({ hovered: tokenAt(event) }));
+  board.addEventListener("pointerleave", () => store.set({ hovered: null }));
+  board.addEventListener("click", (event) => store.set({ followed: tokenAt(event) ?? store.state.followed }));
+
+  const question = ({ hovered, vocabulary, cursor }) =>
+    hovered === null ? null : { token_id: hovered, vocabulary: vocabulary.fingerprint, cursor };
+  const showName = (token) => {
+    const known = Boolean(token && !token.problem && bits);
+    part(element, "key").hidden = store.state.hovered !== null;
+    part(element, "name").hidden = store.state.hovered === null;
+    if (!known) return part(element, "name").replaceChildren("\u00a0");
+    const inMask = currentStep(store.state).exact ? "allowed" : "not ruled out";
+    const verdict = isAllowed(bits, token.id) ? inMask : "masked";
+    part(element, "name").replaceChildren(chip(token), ` ${verdict} · click to follow`);
+  };
+  keepAnswered(context, "name", question, showName, { keep: true });
 
   function measure() {
     for (const region of regions) {
@@ -60,13 +86,26 @@ function regionsOf({ kinds, kind_of: kindOf }) {
   });
 }
 
-function drawRegion({ name, ids, element, canvas, tally, width, height }, step, bits, colour) {
+/** The place of the circle or the enlarged dot at a point, else of the token whose cell it is. */
+function placeAt({ grid, spots }, x, y) {
+  let [nearest, least] = [null, REACH];
+  for (const spot of spots) {
+    const gap = Math.hypot(spot.x - x, spot.y - y) - spot.radius;
+    if (gap < least) [nearest, least] = [spot.place, gap];
+  }
+  const index = (value, size, cells) => Math.max(0, Math.min(cells - 1, Math.floor((value / size) * cells)));
+  return nearest ?? index(y, grid.height, grid.rows) * grid.columns + index(x, grid.width, grid.columns);
+}
+
+function drawRegion(region, step, bits, colour) {
+  const { name, ids, element, canvas, tally, width, height } = region;
+  Object.assign(region, { grid: null, spots: [] });
   const places = [];
-  if (bits) ids.forEach((id, place) => (bits[id >> 3] >> (id & 7)) & 1 && places.push(place));
+  if (bits) ids.forEach((id, place) => isAllowed(bits, id) && places.push(place));
   const allowed = `${step?.exact === false && places.length ? "≤ " : ""}${count(places.length)}`;
   tally.textContent = step ? allowed : "";
   tally.className = places.length ? "dp-some" : "";
-  element.title = `${name}: ${step ? `${allowed} allowed of ` : ""}${count(ids.length)} tokens`;
+  element.ariaLabel = element.firstChild.title = `${name}: ${step ? `${allowed} allowed of ` : ""}${count(ids.length)} tokens`;
 
   const scale = devicePixelRatio;
   Object.assign(canvas, { width: Math.round(width * scale), height: Math.round(height * scale) });
@@ -77,6 +116,7 @@ function drawRegion({ name, ids, element, canvas, tally, width, height }, step, 
   const columns = Math.ceil(Math.sqrt((ids.length * width) / height));
   const rows = Math.ceil(ids.length / columns);
   const grid = { columns, rows, width, height };
+  region.grid = grid;
   const cell = Math.min(width / columns, height / rows);
   const dot = Math.max(SMALLEST_DOT, Math.min(cell - 1, LARGEST_DOT));
   pen.fillStyle = colour("allowed");
@@ -84,6 +124,7 @@ function drawRegion({ name, ids, element, canvas, tally, width, height }, step, 
     for (const place of places) {
       const [x, y] = centreOf(place, grid, dot / 2);
       pen.fillRect(x - dot / 2, y - dot / 2, dot, dot);
+      region.spots.push({ place, x, y, radius: dot / 2 });
     }
   } else {
     fillDensely(pen, places, grid);
@@ -91,7 +132,7 @@ function drawRegion({ name, ids, element, canvas, tally, width, height }, step, 
 
   for (const candidate of step.candidates.filter(({ before }) => before >= LEAST_CIRCLED)) {
     const place = ids.indexOf(candidate.token.id);
-    if (place >= 0) drawCircle(pen, candidate, place, grid, colour);
+    if (place >= 0) region.spots.push(drawCircle(pen, candidate, place, grid, colour));
   }
 }
 
@@ -132,4 +173,5 @@ function drawCircle(pen, candidate, place, grid, colour) {
   Object.assign(pen, { font: "600 11px monospace", textAlign: "center", textBaseline: "middle" });
   pen.fillStyle = colour("card");
   if (radius >= 7 && pen.measureText(label).width < 2 * radius - 2) pen.fillText(label, x, y + 0.5);
+  return { place, x, y, radius };
 }

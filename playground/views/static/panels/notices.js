@@ -1,7 +1,7 @@
 // What must be said about the run as a whole, and errors at their places.
 
-import { el } from "../elements.js";
-import { isStale, stepCount } from "../store.js";
+import { el, smallButton } from "../elements.js";
+import { constraintProblem, isReplayable, isStale, stepCount } from "../store.js";
 
 const ELSEWHERE = { constraint: "the constraint", prompt: "the prompt", sampling: "the sampling" };
 
@@ -20,20 +20,45 @@ function noticeFor(state) {
     return place ? `Nothing ran: see the error in ${place}.${last}` : "";
   }
   if (model && !model.ready) return `The model is loading. Step and Play will wait for it.${last}`;
-  if (isStale(state) && last) return "Edited since this run. Step or Play starts a new one.";
+  if (state.retaking) return `Taking the run's ${state.retaking.token_ids.length} tokens again…`;
+  if (isStale(state) && last && !isReplayable(state)) {
+    return "Edited since this run. Step or Play starts a new one, and this one stays as a branch.";
+  }
   if (run?.outcome?.tone !== "invalid" || isStale(state)) return "";
   const atLimit = setup && run.outcome.reason === "length" && stepCount(state) >= state.maxTokens;
   return run.outcome.message + (atLimit ? " Raise the token limit under Sampling to go on." : "");
 }
 
+/** Messages that stay until they are dismissed, some with a way forward. */
+export function offers(element, { store, driver }) {
+  const line = ({ text, failed, label, accept }, dismiss) =>
+    el(
+      "p",
+      { className: failed ? "dp-offer dp-failed" : "dp-offer" },
+      el("span", {}, failed ? `✕ ${text}` : text),
+      label ? smallButton(label, accept) : "",
+      smallButton("Dismiss", () => store.set(dismiss)),
+    );
+  const text = "An edit that had not run was set aside.";
+  store.watch(
+    ({ offer, aside }) => [offer, aside],
+    (offer, aside) =>
+      element.replaceChildren(
+        offer ? line(offer, { offer: null }) : "",
+        aside ? line({ text, label: "Bring it back", accept: driver.restoreAside }, { aside: null }) : "",
+      ),
+  );
+}
+
 /** Fill each `data-problem` element with the error whose place it lists. */
 export function showProblems(root, { store }) {
   store.watch(
-    (state) => [state.problem],
-    (problem) => {
+    (state) => [state.problem, constraintProblem(state)],
+    (...problems) => {
       for (const box of root.querySelectorAll("[data-problem]")) {
-        box.hidden = !box.dataset.problem.split(" ").includes(problem?.place);
-        box.replaceChildren(...(box.hidden ? [] : paragraphs(problem)));
+        const problem = problems.find((found) => box.dataset.problem.split(" ").includes(found?.place));
+        box.hidden = !problem;
+        box.replaceChildren(...(problem ? paragraphs(problem) : []));
       }
     },
   );

@@ -1,8 +1,9 @@
 // The prompt, and what the model read of it.
 
+import { keepAnswered } from "../answers.js";
 import { codeField } from "../code_field.js";
-import { part, switcher } from "../elements.js";
-import { isStale } from "../store.js";
+import { chip, counted, el, part, switcher } from "../elements.js";
+import { readingKey } from "../setup.js";
 
 export function prompt(element, { store, driver }) {
   const showForm = switcher(element.querySelector(".dp-switch"), (form) =>
@@ -13,7 +14,6 @@ export function prompt(element, { store, driver }) {
     numbered: false,
     onInput: (text) => driver.edit({ prompt: text }),
   });
-  const rendered = element.querySelector("details");
 
   store.watch(
     ({ setup, model }) => [
@@ -28,16 +28,40 @@ export function prompt(element, { store, driver }) {
       part(element, "note").textContent = rawOnly ? "This model has no chat template." : "";
     },
   );
+}
+
+export function rendered(element, context) {
+  const { store } = context;
+  const details = element.querySelector("details");
+  let report = null;
+
+  // A long prompt has thousands of tokens, which are drawn only for someone who looks.
+  function drawTokens() {
+    const breaks = (token) => token.pieces.at(-1).mark && token.pieces.at(-1).text.includes("↵");
+    const tokens = details.open && report?.tokens ? report.tokens : [];
+    part(element, "tokens").replaceChildren(
+      ...tokens.flatMap((token) => [chip(token), breaks(token) ? el("br") : ""]),
+    );
+  }
+  details.addEventListener("toggle", drawTokens);
 
   store.watch(
-    (state) => [state.run?.prompt, isStale(state)],
+    ({ run, setup }) => [run?.prompt, Boolean(run && setup) && readingKey(run.setup) !== readingKey(setup)],
     (read, stale) => {
-      rendered.hidden = !read;
+      element.hidden = !read;
       if (!read) return;
-      const count = `${read.token_count.toLocaleString("en")} token${read.token_count === 1 ? "" : "s"}`;
       const title = stale ? "What the model saw in the last run" : "What the model sees";
-      rendered.querySelector("summary").textContent = `${title} · ${count}`;
-      rendered.querySelector("pre").textContent = read.text;
+      details.querySelector("summary").textContent = `${title} · ${counted(read.token_count, "token")}`;
     },
   );
+
+  const question = ({ run }) => run && { run: run.id };
+  keepAnswered(context, "prompt", question, (answer) => {
+    report = answer;
+    const warnings = answer?.problem ? [] : (answer?.warnings ?? []);
+    part(element, "warnings").replaceChildren(
+      ...warnings.map((warning) => el("p", { className: "dp-warning" }, `⚠ ${warning}`)),
+    );
+    drawTokens();
+  });
 }

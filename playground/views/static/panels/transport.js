@@ -1,12 +1,18 @@
-// Reset, Back, Step and Play, where the run stands, and saving it.
+// The buttons that move through the run, and where it stands.
 
-import { el, part } from "../elements.js";
+import { counted, part } from "../elements.js";
 import { canStep, stepCount } from "../store.js";
 
 const SIGNS = { valid: "✓ ", invalid: "✕ ", plain: "" };
 
 export function transport(element, { store, driver }) {
-  const actions = { reset: driver.reset, back: driver.back, step: driver.step, play: driver.toggle };
+  const actions = {
+    reset: driver.reset,
+    back: driver.back,
+    step: driver.step,
+    play: driver.toggle,
+    prune: driver.nextBigPrune,
+  };
   const button = (name) => element.querySelector(`[name="${name}"]`);
   for (const [name, action] of Object.entries(actions)) {
     // A button that is truly disabled drops the focus, and the keys with it.
@@ -17,6 +23,7 @@ export function transport(element, { store, driver }) {
     (state) => [state.cursor, canStep(state), state.playing, state.pending > 0],
     (cursor, open, playing, busy) => {
       button("back").ariaDisabled = cursor <= 0;
+      button("prune").ariaDisabled = cursor < 0;
       button("step").ariaDisabled = !open;
       button("play").ariaDisabled = !open && !playing;
       button("play").textContent = playing ? "Pause" : "Play";
@@ -27,26 +34,12 @@ export function transport(element, { store, driver }) {
   store.watch(
     (state) => [state.cursor, stepCount(state), state.run?.outcome],
     (cursor, count, outcome) => {
-      const tokens = `${count.toLocaleString("en")} token${count === 1 ? "" : "s"}`;
+      const tokens = counted(count, "token");
       part(element, "position").textContent = count ? `step ${cursor} · ${tokens}` : "no steps yet";
       const verdict = part(element, "outcome");
       verdict.textContent = outcome ? SIGNS[outcome.tone] + outcome.label : "";
       verdict.title = outcome?.message ?? "";
       verdict.dataset.tone = outcome?.tone ?? "";
     },
-  );
-}
-
-export function save(button, { store, driver }) {
-  button.addEventListener("click", async () => {
-    const file = await driver.save();
-    if (!file) return;
-    const href = URL.createObjectURL(new Blob([file.text], { type: "application/json" }));
-    el("a", { href, download: file.name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  });
-  store.watch(
-    (state) => [stepCount(state) > 0],
-    (any) => (button.disabled = !any),
   );
 }

@@ -1,0 +1,97 @@
+"""Questions that need no forward pass, and are answered while a step is being taken."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from playground.constraints.base import Constraint
+from playground.errors import InputError, UnsupportedConstraint
+from playground.examples.engines import constraint_for
+from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of
+from playground.reasons.judge import judge_for
+from playground.reasons.samples import sample_texts
+from playground.trace import ConstraintSource
+from playground.ui.questions import Question
+from playground.views import reasons
+from playground.views.pairs import code
+from playground.views.standings import removed_view
+from playground.views.tokens import TokenView, token_view
+from playground.views.verdicts import VerdictView, verdict_view
+
+_SAMPLES = 3
+
+# Sessions do not use these: one that is already lowered would flatter their compile time.
+_constraint = lru_cache(maxsize=8)(constraint_for)
+
+
+@dataclass(frozen=True)
+class Check:
+    """`run` says what the constraint makes of the run on show, if that was asked."""
+
+    verdicts: tuple[VerdictView, ...]
+    run: str | None
+
+
+def _check(question: Question) -> Check:
+    constraint = _typed(question)
+    with suppress(UnsupportedConstraint):  # Its validator can still judge whole texts.
+        judge_for(constraint)
+    verdicts = tuple(verdict_view(constraint, text) for text in question.args.texts)
+    with suppress(UnsupportedConstraint, InputError):  # The run may have just been replaced.
+        if question.args.run:
+            return Check(verdicts, _fate_of_run(question, constraint))
+    return Check(verdicts, None)
+
+
+def _fate_of_run(question: Question, constraint: Constraint) -> str:
+    steps = question.shown.steps
+    from playground.analysis.replay import first_refusal  # With a run, torch is already imported.
+
+    if (refusal := first_refusal(constraint, steps)) is None:
+        return "This constraint allows every token of the run."
+    index, found = refusal
+    reason = found.reason.replace("`", "‹U+0060›")
+    return f"This constraint refuses {code(steps[index])} at step {index}: {reason}."
+
+
+def _samples(question: Question) -> list[str]:
+    return sample_texts(_typed(question), _SAMPLES, question.args.seed)
+
+
+def _plain_grammar(question: Question) -> ConstraintSource:
+    engine = constraint_for(ConstraintSource("python", question.args.name))
+    if not isinstance(engine, LarkCompletionEngine):
+        raise InputError(f"{question.args.name} is built on no grammar.")
+    return grammar_of(engine).describe()
+
+
+def _why(question: Question) -> reasons.Why:
+    session, step = question.session, question.step
+    why = reasons.why(session.constraint, question.shown.steps, step.index)
+    sampling = session.sampling
+    if step.forced or not sampling.temperature or (not sampling.top_k and sampling.top_p == 1):
+        return why
+    from playground.analysis.tokens import removed
+
+    with question.lock:
+        return replace(why, removed=removed_view(step, removed(session, step.index)))
+
+
+def _name(question: Question) -> TokenView:
+    return token_view(*question.session.model.vocabulary.token(question.token_id))
+
+
+def _typed(question: Question) -> Constraint:
+    return _constraint(question.args.constraint or question.typed.constraint)
+
+
+EDITOR_QUERIES: dict[str, Callable[[Question], object]] = {
+    "check": _check,
+    "samples": _samples,
+    "plain_grammar": _plain_grammar,
+    "why": _why,
+    "name": _name,
+}

@@ -1,0 +1,74 @@
+"""Write a link, and read a link or a saved run as far as that needs no model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from playground.link import SharedRun, read_link, write_link
+from playground.trace_file import loads
+from playground.ui.messages import Setup
+from playground.ui.questions import Question
+from playground.ui.setups import prompt_of, sampling_of, setup_of_link, setup_of_trace
+
+_LONG_LINK = 8_000
+_ROOM = 128
+
+
+@dataclass(frozen=True)
+class Link:
+    link: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """As the action `retake` wants them."""
+
+    token_ids: tuple[int, ...]
+    forced: tuple[int, ...]
+    vocabulary: str | None
+
+
+@dataclass(frozen=True)
+class Arrival:
+    setup: Setup
+    max_tokens: int
+    tokens: Tokens | None = None
+
+
+def _link(question: Question) -> Link:
+    setup, shown, notes = question.typed, question.latest, []
+    typed = setup.model, setup.constraint, setup.engine
+    sampling = sampling_of(setup.sampling)
+    run = SharedRun(*typed, **prompt_of(setup), sampling=sampling, max_tokens=question.max_tokens)
+    with question.lock:
+        if shown and shown.runs.setup == setup:
+            taken = SharedRun.of(shown.runs.session.trace)
+            run = replace(run, token_ids=taken.token_ids, forced=taken.forced)
+            run = replace(run, vocabulary_fingerprint=taken.vocabulary_fingerprint)
+        else:
+            notes.append("What is typed has not run yet, so the link holds it without tokens.")
+    link = write_link(run)
+    if len(link) > _LONG_LINK:
+        notes.append(f"It has {len(link):,} characters, and some programs cut a link that long.")
+    return Link(link, tuple(notes))
+
+
+def _read_link(question: Question) -> Arrival:
+    run = read_link(question.args.link)
+    tokens = Tokens(run.token_ids, run.forced, run.vocabulary_fingerprint)
+    return Arrival(setup_of_link(run), run.max_tokens or len(run.token_ids) + _ROOM, tokens)
+
+
+def _read_file(question: Question) -> Arrival:
+    trace = loads(question.args.text)
+    room = 0 if trace.stop_reason == "length" else _ROOM
+    return Arrival(setup_of_trace(trace), max(1, len(trace.steps) + room))
+
+
+LINK_QUERIES: dict[str, Callable[[Question], object]] = {
+    "link": _link,
+    "read_link": _read_link,
+    "read_file": _read_file,
+}

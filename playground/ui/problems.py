@@ -1,0 +1,28 @@
+"""Turn an error into a problem at its place on the page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from playground.errors import ConstraintError, InputError, PlaygroundError
+from playground.ui.messages import Problem
+
+
+class Refused(Exception):
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+@contextmanager
+def placed(place: str) -> Iterator[None]:
+    """Say beside which part of the page an error belongs."""
+    try:
+        yield
+    except PlaygroundError as error:
+        where = "constraint" if isinstance(error, ConstraintError) else place
+        raise Refused(Problem.of(error, where)) from error
+
+
+def lost_run() -> InputError:
+    return InputError("The server no longer holds this run.", hint="Reset starts it again.")

@@ -1,0 +1,95 @@
+"""One person's tree of runs, with the setup that each was made from."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from playground.analysis.branches import Branches
+from playground.analysis.replay import Replay, replay
+from playground.examples.engines import constraint_for
+from playground.ui.messages import Setup
+from playground.ui.setups import differences
+from playground.views.branches import BranchView, tree_view
+from playground.views.pairs import code
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
+
+_LABELLED_TOKENS = 6
+
+
+class Runs:
+    """A setup is None where the host fixes the session."""
+
+    def __init__(self, session: Session, setup: Setup | None) -> None:
+        self.tree = Branches(session, "the first run")
+        self._setups = {self.tree.current.name: setup}
+        self._roots: set[str] = set()
+        self._replayed: tuple[object, Replay] | None = None
+
+    @property
+    def session(self) -> Session:
+        return self.tree.current.session
+
+    @property
+    def setup(self) -> Setup | None:
+        return self._setups[self.tree.current.name]
+
+    @property
+    def is_spare(self) -> bool:
+        """Whether the current run can be made again from its setup, and no other hangs on it."""
+        name = self.tree.current.name
+        is_parent = any(b.parent == name and b.name not in self._roots for b in self.tree.all)
+        return not is_parent and not any(step.forced for step in self.session.steps)
+
+    def view(self) -> tuple[BranchView, ...]:
+        return tree_view(self.tree, self._roots)
+
+    def branch(self, step: int, tokens: int | str) -> None:
+        setup = self.setup
+        self.tree.branch(step, tokens)
+        forced = self.session.steps[step:]
+        shown = " ".join(map(code, forced[:_LABELLED_TOKENS]))
+        more = "…" if len(forced) > _LABELLED_TOKENS else ""
+        self._change(self.session, f"{shown}{more} forced at step {step}", self.tree.current.step)
+        self._setups[self.tree.current.name] = setup
+
+    def edit(self, session: Session, setup: Setup) -> None:
+        """Go on in a child of the current run, which stays as it is."""
+        assert self.setup is not None
+        if not self.session.steps:
+            return self.start(session, setup, "an edited run", in_place=True)
+        label = f"{' and '.join(differences(self.setup, setup))} edited"
+        self._setups[self.tree.add(session, label).name] = setup
+
+    def start(self, session: Session, setup: Setup | None, label: str, *, in_place: bool) -> None:
+        """Begin a run that comes from no other, in place of the current one or beside it."""
+        if in_place:
+            current = self.tree.current
+            if setup == self.setup and not session.steps:
+                return self._change(session, current.label, current.step)
+            self._change(session, label, 0)
+        else:
+            self.tree.add(session, label)
+        self._roots.add(self.tree.current.name)
+        self._setups[self.tree.current.name] = setup
+
+    def can_replay(self, setup: Setup) -> bool:
+        edited = differences(self.setup, setup) if self.setup else ["model"]
+        return bool(self.session.steps) and set(edited) <= {"constraint", "engine"}
+
+    def replay(self, setup: Setup) -> Replay:
+        """The last one is kept, since a step after an edit wants what was just shown."""
+        key = self.session, self.session.steps, setup
+        if self._replayed is None or self._replayed[0] != key:
+            constraint = constraint_for(setup.constraint)
+            self._replayed = key, replay(self.session, constraint, setup.engine)
+        return self._replayed[1]
+
+    def _change(self, session: Session, label: str, step: int) -> None:
+        tree = self.tree
+        index = tree.all.index(tree.current)
+        tree.all[index] = tree.current = replace(
+            tree.current, session=session, label=label, step=step
+        )

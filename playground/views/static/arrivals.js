@@ -1,0 +1,111 @@
+// Where a setup comes from when it is not typed: an example, a link, a file, or a reload.
+
+import { recall } from "./memory.js";
+import { firstDrafts, setupKey, typedSetup } from "./setup.js";
+import { isStale } from "./store.js";
+
+const RETAKEN_AT_ONCE = 16; // So that a long run grows on the screen, and can be interrupted.
+const LARGEST_FILE = 64e6;
+
+export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
+  const drafts = () => store.state.setup?.drafts ?? firstDrafts(store.state.choices);
+
+  /** Keep an edit that no branch holds, before something replaces it. */
+  function setAside() {
+    const { setup, run, example } = store.state;
+    const untouched = example && setup && setupKey(setup) === setupKey(typedSetup(example.setup));
+    if (setup && (!run || isStale(store.state)) && !untouched) store.set({ aside: setup });
+  }
+
+  function arrive(patch) {
+    interrupt();
+    setAside();
+    store.set({ problem: null, offer: null, example: null, retaking: null, ...patch });
+  }
+
+  /** Start the typed setup, and take `tokens` again. With none, take a first step. */
+  function begin(tokens) {
+    const count = tokens?.token_ids.length ?? 0;
+    store.set({ retaking: count ? tokens : null });
+    enqueue(async (wanted) => {
+      let going = await act("reset", wanted);
+      for (let from = 0; going && from < count; from += RETAKEN_AT_ONCE) {
+        const to = from + RETAKEN_AT_ONCE;
+        going = await act("retake", wanted, wanted, {
+          args: {
+            token_ids: tokens.token_ids.slice(from, to),
+            forced: tokens.forced.filter((i) => from <= i && i < to).map((i) => i - from),
+            vocabulary: tokens.vocabulary ?? null,
+          },
+        });
+      }
+      // It is taken unasked so that nothing is empty, unless one is asked for meanwhile.
+      if (going && !count && store.state.pending === 1) await act("step", wanted);
+    }).then(() => store.state.retaking === tokens && store.set({ retaking: null }));
+  }
+
+  function loadExample(name) {
+    const example = store.state.choices.examples.find((candidate) => candidate.name === name);
+    arrive({ example, setup: typedSetup(example.setup, drafts()), maxTokens: example.max_tokens });
+    begin();
+  }
+
+  /** A name in someone else's link or file can mean a large download, so that is asked first. */
+  function withModel(name, what, go) {
+    const { choices, model } = store.state;
+    if (choices.models.includes(name) || model?.name === name) return go();
+    const text = `This ${what} uses the model ${name}, which is not in the menu.`;
+    const accept = () => {
+      store.set({ offer: null });
+      go();
+    };
+    store.set({ offer: { text, label: "Load that model", accept } });
+  }
+
+  async function openLink(link) {
+    const shared = await askNow("read_link", { link });
+    if (shared.problem) {
+      store.set({ offer: { text: [shared.problem.message, shared.problem.hint].join(" "), failed: true } });
+      return false;
+    }
+    arrive({ setup: typedSetup(shared.setup, drafts()), maxTokens: shared.max_tokens });
+    withModel(shared.setup.model, "link", () => begin(shared.tokens));
+    return true;
+  }
+
+  async function openFile(file) {
+    const refuse = (text) => store.set({ offer: { text: `${file.name}: ${text}`, failed: true } });
+    if (file.size > LARGEST_FILE) return refuse(`It is over ${LARGEST_FILE / 1e6} MB.`);
+    const text = await file.text();
+    const saved = await askNow("read_file", { text });
+    if (saved.problem) return refuse([saved.problem.message, saved.problem.hint].join(" "));
+    withModel(saved.setup.model, "file", () => {
+      arrive({ setup: typedSetup(saved.setup, drafts()), maxTokens: saved.max_tokens });
+      enqueue((wanted) => act("open_file", wanted, wanted, { args: { text } }));
+    });
+  }
+
+  /** The first setup: the link's, else what the tab held before a reload, else an example. */
+  async function start(link) {
+    const { choices } = store.state;
+    const held = recall();
+    if (held) {
+      const { tokens, example: name, ...typed } = held;
+      store.set({ ...typed, example: choices.examples.find((e) => e.name === name) ?? null });
+    }
+    if (link && (await openLink(link))) return;
+    const { offer } = store.state;
+    if (held) begin(held.tokens);
+    else loadExample(choices.first_example);
+    store.set({ offer });
+  }
+
+  /** Swap the edit that was set aside for what is typed. */
+  function restoreAside() {
+    const { aside } = store.state;
+    store.set({ aside: null });
+    arrive({ setup: aside, example: store.state.example });
+  }
+
+  return { loadExample, openLink, openFile, start, setAside, restoreAside };
+}

@@ -1,0 +1,34 @@
+// What is typed in a tab outlives a reload, and so do the tokens of its run.
+
+import { isStale } from "./store.js";
+
+const KEY = "decoding-playground.1";
+
+/** What the tab held before it was reloaded, or null. */
+export function recall() {
+  try {
+    const held = JSON.parse(sessionStorage.getItem(KEY));
+    return typeof held.setup.drafts[held.setup.kind].text === "string" ? held : null;
+  } catch {
+    return null;
+  }
+}
+
+export function rememberOnLeaving({ store, signal }) {
+  const remember = () => {
+    const { setup, maxTokens, tests, aside, example, run, retaking } = store.state;
+    const steps = run && !isStale(store.state) ? run.steps : [];
+    const tokens = retaking ?? {
+      token_ids: steps.map((step) => step.token.id),
+      forced: steps.filter((step) => step.forced).map((step) => step.index),
+    };
+    const held = { setup, maxTokens, tests, aside, example: example?.name, tokens };
+    try {
+      sessionStorage.setItem(KEY, JSON.stringify(held));
+    } catch {
+      // Storage is full or switched off, and the page is going away.
+    }
+  };
+  addEventListener("pagehide", remember, { signal });
+  document.addEventListener("visibilitychange", remember, { signal });
+}

@@ -1,0 +1,48 @@
+// The step in a sentence: its finding if it has one, with the fix.
+
+import { keepAnswered, settledRun } from "../answers.js";
+import { chip, el, smallButton, withCode } from "../elements.js";
+import { currentStep } from "../store.js";
+
+const WAIT_MS = 150;
+const NO_STEP = { headline: "No step yet.", sentence: ["Step writes one token, and Play goes on to the end."] };
+
+export function banner(element, context) {
+  const { store, driver } = context;
+  let foundFor = null;
+
+  // Findings stay while the same run grows or is walked through, and go with it.
+  const showFindings = (answer, args) => {
+    if (Array.isArray(answer)) foundFor = args.run;
+    if (Array.isArray(answer)) store.set({ findings: answer });
+  };
+  keepAnswered(context, "findings", settledRun, showFindings, { waitMs: WAIT_MS, keep: true });
+
+  store.watch(
+    (state) => [currentStep(state), state.run?.id === foundFor && state.findings.find(({ step }) => step === state.cursor)],
+    (step, finding) => {
+      element.classList.toggle("dp-overruled", Boolean(finding || step?.summary.overruled));
+      const { headline, sentence } = step?.summary ?? NO_STEP;
+      const pieces = finding
+        ? withCode(finding.text)
+        : sentence.map((piece) => (typeof piece === "string" ? piece : chip(piece)));
+      const title = finding ? withCode(finding.title.replace(/[^.?!]$/, "$&.")) : [headline];
+      const fix = finding?.fix;
+      // A widget's session is fixed, so there only a branch or a higher limit can be applied.
+      const applies = fix && (store.state.setup || (!fix.constraint && typeof fix.prompt !== "string"));
+      element.replaceChildren(
+        el("p", {}, el("strong", {}, ...title), " ", ...pieces),
+        applies ? fixButton(fix, driver, element) : "",
+      );
+    },
+  );
+}
+
+function fixButton(fix, driver, element) {
+  const button = smallButton("", () => {
+    element.closest(".dp").querySelector('[name="play"]').focus({ preventScroll: true });
+    driver.applyFix(fix);
+  });
+  button.append(...withCode(fix.label));
+  return button;
+}

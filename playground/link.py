@@ -6,7 +6,7 @@ import base64
 import json
 import re
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
@@ -33,7 +33,7 @@ class SharedRun:
     engine: str = "auto"
     prompt: str | None = None
     messages: tuple[dict[str, Any], ...] | None = None
-    sampling: Sampling = Sampling()
+    sampling: Sampling = field(default_factory=Sampling)
     max_tokens: int | None = None
     vocabulary_fingerprint: str | None = None
     token_ids: tuple[int, ...] = ()

@@ -47,21 +47,25 @@ def steps_csv(trace: Trace) -> str:
     """
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow([
-        *("step", "token_id", "token", "forced", "probability", "probability_after_mask"),
-        *("allowed_count", "pruned_mass", "log_allowed_mass", "only_end", "exact"),
-        *("top_masked_token", "top_masked_probability", "overhead_seconds"),
-        *(f"{phase}_seconds" for phase in _PHASES),
-    ])
+    writer.writerow(
+        [
+            *("step", "token_id", "token", "forced", "probability", "probability_after_mask"),
+            *("allowed_count", "pruned_mass", "log_allowed_mass", "only_end", "exact"),
+            *("top_masked_token", "top_masked_probability", "overhead_seconds"),
+            *(f"{phase}_seconds" for phase in _PHASES),
+        ]
+    )
     for step in trace.steps:
         chosen, masked = step.chosen, step.top_masked[:1]
-        writer.writerow([
-            *(step.index, step.token_id, _cell(chosen), step.forced),
-            *(chosen.probability, step.probability_after_mask(chosen), step.allowed_count),
-            *(step.pruned_mass, step.log_allowed_mass, step.only_end, step.exact),
-            *((_cell(masked[0]), masked[0].probability) if masked else ("", "")),
-            *(step.timing.overhead, *(getattr(step.timing, phase) for phase in _PHASES)),
-        ])
+        writer.writerow(
+            [
+                *(step.index, step.token_id, _cell(chosen), step.forced),
+                *(chosen.probability, step.probability_after_mask(chosen), step.allowed_count),
+                *(step.pruned_mass, step.log_allowed_mass, step.only_end, step.exact),
+                *((_cell(masked[0]), masked[0].probability) if masked else ("", "")),
+                *(step.timing.overhead, *(getattr(step.timing, phase) for phase in _PHASES)),
+            ]
+        )
     return output.getvalue()
 
 
@@ -88,7 +92,9 @@ def code_for(trace: Trace, target: str, max_tokens: int = 256) -> Code:
     values |= _WRITERS[target](constraint, trace, messages)
     template = Template((_TEMPLATES / f"{target}.txt").read_text(encoding="utf-8"))
     notes = warnings_for(target, constraint)
-    comments = "".join(f"# Warning: {json.dumps(note, ensure_ascii=False)[1:-1]}\n" for note in notes)
+    comments = "".join(
+        f"# Warning: {json.dumps(note, ensure_ascii=False)[1:-1]}\n" for note in notes
+    )
     return Code(comments + template.substitute(values), notes)
 
 
@@ -98,13 +104,17 @@ _Messages = list[dict[str, object]] | None
 def _literal(value: object) -> str:
     if isinstance(value, str) and "\n" in value.strip():
         return "(\n" + "".join(f"    {line!r}\n" for line in value.splitlines(keepends=True)) + ")"
-    return repr(value) if isinstance(value, str) else pprint.pformat(value, width=88, sort_dicts=False)
+    return (
+        repr(value) if isinstance(value, str) else pprint.pformat(value, width=88, sort_dicts=False)
+    )
 
 
 def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
     match constraint:
         case JsonSchema():
-            call = f"JsonSchema({_literal(constraint.schema)}, whitespace={constraint.whitespace!r})"
+            call = (
+                f"JsonSchema({_literal(constraint.schema)}, whitespace={constraint.whitespace!r})"
+            )
         case Grammar():
             call = f"Grammar({_literal(constraint.source)}, start={constraint.start!r})"
         case Choice():
@@ -112,7 +122,9 @@ def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> di
         case _:
             call = f"Regex({_literal(constraint.describe().source)})"
     engine = trace.engine.name if trace.engine.exact else "auto"
-    settings = ", ".join(f"{k}={v!r}" for k, v in (vars(trace.sampling) | {"engine": engine}).items())
+    settings = ", ".join(
+        f"{k}={v!r}" for k, v in (vars(trace.sampling) | {"engine": engine}).items()
+    )
     name, prompt = ("messages", messages) if messages else ("prompt", trace.prompt.text)
     return {"constraint": call, "name": name, "prompt": _literal(prompt), "settings": settings}
 
@@ -149,7 +161,7 @@ def _vllm(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str
         "prompt": _literal(prompt),
         "route": "chat.completions" if messages else "completions",
         "answer": "message.content" if messages else "text",
-        "settings": f"temperature={sampling.temperature}, top_p={sampling.top_p}, seed={sampling.seed}",
+        "settings": ", ".join(f"{k}={v}" for k, v in vars(sampling).items() if k != "top_k"),
         "top_k": str(sampling.top_k),
     }
 
@@ -157,7 +169,12 @@ def _vllm(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str
 def _openai(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
     prompt = _literal(messages or trace.prompt.text)
     if isinstance(constraint, JsonSchema):
-        form = {"type": "json_schema", "name": "output", "strict": True, "schema": constraint.schema}
+        form = {
+            "type": "json_schema",
+            "name": "output",
+            "strict": True,
+            "schema": constraint.schema,
+        }
         use, answer = 'text={"format": constraint}', "response.output_text"
     else:
         lark = isinstance(constraint, Grammar)

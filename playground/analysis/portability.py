@@ -27,7 +27,17 @@ _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multip
 _NAMES = {"minProperties", "maxProperties", "propertyNames", "patternProperties"}
 _LOGIC = {"not", "if", "dependencies", "dependentRequired", "dependentSchemas"}
 _ARRAYS = {"uniqueItems", "contains", "unevaluatedItems", "unevaluatedProperties"}
-_OPENAI_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+_OPENAI_FORMATS = {
+    "date-time",
+    "time",
+    "date",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "uuid",
+}
 _NAMED = {"outlines": "outlines", "vllm": "vLLM's default backend", "openai": "The OpenAI API"}
 # Syntax that Python, Rust and ECMAScript all read alike, but for what \d, \w and \s take in.
 _COMMON = re.compile(
@@ -42,7 +52,9 @@ def as_regex(constraint: Constraint, anchored: bool = False) -> str:
     """A regex or a choice in syntax that other engines read. `anchored` is for outlines."""
     if isinstance(constraint, Choice):
         special = re.compile(r"[][\\.^$*+?{}|()]")
-        escaped = (special.sub(r"\\\g<0>", text).replace("\n", r"\n") for text in constraint.choices)
+        escaped = (
+            special.sub(r"\\\g<0>", text).replace("\n", r"\n") for text in constraint.choices
+        )
         source = "(" + "|".join(escaped) + ")"
     else:
         assert isinstance(constraint, Regex)
@@ -90,12 +102,14 @@ def _regex_warnings(target: str, constraint: Declared) -> Iterator[str]:
     elif isinstance(constraint, Regex) and re.search(r"\\[dwsDWS]", as_regex(constraint)):
         yield r"has its own idea of which characters \d, \w and \s take in; list them to be sure"
     if target == "outlines" and not constraint.fault(""):
-        yield "lets an earlier, shorter alternative hide a longer one in a pattern that may be empty"
+        yield "lets a shorter alternative hide a longer one in a pattern that may be empty"
 
 
 def _grammar_warnings(grammar: Grammar) -> Iterator[str]:
     terminals = grammar.syntax.terminals.values()
-    own = (parse(word[0][1:-1]) for word in _LARK_WORDS.finditer(grammar.source) if _is_regex(word[0]))
+    own = (
+        parse(word[0][1:-1]) for word in _LARK_WORDS.finditer(grammar.source) if _is_regex(word[0])
+    )
     inside = list(tree.descendants(*own))
     code = _LARK_WORDS.sub(lambda word: word[0] if word[0].isidentifier() else "", grammar.source)
     constructs = {
@@ -170,18 +184,24 @@ def _vllm(part: Part) -> Iterator[str]:
     keywords = part.keywords
     yield from (f"ignores or refuses {k}" for k in keywords if k in _LOGIC | _ARRAYS)
     if "pattern" in keywords:
-        yield from (f"may ignore {k} beside pattern" for k in ("minLength", "maxLength") if k in keywords)
+        yield from (
+            f"may ignore {k} beside pattern" for k in ("minLength", "maxLength") if k in keywords
+        )
     yield from _combinations(part)
 
 
 def _openai(part: Part) -> Iterator[str]:
     keywords = part.keywords
-    unlisted = _NAMES | _LOGIC | _ARRAYS | {"allOf", "oneOf", "prefixItems", "minLength", "maxLength"}
+    unlisted = (
+        _NAMES | _LOGIC | _ARRAYS | {"allOf", "oneOf", "prefixItems", "minLength", "maxLength"}
+    )
     yield from (f"does not list {k} as supported" for k in keywords if k in unlisted)
     if keywords.get("format", "date") not in _OPENAI_FORMATS:
         yield f"does not list the format {keywords['format']} as supported"
     if "properties" in keywords or keywords.get("type") == "object":
         if keywords.get("additionalProperties") is not False:
             yield "needs additionalProperties: false"
-        if optional := [n for n in keywords.get("properties", ()) if n not in keywords.get("required", ())]:
+        if optional := [
+            n for n in keywords.get("properties", ()) if n not in keywords.get("required", ())
+        ]:
             yield f"needs {', '.join(optional)} to be required"

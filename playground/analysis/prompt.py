@@ -11,7 +11,9 @@ from playground.decoding.session import Session
 from playground.vocabulary import Token
 
 # Turn markers of the common families, for a prompt that was templated for another model.
-_MARKERS = re.compile(r"<\|(?:im_start|start_header_id|user|assistant|system)\|>|\[INST\]|<start_of_turn>")
+_MARKERS = re.compile(
+    r"<\|(?:im_start|start_header_id|user|assistant|system)\|>|\[INST\]|<start_of_turn>"
+)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Replay:
 
 
 def first_refusal(constraint: object, steps: Sequence[Step]) -> tuple[int, Explanation] | None:
-    """The index of the first step whose token the constraint refuses, and why. It needs no model."""
+    """The first step whose token the constraint refuses, and why. It needs no model."""
     checked, text = as_constraint(constraint), bytes_of(steps)
     judge = judge_for(checked)
     if refusal := judge.refusal(b"", text):
@@ -45,7 +45,7 @@ def first_refusal(constraint: object, steps: Sequence[Step]) -> tuple[int, Expla
 
 
 def replay(session: Session, constraint: object, engine: str = "auto") -> Replay:
-    """It takes no forward pass where the old run's logits are still kept. That run stays as it is."""
+    """It takes no forward pass where the old run's logits are kept. That run stays as it is."""
     old, new = session.steps, session.under(constraint, engine)
     with suppress(TokenRejected, RunStopped):
         new.retake((step.token_id for step in old), {step.index for step in old if step.forced})

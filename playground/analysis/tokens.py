@@ -131,7 +131,7 @@ class _View:
         return Standing(token, self.step.index, self._fate(token_id), log_prob, rank)
 
     def survivors(self) -> tuple[Mask, Mask]:
-        """The tokens that are left after top-k, and after top-p too. Greedy decoding uses neither."""
+        """The tokens left after top-k, and after top-p too. Greedy decoding uses neither."""
         if self._survivors is None:
             sampling, mask = self._session.sampling, self.step.mask
             after_k = after_p = mask

@@ -17,6 +17,7 @@ import torch
 from numpy.typing import NDArray
 
 from playground import engines
+from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint, from_source
 from playground.decoding.logit_store import LogitStore
 from playground.decoding.sampling import draw
@@ -40,6 +41,13 @@ class Session:
     Give a raw `prompt` or chat `messages`. `constraint` may be None. Temperature 0 is greedy.
     `seed=None` picks a seed, which `sampling.seed` then holds. A session is not thread-safe.
     """
+
+    constraint: Constraint | None
+    engine: EngineInfo
+    _start: Matcher
+    _matcher: Matcher
+    _steps: list[Step]
+    _outcome: Outcome | None
 
     def __init__(
         self,
@@ -77,7 +85,9 @@ class Session:
         session._constrain(constraint, trace.engine.name if known else "auto")
         for step in trace.steps:
             if not session._matcher.try_advance(step.token_id):
-                raise InputError(f"The constraint refuses the token of the run's step {step.index}.")
+                raise InputError(
+                    f"The constraint refuses the token of the run's step {step.index}."
+                )
         session._steps, session._outcome = list(trace.steps), trace.outcome
         return session
 
@@ -136,7 +146,7 @@ class Session:
         return twin
 
     def under(self, constraint: object, engine: str = "auto") -> Session:
-        """A session with no steps, under another constraint. It reuses this one's forward passes."""
+        """A session with no steps, under another constraint, that reuses the forward passes."""
         twin = copy.copy(self)
         twin._constrain(constraint, engine)
         return twin
@@ -215,8 +225,7 @@ class Session:
             start = engines.compile(self.constraint, self.model.vocabulary, engine)
         self.engine = EngineInfo(start.engine, start.exact, perf_counter() - began, start.notes)
         self._start, self._matcher = start, start.fork()
-        self._steps: list[Step] = []
-        self._outcome: Outcome | None = None
+        self._steps, self._outcome = [], None
 
     def _token_ids(self, before: int | None = None) -> list[int]:
         count = len(self._steps)

@@ -81,6 +81,12 @@ class Parser:
             self.weight += 8 + len(entries)
         return column
 
+    def release(self) -> None:
+        """Forget every column. They form cycles, which the garbage collector finds only late."""
+        for column in self._columns.values():
+            column._moves.clear()
+        self._columns.clear()
+
     def union(self, left: Column, right: Column) -> Column:
         entries = dict(left.entries)
         _merge(entries, right.entries)

@@ -65,7 +65,9 @@ class Relaxation:
         low, high = low << 6 * missing, (low + 1 << 6 * missing) - 1
         lowest = (0x80, 0x800, 0x10000)[len(part) + missing - 2]
         codes = {max(low, lowest), *self._edges, *map(ord, text + text.lower() + text.upper())}
-        return [chr(code) for code in codes if max(low, lowest) <= code <= high and code in tree.ANY]
+        return [
+            chr(code) for code in codes if max(low, lowest) <= code <= high and code in tree.ANY
+        ]
 
 
 def is_regular(syntax: Syntax) -> bool:

@@ -49,7 +49,7 @@ FREE = Boundary(TRUE, Context({}))
 
 
 class Automaton:
-    """Makes states on demand, each once. Dropping it frees them all."""
+    """Makes states on demand, each once."""
 
     def __init__(self) -> None:
         self.states: dict[Hashable, State] = {}
@@ -72,6 +72,13 @@ class Automaton:
     def narrowed(self, state: State, within: State) -> State:
         """The texts of `state` that `within` takes too."""
         return self.state(_Narrowed, state, within)
+
+    def release(self) -> None:
+        """Forget every state. They form cycles, which the garbage collector finds only late."""
+        for state in self.states.values():
+            vars(state).pop("moves", None)
+        for cache in (self.states, self.liveness, self._starts):
+            cache.clear()
 
     def state(self, kind: type[_S], *fields: Any) -> _S:
         key = (kind, *fields)

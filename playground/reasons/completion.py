@@ -8,8 +8,8 @@ from playground.parsing.recogniser import Recogniser
 from playground.patterns.automaton import State
 from playground.reasons.grammar import GrammarNarrator
 from playground.reasons.reason import Reason, first_character, listing
-from playground.vocabulary import unfinished
 from playground.reasons.tracker import Tracker
+from playground.vocabulary import unfinished
 
 _SHOWN = 12
 

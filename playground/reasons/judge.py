@@ -69,7 +69,9 @@ class Judge:
             count, _ = self.tracker.read(prefix, data)
             if self._relaxation:
                 may_begin = self._relaxation.may_begin
-                index = bisect_left(range(count), True, key=lambda n: not may_begin(prefix + data[: n + 1]))
+                index = bisect_left(
+                    range(count), True, key=lambda n: not may_begin(prefix + data[: n + 1])
+                )
                 if index < count:
                     return index, self._surplus()
             if count == len(data):

@@ -8,9 +8,9 @@ from playground.parsing.recogniser import Recogniser
 from playground.parsing.relaxation import cover
 from playground.patterns import anchors, tree
 from playground.reasons.reason import Reason, first_character, listing, shortened
-from playground.vocabulary import unfinished
 from playground.reasons.regex_source import Atom, marked_pattern
 from playground.reasons.tracker import Tracker
+from playground.vocabulary import unfinished
 
 
 class RegexNarrator:

@@ -21,12 +21,17 @@ _SYMBOLS = 60  # After so many, each rule takes its shortest way out.
 # Characters are drawn from the first of these that the pattern allows, mostly.
 _PREFERRED = tuple(
     tree.chars(ranges)
-    for ranges in ([(0x30, 0x39), (0x41, 0x5A), (0x61, 0x7A)], [(0x20, 0x7E)], [(0x0A, 0x0A)], [(0xA1, 0xFFFD)])
+    for ranges in (
+        [(0x30, 0x39), (0x41, 0x5A), (0x61, 0x7A)],
+        [(0x20, 0x7E)],
+        [(0x0A, 0x0A)],
+        [(0xA1, 0xFFFD)],
+    )
 )
 
 
 def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]:
-    """Up to `count` different accepted texts. Fewer if there are no more, or they are hard to hit."""
+    """Up to `count` different accepted texts. Fewer if more are too hard to hit."""
     checked, rng = as_constraint(constraint), random.Random(seed)
     judge_for(checked)  # This raises if nothing satisfies it.
     deriver = _Deriver(checked.syntax, rng) if isinstance(checked, Declared) else None
@@ -98,7 +103,9 @@ class _Deriver:
 
     def _start(self, terminal: str) -> State:
         pattern = self._syntax.terminals[terminal].pattern
-        return self._automaton.whole(pattern if isinstance(pattern, tree.Meet) else cover(pattern, True))
+        return self._automaton.whole(
+            pattern if isinstance(pattern, tree.Meet) else cover(pattern, True)
+        )
 
     def _terminal(self, name: str) -> str | None:
         pattern = self._syntax.terminals[name].pattern
@@ -149,7 +156,9 @@ def _walk(engine: Constraint, rng: random.Random) -> str | None:
     judge, text = judge_for(engine), ""
     place: Place = judge.tracker.reader.start
     for _ in range(2 * _SYMBOLS):
-        states = [state for s in place.opened if s.state != DEAD for state in place.table.states(s.state)]
+        states = [
+            state for s in place.opened if s.state != DEAD for state in place.table.states(s.state)
+        ]
         if judge.tracker.reader.accepts(place) and (not states or rng.random() < 0.4):
             return text
         piece = _piece(rng.choice(states), rng) if states else None

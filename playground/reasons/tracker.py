@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
+
+from playground.parsing.reader import Reader
 
 _STRIDE = 32
 _KEPT = 4_000
 _MEMORY = 50_000_000
-
-
-class Reader(Protocol):
-    start: Any
-
-    @property
-    def footprint(self) -> int: ...
-    def feed(self, position: Any, data: bytes, /) -> Any: ...
-    def accepts(self, position: Any, /) -> bool: ...
 
 
 class Tracker:

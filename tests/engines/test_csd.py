@@ -1,6 +1,7 @@
 """What csd does beyond the laws."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_full_caches_are_emptied_and_the_masks_stay_the_same(monkeypatch):
     vocabulary, rng = bytes_and("ab", "bbb"), random.Random(0)
     constraint = pg.Regex("[ab]*a[ab]{24}")
     start, peer = (pg.compile(constraint, vocabulary, engine) for engine in ("csd", "llguidance"))
-    machines = set()
+    footprints = []
     for _ in range(20):
         own, other = start.fork(), peer.fork()
         for _ in range(30):
@@ -49,13 +50,16 @@ def test_full_caches_are_emptied_and_the_masks_stay_the_same(monkeypatch):
             own.advance(token_id)
             other.advance(token_id)
             assert allowed(own) == allowed(other)
-            machines.add(own._machine)
-    assert len(machines) > 3
-    assert max(machine.footprint for machine in machines) < 1_200_000
+            footprints.append(own._shared.machine.footprint)
+    assert sum(later < earlier for earlier, later in pairwise(footprints)) > 3
+    assert max(footprints) < 700_000
 
 
 def test_it_knows_the_open_rules_and_the_expected_terminals_with_their_lines():
-    source = 'start: pair+\npair: NAME "=" value\nvalue: NAME\n  | "[" value "]"\nNAME: /[a-z]+/\n%ignore " "'
+    source = (
+        'start: pair+\npair: NAME "=" value\nvalue: NAME\n  | "[" value "]"\n'
+        'NAME: /[a-z]+/\n%ignore " "'
+    )
     recogniser = Recogniser(pg.Grammar(source).syntax)
     found = expectations(recogniser, recogniser.feed(recogniser.start, b"a=["))
     assert {(e.terminal.name, e.terminal.line) for e in found} == {

@@ -42,7 +42,8 @@ def test_every_generated_query_runs(script, tmp_path):
     [
         ("SELECT title FROM books WHERE pages > 300 ORDER BY published DESC LIMIT 3;", None),
         (
-            "SELECT T1.full_name, COUNT(*) FROM writers AS T1 JOIN books b ON b.writer_id = T1.id GROUP BY T1.id;",
+            "SELECT T1.full_name, COUNT(*) FROM writers AS T1 JOIN books b "
+            "ON b.writer_id = T1.id GROUP BY T1.id;",
             None,
         ),
         ("SELECT title, country FROM books JOIN writers ON writer_id = writers.id;", None),
@@ -59,7 +60,7 @@ def test_names_must_exist_and_be_unambiguous(query, position):
 
 
 def test_a_file_that_is_no_database_is_named(tmp_path):
-    with pytest.raises(pg.ConstraintError, match="missing.db cannot be read"):
+    with pytest.raises(pg.ConstraintError, match=r"missing\.db cannot be read"):
         SqlEngine(tmp_path / "missing.db")
     assert not list(tmp_path.iterdir())
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
+from weakref import WeakSet
 
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.completion import CompletionEngine
@@ -15,22 +16,17 @@ from playground.engines.matcher import Matcher
 from playground.engines.refusals import regular_syntax
 from playground.errors import EngineError, UnsupportedConstraint
 from playground.parsing.lark_engine import LarkCompletionEngine, first_point, grammar_of, overrides
+from playground.parsing.reader import Reader
 from playground.vocabulary import Mask, Vocabulary
 
 NAME = "csd"
-CACHE_BYTES = 100_000_000
+CACHE_BYTES = 120_000_000
 
 
-class Machine(Protocol):
-    """Positions are immutable, and false when no accepted text begins with what was fed."""
-
-    start: Any
-
-    @property
-    def footprint(self) -> int: ...
-    def feed(self, position: Any, data: bytes, /) -> Any: ...
-    def accepts(self, position: Any, /) -> bool: ...
+class Machine(Reader, Protocol):
     def mask(self, position: Any, /) -> Mask: ...
+    def release(self) -> None:
+        """Free the caches at once. The machine is not used again."""
 
 
 class _Shared:
@@ -41,6 +37,13 @@ class _Shared:
         self.machine = make()
         self.limit = CACHE_BYTES
         self.lock = threading.RLock()
+        self.users: WeakSet[CsdMatcher] = WeakSet()
+
+    def replace(self) -> None:
+        self.machine.release()
+        self.machine = self.make()
+        for matcher in self.users:
+            matcher._position = None  # It would keep the old machine alive.
 
 
 class CsdMatcher(Matcher):
@@ -49,9 +52,15 @@ class CsdMatcher(Matcher):
     def __init__(self, vocabulary: Vocabulary, make: Callable[[], Machine]) -> None:
         super().__init__(vocabulary)
         self._shared = _Shared(make)
-        self._machine = self._shared.machine
-        self._position = self._machine.start
+        self._shared.users.add(self)
+        self._position = self._shared.machine.start
         self._history: tuple[Any, bytes] | None = None  # A linked list, which forks share.
+
+    def fork(self) -> Self:
+        with self._shared.lock:
+            twin = super().fork()
+            self._shared.users.add(twin)
+        return twin
 
     @property
     def text(self) -> bytes:
@@ -70,8 +79,9 @@ class CsdMatcher(Matcher):
 
     def _take(self, token_id: int) -> bool:
         data = self.vocabulary.tokens[token_id]
-        if position := self._ask("feed", data):
-            self._position, self._history = position, (self._history, data)
+        with self._shared.lock:
+            if position := self._ask("feed", data):
+                self._position, self._history = position, (self._history, data)
         return bool(position)
 
     def _ask(self, question: str, *arguments: bytes) -> Any:
@@ -79,13 +89,14 @@ class CsdMatcher(Matcher):
         with shared.lock:
             try:
                 if shared.machine.footprint > shared.limit:
-                    shared.machine = shared.make()
-                if self._machine is not shared.machine:
-                    machine = shared.machine
-                    self._position, self._machine = machine.feed(machine.start, self.text), machine
+                    shared.replace()
+                machine = shared.machine
+                if self._position is None:
+                    before = machine.footprint
+                    self._position = machine.feed(machine.start, self.text)
                     # A text so long that it fills the caches alone must not empty them each step.
-                    shared.limit = max(CACHE_BYTES, machine.footprint * 3 // 2)
-                return getattr(self._machine, question)(self._position, *arguments)
+                    shared.limit = max(shared.limit, (machine.footprint - before) * 3 // 2)
+                return getattr(machine, question)(self._position, *arguments)
             except UnsupportedConstraint as error:
                 raise EngineError(f"csd failed: {error.message}", hint=error.hint) from None
             except RecursionError:

@@ -77,6 +77,11 @@ class GrammarMachine(Recogniser):
     def footprint(self) -> int:
         return super().footprint + self._held
 
+    def release(self) -> None:
+        self.parser.release()
+        self.lexicon.automaton.release()
+        self._frontiers.clear()
+
     def mask(self, position: Position) -> Mask:
         key = frozenset([(thread.state, thread.onward) for thread in position])
         if (bits := self._masks.get(key)) is not None:

@@ -24,6 +24,9 @@ class PointMachine(Follower):
     def footprint(self) -> int:
         return super().footprint + self._held
 
+    def release(self) -> None:
+        self._automaton.release()
+
     def mask(self, place: Place) -> Mask:
         mask, leaving = np.zeros((2, self._trie.size), np.bool_)
         for state in {strand.state for strand in (*place.strands, *place.opened)}:

@@ -33,11 +33,16 @@ class Example:
 
 
 def read_example(path: Path) -> Example:
-    """The file's keys are the fields of `Example`. A choice may list `choices` for `source`."""
+    """The file's keys are the fields of `Example`.
+
+    In place of `source`, a constraint may list `choices`, or name a `file` beside the example.
+    """
     fields = tomllib.loads(path.read_text(encoding="utf-8"))
     constraint = fields.pop("constraint")
     if "choices" in constraint:
         constraint["source"] = json.dumps(constraint.pop("choices"), ensure_ascii=False)
+    if "file" in constraint:
+        constraint["source"] = (path.parent / constraint.pop("file")).read_text(encoding="utf-8")
     fields["story"] = " ".join(fields["story"].split())
     return Example(name=path.stem, constraint=ConstraintSource(**constraint), **fields)
 

@@ -10,6 +10,8 @@ from playground.analysis.findings.reading import Reading, denied
 from playground.analysis.findings.wording import percent, weighed
 
 _UNWILLING = 0.1
+# A model that wants one of these next agrees that the answer is whole.
+_PUNCTUATION = (b".", b",", b";", b"!", b"?")
 
 
 def forced_end(run: Reading) -> Iterator[Finding]:
@@ -17,7 +19,7 @@ def forced_end(run: Reading) -> Iterator[Finding]:
     wanted = denied(step)
     if not step.chosen.is_end or not wanted or step.allowed_mass >= _UNWILLING:
         return
-    if step.forced and not step.only_end:
+    if (step.forced and not step.only_end) or wanted.token_bytes.strip() in _PUNCTUATION:
         return
     share = percent(step.allowed_mass if step.only_end else step.chosen.probability)
     text = "Only the end was allowed, and the model" if step.only_end else "The model"

@@ -106,9 +106,17 @@ def _keyword_finding(
     if run.session.valid and not same:
         text += " The output is valid, and probably wrong."
     fixes = (fix for keyword in cited for fix in _fixes(run.source, keyword, value))
-    through = attempt[: accepted + 1]
-    fix = next((f for f in fixes if f.constraint and edits.begins(f.constraint, through)), None)
+    attempts = [attempt[: accepted + 1]]
+    if value and value.whole and not value.text.startswith(b'"'):
+        # What the model put after the number may be refused for a reason of its own.
+        attempts = [attempt[: start + len(value.text)] + end for end in (b",", b"}", b"]")]
+        attempts += [] if state.containers else [value.text]
+    fix = next((fix for fix in fixes if _admits(fix, attempts)), None)
     return Finding("overruled", step.index, "The schema overruled the model here.", text, fix)
+
+
+def _admits(fix: Fix, texts: list[bytes]) -> bool:
+    return any(fix.constraint and edits.begins(fix.constraint, text) for text in texts)
 
 
 def _scalar(text: bytes, start: int) -> _Value | None:
@@ -146,7 +154,7 @@ def _fixes(source: ConstraintSource, keyword: _Keyword, wanted: _Value | None) -
     if (limit := _new_limit(keyword, wanted)) is not None:
         verb = "Raise" if limit > keyword.value else "Lower"
         yield edited(f"{verb} {name} to {limit}", keyword.value_start, end, str(limit))
-    if name == "enum" and wanted and wanted.whole:
+    if name == "enum" and wanted and (wanted.whole or not wanted.text.startswith(b'"')):
         item, last = wanted.text.decode(errors="replace"), len(text[: end - 1].rstrip())
         yield edited(f"Add {item} to the enum", last, last, f", {item}")
     if (before := text[:start].rstrip()).endswith(","):

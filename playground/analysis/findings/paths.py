@@ -46,6 +46,8 @@ def greedy_traps(run: Reading) -> Iterator[Finding]:
                 title = "The model walked into a greedy trap."
                 yield Finding("greedy_trap", step.index, title, text, fix)
                 break
+            if fork.pruned_mass >= _TRAPPED:  # The path was lost here, whatever came before.
+                break
 
 
 def _other_way(run: Reading, index: int, least: float) -> Candidate | None:

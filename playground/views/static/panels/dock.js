@@ -1,23 +1,26 @@
 // The views of the whole run: each `data-tab` element inside, and then each of TABS.
 
 import { el, part, tabs } from "../elements.js";
+import { automaton } from "./automaton.js";
 import { branches } from "./branches.js";
+import { engines } from "./engines.js";
+import { findings } from "./findings.js";
 
-// Each is called as tab(element, { store, driver, host, signal }) on an element of its own.
-// `store.state.tab` is the name of the one on show, and setting it shows another.
-const TABS = { Branches: branches };
+// Each is called as tab(element, { store, driver, host, signal, showCount }) on an element of its
+// own. `store.state.tab` is the name of the one on show, and setting it shows another.
+const TABS = { Findings: findings, Branches: branches, Engines: engines, Automaton: automaton };
 
 export function dock(element, context) {
   const { store } = context;
-  for (const [name, tab] of Object.entries(TABS)) {
+  const list = element.querySelector(".dp-tabs");
+  for (const name of Object.keys(TABS)) {
     const page = el("div", { className: "dp-page", role: "tabpanel", ariaLabel: name, hidden: true });
     page.dataset.tab = name;
     element.append(page);
-    tab(page, context);
   }
   const pages = [...element.querySelectorAll("[data-tab]")];
   const labels = Object.fromEntries(pages.map(({ dataset }) => [dataset.tab, dataset.tab]));
-  const showTab = tabs(element.querySelector(".dp-tabs"), labels, (tab) => store.set({ tab }));
+  const showTab = tabs(list, labels, (tab) => store.set({ tab }));
 
   store.watch(
     ({ tab }) => [tab],
@@ -30,4 +33,9 @@ export function dock(element, context) {
     ({ run }) => [run?.totals ?? ""],
     (totals) => (part(element, "totals").textContent = totals),
   );
+  for (const [name, tab] of Object.entries(TABS)) {
+    const button = list.querySelector(`[value="${name}"]`);
+    const showCount = (count) => (button.textContent = count ? `${name} (${count})` : name);
+    tab(element.querySelector(`[data-tab="${name}"]`), { ...context, showCount });
+  }
 }

@@ -10,12 +10,24 @@ _FINAL_NEWLINE = tree.optional(tree.literal("\n"))
 
 def fullmatch(node: Node) -> Node:
     """The texts that `re.fullmatch` accepts."""
-    return _close(_open(node, EMPTY), EMPTY, EMPTY)
+    return _close(_open(_without_idle_turns(node), EMPTY), EMPTY, EMPTY)
 
 
 def search(node: Node) -> Node:
     """The texts in which `re.search` finds a match. Python's `$` lets one newline follow."""
-    return _close(_open(node, ANYTHING), ANYTHING, _FINAL_NEWLINE)
+    return _close(_open(_without_idle_turns(node), ANYTHING), ANYTHING, _FINAL_NEWLINE)
+
+
+def _without_idle_turns(node: Node) -> Node:
+    """`(a?){2000}` is `(a?){0,2000}`, whose derivative need not look through 2000 empty turns."""
+    if isinstance(node, tree.Repeat):
+        least = 0 if node.body.nullable else node.least
+        return tree.repeat(_without_idle_turns(node.body), least, node.most, node.lazy)
+    if isinstance(node, tree.Seq | tree.Alt):
+        return (seq if isinstance(node, tree.Seq) else alt)(
+            *map(_without_idle_turns, tree.children(node))
+        )
+    return node
 
 
 def _open(node: Node, padding: Node) -> Node:

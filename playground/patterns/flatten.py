@@ -11,6 +11,7 @@ from playground.patterns.tree import EMPTY, NOTHING, Node, alt, seq
 
 STATE_BUDGET = 1_000
 SIZE_BUDGET = 20_000
+EDGE_BUDGET = 20_000
 _ENTRY, _EXIT = -1, -2
 
 
@@ -77,12 +78,16 @@ def _eliminate(edges: dict[int, dict[int, Node]]) -> Node | None:
         return copies + loop * (len(into) * len(out) - 1)
 
     costs = {state: cost(state) for state in edges if state != _ENTRY}
+    written = 0
     while costs:
         state = min(costs, key=costs.__getitem__)
         del costs[state]
         targets = edges.pop(state)
         loop = tree.repeat(targets.pop(state, NOTHING))
         before = sorted(sources.pop(state) - {state})
+        written += len(before) * len(targets)
+        if written > EDGE_BUDGET:
+            return None
         for source in before:
             into = edges[source].pop(state)
             for target, out in targets.items():

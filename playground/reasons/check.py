@@ -53,7 +53,7 @@ def check(constraint: object, text: str) -> Verdict:
             return Verdict(
                 "incomplete", len(text), _with_spelling(checked, text, missing), missing.spans
             )
-    except UnsupportedConstraint:
+    except (UnsupportedConstraint, RecursionError):
         pass  # No mask can follow it, but its validator can still judge a whole text.
     if fault := checked.fault(text):
         return Verdict("rejected", None, fault)

@@ -54,6 +54,8 @@ def explain(
             refusal = judge.refusal_to_end(prefix)
         elif found := judge.refusal(prefix, token.token_bytes):
             byte, refusal = found
+    except RecursionError:
+        return Explanation(token, in_mask, "the constraint nests too deeply to give a reason")
     except UnsupportedConstraint as error:
         return Explanation(
             token, in_mask, f"no reason can be given, as {error.message}".rstrip(".")

@@ -1,4 +1,4 @@
-"""The saved form of a run. `docs/run-format.md` describes it.
+"""The saved form of a run. `docs/formats.md` describes it.
 
 The records here are the format. They mirror the classes of `trace.py` on purpose: those may
 change, and a file of any version must still open.

@@ -16,7 +16,7 @@ from playground.views.tokens import TokenView, token_view
 
 MOST_WAYS = 12
 _READ_SHOWN = 14
-_OPEN = {"lark": "Open rules", "json_schema": "Open JSON", "python": "Open piece"}
+_OPEN = {"lark": "Open rules", "json_schema": "Open JSON", "python": "The piece in progress"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,7 @@ class Spot:
 class AutomatonView:
     """`read` is the end of the text before the first spot, where that is not the start."""
 
+    kind: str
     step: int
     title: str
     note: str
@@ -79,13 +80,15 @@ def automaton_view(outlook: Outlook, step: Step) -> AutomatonView:
     if graph is None:
         title = _OPEN[outlook.kind]
     else:
-        title = "The whole automaton" if graph.whole else f"Around state {graph.current}"
+        title = "The whole automaton" if graph.whole else "Near the current state"
         if not graph.whole:
             read = "…" * (len(graph.read) > _READ_SHOWN) + visible(graph.read[-_READ_SHOWN:])
     note = "" if outlook.exact else "The mask is inexact, so this allows more than the constraint."
     pruned = pruned_percent(step.log_allowed_mass, exact=step.exact)
     spots = _spots(graph, views) if graph else ()
-    return AutomatonView(step.index, title, note, outlook.frames, tuple(rows), pruned, spots, read)
+    return AutomatonView(
+        outlook.kind, step.index, title, note, outlook.frames, tuple(rows), pruned, spots, read
+    )
 
 
 def _way_view(way: Way, total: float, step: Step) -> WayView:
@@ -119,13 +122,15 @@ def _spots(graph: Graph, ways: list[WayView]) -> tuple[Spot, ...]:
         else:
             spots.append(spot(edge.target, home, edge.label, way))
 
-    def place(index: int, top: float) -> float:
+    def place(index: int, top: float, lowered: bool = False) -> float:
         """Give rows to a spot and all beyond it. Returns the first row that is left free."""
         children = [i for i, child in enumerate(spots) if child.parent == index]
-        free = top = top + (spots[index].loop is not None)  # A loop stands above its state.
+        free = top
         for child in children:
             free = place(child, free)
         row = (spots[children[0]].row + spots[children[-1]].row) / 2 if children else top
+        if spots[index].loop is not None and row < top + 1 and not lowered:
+            return place(index, top + (top + 1 - row), lowered=True)  # Room for the loop above it.
         spots[index] = replace(spots[index], row=row)
         return max(free, top + 1)
 

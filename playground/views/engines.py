@@ -121,6 +121,8 @@ def _row(comparison: Comparison, run: EngineRun, session: Session) -> EngineRow:
     verdict = ", ".join(f"{_tokens(n)} {_STANDINGS[standing]}" for standing, n in counts.items())
     if disputed:
         verdict += f", over {len(disputed):,} step{'s' * (len(disputed) > 1)}"
+    if run.name == PLAIN_GRAMMAR and disputed:
+        verdict = _pruned_by_semantics(disputed, run.disagreement_count)
     tone = "wrong" if "wrong" in counts else "differs" if counts or run.stopped else "agrees"
     name = html.escape(run.name)
     return EngineRow(
@@ -141,6 +143,16 @@ def _row(comparison: Comparison, run: EngineRun, session: Session) -> EngineRow:
     )
 
 
+def _pruned_by_semantics(disputed: tuple[DisputedStep, ...], count: int) -> str:
+    steps = f"{len(disputed):,} step{'s' * (len(disputed) > 1)}"
+    verdict = f"The semantics prune {_tokens(count)} more, over {steps}"
+    stakes = [(step.stake, step.step) for step in disputed if step.stake is not None]
+    if not stakes:
+        return verdict
+    stake, step = max(stakes)
+    return f"{verdict}: {probability_percent(stake)} of the probability at step {step}"
+
+
 def _disputed(run: EngineRun, step: int, session: Session) -> DisputedStep:
     token_ids = run.differing[step]
     label, stake = f"Step {step} · {_tokens(len(token_ids))}", None
@@ -151,12 +163,12 @@ def _disputed(run: EngineRun, step: int, session: Session) -> DisputedStep:
 
 
 def _token_row(found: Disagreement, probability: float) -> TokenRow:
-    action = f"{found.engine} {'allows' if found.engine_allows else 'masks'} it"
+    action = "allowed" if found.engine_allows else "masked"
     verdict = {
-        "wrong": f"{action}, wrongly",
-        "permitted": f"{action}, as it may",
+        "wrong": f"wrongly {action}",
+        "permitted": f"{action}, as permitted",
         "semantics": "pruned by the semantics" if found.engine_allows else "added by the engine",
-        "unjudged": f"{action}; no exact mask can judge",
+        "unjudged": f"{action}, and no exact mask can judge",
     }[found.standing]
     token, percent = token_view(*found.token), probability_percent(probability)
     return TokenRow(token, percent, verdict, found.reason, found.engine_allows)

@@ -101,15 +101,18 @@ def test_a_schema_s_ways_tell_a_closing_quote_from_an_escaped_one(smol, begun):
 
 
 def test_a_completion_engine_s_ways_are_its_offers(smol):
-    engine = constraint_for(EXAMPLES["variables-engine"].constraint)
-    session = forced(smol, engine, "let width = 2;\nlet depth = 3;\nprint(")
-    by_label = ways(session)
-    number = next(label for label in by_label if "1" in label)
+    class Names(pg.LarkCompletionEngine):
+        def narrow(self, terminal, parsed):
+            return ["depth", "id", "idle"] if terminal == "NAME" else None
+
+    engine = Names('start: "f(" (NAME | INT) ")"\nNAME: /[a-z]+/\nINT: /[0-9]+/')
+    session = forced(smol, engine, "f(")
 
     def way_of(text):
-        return "'depth' or 'width'" if text[:1].isalpha() else "'('" if b"(" in text else number
+        names = [n for n in ("depth", "id", "idle") if f"{n})".encode().startswith(text)]
+        return " or ".join(names) or "[0-9]…"
 
-    assert by_label == brute_force(session, way_of)
+    assert ways(session) == brute_force(session, way_of)
 
 
 def test_a_character_in_several_tokens_leaves_once_it_is_decided(tiny):

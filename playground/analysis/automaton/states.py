@@ -58,7 +58,7 @@ class StateJunction:
     def describe(self, way: State | str) -> tuple[str, str | None]:
         if isinstance(way, str):
             return way, None
-        return self._edge(_moves(self._current)[way], way)[0], None
+        return self._edge(moves_of(self._current)[way], way)[0], None
 
     def graph(self, ways: Sequence[Hashable]) -> Graph:
         """`ways` come likeliest first, which decides what a neighbourhood has room for."""
@@ -71,7 +71,7 @@ class StateJunction:
         depths, queue, ends = {root: 0}, [root], 1
         nodes, edges = [], []
         for state in queue:
-            moves, here = list(_moves(state).items()), state is self._current
+            moves, here = list(moves_of(state).items()), state is self._current
             room = size.ends - ends + 1 if depths[state] < size.depth else 0
             kept = moves if len(moves) <= room else []
             if here and not kept:
@@ -93,16 +93,17 @@ class StateJunction:
     def _edge(self, members: tree.Chars, target: State) -> tuple[str, State]:
         """A single character runs on for as long as there is no choice."""
         if not (text := _only(members)):
-            return _set_label(members), target
+            return set_label(members), target
         while len(text) < _LONGEST_TEXT and target is not self._current and not target.exit:
-            moves = list(_moves(target).items())
+            moves = list(moves_of(target).items())
             if len(moves) != 1 or not (character := _only(moves[0][1])):
                 break
             text, target = text + character, moves[0][0]
         return visible(text), target
 
 
-def _moves(state: State) -> dict[State, tree.Chars]:
+def moves_of(state: State) -> dict[State, tree.Chars]:
+    """Each live state that one character leads to, and the characters that do."""
     blocks, targets = state.moves
     ranges: dict[State, list[tuple[int, int]]] = {}
     for members, target in zip(blocks.members, targets, strict=True):
@@ -133,7 +134,8 @@ def _named_sets() -> dict[tree.Ranges, str]:
     return {**named, tree.ANY.ranges: "any character"}
 
 
-def _set_label(members: tree.Chars) -> str:
+def set_label(members: tree.Chars) -> str:
+    """As a regex would write it, with at most five ranges."""
     ranges = members.ranges
     if ranges in _named_sets():
         return _named_sets()[ranges]

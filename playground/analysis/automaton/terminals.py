@@ -9,23 +9,29 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from playground.analysis.automaton.junction import Frame
-from playground.parsing.byte_table import DEAD
+from playground.analysis.automaton.states import moves_of, set_label
+from playground.analysis.findings.wording import visible
+from playground.parsing.byte_table import DEAD, ByteTable
 from playground.parsing.outlook import expectations
 from playground.parsing.points import Place, Strand
 from playground.parsing.recogniser import Position, Recogniser
-from playground.reasons.completion import _continuations
+from playground.patterns import tree
 from playground.reasons.reason import listing, shortened
 from playground.reasons.tracker import Tracker
 
-_IGNORED = "ignored text"
+_MOST_OFFERS, _LONGEST_OFFER = 80, 100
 
 
 class _Name(NamedTuple):
     label: str
     rule: str | None = None
+    begun: bool = False
 
 
 Readings = tuple[tuple[_Name | None, Any], ...]
@@ -42,6 +48,9 @@ class _Fork:
 class _Racing(ABC):
     """Follows every reading of a token until one name is left, or the token ends."""
 
+    nameless: str
+    """What to call a token that ends before it reaches a name."""
+
     def __init__(self, tracker: Tracker, prefix: bytes) -> None:
         self._position = tracker.position(prefix)
         self._reader = tracker.reader
@@ -51,6 +60,10 @@ class _Racing(ABC):
     @abstractmethod
     def _named(self, position: Any, byte: int) -> Iterator[tuple[_Name | None, Any]]:
         """Read a byte from a position that has no name yet."""
+
+    @abstractmethod
+    def _fed(self, position: Any, byte: int) -> Any:
+        """Read a byte from a position that has a name. False if it cannot."""
 
     def way_of(self, token: bytes) -> Hashable:
         fork = self._root
@@ -63,15 +76,20 @@ class _Racing(ABC):
         return fork.names
 
     def describe(self, way: frozenset[_Name | None]) -> tuple[str, str | None]:
-        names = [name or _Name(_IGNORED) for name in way]
+        names = [name or _Name(self.nameless) for name in way]
         rules = sorted({name.rule for name in names if name.rule})
-        return listing(sorted(name.label for name in names), 4), listing(rules, 3) or None
+        begun, new = (
+            listing(sorted(name.label for name in names if name.begun == flag), 4)
+            for flag in (True, False)
+        )
+        label = ", or ".join(filter(None, [begun and f"more of {begun}", new]))
+        return label, listing(rules, 3) or None
 
     def _after(self, readings: Readings, byte: int) -> Iterator[tuple[_Name | None, Any]]:
         for name, position in readings:
             if name is None:
                 yield from self._named(position, byte)
-            elif moved := self._reader.feed(position, bytes([byte])):
+            elif moved := self._fed(position, byte):
                 yield name, moved
 
     def _fork(self, readings: Readings) -> _Fork:
@@ -81,6 +99,8 @@ class _Racing(ABC):
 
 
 class RuleJunction(_Racing):
+    nameless = "ignored text"
+
     def __init__(self, tracker: Tracker, prefix: bytes) -> None:
         super().__init__(tracker, prefix)
         expected = [e for e in expectations(self._reader, self._position) if not e.ignored]
@@ -104,26 +124,72 @@ class RuleJunction(_Racing):
                 if not moved.skipped:
                     label = shortened(reader.syntax.terminals[moved.terminal].label)
                     rule = self._rules.get((moved.terminal, begun))
-                    name = _Name(f"more of {label}" if begun else label, rule)
+                    name = _Name(label, rule, begun)
                 yield name, (moved,)
+
+    def _fed(self, position: Position, byte: int) -> Position:
+        reader: Recogniser = self._reader
+        return reader.feed(position, bytes([byte]))
 
 
 class OfferJunction(_Racing):
+    """A named position is a place, and the bytes that are left of the text it is named after."""
+
+    nameless = "a space alone"
+
     def __init__(self, tracker: Tracker, prefix: bytes) -> None:
         super().__init__(tracker, prefix)
         place: Place = self._position
-        self._names: dict[Strand, _Name] = {}
+        self._texts = cache(partial(_texts, place.table))
         going_on = (s for s in place.strands if place.table.first_bytes(s.state))
-        pieces = dict.fromkeys(strand.piece.decode(errors="ignore") for strand in going_on)
-        self.frames = tuple(Frame(repr(shortened(piece)), "begun") for piece in pieces)
+        pieces = dict.fromkeys(strand.piece for strand in going_on)
+        self.frames = tuple(Frame(visible(piece), "so far") for piece in pieces)
 
-    def _named(self, position: Place, byte: int) -> Iterator[tuple[_Name | None, Place]]:
-        table = position.table
-        for strand in (*position.strands, *position.opened):
-            if (target := table.step(strand.state, byte)) == DEAD:
+    def _named(self, position: Place, byte: int) -> Iterator[tuple[_Name | None, Any]]:
+        table, data = position.table, bytes([byte])
+        for state, resume, piece in (*position.strands, *position.opened):
+            if (target := table.step(state, byte)) == DEAD:
                 continue
-            if strand not in self._names:
-                offers = (text for s in table.states(strand.state) for text in _continuations(s))
-                self._names[strand] = _Name(listing(offers, 8))
-            moved = Strand(target, strand.resume, strand.piece + bytes([byte]))
-            yield self._names[strand], Place(table, [moved])
+            moved = Place(table, [Strand(target, resume, piece + data)])
+            texts = self._texts(state)
+            if texts is None:
+                yield _Name(f"{visible(piece)}{_beginnings(table, state)}…"), (moved, b"")
+            elif texts == [b" "]:  # It is the next piece that tells such tokens apart.
+                yield None, moved
+            else:
+                for text in (text for text in texts if text[0] == byte):
+                    yield _Name(visible(piece + text)), _within(moved, text[1:])
+
+    def _fed(self, position: tuple[Place, bytes], byte: int) -> tuple[Place, bytes] | None:
+        place, rest = position
+        if rest:
+            ((state, resume, piece),) = place.strands
+            moved = Strand(place.table.step(state, byte), resume, piece + rest[:1])
+            return _within(Place(place.table, [moved]), rest[1:]) if rest[0] == byte else None
+        return (after, b"") if (after := place.after(byte)) else None
+
+
+def _within(place: Place, rest: bytes) -> tuple[Place, bytes]:
+    """Once its text is read, a reading must hand over, and cannot go on into a longer offer."""
+    return (place if rest else Place(place.table, [], place.points)), rest
+
+
+def _texts(table: ByteTable, start: int) -> list[bytes] | None:
+    """Every text that finishes a piece, or None if they are too many to name."""
+    found: list[bytes] = []
+    pending = [(b"", start)]
+    while pending:
+        text, state = pending.pop()
+        if text and table.exits[state]:
+            found.append(text)
+        row = table.row(state)
+        pending += [(text + bytes([b]), int(row[b])) for b in np.flatnonzero(row).tolist()]
+        if len(found) + len(pending) > _MOST_OFFERS or len(text) > _LONGEST_OFFER:
+            return None
+    return found
+
+
+def _beginnings(table: ByteTable, state: int) -> str:
+    """The characters that a state can read next."""
+    moves = (members for inner in table.states(state) for members in moves_of(inner).values())
+    return set_label(tree.chars(pair for members in moves for pair in members.ranges))

@@ -24,7 +24,9 @@ _ARRAYS = {
     "minItems": ("to close the array", "kept it open"),
 }
 _MEMBER = re.compile(r'"(\w+)"\s*:\s*')
-_SCALAR = re.compile(rb'"(?:[^"\\]|\\.)*(?P<closed>")?|[-+.\w]+')
+_SCALAR = re.compile(
+    rb'"(?:[^"\\]|\\.)*(?P<closed>")?|(?=[-\d])-?\d*(?:\.\d*)?(?:[eE][-+]?\d+)?|[a-z]+'
+)
 _SURE_OF_A_VALUE, _SURE_OF_A_TOKEN = 0.25, 0.5
 
 
@@ -64,8 +66,9 @@ def overruled_by_rule(run: Reading) -> Iterator[Finding]:
         return
     seen: set[str | None] = set()
     for step, wanted in _overruled(run, _SURE_OF_A_TOKEN):
-        if step.only_end or run.onward(step.index).lstrip().startswith(wanted.token_bytes.strip()):
-            continue  # Only the white space differs, or the model wanted to end.
+        word = wanted.token_bytes.strip()
+        if step.only_end or (word and run.onward(step.index).lstrip().startswith(word)):
+            continue  # The model got its word, with other white space around it.
         refusal = run.refusal(step.index, wanted)
         if refusal and refusal[1].rule not in seen:
             seen.add(refusal[1].rule)

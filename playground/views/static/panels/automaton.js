@@ -14,6 +14,7 @@ export function automaton(element, context) {
     element.ariaBusy = !view && stepCount(store.state) > 0;
     if (view?.ways) {
       const body = el("div", { className: "dp-outlook" }, place(view), ways(view));
+      body.dataset.kind = view.kind;
       element.replaceChildren(body);
       element.dataset.step = view.step;
       centre(element.querySelector(".dp-graph"));

@@ -19,15 +19,18 @@ const lengthOf = (label, way) => LETTER * ([...label].length + (way ? way.after.
 const toneOf = (way) => (way ? `dp-edge dp-out${way.taken ? " dp-taken" : ""}` : "dp-edge");
 const arrow = (x, y, turn = 0) => svg("path", { class: "dp-head", d: "M0 0l-7 -3.5v7z", transform: `translate(${x} ${y}) rotate(${turn})` });
 
-function caption(x, y, label, way) {
+function caption(x, y, label, way, anchor = "start") {
   const share = way ? [svg("tspan", { class: "dp-edge-share", dx: 6 }, way.after)] : [];
-  return svg("text", { x, y }, label, ...share);
+  return svg("text", { x, y, "text-anchor": anchor }, label, ...share);
 }
 
 export function graph({ spots, read, title }) {
-  const xs = [RADIUS + 22 + lengthOf(read)];
+  const edgesOf = (spot) => spots.filter(({ parent }) => spots[parent] === spot).length;
+  // Where edges fan out to the right, a loop's label stands on the left.
+  const leftLoop = (spot) => (spot.loop !== null && edgesOf(spot) > 1 ? lengthOf(spot.loop, spot.loop_way) : 0);
+  const xs = [RADIUS + 22 + Math.max(lengthOf(read), leftLoop(spots[0]))];
   for (let column = 1; spots.some((spot) => spot.column === column); column++) {
-    const lengths = spots.filter((spot) => spot.column === column).map((spot) => lengthOf(spot.label, spot.way));
+    const lengths = spots.filter((spot) => spot.column === column).map((spot) => Math.max(lengthOf(spot.label, spot.way), leftLoop(spot)));
     xs.push(xs.at(-1) + 2 * RADIUS + BEND + 14 + Math.max(...lengths));
   }
   const at = ({ column, row }) => [xs[column], TOP + row * ROW];
@@ -45,13 +48,15 @@ export function graph({ spots, read, title }) {
   function loop(spot) {
     const [x, y] = at(spot);
     const line = svg("path", { class: "dp-stroke", d: `M${x - 6} ${y - 8}C${x - 18} ${y - 34} ${x + 18} ${y - 34} ${x + 8} ${y - 13}` });
-    return svg("g", { class: toneOf(spot.loop_way) }, line, arrow(x + 6, y - 8, 112), caption(x + 13, y - 23, spot.loop, spot.loop_way));
+    const [left, anchor] = leftLoop(spot) ? [x - 13, "end"] : [x + 13, "start"];
+    const label = caption(left, y - 23, spot.loop, spot.loop_way, anchor);
+    return svg("g", { class: toneOf(spot.loop_way) }, line, arrow(x + 6, y - 8, 112), label);
   }
 
   function state(spot) {
     const [cx, cy] = at(spot);
     const kinds = ["dp-state", spot.current ? "dp-current" : "", spot.echo ? "dp-echo" : ""];
-    const hasEdges = spots.some(({ parent }) => spots[parent] === spot);
+    const hasEdges = edgesOf(spot) > 0;
     const rest = hasEdges ? { x: cx - RADIUS - 2, y: cy + RADIUS + 12, "text-anchor": "end" } : { x: cx + RADIUS + 5, y: cy + 4 };
     return svg(
       "g",

@@ -13,7 +13,7 @@ export function engines(element, context) {
   const button = smallButton("Compare engines", compare);
   const status = el("p", { className: "dp-quiet", role: "status" });
   const [table, plot, tokens] = [el("div"), el("div", { className: "dp-masks" }), el("section", { className: "dp-disputes" })];
-  const result = el("div", { className: "dp-engines" }, table, tokens, plot);
+  const result = el("div", { className: "dp-engines" }, table, plot, tokens);
   element.append(el("div", { className: "dp-ask" }, button, status), result);
   const drawChart = enginesChart(plot, context);
   const showDisputes = disputes(tokens, context);
@@ -52,7 +52,7 @@ export function engines(element, context) {
     else if (!view) status.textContent = INVITATION;
     else {
       const extent = view.steps < steps ? `The first ${view.steps} of ${steps} steps` : counted(view.steps, "step");
-      status.textContent = `${extent}, timed once on this machine. An engine that has seen the constraint before may be quicker for it.`;
+      status.textContent = `${extent}, timed once on this machine. The run’s engine and csd have met this constraint before, so their caches may be warm.`;
     }
   }
 

@@ -10,6 +10,7 @@ const STYLES = [
   ["time-advance", "dot", "diamond"],
   ["text", "dashdot", "triangle-up"],
   ["time-own", "longdash", "x"],
+  ["time-apply", "longdashdot", "triangle-down"],
 ];
 const MOST_MARKERS = 60;
 
@@ -75,7 +76,7 @@ function layout(element, rows, colour) {
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { family, color: colour("text") } },
     dragmode: false,
     showlegend: true,
-    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", maxheight: 140 },
     xaxis: { ...axis, title: { text: "step", standoff: 4, font: { size: 11 } }, showgrid: false, range: [-0.5, steps - 0.5], ...(steps < 8 && { dtick: 1 }) },
     yaxis: { ...axis, title: { text: "mask, ms", font: { size: 11 } }, type: "log", range, dtick: 1, tickformat: "~g" },
   };

@@ -24,7 +24,7 @@ window.timeStep = async (count) => {
   const ribbon = document.querySelector(".dp-ribbon");
   const timeline = document.querySelector(".dp-timeline");
   const ends = [
-    changed(ribbon, () => ribbon.children.length === count).then(painted),
+    changed(ribbon, () => Number(ribbon.dataset.steps) === count).then(painted),
     changed(timeline, () => Number(timeline.dataset.steps) === count).then(painted),
   ];
   const began = performance.now();
@@ -32,9 +32,24 @@ window.timeStep = async (count) => {
   return (await Promise.all(ends)).map((end) => end - began);
 };
 
+/** Resolves to the times until a step is shown, and until its reasons are. */
 window.timePick = async (index) => {
   await think();
+  const table = document.querySelector(".dp-candidates");
+  const explained = changed(table, () => table.dataset.explained === String(index)).then(painted);
   const began = performance.now();
-  document.querySelector(".dp-ribbon").children[index].click();
-  return (await painted()) - began;
+  document.querySelector(`.dp-ribbon [data-step="${index}"]`).click();
+  return (await Promise.all([painted(), explained])).map((end) => end - began);
+};
+
+/** Resolves to the time until errors, test texts and the run are judged under the new text. */
+window.timeKeystroke = async (text) => {
+  await think();
+  const tests = document.querySelector(".dp-tests");
+  const editor = document.querySelector('[aria-label="Constraint"] textarea');
+  const judged = changed(tests, () => tests.ariaBusy === "false").then(painted);
+  const began = performance.now();
+  editor.value = text;
+  editor.dispatchEvent(new Event("input"));
+  return (await judged) - began;
 };

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from playground.ui.runs import Runs
 
 _log = logging.getLogger(__name__)
-_UNLOCKED_QUERIES = EDITOR_QUERIES | LINK_QUERIES
+_QUICK_QUERIES = EDITOR_QUERIES | LINK_QUERIES
 
 
 class Controller:
@@ -57,6 +57,9 @@ class Controller:
         self._runs = _new_runs(session, None) if session else None
         self._shown: Shown | None = None
         self._lock = threading.RLock()
+        # A quick query need not wait for a slow one. It does wait for a step, whose measured
+        # times would include its work. Whoever takes both locks takes this one first.
+        self._quiet = threading.Lock()
         self._actions: dict[str, Callable[[Request, Reply], None]] = {
             "open": self._open,
             "load": self._load,
@@ -82,7 +85,7 @@ class Controller:
                 if request.action == "query":
                     reply.answer = self._query(request)
                 elif request.action in self._actions:
-                    with self._lock:
+                    with self._quiet, self._lock:
                         self._actions[request.action](request, reply)
                 else:
                     raise InputError(f"There is no action called {request.action!r}.")
@@ -97,8 +100,9 @@ class Controller:
 
     def _query(self, request: Request) -> object:
         name = request.name
-        if name in _UNLOCKED_QUERIES:
-            return _UNLOCKED_QUERIES[name](self._question(request, request.args))
+        if name in _QUICK_QUERIES:
+            with self._quiet:
+                return _QUICK_QUERIES[name](self._question(request, request.args))
         with self._lock:
             session = self._question(request, {}).session
             if name in TAB_QUERIES:

@@ -1,4 +1,4 @@
-"""Questions that need no forward pass, and are answered while a step is being taken."""
+"""Questions about the constraint, which do not wait for slow ones about the run."""
 
 from __future__ import annotations
 

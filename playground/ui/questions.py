@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Shown:
-    """The run as it was last sent. Its steps can be read while the session takes another."""
+    """The run as it was last sent. Its steps can be read while the session is in use."""
 
     run_id: str
     session: Session

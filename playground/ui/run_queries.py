@@ -24,11 +24,12 @@ _FREE_TOKENS = 12
 
 @dataclass(frozen=True)
 class Page:
-    """With `more`, the search stopped at `total`."""
+    """With `more`, the search stopped at `total`. With `spelling`, no one token holds the text."""
 
     rows: tuple[StandingView, ...]
     total: int
     more: bool = False
+    spelling: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,13 @@ def _tokens(question: Question) -> Page:
     if not question.args.text:
         allowed = tokens.allowed_tokens(session, step.index, offset, ROWS)
         return Page(tuple(standing_view(session, s) for s in allowed), step.allowed_count)
-    found = tokens.search_tokens(session.model.vocabulary, question.args.text, _MOST_FOUND + 1)
-    listed = found[:_MOST_FOUND]
-    page = (tokens.token_standing(session, t.token_id, step.index) for t in listed[offset:][:ROWS])
-    return Page(tuple(standing_view(session, s) for s in page), len(listed), listed != found)
+    vocabulary, text = session.model.vocabulary, question.args.text
+    found = [token.token_id for token in tokens.search_tokens(vocabulary, text, _MOST_FOUND + 1)]
+    token_ids = found or list(dict.fromkeys(vocabulary.encode(text)))
+    listed = token_ids[:_MOST_FOUND]
+    page = (tokens.token_standing(session, i, step.index) for i in listed[offset:][:ROWS])
+    rows = tuple(standing_view(session, standing) for standing in page)
+    return Page(rows, len(listed), more=listed != token_ids, spelling=not found)
 
 
 def _standing(question: Question) -> StandingView:
@@ -107,7 +111,9 @@ def _compare(question: Question) -> SideBySide:
 
 def _prompt(question: Question) -> PromptTokens:
     report = prompt_report(question.session)
-    return PromptTokens(tuple(token_view(*token) for token in report.tokens), report.warnings)
+    # In a prompt, an end token goes by its own name.
+    shown = tuple(token_view(*token._replace(is_end=False)) for token in report.tokens)
+    return PromptTokens(shown, report.warnings)
 
 
 def _code(question: Question) -> CodeView:

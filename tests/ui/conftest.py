@@ -1,12 +1,15 @@
 import shutil
+import socket
 import threading
 from types import SimpleNamespace
 
 import pytest
 import torch
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from playground.models import local
+from playground.ui.page import create_app
 from playground.ui.shelf import Shelf
 
 PATIENCE_MS = 60_000
@@ -59,3 +62,65 @@ def context(browser):
     assert errors == []
     here = ("http://127.0.0.1:", "blob:", "data:", "file:")
     assert [address for address in addresses if not address.startswith(here)] == []
+
+
+class Screen:
+    def __init__(self, page):
+        self.page = page
+        self.tokens = page.locator(".dp-ribbon .dp-token")
+        self.editor = page.get_by_role("textbox", name="Constraint", exact=True)
+        self.prompt = page.get_by_role("textbox", name="Prompt")
+        self.status = page.locator(".dp-transport [role=status]")
+        self.notices = page.locator(".dp-notices")
+        self.rows = page.locator(".dp-candidates tbody tr")
+        self.banner = page.locator(".dp-summary")
+        self.offers = page.locator(".dp-offer")
+
+    def settle(self):
+        self.page.wait_for_selector(".dp-run[aria-busy=false]")
+        return self
+
+    def press(self, *names):
+        for name in names:
+            self.page.get_by_role("button", name=name, exact=True).click()
+            self.settle()
+
+    def write(self, kind, text):
+        self.page.get_by_role("tab", name=kind).click()
+        self.editor.fill(text)
+
+    def example(self, name):
+        self.page.get_by_label("Example", exact=True).select_option(name)
+        self.settle()
+
+    def text(self):
+        return "".join(self.tokens.all_inner_texts())
+
+    def download(self, name):
+        self.page.get_by_text("Export", exact=True).click()
+        with self.page.expect_download() as download:
+            self.press(name)
+        return download.value.path()
+
+    def figure(self, name):
+        return self.page.locator(f"[data-figure={name}] .dp-value")
+
+
+@pytest.fixture
+def visit(context, shelf):
+    listener = socket.create_server(("127.0.0.1", 0))
+    config = uvicorn.Config(create_app(shelf), log_level="warning", timeout_graceful_shutdown=1)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+
+    def visit(query=""):
+        page = context.new_page()
+        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/{query}")
+        return Screen(page)
+
+    yield visit
+    for page in context.pages:
+        page.close()
+    server.should_exit = True
+    thread.join()

@@ -1,69 +1,15 @@
 """The page, in Chromium, with a real model."""
 
 import re
-import socket
-import threading
 
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 
 import playground as pg
-from playground.ui.page import create_app
 from playground.views.numbers import pruned_percent
 
 
-class Screen:
-    def __init__(self, page):
-        self.page = page
-        self.tokens = page.locator(".dp-ribbon .dp-token")
-        self.editor = page.get_by_role("textbox", name="Constraint")
-        self.prompt = page.get_by_role("textbox", name="Prompt")
-        self.status = page.locator(".dp-transport [role=status]")
-        self.notices = page.locator(".dp-notices")
-
-    def settle(self):
-        self.page.wait_for_selector(".dp-run[aria-busy=false]")
-        return self
-
-    def press(self, *names):
-        for name in names:
-            self.page.get_by_role("button", name=name, exact=True).click()
-            self.settle()
-
-    def write(self, kind, text):
-        self.page.get_by_role("tab", name=kind).click()
-        self.editor.fill(text)
-
-    def example(self, name):
-        self.page.get_by_label("Example", exact=True).select_option(name)
-        self.settle()
-
-    def figure(self, name):
-        return self.page.locator(f"[data-figure={name}] .dp-value")
-
-
-@pytest.fixture
-def visit(context, shelf):
-    listener = socket.create_server(("127.0.0.1", 0))
-    config = uvicorn.Config(create_app(shelf), log_level="warning", timeout_graceful_shutdown=1)
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    thread.start()
-
-    def visit(query=""):
-        page = context.new_page()
-        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/{query}")
-        return Screen(page)
-
-    yield visit
-    for page in context.pages:
-        page.close()
-    server.should_exit = True
-    thread.join()
-
-
-def test_edit_step_go_back_play_and_read_the_figures(visit, smol, tmp_path):
+def test_edit_step_go_back_play_and_read_the_figures(visit, smol):
     session = pg.Session(smol, pg.Regex(" [A-Z]{2}[0-9]{3}"), prompt="My flight is")
     session.run()
     screen = visit().settle()
@@ -83,10 +29,7 @@ def test_edit_step_go_back_play_and_read_the_figures(visit, smol, tmp_path):
         tallies = screen.page.locator(".dp-region span:last-child").all_inner_texts()
         assert sum(int(tally.replace(",", "")) for tally in tallies) == step.allowed_count
 
-    with screen.page.expect_download() as download:
-        screen.press("Save run")
-    download.value.save_as(tmp_path / "run.json")
-    saved = pg.load_trace(tmp_path / "run.json")
+    saved = pg.load_trace(screen.download("Save run"))
     assert saved.text == session.text
 
     expect(screen.page.locator(".dp-timeline")).to_have_attribute(
@@ -106,8 +49,9 @@ def test_the_first_example_shows_the_bound_and_all_panels_follow_the_pick(visit)
     screen.press("Play")
     expect(page.locator(".dp-timeline")).to_have_attribute("data-steps", "21")
 
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
+    page.route(
+        re.compile("component_server"), lambda route: route.abort()
+    )  # A pick needs no server.
     bar = page.locator(".dp-plot .barlayer .trace").first.locator(".point").nth(17).bounding_box()
     page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + bar["height"] / 2)
     expect(page.locator(".dp-ribbon [aria-selected=true]")).to_have_text("0")
@@ -117,7 +61,7 @@ def test_the_first_example_shows_the_bound_and_all_panels_follow_the_pick(visit)
         page.keyboard.press(key)
         expect(screen.status).to_contain_text(f"step {index} ·")
     expect(page.locator(".dp-summary")).to_contain_text("Only the end is allowed")
-    assert asked == []
+    page.unroute_all()
     page.keyboard.press("r")
     expect(screen.status).to_have_text("no steps yet")
 
@@ -126,9 +70,10 @@ def test_an_error_is_marked_at_its_place_and_nothing_is_lost(visit):
     screen = visit().settle()
     page, schema = screen.page, screen.editor.input_value()
     screen.write("Regex", "😀[0-9]+)x")
-    screen.editor.press("Control+Enter")
     expect(page.locator(".dp-constraint [role=alert]")).to_contain_text("Line 1, column 8")
     expect(page.locator(".dp-fault")).to_have_text(")")
+    screen.editor.press("Control+Enter")
+    expect(screen.notices).to_contain_text("Nothing ran")
     expect(screen.editor).to_have_value("😀[0-9]+)x")
     expect(screen.tokens).to_have_text(["{"])
 
@@ -164,17 +109,14 @@ def test_each_tab_has_its_own_run_and_model(visit):
     expect(first.tokens).to_have_text(["{", "↵·"])
 
 
-def test_pause_keeps_screen_and_server_together_and_a_cut_off_is_not_valid(visit, tmp_path):
+def test_pause_keeps_screen_and_server_together_and_a_cut_off_is_not_valid(visit):
     screen = visit().settle()
     page = screen.page
     screen.write("Regex", "[0-9]{300}")
     page.get_by_role("button", name="Play").click()
     expect(screen.tokens.nth(2)).to_be_visible()
     screen.press("Pause")
-    with page.expect_download() as download:
-        screen.press("Save run")
-    download.value.save_as(tmp_path / "run.json")
-    count = len(pg.load_trace(tmp_path / "run.json").steps)
+    count = len(pg.load_trace(screen.download("Save run")).steps)
     expect(screen.status).to_have_text(f"step {count - 1} · {count} tokens")
 
     page.get_by_text("Sampling", exact=True).click()

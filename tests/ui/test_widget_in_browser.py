@@ -1,5 +1,6 @@
 """The widget's module in Chromium. `notebook.html` stands where a notebook's front end would."""
 
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -39,10 +40,10 @@ def test_two_widgets_each_drive_their_own_session(context, smol):
     expect(first.locator(".dp-transport")).to_contain_text("finished, valid")
     assert sessions["trap"].text == " New Zealand"
     first.get_by_role("option").nth(1).click()
-    expect(first.locator("tbody tr").first).to_have_text("·York99.5%—✕ masked")
+    expect(first.locator("tbody tr").first).to_have_text(re.compile("^·York99.5%—✕ .*Zealand"))
     expect(first.locator(".dp-timeline")).to_have_attribute("data-steps", "3")
     expect(second.get_by_role("option")).to_have_text(["·Tokyo"])
-    expect(page.locator("textarea, select")).to_have_count(0)
+    expect(page.locator("textarea, .dp-bar select")).to_have_count(0)
 
     sessions["trap"].rewind(0)
     sessions["trap"].force(" Manhattan")
@@ -52,3 +53,8 @@ def test_two_widgets_each_drive_their_own_session(context, smol):
     first.get_by_role("button", name="Reset").click()
     expect(first.locator(".dp-transport")).to_contain_text("no steps yet")
     assert sessions["trap"].steps == []
+
+    second.get_by_role("button", name="Branch from").first.click()
+    expect(second.locator(".dp-lineage")).to_contain_text("forced at step 0. A wrote Tokyo")
+    assert widgets["free"].session.steps[0].forced
+    assert sessions["free"].text == " Tokyo"

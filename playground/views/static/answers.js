@@ -1,6 +1,17 @@
 // Keep a panel's question answered, however fast the state changes.
 
 const MOST_KEPT = 400;
+const underWay = new WeakMap();
+
+// Two panels that ask the same at the same time share one request.
+function askOnce(driver, name, key) {
+  const asked = underWay.get(driver) ?? underWay.set(driver, new Map()).get(driver);
+  const whole = `${name} ${key}`;
+  if (!asked.has(whole)) {
+    asked.set(whole, driver.askNow(name, JSON.parse(key)).finally(() => asked.delete(whole)));
+  }
+  return asked.get(whole);
+}
 
 /**
  * `question(state)` gives the arguments of the query `name`, or null for none. Whenever they
@@ -18,7 +29,7 @@ export function keepAnswered({ store, driver, signal }, name, question, show, op
     if (busy || wanted === null || signal.aborted || kept.has(wanted)) return;
     const key = wanted;
     busy = true;
-    const answer = await driver.askNow(name, JSON.parse(key));
+    const answer = await askOnce(driver, name, key);
     busy = false;
     if (keep && !answer?.problem) kept.set(key, answer);
     if (kept.size > MOST_KEPT) kept.delete(kept.keys().next().value);

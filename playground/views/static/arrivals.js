@@ -12,9 +12,10 @@ export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
 
   /** Keep an edit that no branch holds, before something replaces it. */
   function setAside() {
-    const { setup, run, example } = store.state;
+    const { setup, run, example, aside } = store.state;
     const untouched = example && setup && setupKey(setup) === setupKey(typedSetup(example.setup));
-    if (setup && (!run || isStale(store.state)) && !untouched) store.set({ aside: setup });
+    if (!setup || untouched || (run && !isStale(store.state))) return;
+    store.set({ aside: [...aside.filter((kept) => setupKey(kept) !== setupKey(setup)), setup] });
   }
 
   function arrive(patch) {
@@ -100,11 +101,12 @@ export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
     store.set({ offer });
   }
 
-  /** Swap the edit that was set aside for what is typed. */
+  /** Put the latest edit that was set aside in the editor. What it replaces goes to the back. */
   function restoreAside() {
-    const { aside } = store.state;
-    store.set({ aside: null });
-    arrive({ setup: aside, example: store.state.example });
+    const { aside, example } = store.state;
+    store.set({ aside: [] });
+    arrive({ setup: aside.at(-1), example });
+    store.set({ aside: [...store.state.aside, ...aside.slice(0, -1)] });
   }
 
   return { loadExample, openLink, openFile, start, setAside, restoreAside };

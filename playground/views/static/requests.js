@@ -40,7 +40,7 @@ export function createRequests(store, host) {
       patch.run = {
         ...whole,
         id: reply.run_id,
-        setup: patch.setup ?? reply.setup,
+        setup: patch.setup ?? (reply.run_id === run?.id ? run.setup : reply.setup),
         prompt: prompt ?? run.prompt,
         steps: known ? [...run.steps.slice(0, known), ...steps] : steps,
       };

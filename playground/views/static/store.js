@@ -24,7 +24,7 @@ export function createStore() {
       tests: [""],
       check: null, // What the typed constraint makes of the test texts and of the run.
       replayAsked: null, // The setup under which a long run was asked to be replayed.
-      aside: null, // An edit that was replaced before it ran.
+      aside: [], // The edits that were replaced before they ran, the latest last.
       offer: null, // A message, perhaps with a button: { text, failed, label, accept }.
       retaking: null, // The tokens of a link or a reload, while they are taken again.
       vocabulary: null,

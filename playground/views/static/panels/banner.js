@@ -13,8 +13,9 @@ export function banner(element, context) {
 
   // Findings stay while the same run grows or is walked through, and go with it.
   const showFindings = (answer, args) => {
-    if (Array.isArray(answer)) foundFor = args.run;
-    if (Array.isArray(answer)) store.set({ findings: answer });
+    if (!Array.isArray(answer)) return;
+    foundFor = args.run;
+    store.set({ findings: answer });
   };
   keepAnswered(context, "findings", settledRun, showFindings, { waitMs: WAIT_MS, keep: true });
 

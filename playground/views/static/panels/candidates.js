@@ -44,7 +44,11 @@ export function candidates(element, context) {
   }
 
   // A row that is drawn anew never hears the pointer leave.
-  store.watch((state) => [currentStep(state)], () => store.state.listing.offset || store.state.pointed ? store.set({ pointed: null, listing: { ...store.state.listing, offset: 0 } }) : null);
+  const forget = () => {
+    const { listing, pointed } = store.state;
+    if (listing.offset || pointed) store.set({ pointed: null, listing: { ...listing, offset: 0 } });
+  };
+  store.watch((state) => [currentStep(state)], forget);
   store.watch((state) => [currentStep(state), currentWhy(state), state.listing], draw);
 
   const showWhy = (why, args) => why && !why.problem && store.set({ why: { ...why, ...args } });
@@ -77,6 +81,6 @@ function recorded(step, order, why) {
 function rangeOf({ text, offset }, shown, total, fetched) {
   if (fetched?.problem) return fetched.problem.message;
   if (!fetched) return "";
-  if (!total) return "No token holds that text.";
+  if (fetched.spelling) return "No one token holds that text. These spell it.";
   return `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}${fetched.more ? "+" : ""} ${text ? "found" : "in the mask"}`;
 }

@@ -21,13 +21,14 @@ export function mask(element, context) {
   const board = element.querySelector(".dp-regions");
   let regions = [];
   let bits = null;
+  let colours = {}; // Reading a style makes the browser lay the page out, so each is read once.
+  const colour = (name) => (colours[name] ||= palette(element)(name));
 
   function draw() {
     const { run } = store.state;
     const step = currentStep(store.state);
     const packed = typeof step?.mask === "number" ? run.steps[step.mask].mask : step?.mask;
     bits = packed && bytesOf(packed);
-    const colour = palette(element);
     regions.forEach((region) => drawRegion(region, step, bits, colour));
   }
 
@@ -39,6 +40,7 @@ export function mask(element, context) {
       measure();
     },
   );
+  store.watch(({ theme }) => [theme], () => (colours = {}));
   store.watch((state) => [currentStep(state), state.theme], draw);
   onResize(board, signal, () => {
     measure();
@@ -108,9 +110,11 @@ function drawRegion(region, step, bits, colour) {
   element.ariaLabel = element.firstChild.title = `${name}: ${step ? `${allowed} allowed of ` : ""}${count(ids.length)} tokens`;
 
   const scale = devicePixelRatio;
-  Object.assign(canvas, { width: Math.round(width * scale), height: Math.round(height * scale) });
-  if (!step || !ids.length || !width || !height) return;
+  const size = { width: Math.round(width * scale), height: Math.round(height * scale) };
+  if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
   const pen = canvas.getContext("2d");
+  pen.reset();
+  if (!step || !ids.length || !width || !height) return;
   pen.scale(scale, scale);
 
   const columns = Math.ceil(Math.sqrt((ids.length * width) / height));
@@ -170,8 +174,10 @@ function drawCircle(pen, candidate, place, grid, colour) {
   pen.stroke();
 
   const label = candidate.token.pieces.map((piece) => piece.text).join("");
-  Object.assign(pen, { font: "600 11px monospace", textAlign: "center", textBaseline: "middle" });
-  pen.fillStyle = colour("card");
-  if (radius >= 7 && pen.measureText(label).width < 2 * radius - 2) pen.fillText(label, x, y + 0.5);
+  if (radius >= 7) {
+    Object.assign(pen, { font: "600 11px monospace", textAlign: "center", textBaseline: "middle" });
+    pen.fillStyle = colour("card");
+    if (pen.measureText(label).width < 2 * radius - 2) pen.fillText(label, x, y + 0.5);
+  }
   return { place, x, y, radius };
 }

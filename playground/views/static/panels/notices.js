@@ -39,13 +39,17 @@ export function offers(element, { store, driver }) {
       label ? smallButton(label, accept) : "",
       smallButton("Dismiss", () => store.set(dismiss)),
     );
-  const text = "An edit that had not run was set aside.";
+  const setAside = (count) => ({
+    text: count > 1 ? `${count} edits that had not run were set aside.` : "An edit that had not run was set aside.",
+    label: count > 1 ? "Bring back the last" : "Bring it back",
+    accept: driver.restoreAside,
+  });
   store.watch(
-    ({ offer, aside }) => [offer, aside],
-    (offer, aside) =>
+    ({ offer, aside }) => [offer, aside.length],
+    (offer, count) =>
       element.replaceChildren(
         offer ? line(offer, { offer: null }) : "",
-        aside ? line({ text, label: "Bring it back", accept: driver.restoreAside }, { aside: null }) : "",
+        count ? line(setAside(count), { aside: [] }) : "",
       ),
   );
 }

@@ -1,10 +1,13 @@
 // The run's tokens, each shaded by the mass that was pruned at its step.
 
-import { chip } from "../elements.js";
+import { chip, el } from "../elements.js";
+
+const BLOCK = 80; // Tokens stand in blocks, and one that is scrolled out of view is not laid out.
 
 export function ribbon(element, { store, driver }) {
   let shownRun = null;
   let selected = null;
+  let tokens = [];
 
   element.addEventListener("click", ({ target }) => {
     const token = target.closest("[data-step]");
@@ -15,12 +18,21 @@ export function ribbon(element, { store, driver }) {
     ({ run, cursor }) => [run, cursor],
     (run, cursor) => {
       const focused = element.contains(document.activeElement);
-      if (run?.id !== shownRun) element.replaceChildren();
+      if (run?.id !== shownRun) {
+        element.replaceChildren();
+        tokens = [];
+      }
       shownRun = run?.id;
-      element.append(...(run?.steps.slice(element.children.length).map(tokenOf) ?? []));
+      for (const step of run?.steps.slice(tokens.length) ?? []) {
+        if (step.index % BLOCK === 0) element.append(el("div", { role: "presentation" }));
+        tokens.push(element.lastChild.appendChild(tokenOf(step)));
+      }
+      element.dataset.steps = tokens.length;
 
       if (selected) Object.assign(selected, { ariaSelected: false, tabIndex: -1 });
-      selected = element.children[cursor];
+      selected?.parentNode.classList.remove("dp-current");
+      selected = tokens[cursor];
+      selected?.parentNode.classList.add("dp-current");
       if (!selected) return;
       Object.assign(selected, { ariaSelected: true, tabIndex: 0 });
       if (focused) selected.focus({ preventScroll: true });
@@ -44,7 +56,8 @@ function tokenOf(step) {
 // scrollIntoView would move the whole page as well.
 function reveal(element, token) {
   const margin = 4;
-  const top = token.offsetTop - margin;
-  const bottom = token.offsetTop + token.offsetHeight + margin - element.clientHeight;
+  const offset = token.getBoundingClientRect().top - element.getBoundingClientRect().top + element.scrollTop;
+  const top = offset - margin;
+  const bottom = offset + token.offsetHeight + margin - element.clientHeight;
   element.scrollTop = Math.max(bottom, Math.min(element.scrollTop, top));
 }

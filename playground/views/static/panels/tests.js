@@ -75,7 +75,8 @@ export function tests(element, context) {
     element.ariaBusy = !check;
     if (!check) return;
     part(element, "note").textContent = check.problem && check.problem.place !== "constraint" ? check.problem.message : "";
-    // The marks that were pointed at belong to the constraint as it was.
-    store.set({ check, pointed: null });
+    // Marks that were pointed at belong to the constraint as it was.
+    const focused = store.state.tests[[...list.children].findIndex((row) => row.contains(document.activeElement))];
+    store.set({ check, pointed: check.verdicts?.find(({ text }) => text === focused)?.marks ?? null });
   });
 }

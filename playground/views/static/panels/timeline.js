@@ -1,11 +1,12 @@
 // The plotly timeline. Python says what is drawn; this adds the steps, the theme and the cursor.
 
-import { onResize } from "../elements.js";
+import { onResize, quiet } from "../elements.js";
 import { stepCount } from "../store.js";
 import { palette } from "../theme.js";
 
 const FEWEST_COLUMNS = 24;
-const MOST_BARS = 120; // Beyond this a series is one filled outline, which is far quicker to draw.
+const MOST_BARS = 60; // Beyond this a series is one filled outline, which is far quicker to draw.
+const MOST_POINTS = 200; // Beyond this each row draws only the most telling of neighbouring steps.
 const NARROW = 560;
 
 const columnsOf = (state) => Math.max(FEWEST_COLUMNS, stepCount(state));
@@ -13,6 +14,7 @@ const columnsOf = (state) => Math.max(FEWEST_COLUMNS, stepCount(state));
 export function timeline(element, { store, driver, host, signal }) {
   const plot = element.querySelector(".dp-plot");
   const marker = element.querySelector(".dp-cursor");
+  const note = element.appendChild(quiet());
   const { margin } = store.state.timeline.layout;
   let plotly = null;
   let scheduled = false;
@@ -37,6 +39,9 @@ export function timeline(element, { store, driver, host, signal }) {
     plotly.react(plot, tracesOf(state, colour), layoutOf(state, colour, element), config);
     columns = columnsOf(state);
     element.dataset.steps = stepCount(state);
+    const stride = strideOf(state.run?.steps ?? []);
+    const thinned = `Of every ${stride} steps: the most pruned, the narrowest, the slowest`;
+    note.textContent = stride > 1 ? thinned : "";
     placeMarker(state.cursor);
     restUntil = performance.now() + 3 * (performance.now() - began);
   }
@@ -80,10 +85,30 @@ function loadPlotly(host) {
   return globalThis[loading];
 }
 
+const strideOf = (steps) => Math.ceil(steps.length / MOST_POINTS);
+
+// Which of two steps each axis would rather show: the most pruned, the narrowest, the slowest.
+const WEIGHTS = {
+  y: (step) => step.points.pruned.y ?? -1,
+  y2: (step) => -step.points.allowed.y,
+  y3: (step) => Object.entries(step.points).reduce((sum, [key, { y }]) => sum + (key.startsWith("time") ? y : 0), 0),
+};
+
+/** From each stretch of the run, the step with the most weight. */
+function telling(steps, weigh) {
+  const stride = strideOf(steps);
+  const kept = [];
+  for (let from = 0; from < steps.length; from += stride) {
+    kept.push(steps.slice(from, from + stride).reduce((best, step) => (weigh(step) > weigh(best) ? step : best)));
+  }
+  return kept;
+}
+
 function tracesOf({ timeline, run }, colour) {
   const steps = run?.steps ?? [];
+  const shown = Object.fromEntries(Object.entries(WEIGHTS).map(([axis, weigh]) => [axis, telling(steps, weigh)]));
   return structuredClone(timeline.series).map((trace) => {
-    const drawn = steps.filter((step) => step.points[trace.meta].y !== null);
+    const drawn = (trace.meta === "only-end" ? steps : shown[trace.yaxis]).filter((step) => step.points[trace.meta].y !== null);
     const points = drawn.map((step) => step.points[trace.meta]);
     const color = colour(trace.meta);
     Object.assign(trace, {

@@ -54,10 +54,10 @@ def test_a_regex_s_ways_are_the_sums_over_first_characters(smol):
 
 def test_a_choice_s_edges_run_on_until_there_is_a_choice(smol):
     session = forced(smol, pg.Choice([" New Zealand", " New York", " Newt", " New"]), " New")
-    assert ways(session) == brute_force(session, lambda text: "t" if text == b"t" else "·")
+    assert ways(session) == brute_force(session, lambda text: "t" if text == b"t" else "a space")
     graph = automaton(session).graph
     assert graph.whole
-    assert sorted(edge.label for edge in graph.edges) == ["York", "Zealand", "t", "·", "·New"]
+    assert sorted(edge.label for edge in graph.edges) == ["York", "Zealand", "a space", "t", "·New"]
     assert next(node for node in graph.nodes if node.number == graph.current).accepting
 
 

@@ -99,7 +99,8 @@ class StateJunction:
             if len(moves) != 1 or not (character := _only(moves[0][1])):
                 break
             text, target = text + character, moves[0][0]
-        return visible(text), target
+        # On its own, the mark for a space is too like a full stop.
+        return "a space" if text == " " else visible(text), target
 
 
 def moves_of(state: State) -> dict[State, tree.Chars]:

@@ -49,7 +49,8 @@ class Finding:
 def apply_fix(session: Session, fix: Fix, max_tokens: int = 256) -> Session:
     """A new run with the fix, taken to its end or its limit. `session` is left as it is.
 
-    The limit is the fix's own if it has one, else `max_tokens`.
+    The limit is the fix's own if it has one, else `max_tokens`. A new constraint or prompt is
+    compiled by the engine `auto`.
     """
     if fix.constraint is None and fix.prompt is None:
         fixed = session.branch(fix.force.step if fix.force else len(session.steps))

@@ -19,7 +19,9 @@ export function automaton(element, context) {
       element.dataset.step = view.step;
       centre(element.querySelector(".dp-graph"));
     } else if (view || !stepCount(store.state) || !element.children.length) {
-      element.replaceChildren(quiet(view?.problem.message ?? "The automaton appears here when the run is at a step."));
+      element.replaceChildren(
+        quiet(view?.problem.message ?? "The automaton appears here when the run is at a step."),
+      );
     }
   }
   keepAnswered(context, "automaton", question, show, { keep: true });
@@ -27,14 +29,35 @@ export function automaton(element, context) {
 
 function place(view) {
   const frame = ({ name, note }, depth) => {
-    const item = el("li", {}, el("code", {}, name), " ", el("span", { className: "dp-quiet" }, note));
+    const item = el(
+      "li",
+      {},
+      el("code", {}, name),
+      " ",
+      el("span", { className: "dp-quiet" }, note),
+    );
     item.style.setProperty("--dp-depth", Math.min(depth, 12));
     return item;
   };
   const picture = view.spots.length
-    ? [graph(view), quiet("A double ring accepts. A dashed ring stands for the state of that number. Shares are after the mask.")]
-    : [view.frames.length ? el("ol", { className: "dp-frames" }, ...view.frames.map(frame)) : quiet("Nothing is open here.")];
-  return el("section", { className: "dp-place" }, el("h2", {}, `${view.title}, before step ${view.step}`), ...picture, quiet(view.note));
+    ? [
+        graph(view),
+        quiet(
+          "A double ring accepts. A dashed ring stands for the state of that number. Shares are after the mask.",
+        ),
+      ]
+    : [
+        view.frames.length
+          ? el("ol", { className: "dp-frames" }, ...view.frames.map(frame))
+          : quiet("Nothing is open here."),
+      ];
+  return el(
+    "section",
+    { className: "dp-place" },
+    el("h2", {}, `${view.title}, before step ${view.step}`),
+    ...picture,
+    quiet(view.note),
+  );
 }
 
 function ways(view) {
@@ -42,7 +65,12 @@ function ways(view) {
   const row = ({ label, rule, model, after, share, taken, count, tokens }) => {
     const bar = el("i");
     bar.style.setProperty("--dp-share", share);
-    const name = el("th", { scope: "row" }, taken ? el("span", { title: "The way that the run took" }, "✓ ") : "", el("code", {}, label));
+    const name = el(
+      "th",
+      { scope: "row" },
+      taken ? el("span", { title: "The way that the run took" }, "✓ ") : "",
+      el("code", {}, label),
+    );
     if (rule) name.append(" ", el("span", { className: "dp-quiet" }, `in ${rule}`));
     return el(
       "tr",
@@ -50,11 +78,27 @@ function ways(view) {
       name,
       cell(model),
       cell(el("div", { className: "dp-meter" }, bar, after)),
-      cell(el("div", { className: "dp-likeliest" }, el("span", {}, count), ...tokens.map((token) => chip(token)))),
+      cell(
+        el(
+          "div",
+          { className: "dp-likeliest" },
+          el("span", {}, count),
+          ...tokens.map((token) => chip(token)),
+        ),
+      ),
     );
   };
-  const heads = ["way out", "model", "after the mask", "tokens"].map((name) => el("th", { scope: "col" }, name));
-  const masked = el("tr", { className: "dp-none" }, el("th", { scope: "row" }, "✕ masked"), cell(view.pruned), cell("—"), cell());
+  const heads = ["way out", "model", "after the mask", "tokens"].map((name) =>
+    el("th", { scope: "col" }, name),
+  );
+  const masked = el(
+    "tr",
+    { className: "dp-none" },
+    el("th", { scope: "row" }, "✕ masked"),
+    cell(view.pruned),
+    cell("—"),
+    cell(),
+  );
   return el(
     "table",
     { className: "dp-ledger dp-ways", ariaLabel: "Ways out" },

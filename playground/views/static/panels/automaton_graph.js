@@ -17,7 +17,12 @@ function svg(tag, attributes, ...children) {
 
 const lengthOf = (label, way) => LETTER * ([...label].length + (way ? way.after.length + 1 : 0));
 const toneOf = (way) => (way ? `dp-edge dp-out${way.taken ? " dp-taken" : ""}` : "dp-edge");
-const arrow = (x, y, turn = 0) => svg("path", { class: "dp-head", d: "M0 0l-7 -3.5v7z", transform: `translate(${x} ${y}) rotate(${turn})` });
+const arrow = (x, y, turn = 0) =>
+  svg("path", {
+    class: "dp-head",
+    d: "M0 0l-7 -3.5v7z",
+    transform: `translate(${x} ${y}) rotate(${turn})`,
+  });
 
 function caption(x, y, label, way, anchor = "start") {
   const share = way ? [svg("tspan", { class: "dp-edge-share", dx: 6 }, way.after)] : [];
@@ -27,10 +32,13 @@ function caption(x, y, label, way, anchor = "start") {
 export function graph({ spots, read, title }) {
   const edgesOf = (spot) => spots.filter(({ parent }) => spots[parent] === spot).length;
   // Where edges fan out to the right, a loop's label stands on the left.
-  const leftLoop = (spot) => (spot.loop !== null && edgesOf(spot) > 1 ? lengthOf(spot.loop, spot.loop_way) : 0);
+  const leftLoop = (spot) =>
+    spot.loop !== null && edgesOf(spot) > 1 ? lengthOf(spot.loop, spot.loop_way) : 0;
   const xs = [RADIUS + 22 + Math.max(lengthOf(read), leftLoop(spots[0]))];
   for (let column = 1; spots.some((spot) => spot.column === column); column++) {
-    const lengths = spots.filter((spot) => spot.column === column).map((spot) => Math.max(lengthOf(spot.label, spot.way), leftLoop(spot)));
+    const lengths = spots
+      .filter((spot) => spot.column === column)
+      .map((spot) => Math.max(lengthOf(spot.label, spot.way), leftLoop(spot)));
     xs.push(xs.at(-1) + 2 * RADIUS + BEND + 14 + Math.max(...lengths));
   }
   const at = ({ column, row }) => [xs[column], TOP + row * ROW];
@@ -40,14 +48,27 @@ export function graph({ spots, read, title }) {
     const [left, top] = spot.parent === null ? [-RADIUS, y] : at(spots[spot.parent]);
     const [from, bend] = [left + RADIUS, spot.parent === null ? 0 : BEND];
     const d = `M${from} ${top}C${from + bend * 0.7} ${top} ${from + bend * 0.3} ${y} ${from + bend} ${y}H${x - RADIUS - 6}`;
-    const line = svg("path", { class: "dp-stroke", d, "stroke-width": spot.way ? 1.2 + 2 * spot.way.share : 1 });
+    const line = svg("path", {
+      class: "dp-stroke",
+      d,
+      "stroke-width": spot.way ? 1.2 + 2 * spot.way.share : 1,
+    });
     const label = spot.parent === null ? read : spot.label;
-    return svg("g", { class: toneOf(spot.way) }, line, arrow(x - RADIUS, y), caption(from + bend + 2, y - 5, label, spot.way));
+    return svg(
+      "g",
+      { class: toneOf(spot.way) },
+      line,
+      arrow(x - RADIUS, y),
+      caption(from + bend + 2, y - 5, label, spot.way),
+    );
   }
 
   function loop(spot) {
     const [x, y] = at(spot);
-    const line = svg("path", { class: "dp-stroke", d: `M${x - 6} ${y - 8}C${x - 18} ${y - 34} ${x + 18} ${y - 34} ${x + 8} ${y - 13}` });
+    const line = svg("path", {
+      class: "dp-stroke",
+      d: `M${x - 6} ${y - 8}C${x - 18} ${y - 34} ${x + 18} ${y - 34} ${x + 8} ${y - 13}`,
+    });
     const [left, anchor] = leftLoop(spot) ? [x - 13, "end"] : [x + 13, "start"];
     const label = caption(left, y - 23, spot.loop, spot.loop_way, anchor);
     return svg("g", { class: toneOf(spot.loop_way) }, line, arrow(x + 6, y - 8, 112), label);
@@ -57,21 +78,38 @@ export function graph({ spots, read, title }) {
     const [cx, cy] = at(spot);
     const kinds = ["dp-state", spot.current ? "dp-current" : "", spot.echo ? "dp-echo" : ""];
     const hasEdges = edgesOf(spot) > 0;
-    const rest = hasEdges ? { x: cx - RADIUS - 2, y: cy + RADIUS + 12, "text-anchor": "end" } : { x: cx + RADIUS + 5, y: cy + 4 };
+    const rest = hasEdges
+      ? { x: cx - RADIUS - 2, y: cy + RADIUS + 12, "text-anchor": "end" }
+      : { x: cx + RADIUS + 5, y: cy + 4 };
     return svg(
       "g",
       { class: kinds.join(" ") },
-      svg("title", {}, `State ${spot.number}${spot.current ? ", current" : ""}${spot.accepting ? ", accepting" : ""}`),
+      svg(
+        "title",
+        {},
+        `State ${spot.number}${spot.current ? ", current" : ""}${spot.accepting ? ", accepting" : ""}`,
+      ),
       svg("circle", { cx, cy, r: RADIUS + (spot.accepting ? 1 : 0) }),
       spot.accepting ? svg("circle", { cx, cy, r: RADIUS - 1.5 }) : "",
       svg("text", { class: "dp-number", x: cx, y: cy + 3.5 }, String(spot.number)),
-      spot.left_out ? svg("text", { class: "dp-rest", ...rest }, hasEdges ? `+${spot.left_out}` : "…") : "",
+      spot.left_out
+        ? svg("text", { class: "dp-rest", ...rest }, hasEdges ? `+${spot.left_out}` : "…")
+        : "",
     );
   }
 
   const loops = spots.filter((spot) => spot.loop !== null);
-  const width = Math.max(xs.at(-1) + RADIUS + 20, ...loops.map((spot) => at(spot)[0] + 16 + lengthOf(spot.loop, spot.loop_way)));
+  const width = Math.max(
+    xs.at(-1) + RADIUS + 20,
+    ...loops.map((spot) => at(spot)[0] + 16 + lengthOf(spot.loop, spot.loop_way)),
+  );
   const height = TOP + Math.max(...spots.map((spot) => spot.row)) * ROW + RADIUS + 6;
-  const picture = svg("svg", { width, height, role: "img", "aria-label": `${title}. The table lists its ways out.` }, ...spots.map(edge), ...loops.map(loop), ...spots.map(state));
+  const picture = svg(
+    "svg",
+    { width, height, role: "img", "aria-label": `${title}. The table lists its ways out.` },
+    ...spots.map(edge),
+    ...loops.map(loop),
+    ...spots.map(state),
+  );
   return el("div", { className: "dp-graph" }, picture);
 }

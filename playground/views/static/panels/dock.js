@@ -14,7 +14,12 @@ export function dock(element, context) {
   const { store } = context;
   const list = element.querySelector(".dp-tabs");
   for (const name of Object.keys(TABS)) {
-    const page = el("div", { className: "dp-page", role: "tabpanel", ariaLabel: name, hidden: true });
+    const page = el("div", {
+      className: "dp-page",
+      role: "tabpanel",
+      ariaLabel: name,
+      hidden: true,
+    });
     page.dataset.tab = name;
     element.append(page);
   }

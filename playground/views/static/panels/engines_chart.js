@@ -22,7 +22,9 @@ export function enginesChart(element, { store, driver, host, signal }) {
   async function draw() {
     if (!rows.length || !element.clientWidth) return;
     try {
-      plotly ??= globalThis.Plotly ?? await import(await host.plotlyAddress()).then(() => globalThis.Plotly);
+      plotly ??=
+        globalThis.Plotly ??
+        (await import(await host.plotlyAddress()).then(() => globalThis.Plotly));
     } catch {
       element.textContent = "The chart cannot be drawn: plotly did not load.";
       return;
@@ -30,7 +32,12 @@ export function enginesChart(element, { store, driver, host, signal }) {
     if (signal.aborted || !rows.length) return;
     const colour = palette(element);
     const config = { displayModeBar: false, doubleClick: false, showTips: false };
-    await plotly.react(element, rows.map((row, i) => trace(row, i, colour)), layout(element, rows, colour), config);
+    await plotly.react(
+      element,
+      rows.map((row, i) => trace(row, i, colour)),
+      layout(element, rows, colour),
+      config,
+    );
     element.removeAllListeners("plotly_click");
     element.on("plotly_click", ({ points }) => driver.select(points[0].x));
   }
@@ -63,7 +70,10 @@ function layout(element, rows, colour) {
   const family = getComputedStyle(element).fontFamily;
   const axis = { fixedrange: true, zeroline: false, gridcolor: colour("faint") };
   const steps = Math.max(...rows.map((row) => row.mask_ms.length));
-  const times = rows.flatMap((row) => row.mask_ms).filter((time) => time > 0).map(Math.log10);
+  const times = rows
+    .flatMap((row) => row.mask_ms)
+    .filter((time) => time > 0)
+    .map(Math.log10);
   const range = [Math.floor(Math.min(...times)) - 0.1, Math.ceil(Math.max(...times)) + 0.1];
   return {
     width: element.clientWidth,
@@ -73,11 +83,28 @@ function layout(element, rows, colour) {
     plot_bgcolor: "rgba(0,0,0,0)",
     font: { family, size: 11, color: colour("quiet") },
     hovermode: "x unified",
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { family, color: colour("text") } },
+    hoverlabel: {
+      bgcolor: colour("card"),
+      bordercolor: colour("line"),
+      font: { family, color: colour("text") },
+    },
     dragmode: false,
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", maxheight: 140 },
-    xaxis: { ...axis, title: { text: "step", standoff: 4, font: { size: 11 } }, showgrid: false, range: [-0.5, steps - 0.5], ...(steps < 8 && { dtick: 1 }) },
-    yaxis: { ...axis, title: { text: "mask, ms", font: { size: 11 } }, type: "log", range, dtick: 1, tickformat: "~g" },
+    xaxis: {
+      ...axis,
+      title: { text: "step", standoff: 4, font: { size: 11 } },
+      showgrid: false,
+      range: [-0.5, steps - 0.5],
+      ...(steps < 8 && { dtick: 1 }),
+    },
+    yaxis: {
+      ...axis,
+      title: { text: "mask, ms", font: { size: 11 } },
+      type: "log",
+      range,
+      dtick: 1,
+      tickformat: "~g",
+    },
   };
 }

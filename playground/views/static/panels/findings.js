@@ -14,9 +14,14 @@ export function findings(element, context) {
   const applies = (fix) => fix && (store.state.setup || (!fix.constraint && fix.prompt === null));
 
   function row({ kind, step, title, text, fix }) {
-    const jump = smallButton(`Step ${step}`, () => driver.select(step), { ariaLabel: `Show step ${step}` });
+    const jump = smallButton(`Step ${step}`, () => driver.select(step), {
+      ariaLabel: `Show step ${step}`,
+    });
     const apply = () => {
-      element.closest(".dp-dock").querySelector('[aria-selected="true"]').focus({ preventScroll: true });
+      element
+        .closest(".dp-dock")
+        .querySelector('[aria-selected="true"]')
+        .focus({ preventScroll: true });
       driver.applyFix(fix);
     };
     const item = el(

@@ -16,18 +16,8 @@ export function disputes(element, { driver }) {
   const next = smallButton("Next", () => next.ariaDisabled === "true" || turnTo(page + 1));
   const [body, position] = [el("div"), el("span", { className: "dp-quiet" })];
   const pager = el("div", { className: "dp-pager" }, position, previous, next);
-  element.append(
-    el(
-      "div",
-      { className: "dp-ask" },
-      el("h2", {}, "Where masks differ"),
-      engine,
-      step,
-      jump,
-      pager,
-    ),
-    body,
-  );
+  const heading = el("h2", {}, "Where masks differ");
+  const controls = el("div", { className: "dp-ask" }, heading, engine, step, jump, pager);
   let rows = [];
   let page = 0;
   let asked = 0;
@@ -78,7 +68,7 @@ export function disputes(element, { driver }) {
   return (shown) => {
     rows = shown;
     asked += 1;
-    element.hidden = !rows.length;
+    element.replaceChildren(...(rows.length ? [controls, body] : []));
     body.replaceChildren();
     engine.replaceChildren(...rows.map(({ name }) => el("option", { value: name }, name)));
     if (rows.length) pickEngine();

@@ -8,7 +8,10 @@ function askOnce(driver, name, key) {
   const asked = underWay.get(driver) ?? underWay.set(driver, new Map()).get(driver);
   const whole = `${name} ${key}`;
   if (!asked.has(whole)) {
-    asked.set(whole, driver.askNow(name, JSON.parse(key)).finally(() => asked.delete(whole)));
+    asked.set(
+      whole,
+      driver.askNow(name, JSON.parse(key)).finally(() => asked.delete(whole)),
+    );
   }
   return asked.get(whole);
 }

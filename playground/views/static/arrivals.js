@@ -66,7 +66,9 @@ export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
   async function openLink(link) {
     const shared = await askNow("read_link", { link });
     if (shared.problem) {
-      store.set({ offer: { text: [shared.problem.message, shared.problem.hint].join(" "), failed: true } });
+      store.set({
+        offer: { text: [shared.problem.message, shared.problem.hint].join(" "), failed: true },
+      });
       return false;
     }
     arrive({ setup: typedSetup(shared.setup, drafts()), maxTokens: shared.max_tokens });
@@ -91,10 +93,11 @@ export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
     const { choices } = store.state;
     const held = recall();
     if (held) {
-      const { tokens, example: name, ...typed } = held;
+      const { tokens, asking, example: name, ...typed } = held;
       store.set({ ...typed, example: choices.examples.find((e) => e.name === name) ?? null });
     }
     if (link && (await openLink(link))) return;
+    if (held?.asking) return withModel(held.setup.model, "link", () => begin(held.tokens));
     const { offer } = store.state;
     if (held) begin(held.tokens);
     else loadExample(choices.first_example);

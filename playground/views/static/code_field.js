@@ -9,7 +9,12 @@ import { spans } from "./highlight.js";
  */
 export function codeField(element, { label, numbered, onInput, placeholder = "" }) {
   const layer = el("div", { className: "dp-layer", ariaHidden: true });
-  const input = el("textarea", { ariaLabel: label, spellcheck: false, autocapitalize: "off", placeholder });
+  const input = el("textarea", {
+    ariaLabel: label,
+    spellcheck: false,
+    autocapitalize: "off",
+    placeholder,
+  });
   input.addEventListener("input", () => onInput(input.value));
   element.className = `dp-field ${numbered ? "dp-numbered" : ""}`;
   element.append(el("div", { className: "dp-sheet" }, layer, input));
@@ -44,12 +49,18 @@ export function codeField(element, { label, numbered, onInput, placeholder = "" 
 
 function markOf({ line, column }, lines) {
   const start = column ? column - 1 : 0;
-  return { line: Math.min(line, lines.length) - 1, start, end: column ? start + 1 : 0, kind: "fault" };
+  return {
+    line: Math.min(line, lines.length) - 1,
+    start,
+    end: column ? start + 1 : 0,
+    kind: "fault",
+  };
 }
 
 function reveal(element, row) {
   const top = row ? row.offsetTop - element.scrollTop : 0;
-  if (top < 0 || top > element.clientHeight - 20) element.scrollTop += top - element.clientHeight / 2;
+  if (top < 0 || top > element.clientHeight - 20)
+    element.scrollTop += top - element.clientHeight / 2;
 }
 
 // Where marks overlap, the first wins.
@@ -57,7 +68,10 @@ function drawLine(line, language, marks) {
   const row = el("div", { className: "dp-line" });
   if (marks.length) row.dataset.marked = marks[0].kind;
   const draw = (text, ...kinds) => {
-    const className = kinds.filter(Boolean).map((kind) => `dp-${kind}`).join(" ");
+    const className = kinds
+      .filter(Boolean)
+      .map((kind) => `dp-${kind}`)
+      .join(" ");
     row.append(className ? el("span", { className }, text) : text);
   };
   const markAt = (column) => marks.find(({ start, end }) => start <= column && column < end)?.kind;
@@ -72,6 +86,7 @@ function drawLine(line, language, marks) {
     });
     column += characters.length;
   }
-  if (marks.some(({ kind, start, end }) => kind === "fault" && start >= column && end > start)) draw(" ", "fault");
+  if (marks.some(({ kind, start, end }) => kind === "fault" && start >= column && end > start))
+    draw(" ", "fault");
   return row;
 }

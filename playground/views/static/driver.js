@@ -199,7 +199,8 @@ export function createDriver(store, host) {
       if (index === null) index = await askNow("next_big_prune", { after: -1 });
       if (store.state.run?.id !== run?.id) return;
       if (index?.problem) store.set({ problem: index.problem });
-      else if (index === null) store.set({ offer: { text: "No step of this run has a big prune." } });
+      else if (index === null)
+        store.set({ offer: { text: "No step of this run has a big prune.", passing: true } });
       else select(index);
     },
 

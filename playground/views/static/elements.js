@@ -17,14 +17,16 @@ export function chip(token, className = "") {
 }
 
 /** Text in which backticks mark code. */
-export const withCode = (text) => text.split("`").map((piece, i) => (i % 2 ? el("code", {}, piece) : piece));
+export const withCode = (text) =>
+  text.split("`").map((piece, i) => (i % 2 ? el("code", {}, piece) : piece));
 
 export const quiet = (...children) => el("p", { className: "dp-quiet" }, ...children);
 
 export const smallButton = (label, onclick, properties = {}) =>
   el("button", { type: "button", className: "dp-small", onclick, ...properties }, label);
 
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Replace the children, and hand the focus to the one with the same `data-key`. */
 export function redraw(element, ...children) {

@@ -18,7 +18,8 @@ export function listenToKeys(root, { store, driver, host, signal }) {
 
   function actionFor({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
     if (key === "Enter" && (ctrlKey || metaKey)) return shiftKey ? driver.toggle : driver.step;
-    if (ctrlKey || metaKey || altKey || target.closest("input, textarea, select, dialog")) return null;
+    if (ctrlKey || metaKey || altKey || target.closest("input, textarea, select, dialog"))
+      return null;
     if (key === " " && target.closest("button, summary")) return null;
     return actions[key];
   }

@@ -16,13 +16,21 @@ export function recall() {
 
 export function rememberOnLeaving({ store, signal }) {
   const remember = () => {
-    const { setup, maxTokens, tests, aside, example, run, retaking } = store.state;
+    const { setup, maxTokens, tests, aside, example, run, retaking, offer } = store.state;
     const steps = run && !isStale(store.state) ? run.steps : [];
     const tokens = retaking ?? {
       token_ids: steps.map((step) => step.token.id),
       forced: steps.filter((step) => step.forced).map((step) => step.index),
     };
-    const held = { setup, maxTokens, tests, aside, example: example?.name, tokens };
+    const held = {
+      setup,
+      maxTokens,
+      tests,
+      aside,
+      example: example?.name,
+      tokens,
+      asking: Boolean(offer?.accept),
+    };
     try {
       sessionStorage.setItem(KEY, JSON.stringify(held));
     } catch {

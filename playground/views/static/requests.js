@@ -44,6 +44,7 @@ export function createRequests(store, host) {
         prompt: prompt ?? run.prompt,
         steps: known ? [...run.steps.slice(0, known), ...steps] : steps,
       };
+      if (store.state.offer?.passing) patch.offer = null;
       patch.cursor = follow || reply.run_id !== run?.id ? patch.run.steps.length - 1 : cursor;
     }
     store.set(patch);

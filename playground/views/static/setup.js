@@ -28,7 +28,9 @@ export function sentConstraint({ kind, drafts }) {
   if (kind === "choice") {
     // A list that came from elsewhere may hold what lines cannot, so it stands until it is edited.
     const untouched = textOf(kind, draft.source) === draft.text;
-    constraint.source = untouched ? draft.source : JSON.stringify(draft.text.split("\n").filter(Boolean));
+    constraint.source = untouched
+      ? draft.source
+      : JSON.stringify(draft.text.split("\n").filter(Boolean));
   }
   if (OPTIONS[kind]) constraint[OPTIONS[kind]] = draft[OPTIONS[kind]];
   return constraint;
@@ -50,4 +52,9 @@ export const setupKey = remembered(sentSetup);
 export const constraintKey = remembered(sentConstraint);
 
 /** Equal for two setups when they differ at most in the constraint and the engine. */
-export const readingKey = remembered(({ model, prompt, chat, sampling }) => [model, prompt, chat, sampling]);
+export const readingKey = remembered(({ model, prompt, chat, sampling }) => [
+  model,
+  prompt,
+  chat,
+  sampling,
+]);

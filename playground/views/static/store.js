@@ -25,7 +25,7 @@ export function createStore() {
       check: null, // What the typed constraint makes of the test texts and of the run.
       replayAsked: null, // The setup under which a long run was asked to be replayed.
       aside: [], // The edits that were replaced before they ran, the latest last.
-      offer: null, // A message, perhaps with a button: { text, failed, label, accept }.
+      offer: null, // A message, perhaps with a button: { text, failed, passing, label, accept }.
       retaking: null, // The tokens of a link or a reload, while they are taken again.
       vocabulary: null,
       timeline: null,

@@ -5,7 +5,10 @@ import { chip, el, smallButton, withCode } from "../elements.js";
 import { currentStep } from "../store.js";
 
 const WAIT_MS = 150;
-const NO_STEP = { headline: "No step yet.", sentence: ["Step writes one token, and Play goes on to the end."] };
+const NO_STEP = {
+  headline: "No step yet.",
+  sentence: ["Step writes one token, and Play goes on to the end."],
+};
 
 export function banner(element, context) {
   const { store, driver } = context;
@@ -20,7 +23,10 @@ export function banner(element, context) {
   keepAnswered(context, "findings", settledRun, showFindings, { waitMs: WAIT_MS, keep: true });
 
   store.watch(
-    (state) => [currentStep(state), state.run?.id === foundFor && state.findings.find(({ step }) => step === state.cursor)],
+    (state) => [
+      currentStep(state),
+      state.run?.id === foundFor && state.findings.find(({ step }) => step === state.cursor),
+    ],
     (step, finding) => {
       element.classList.toggle("dp-overruled", Boolean(finding || step?.summary.overruled));
       const { headline, sentence } = step?.summary ?? NO_STEP;
@@ -30,7 +36,8 @@ export function banner(element, context) {
       const title = finding ? withCode(finding.title.replace(/[^.?!]$/, "$&.")) : [headline];
       const fix = finding?.fix;
       // A widget's session is fixed, so there only a branch or a higher limit can be applied.
-      const applies = fix && (store.state.setup || (!fix.constraint && typeof fix.prompt !== "string"));
+      const applies =
+        fix && (store.state.setup || (!fix.constraint && typeof fix.prompt !== "string"));
       element.replaceChildren(
         el("p", {}, el("strong", {}, ...title), " ", ...pieces),
         applies ? fixButton(fix, driver, element) : "",

@@ -15,12 +15,18 @@ function otherOf(state) {
 
 export function branches(element, context) {
   const { store, driver } = context;
-  const [tree, pair] = [el("ul", { className: "dp-tree" }), el("div", { className: "dp-comparison" })];
+  const [tree, pair] = [
+    el("ul", { className: "dp-tree" }),
+    el("div", { className: "dp-comparison" }),
+  ];
   element.append(tree, pair);
 
   function row(branch, compared) {
     const { name, current, depth, label, excerpt, status } = branch;
-    const open = smallButton(name, () => current || driver.switchTo(name), { ariaLabel: `Show branch ${name}`, ariaPressed: current });
+    const open = smallButton(name, () => current || driver.switchTo(name), {
+      ariaLabel: `Show branch ${name}`,
+      ariaPressed: current,
+    });
     const compare = smallButton("Compare", () => store.set({ compared: name }), {
       ariaLabel: `Compare with branch ${name}`,
       ariaPressed: name === compared,
@@ -32,7 +38,9 @@ export function branches(element, context) {
       el("span", {}, ...withCode(label)),
       el("code", { className: "dp-excerpt", title: excerpt }, excerpt),
       el("span", { className: "dp-quiet" }, status),
-      current ? el("span", { className: "dp-quiet dp-shown" }, "on show") : keyed(`compare ${name}`, compare),
+      current
+        ? el("span", { className: "dp-quiet dp-shown" }, "on show")
+        : keyed(`compare ${name}`, compare),
     );
     item.style.setProperty("--dp-depth", Math.min(depth, 8));
     item.classList.toggle("dp-child", depth > 0);
@@ -45,10 +53,15 @@ export function branches(element, context) {
   );
 
   const question = (state) =>
-    state.tab === "Branches" && settledRun(state) && otherOf(state) ? { ...settledRun(state), name: otherOf(state).name } : null;
+    state.tab === "Branches" && settledRun(state) && otherOf(state)
+      ? { ...settledRun(state), name: otherOf(state).name }
+      : null;
   keepAnswered(context, "compare", question, (answer) => {
-    const hint = otherOf(store.state) ? "" : "Click an allowed candidate, force a text or edit the constraint: each makes a branch, and none is lost.";
-    if (answer?.columns) pair.replaceChildren(sideBySide(answer), quiet(...withCode(answer.sentence)));
+    const hint = otherOf(store.state)
+      ? ""
+      : "Click an allowed candidate, force a text or edit the constraint: each makes a branch, and none is lost.";
+    if (answer?.columns)
+      pair.replaceChildren(sideBySide(answer), quiet(...withCode(answer.sentence)));
     else pair.replaceChildren(quiet(answer?.problem.message ?? hint));
   });
 }
@@ -66,7 +79,11 @@ export function lineage(element, { store }) {
     (name, label, origin, replaced) => {
       element.hidden = !origin;
       if (!origin) return;
-      words.replaceChildren(el("strong", {}, `Branch ${name}: `), ...withCode(label), `. ${origin} wrote`);
+      words.replaceChildren(
+        el("strong", {}, `Branch ${name}: `),
+        ...withCode(label),
+        `. ${origin} wrote`,
+      );
       excerpt.textContent = replaced;
     },
   );

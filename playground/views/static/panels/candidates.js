@@ -11,14 +11,21 @@ const count = (number) => number.toLocaleString("en");
 export function candidates(element, context) {
   const { store } = context;
   const search = element.querySelector('[name="search"]');
-  const [earlier, later] = ["earlier", "later"].map((name) => element.querySelector(`[name="${name}"]`));
+  const [earlier, later] = ["earlier", "later"].map((name) =>
+    element.querySelector(`[name="${name}"]`),
+  );
   let fetched = null;
 
   const list = (patch) => store.set({ listing: { ...store.state.listing, offset: 0, ...patch } });
-  const showOrder = switcher(element.querySelector(".dp-switch"), (order) => list({ order, text: "" }));
+  const showOrder = switcher(element.querySelector(".dp-switch"), (order) =>
+    list({ order, text: "" }),
+  );
   search.addEventListener("input", () => list({ text: search.value }));
   const turn = (button, by) =>
-    button.addEventListener("click", () => button.ariaDisabled !== "true" && list({ offset: store.state.listing.offset + by }));
+    button.addEventListener(
+      "click",
+      () => button.ariaDisabled !== "true" && list({ offset: store.state.listing.offset + by }),
+    );
   turn(earlier, -ROWS);
   turn(later, ROWS);
 
@@ -26,7 +33,11 @@ export function candidates(element, context) {
     const { listing } = store.state;
     const step = currentStep(store.state);
     const why = currentWhy(store.state);
-    const rows = isFetched(store.state) ? (fetched?.rows ?? []) : step ? recorded(step, listing.order, why) : [];
+    const rows = isFetched(store.state)
+      ? (fetched?.rows ?? [])
+      : step
+        ? recorded(step, listing.order, why)
+        : [];
     showOrder(listing.text ? null : listing.order);
     if (search.value !== listing.text) search.value = listing.text;
     redraw(element.querySelector("tbody"), ...rows.map((row) => tokenRow(row, context)));
@@ -40,7 +51,8 @@ export function candidates(element, context) {
     part(element, "range").textContent = rangeOf(listing, rows.length, total, fetched);
     const removed = paged ? [] : (why?.removed ?? []);
     part(element, "removed").replaceChildren(...removed.map((text) => el("span", {}, text)));
-    part(element, "active").textContent = paged || removed.length ? "" : why?.active.text ? `Here: ${why.active.text}` : "\u00a0";
+    part(element, "active").textContent =
+      paged || removed.length ? "" : why?.active.text ? `Here: ${why.active.text}` : "\u00a0";
   }
 
   // A row that is drawn anew never hears the pointer leave.
@@ -67,7 +79,8 @@ export function candidates(element, context) {
 }
 
 // During Play the allowed tokens are the ones that came with the step.
-const isFetched = ({ listing, playing }) => Boolean(listing.text) || (listing.order === "after" && !playing);
+const isFetched = ({ listing, playing }) =>
+  Boolean(listing.text) || (listing.order === "after" && !playing);
 
 function recorded(step, order, why) {
   const byId = new Map(step.candidates.map((candidate) => [candidate.token.id, candidate]));

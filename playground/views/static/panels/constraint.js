@@ -6,12 +6,19 @@ import { el, part, tabs } from "../elements.js";
 import { draftOf } from "../setup.js";
 import { constraintProblem, currentWhy, editorMatches } from "../store.js";
 
-const KINDS = { regex: "Regex", json_schema: "JSON Schema", lark: "Grammar", choice: "Choice", python: "Python" };
+const KINDS = {
+  regex: "Regex",
+  json_schema: "JSON Schema",
+  lark: "Grammar",
+  choice: "Choice",
+  python: "Python",
+};
 const HELP = {
   regex: "Python’s syntax, matched in full. Spaces and line breaks count.",
   lark: "Lark’s syntax. You can %import from common.",
   choice: "One choice a line. Spaces count; empty lines do not.",
-  python: "A completion engine is a program. It narrows this grammar by what the text so far means.",
+  python:
+    "A completion engine is a program. It narrows this grammar by what the text so far means.",
 };
 
 export function constraint(element, context) {
@@ -53,7 +60,8 @@ export function constraint(element, context) {
         ...(why?.active.marks ?? []).map((mark) => ({ ...mark, kind: "active" })),
       ];
       part(element, "field").hidden = kind === "python";
-      if (kind !== "python") showText(draft.text, kind, problem, kind === "choice" ? onLines(marks, draft.text) : marks);
+      if (kind !== "python")
+        showText(draft.text, kind, problem, kind === "choice" ? onLines(marks, draft.text) : marks);
       part(element, "help").textContent = HELP[kind] ?? "";
       engine.value = engineName;
       whitespace.value = draft.whitespace;
@@ -75,12 +83,17 @@ function onLines(marks, text) {
 function program(element, context, editDraft) {
   const { store, driver } = context;
   const [menu, button] = ["select", "button"].map((tag) => element.querySelector(tag));
-  const showGrammar = codeField(part(element, "grammar"), { label: "Its plain grammar", numbered: true, onInput() {} });
+  const showGrammar = codeField(part(element, "grammar"), {
+    label: "Its plain grammar",
+    numbered: true,
+    onInput() {},
+  });
   element.querySelector("textarea").readOnly = true;
   menu.append(...store.state.choices.programs.map((name) => el("option", {}, name)));
   menu.addEventListener("change", () => editDraft({ text: menu.value }));
 
-  const question = ({ setup }) => (setup.kind === "python" ? { name: setup.drafts.python.text } : null);
+  const question = ({ setup }) =>
+    setup.kind === "python" ? { name: setup.drafts.python.text } : null;
   const show = (grammar) => {
     menu.value = store.state.setup.drafts.python.text;
     showGrammar(grammar?.source ?? "", "lark");

@@ -31,7 +31,9 @@ export function story(element, { store }) {
       if (!example) return;
       part(element, "story").replaceChildren(...withCode(example.story));
       part(element, "caveat").textContent =
-        model === example.told_for ? "" : `That is what ${example.told_for} does. Yours may differ.`;
+        model === example.told_for
+          ? ""
+          : `That is what ${example.told_for} does. Yours may differ.`;
     },
   );
 }

@@ -22,20 +22,27 @@ export function follow(element, context) {
     ({ followed }) => [followed],
     (followed) => {
       element.hidden = followed === null;
-      if (followed !== null) requestAnimationFrame(() => element.scrollIntoView({ block: "nearest" }));
+      if (followed !== null)
+        requestAnimationFrame(() => element.scrollIntoView({ block: "nearest" }));
     },
   );
   // An id means another token in another vocabulary.
-  store.watch(({ vocabulary }) => [vocabulary?.fingerprint], () => store.set({ followed: null }));
+  store.watch(
+    ({ vocabulary }) => [vocabulary?.fingerprint],
+    () => store.set({ followed: null }),
+  );
 
   const about = (part) => (state) =>
     state.followed !== null && part(state) ? { ...part(state), token_id: state.followed } : null;
 
   const showStanding = (answer, args) => {
     standing = answer;
-    if (!answer?.candidate) return part(element, "standing").replaceChildren(quiet(answer?.problem.message ?? "…"));
+    if (!answer?.candidate)
+      return part(element, "standing").replaceChildren(quiet(answer?.problem.message ?? "…"));
     const { candidate, reason, rank } = answer;
-    const refused = reason?.fitting ? ` Its first ${reason.byte === 1 ? "byte fits" : `${reason.byte} bytes fit`}.` : "";
+    const refused = reason?.fitting
+      ? ` Its first ${reason.byte === 1 ? "byte fits" : `${reason.byte} bytes fit`}.`
+      : "";
     part(element, "standing").replaceChildren(
       reason ? refusedChip(candidate.token, reason) : chip(candidate.token),
       ` at step ${args.step}: `,
@@ -57,8 +64,14 @@ export function follow(element, context) {
   store.watch(({ cursor }) => [cursor], place);
 
   const indexAt = ({ offsetX }) => Math.floor((offsetX / canvas.clientWidth) * columns());
-  canvas.addEventListener("click", (event) => course[indexAt(event)] && driver.select(indexAt(event)));
-  canvas.addEventListener("pointermove", (event) => (canvas.title = course[indexAt(event)]?.text ?? ""));
+  canvas.addEventListener(
+    "click",
+    (event) => course[indexAt(event)] && driver.select(indexAt(event)),
+  );
+  canvas.addEventListener(
+    "pointermove",
+    (event) => (canvas.title = course[indexAt(event)]?.text ?? ""),
+  );
 
   function columns() {
     return Math.max(24, course.length);
@@ -73,13 +86,21 @@ export function follow(element, context) {
   function draw() {
     place();
     if (element.hidden) return;
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => size * devicePixelRatio);
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map(
+      (size) => size * devicePixelRatio,
+    );
     Object.assign(canvas, { width, height });
-    const [pen, style, column] = [canvas.getContext("2d"), getComputedStyle(element), width / columns()];
+    const [pen, style, column] = [
+      canvas.getContext("2d"),
+      getComputedStyle(element),
+      width / columns(),
+    ];
     course.forEach(({ log10, allowed }, index) => {
       const bar = Math.max(2, height * (1 + (log10 ?? -DECADES) / DECADES));
       const box = [(index + 0.125) * column, height - bar, Math.max(1, 0.75 * column), bar];
-      pen.fillStyle = pen.strokeStyle = style.getPropertyValue(allowed ? "--dp-allowed" : "--dp-pruned");
+      pen.fillStyle = pen.strokeStyle = style.getPropertyValue(
+        allowed ? "--dp-allowed" : "--dp-pruned",
+      );
       pen.globalAlpha = allowed ? 1 : 0.3;
       pen.fillRect(...box);
       pen.globalAlpha = 1;

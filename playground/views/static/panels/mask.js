@@ -40,7 +40,10 @@ export function mask(element, context) {
       measure();
     },
   );
-  store.watch(({ theme }) => [theme], () => (colours = {}));
+  store.watch(
+    ({ theme }) => [theme],
+    () => (colours = {}),
+  );
   store.watch((state) => [currentStep(state), state.theme], draw);
   onResize(board, signal, () => {
     measure();
@@ -53,7 +56,9 @@ export function mask(element, context) {
   }
   board.addEventListener("pointermove", (event) => store.set({ hovered: tokenAt(event) }));
   board.addEventListener("pointerleave", () => store.set({ hovered: null }));
-  board.addEventListener("click", (event) => store.set({ followed: tokenAt(event) ?? store.state.followed }));
+  board.addEventListener("click", (event) =>
+    store.set({ followed: tokenAt(event) ?? store.state.followed }),
+  );
 
   const question = ({ hovered, vocabulary, cursor }) =>
     hovered === null ? null : { token_id: hovered, vocabulary: vocabulary.fingerprint, cursor };
@@ -95,8 +100,11 @@ function placeAt({ grid, spots }, x, y) {
     const gap = Math.hypot(spot.x - x, spot.y - y) - spot.radius;
     if (gap < least) [nearest, least] = [spot.place, gap];
   }
-  const index = (value, size, cells) => Math.max(0, Math.min(cells - 1, Math.floor((value / size) * cells)));
-  return nearest ?? index(y, grid.height, grid.rows) * grid.columns + index(x, grid.width, grid.columns);
+  const index = (value, size, cells) =>
+    Math.max(0, Math.min(cells - 1, Math.floor((value / size) * cells)));
+  return (
+    nearest ?? index(y, grid.height, grid.rows) * grid.columns + index(x, grid.width, grid.columns)
+  );
 }
 
 function drawRegion(region, step, bits, colour) {
@@ -107,7 +115,8 @@ function drawRegion(region, step, bits, colour) {
   const allowed = `${step?.exact === false && places.length ? "≤ " : ""}${count(places.length)}`;
   tally.textContent = step ? allowed : "";
   tally.className = places.length ? "dp-some" : "";
-  element.ariaLabel = element.firstChild.title = `${name}: ${step ? `${allowed} allowed of ` : ""}${count(ids.length)} tokens`;
+  element.ariaLabel =
+    element.firstChild.title = `${name}: ${step ? `${allowed} allowed of ` : ""}${count(ids.length)} tokens`;
 
   const scale = devicePixelRatio;
   const size = { width: Math.round(width * scale), height: Math.round(height * scale) };

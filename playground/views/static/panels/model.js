@@ -16,7 +16,8 @@ export function model(element, { store, driver }) {
       const share = known?.share ?? null;
       let text = failed ? "not loaded" : "";
       if (known?.ready) text = chosen ? known.message : `${known.name} · ${known.message}`;
-      else if (known) text = known.message + (share === null ? "…" : ` · ${Math.floor(share * 100)}%`);
+      else if (known)
+        text = known.message + (share === null ? "…" : ` · ${Math.floor(share * 100)}%`);
       part(element, "status").textContent = text;
       progress.hidden = !known || known.ready;
       if (share === null) progress.removeAttribute("value");

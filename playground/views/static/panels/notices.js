@@ -40,7 +40,10 @@ export function offers(element, { store, driver }) {
       smallButton("Dismiss", () => store.set(dismiss)),
     );
   const setAside = (count) => ({
-    text: count > 1 ? `${count} edits that had not run were set aside.` : "An edit that had not run was set aside.",
+    text:
+      count > 1
+        ? `${count} edits that had not run were set aside.`
+        : "An edit that had not run was set aside.",
     label: count > 1 ? "Bring back the last" : "Bring it back",
     accept: driver.restoreAside,
   });
@@ -60,7 +63,9 @@ export function showProblems(root, { store }) {
     (state) => [state.problem, constraintProblem(state)],
     (...problems) => {
       for (const box of root.querySelectorAll("[data-problem]")) {
-        const problem = problems.find((found) => box.dataset.problem.split(" ").includes(found?.place));
+        const problem = problems.find((found) =>
+          box.dataset.problem.split(" ").includes(found?.place),
+        );
         box.hidden = !problem;
         box.replaceChildren(...(problem ? paragraphs(problem) : []));
       }

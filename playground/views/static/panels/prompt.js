@@ -46,12 +46,16 @@ export function rendered(element, context) {
   details.addEventListener("toggle", drawTokens);
 
   store.watch(
-    ({ run, setup }) => [run?.prompt, Boolean(run && setup) && readingKey(run.setup) !== readingKey(setup)],
+    ({ run, setup }) => [
+      run?.prompt,
+      Boolean(run && setup) && readingKey(run.setup) !== readingKey(setup),
+    ],
     (read, stale) => {
       element.hidden = !read;
       if (!read) return;
       const title = stale ? "What the model saw in the last run" : "What the model sees";
-      details.querySelector("summary").textContent = `${title} · ${counted(read.token_count, "token")}`;
+      details.querySelector("summary").textContent =
+        `${title} · ${counted(read.token_count, "token")}`;
     },
   );
 

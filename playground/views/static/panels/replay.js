@@ -26,8 +26,13 @@ export function replay(element, context) {
       element.hidden = !shown;
       asking.hidden = wanted || Boolean(problem);
       going.hidden = part(element, "pair").hidden = Boolean(problem);
-      const sentence = problem ? "The constraint has an error, so this is the last run, as it was." : check?.run;
-      part(element, "verdict").replaceChildren(el("strong", {}, "Edited. "), ...withCode(sentence ?? ""));
+      const sentence = problem
+        ? "The constraint has an error, so this is the last run, as it was."
+        : check?.run;
+      part(element, "verdict").replaceChildren(
+        el("strong", {}, "Edited. "),
+        ...withCode(sentence ?? ""),
+      );
     },
   );
 

@@ -45,7 +45,12 @@ function tokenOf(step) {
   const token = chip(step.token);
   const aside = step.only_end ? ", only the end allowed" : step.forced ? ", forced" : "";
   token.title = `Step ${step.index}: ${step.token.description}\n${step.figures.pruned.value} pruned${aside}`;
-  Object.assign(token, { role: "option", ariaLabel: token.title, ariaSelected: false, tabIndex: -1 });
+  Object.assign(token, {
+    role: "option",
+    ariaLabel: token.title,
+    ariaSelected: false,
+    tabIndex: -1,
+  });
   token.dataset.step = step.index;
   token.classList.toggle("dp-only-end", step.only_end);
   token.classList.toggle("dp-forced", step.forced);
@@ -56,7 +61,8 @@ function tokenOf(step) {
 // scrollIntoView would move the whole page as well.
 function reveal(element, token) {
   const margin = 4;
-  const offset = token.getBoundingClientRect().top - element.getBoundingClientRect().top + element.scrollTop;
+  const offset =
+    token.getBoundingClientRect().top - element.getBoundingClientRect().top + element.scrollTop;
   const top = offset - margin;
   const bottom = offset + token.offsetHeight + margin - element.clientHeight;
   element.scrollTop = Math.max(bottom, Math.min(element.scrollTop, top));

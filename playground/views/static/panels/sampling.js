@@ -10,7 +10,9 @@ export function sampling(element, { store, driver }) {
       // The limit is no part of the setup: raising it lets the same run go on.
       const isLimit = input.name === "max_tokens";
       if (isLimit) store.set({ maxTokens: numberIn(input) });
-      driver.edit({ sampling: isLimit ? sampling : { ...sampling, [input.name]: numberIn(input) } });
+      driver.edit({
+        sampling: isLimit ? sampling : { ...sampling, [input.name]: numberIn(input) },
+      });
     });
   }
 
@@ -40,5 +42,7 @@ function describe(values) {
     topP < 1 && `top-p ${topP}`,
     `seed ${seed}`,
   ];
-  return [...(temperature ? drawn : ["greedy"]), `up to ${limit} tokens`].filter(Boolean).join(" · ");
+  return [...(temperature ? drawn : ["greedy"]), `up to ${limit} tokens`]
+    .filter(Boolean)
+    .join(" · ");
 }

@@ -5,8 +5,11 @@ import { isStale, stepCount } from "../store.js";
 
 export function share(element, { store, driver }) {
   const button = (name) => element.querySelector(`[name="${name}"]`);
-  const [menu, dialog, picker, output] = ["details", "dialog", "input", "dialog pre"].map((tag) => element.querySelector(tag));
-  const failed = ({ problem }) => problem && (store.set({ offer: { text: problem.message, failed: true } }), true);
+  const [menu, dialog, picker, output] = ["details", "dialog", "input", "dialog pre"].map((tag) =>
+    element.querySelector(tag),
+  );
+  const failed = ({ problem }) =>
+    problem && (store.set({ offer: { text: problem.message, failed: true } }), true);
 
   async function download(name, type) {
     const file = await driver.askNow(name);
@@ -31,7 +34,9 @@ export function share(element, { store, driver }) {
     dialog.querySelector(".dp-tabs").hidden = !withTargets;
     dialog.dataset.shows = withTargets ? "code" : "link";
     output.textContent = text;
-    part(element, "notes").replaceChildren(...notes.map((note) => el("p", { className: "dp-warning" }, `⚠ ${note}`)));
+    part(element, "notes").replaceChildren(
+      ...notes.map((note) => el("p", { className: "dp-warning" }, `⚠ ${note}`)),
+    );
     part(element, "copied").textContent = "";
     if (!dialog.open) dialog.showModal();
   }
@@ -44,7 +49,9 @@ export function share(element, { store, driver }) {
     if (latest !== target || failed(answer)) return;
     showTarget ??= tabs(dialog.querySelector(".dp-tabs"), answer.targets, showCode);
     showTarget(answer.target);
-    const stale = isStale(store.state) ? ["This is the run on show. Your last edit has not run yet."] : [];
+    const stale = isStale(store.state)
+      ? ["This is the run on show. Your last edit has not run yet."]
+      : [];
     present("The constraint as code", answer.code, [...stale, ...answer.warnings], true);
   }
 
@@ -56,7 +63,12 @@ export function share(element, { store, driver }) {
     async link() {
       const answer = await driver.askNow("link");
       if (failed(answer)) return;
-      present("A link to this run", `${location.origin}${location.pathname}#${answer.link}`, answer.notes, false);
+      present(
+        "A link to this run",
+        `${location.origin}${location.pathname}#${answer.link}`,
+        answer.notes,
+        false,
+      );
       copy();
     },
     copy,
@@ -78,7 +90,9 @@ export function share(element, { store, driver }) {
     menu.open = false;
     menu.querySelector("summary").focus();
   });
-  element.closest(".dp").addEventListener("pointerdown", ({ target }) => (menu.open &&= menu.contains(target)));
+  element
+    .closest(".dp")
+    .addEventListener("pointerdown", ({ target }) => (menu.open &&= menu.contains(target)));
 
   store.watch(
     (state) => [stepCount(state) > 0, Boolean(state.run)],

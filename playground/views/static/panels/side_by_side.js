@@ -7,17 +7,39 @@ export function sideBySide({ names, columns, parting }) {
   const cell = (side, index) => {
     if (!side) return el("td");
     const token = chip(side.token, side.refused ? "dp-refused" : "");
-    const data = el("td", { className: index === parting ? "dp-parting" : "", title: side.detail }, token, el("small", {}, side.pruned));
+    const data = el(
+      "td",
+      { className: index === parting ? "dp-parting" : "", title: side.detail },
+      token,
+      el("small", {}, side.pruned),
+    );
     token.style.setProperty("--dp-shade", side.shade.toFixed(3));
     return data;
   };
-  const head = el("tr", {}, el("th", { scope: "row" }, "step"), ...columns.map(({ index }) => el("th", {}, String(index))));
-  const rows = names.map((name, row) =>
-    el("tr", {}, el("th", { scope: "row" }, name, el("small", {}, "pruned")), ...columns.map(({ sides, index }) => cell(sides[row], index))),
+  const head = el(
+    "tr",
+    {},
+    el("th", { scope: "row" }, "step"),
+    ...columns.map(({ index }) => el("th", {}, String(index))),
   );
-  const box = el("div", { className: "dp-pair", tabIndex: 0, role: "group", ariaLabel: names.join(" beside ") }, el("table", {}, head, ...rows));
+  const rows = names.map((name, row) =>
+    el(
+      "tr",
+      {},
+      el("th", { scope: "row" }, name, el("small", {}, "pruned")),
+      ...columns.map(({ sides, index }) => cell(sides[row], index)),
+    ),
+  );
+  const box = el(
+    "div",
+    { className: "dp-pair", tabIndex: 0, role: "group", ariaLabel: names.join(" beside ") },
+    el("table", {}, head, ...rows),
+  );
   // The arrow keys scroll it, and do not step.
-  box.addEventListener("keydown", (event) => event.key.startsWith("Arrow") && event.stopPropagation());
+  box.addEventListener(
+    "keydown",
+    (event) => event.key.startsWith("Arrow") && event.stopPropagation(),
+  );
   requestAnimationFrame(() => {
     const parted = box.querySelector(".dp-parting");
     if (parted) box.scrollLeft = parted.offsetLeft - box.clientWidth * 0.7;

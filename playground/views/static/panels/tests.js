@@ -25,20 +25,32 @@ export function tests(element, context) {
     list.lastChild.querySelector("textarea").focus();
   });
   random.addEventListener("click", async () => {
-    const answer = await driver.askNow("samples", { constraint: sentConstraint(store.state.setup), seed: seed++ });
+    const answer = await driver.askNow("samples", {
+      constraint: sentConstraint(store.state.setup),
+      seed: seed++,
+    });
     const fresh = answer.problem ? [] : answer.filter((text) => !store.state.tests.includes(text));
-    part(element, "note").textContent = answer.problem?.message ?? (fresh.length ? "" : "No new example was found.");
+    part(element, "note").textContent =
+      answer.problem?.message ?? (fresh.length ? "" : "No new example was found.");
     if (fresh.length) change((texts) => [...texts.filter(Boolean), ...fresh].slice(0, MOST_TEXTS));
   });
 
   function addRow(index) {
-    const [sign, field, reason] = [el("span", { ariaHidden: true }), el("div"), el("p", { className: "dp-quiet" })];
+    const [sign, field, reason] = [
+      el("span", { ariaHidden: true }),
+      el("div"),
+      el("p", { className: "dp-quiet" }),
+    ];
     const showText = codeField(field, {
       label: `Test text ${index + 1}`,
       placeholder: "A text to try",
       onInput: (text) => change((texts) => texts.with(index, text)),
     });
-    const remove = el("button", { className: "dp-bare", ariaLabel: `Remove test text ${index + 1}` }, "×");
+    const remove = el(
+      "button",
+      { className: "dp-bare", ariaLabel: `Remove test text ${index + 1}` },
+      "×",
+    );
     remove.addEventListener("click", () => {
       add.focus();
       change((texts) => (texts.length > 1 ? texts.toSpliced(index, 1) : [""]));
@@ -74,9 +86,16 @@ export function tests(element, context) {
   keepAnswered(context, "check", question, (check) => {
     element.ariaBusy = !check;
     if (!check) return;
-    part(element, "note").textContent = check.problem && check.problem.place !== "constraint" ? check.problem.message : "";
+    part(element, "note").textContent =
+      check.problem && check.problem.place !== "constraint" ? check.problem.message : "";
     // Marks that were pointed at belong to the constraint as it was.
-    const focused = store.state.tests[[...list.children].findIndex((row) => row.contains(document.activeElement))];
-    store.set({ check, pointed: check.verdicts?.find(({ text }) => text === focused)?.marks ?? null });
+    const focused =
+      store.state.tests[
+        [...list.children].findIndex((row) => row.contains(document.activeElement))
+      ];
+    store.set({
+      check,
+      pointed: check.verdicts?.find(({ text }) => text === focused)?.marks ?? null,
+    });
   });
 }

@@ -91,7 +91,11 @@ const strideOf = (steps) => Math.ceil(steps.length / MOST_POINTS);
 const WEIGHTS = {
   y: (step) => step.points.pruned.y ?? -1,
   y2: (step) => -step.points.allowed.y,
-  y3: (step) => Object.entries(step.points).reduce((sum, [key, { y }]) => sum + (key.startsWith("time") ? y : 0), 0),
+  y3: (step) =>
+    Object.entries(step.points).reduce(
+      (sum, [key, { y }]) => sum + (key.startsWith("time") ? y : 0),
+      0,
+    ),
 };
 
 /** From each stretch of the run, the step with the most weight. */
@@ -99,16 +103,24 @@ function telling(steps, weigh) {
   const stride = strideOf(steps);
   const kept = [];
   for (let from = 0; from < steps.length; from += stride) {
-    kept.push(steps.slice(from, from + stride).reduce((best, step) => (weigh(step) > weigh(best) ? step : best)));
+    kept.push(
+      steps
+        .slice(from, from + stride)
+        .reduce((best, step) => (weigh(step) > weigh(best) ? step : best)),
+    );
   }
   return kept;
 }
 
 function tracesOf({ timeline, run }, colour) {
   const steps = run?.steps ?? [];
-  const shown = Object.fromEntries(Object.entries(WEIGHTS).map(([axis, weigh]) => [axis, telling(steps, weigh)]));
+  const shown = Object.fromEntries(
+    Object.entries(WEIGHTS).map(([axis, weigh]) => [axis, telling(steps, weigh)]),
+  );
   return structuredClone(timeline.series).map((trace) => {
-    const drawn = (trace.meta === "only-end" ? steps : shown[trace.yaxis]).filter((step) => step.points[trace.meta].y !== null);
+    const drawn = (trace.meta === "only-end" ? steps : shown[trace.yaxis]).filter(
+      (step) => step.points[trace.meta].y !== null,
+    );
     const points = drawn.map((step) => step.points[trace.meta]);
     const color = colour(trace.meta);
     Object.assign(trace, {

@@ -21,7 +21,8 @@ export function verdictOf({ status }, reason) {
   if (!reason) return [VERDICTS[status]];
   const { text, rule, byte } = reason;
   const at = rule ? text.indexOf(rule) : -1;
-  const words = at < 0 ? [text] : [text.slice(0, at), el("u", {}, rule), text.slice(at + rule.length)];
+  const words =
+    at < 0 ? [text] : [text.slice(0, at), el("u", {}, rule), text.slice(at + rule.length)];
   return [status === "struck" ? "✕ struck: " : "✕ ", byte ? `at byte ${byte}: ` : "", ...words];
 }
 
@@ -29,7 +30,9 @@ export function verdictOf({ status }, reason) {
 export function refusedChip(token, reason) {
   if (!reason?.fitting) return chip(token, "dp-refused");
   const whole = chip({ ...token, pieces: [] }, "dp-refused");
-  const [fitting, failing] = [reason.fitting, reason.failing].map((pieces) => [...chip({ pieces }).childNodes]);
+  const [fitting, failing] = [reason.fitting, reason.failing].map((pieces) => [
+    ...chip({ pieces }).childNodes,
+  ]);
   whole.append(el("span", { className: "dp-fitting" }, ...fitting), el("s", {}, ...failing));
   return whole;
 }
@@ -38,7 +41,12 @@ export function refusedChip(token, reason) {
 export function pointsAt(element, store, marks) {
   const point = () => store.set({ pointed: marks() ?? null });
   const leave = () => store.set({ pointed: null });
-  for (const [name, action] of Object.entries({ pointerenter: point, focusin: point, pointerleave: leave, focusout: leave })) {
+  for (const [name, action] of Object.entries({
+    pointerenter: point,
+    focusin: point,
+    pointerleave: leave,
+    focusout: leave,
+  })) {
     element.addEventListener(name, action);
   }
 }
@@ -55,8 +63,17 @@ export function tokenRow({ candidate, reason, rank, afterGap }, { store, driver 
     { className: "dp-bare", ariaLabel: `${open ? "Branch from" : "Explain"} ${name}` },
     refused ? refusedChip(token, reason) : chip(token),
   );
-  const tracker = el("button", { className: "dp-bare dp-track", ariaLabel: `Follow ${name}`, title: "Follow it across the run" });
-  const verdict = el("p", {}, rank ? el("b", {}, `#${rank.toLocaleString("en")} `) : "", ...verdictOf(candidate, reason));
+  const tracker = el("button", {
+    className: "dp-bare dp-track",
+    ariaLabel: `Follow ${name}`,
+    title: "Follow it across the run",
+  });
+  const verdict = el(
+    "p",
+    {},
+    rank ? el("b", {}, `#${rank.toLocaleString("en")} `) : "",
+    ...verdictOf(candidate, reason),
+  );
   verdict.title = verdict.textContent;
   const row = el(
     "tr",

@@ -7,7 +7,9 @@ const WAIT_MS = 200; // It takes forward passes, so it waits until the step on s
 
 export function whatIf(element, context) {
   const { store, driver } = context;
-  const [form, input, toggle] = ["form", "input", '[name="unconstrained"]'].map((selector) => element.querySelector(selector));
+  const [form, input, toggle] = ["form", "input", '[name="unconstrained"]'].map((selector) =>
+    element.querySelector(selector),
+  );
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -15,7 +17,10 @@ export function whatIf(element, context) {
     await driver.branch({ text: input.value });
     if (!store.state.problem) input.value = "";
   });
-  input.addEventListener("input", () => store.state.problem?.place === "branch" && store.set({ problem: null }));
+  input.addEventListener(
+    "input",
+    () => store.state.problem?.place === "branch" && store.set({ problem: null }),
+  );
   toggle.addEventListener("click", () => store.set({ unconstrained: !store.state.unconstrained }));
 
   store.watch(
@@ -30,7 +35,8 @@ export function whatIf(element, context) {
   const question = (state) => (state.unconstrained ? shownStep(state) : null);
   const show = (answer, args) => {
     const note = (text) => el("span", { className: "dp-quiet" }, text);
-    if (!answer?.tokens) return part(element, "free").replaceChildren(note(answer?.problem.message ?? "…"));
+    if (!answer?.tokens)
+      return part(element, "free").replaceChildren(note(answer?.problem.message ?? "…"));
     part(element, "free").replaceChildren(
       note(`With no constraint from step ${args.step}:`),
       ...answer.tokens.map((token) => chip(token)),

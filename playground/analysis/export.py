@@ -112,9 +112,7 @@ def _literal(value: object) -> str:
 def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
     match constraint:
         case JsonSchema():
-            call = (
-                f"JsonSchema({_literal(constraint.schema)}, whitespace={constraint.whitespace!r})"
-            )
+            call = f"JsonSchema({_literal(constraint.schema)}, whitespace={constraint.whitespace!r}{', any_order=True' * constraint.any_order})"
         case Grammar():
             call = f"Grammar({_literal(constraint.source)}, start={constraint.start!r})"
         case Choice():

@@ -59,3 +59,22 @@ class Declared(Constraint):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.describe().source!r})"
+
+
+class Lowered(Declared):
+    """A syntax that was made here, to be compiled as a part of something else."""
+
+    noun = "constraint"
+    hint_if_empty = "Look for conditions that exclude each other."
+
+    def __init__(self, syntax: Syntax) -> None:
+        self._given = syntax
+
+    def describe(self) -> ConstraintSource:
+        return ConstraintSource("syntax", hex(id(self)))
+
+    def fault(self, text: str) -> str | None:
+        raise NotImplementedError("Only a constraint that the user wrote has a validator.")
+
+    def _lower(self) -> Syntax:
+        return self._given

@@ -21,7 +21,8 @@ def from_source(source: ConstraintSource) -> Constraint:
         case "regex":
             return Regex(source.source)
         case "json_schema":
-            return JsonSchema(source.source, whitespace=source.whitespace or "flexible")
+            whitespace = source.whitespace or "flexible"
+            return JsonSchema(source.source, whitespace, any_order=source.any_order)
         case "lark":
             return Grammar(source.source, source.start or "start")
         case "choice":

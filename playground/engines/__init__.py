@@ -5,11 +5,13 @@ from __future__ import annotations
 from importlib import import_module
 from importlib.util import find_spec
 
-from playground.constraints.base import Constraint, Declared
+from playground.constraints.base import Constraint, Declared, Lowered
 from playground.constraints.convert import as_constraint
+from playground.constraints.schema import JsonSchema
+from playground.engines.inexact import InexactMatcher
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, InputError, UnsupportedConstraint
-from playground.parsing.relaxation import is_regular
+from playground.parsing.relaxation import relaxation_of
 from playground.vocabulary import Vocabulary
 
 ENGINES = {
@@ -51,11 +53,14 @@ def _auto(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
     """The first engine that is exact, else an inexact matcher. Its first note says why."""
     if not isinstance(constraint, Declared):
         return _noted(_build("csd", constraint, vocabulary), "only it runs completion engines.")
+    if relaxation := relaxation_of(constraint):
+        if relaxation.syntax.is_empty:
+            raise constraint.unsatisfiable()
+        # A regex's relaxation keeps its lookaround, and a grammar's needs a lexer that backs up.
+        engine = "auto" if isinstance(constraint, JsonSchema) else "csd"
+        wider = compile(Lowered(relaxation.syntax), vocabulary, engine)
+        return _noted(InexactMatcher(constraint, relaxation, wider), "no engine is exact here.")
     syntax = constraint.syntax
-    if not is_regular(syntax):
-        from playground.engines.inexact import InexactMatcher
-
-        return _noted(InexactMatcher(constraint, vocabulary), "no engine is exact here.")
     first, second = ("csd", "llguidance") if syntax.first_match else ("llguidance", "csd")
     try:
         matcher = _build(first, constraint, vocabulary)

@@ -2,32 +2,62 @@
 
 from __future__ import annotations
 
+from typing import Self
+
+import numpy as np
+
 from playground.constraints.base import Declared
-from playground.engines.csd import CsdMatcher
-from playground.engines.csd.grammar_masks import GrammarMachine
-from playground.engines.csd.trie import trie_for
+from playground.engines.matcher import Matcher
 from playground.parsing.relaxation import Relaxation
-from playground.vocabulary import Vocabulary
+from playground.vocabulary import Mask
 
 
-class InexactMatcher(CsdMatcher):
+class InexactMatcher(Matcher):
+    """`wider` is an exact matcher of the relaxation's syntax."""
+
     exact = False
 
-    def __init__(self, constraint: Declared, vocabulary: Vocabulary) -> None:
-        self._constraint = constraint
-        self._relaxation = relaxation = Relaxation(constraint)
-        if relaxation.syntax.is_empty:
-            raise constraint.unsatisfiable()
-        trie = trie_for(vocabulary)
-        super().__init__(vocabulary, lambda: GrammarMachine(relaxation.syntax, trie))
+    def __init__(self, constraint: Declared, relaxation: Relaxation, wider: Matcher) -> None:
+        super().__init__(wider.vocabulary)
+        self.engine = wider.engine
         self.notes = (
             f"The mask allows too much, as it cannot follow {' or '.join(relaxation.constructs)}. "
             "Its figures are bounds, and a token that turns out wrong is struck and drawn again.",
         )
+        self._constraint, self._relaxation, self._wider = constraint, relaxation, wider
+        self._text = b""
+
+    def fork(self) -> Self:
+        twin = super().fork()
+        twin._wider = self._wider.fork()
+        return twin
+
+    def takeable(self) -> Mask:
+        mask, tokens = self.mask(), self.vocabulary.tokens
+        for token_id in np.flatnonzero(mask).tolist():
+            if not tokens[token_id]:
+                mask[token_id] = self._accept_end()
+            elif self._relaxation.may_fault(tokens[token_id]):
+                mask[token_id] = self._passes(token_id)
+        return mask
+
+    def _text_mask(self) -> Mask:
+        return self._wider._text_mask()
+
+    def _may_end(self) -> bool:
+        return self._wider._may_end()
 
     def _take(self, token_id: int) -> bool:
-        text = self.text + self.vocabulary.tokens[token_id]
-        return self._relaxation.may_begin(text) and super()._take(token_id)
+        # The late check reads only text that the wider matcher takes.
+        if not (self._wider._allows(token_id) and self._passes(token_id)):
+            return False
+        self._wider.advance(token_id)
+        self._text += self.vocabulary.tokens[token_id]
+        return True
+
+    def _passes(self, token_id: int) -> bool:
+        text = self._text + self.vocabulary.tokens[token_id]
+        return self._relaxation.fault(text, len(self._text)) is None
 
     def _accept_end(self) -> bool:
-        return self._may_end() and self._constraint.fault(self.text.decode()) is None
+        return self._may_end() and self._constraint.fault(self._text.decode()) is None

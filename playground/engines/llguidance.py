@@ -59,9 +59,12 @@ class LLGuidanceMatcher(Matcher):
     def _may_end(self) -> bool:
         return self._inner.is_accepting()
 
+    def _allows(self, token_id: int) -> bool:
+        return self._inner.validate_tokens([token_id]) == 1
+
     def _take(self, token_id: int) -> bool:
         # Ask first: a refused token would put it in an error state for good.
-        taken = self._inner.validate_tokens([token_id]) == 1 and self._inner.consume_token(token_id)
+        taken = self._allows(token_id) and self._inner.consume_token(token_id)
         self._check()
         return taken
 

@@ -67,11 +67,22 @@ class Matcher(ABC):
         return True
 
     def takeable(self) -> Mask:
-        """The tokens that `advance` takes: the mask, less an inexact matcher's surplus (slowly)."""
-        mask = self.mask()
-        for token_id in () if self.exact else np.flatnonzero(mask).tolist():
-            mask[token_id] = self.fork().try_advance(token_id)
-        return mask
+        """The tokens that `advance` takes: the mask, less an inexact matcher's surplus."""
+        return self.mask()
+
+    @property
+    def path(self) -> str | None:
+        """With callbacks: the path of the value that one now governs."""
+        return None
+
+    @property
+    def queue(self) -> tuple[int, ...]:
+        """With callbacks: the tokens that are to be inserted next."""
+        return ()
+
+    def commit(self, token_id: int) -> bool:
+        """With callbacks: if the token would begin one's value, ask it and mask by its answer."""
+        return False
 
     def fork(self) -> Self:
         """An independent matcher at the same place. Override this if the state is mutable."""
@@ -87,6 +98,10 @@ class Matcher(ABC):
     @abstractmethod
     def _take(self, token_id: int) -> bool:
         """Move on and return True, or change nothing and return False."""
+
+    def _allows(self, token_id: int) -> bool:
+        """Whether `_take` would succeed. Override this if a fork is costly."""
+        return self.fork()._take(token_id)
 
     def _accept_end(self) -> bool:
         """An inexact matcher may refuse here an end that its mask allowed."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from playground.constraints.base import Constraint, Declared
+from playground.constraints.schema import JsonSchema
 from playground.constraints.syntax import Syntax
 from playground.errors import UnsupportedConstraint
 from playground.patterns import tree
@@ -21,6 +22,10 @@ def regular_syntax(engine: str, constraint: Constraint) -> Syntax:
     """The constraint's syntax, if an automaton can follow each of its terminals."""
     if not isinstance(constraint, Declared):
         raise refusal(engine, "a completion engine", "only csd calls Python while it masks")
+    for part, keyword in constraint.late_keywords if isinstance(constraint, JsonSchema) else ():
+        message = f"{engine} cannot take {keyword} at {part.pointer()}: no mask is exact for it."
+        hint = "The engine auto takes it, and checks it as each value closes."
+        raise part.error(keyword, message, hint, UnsupportedConstraint)
     for terminal in constraint.syntax.terminals.values():
         if construct := terminal.irregular_construct:
             what = f"{construct} in {terminal.label}"

@@ -5,11 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
 import regex
 
 from playground.constraints.base import Declared
 from playground.constraints.regex import Regex
+from playground.constraints.schema import JsonSchema
 from playground.constraints.syntax import Syntax
 from playground.errors import EngineError
 from playground.patterns import tree
@@ -20,9 +22,43 @@ from playground.vocabulary import unfinished
 _SECONDS = 1.0
 
 
-class Relaxation:
+class Relaxation(Protocol):
     """`syntax` accepts at least the constraint's texts. `constructs` names what it leaves out."""
 
+    syntax: Syntax
+    constructs: tuple[str, ...]
+
+    def fault(self, text: bytes, checked: int) -> str | None:
+        """Why no accepted text begins so, where that is sure. The first `checked` bytes are fine."""
+
+    def may_fault(self, token: bytes) -> bool:
+        """False if `fault` surely finds nothing new in this token."""
+
+
+def relaxation_of(constraint: Declared) -> Relaxation | None:
+    """None if the constraint's own syntax is exact."""
+    if isinstance(constraint, JsonSchema):
+        return _LateKeywords(constraint) if constraint.late_keywords else None
+    irregular = any(t.irregular_construct for t in constraint.syntax.terminals.values())
+    return _WiderPatterns(constraint) if irregular else None
+
+
+class _LateKeywords:
+    def __init__(self, schema: JsonSchema) -> None:
+        from playground.constraints.schema import late  # It imports jsonschema.
+
+        self._schema, self._late = schema, late
+        self.syntax = schema.syntax
+        self.constructs = tuple(dict.fromkeys(keyword for _, keyword in schema.late_keywords))
+
+    def fault(self, text: bytes, checked: int) -> str | None:
+        return self._late.late_fault(self._schema.document, text, checked, self._schema.any_order)
+
+    def may_fault(self, token: bytes) -> bool:
+        return bool(self._late.MAY_CLOSE.search(token))
+
+
+class _WiderPatterns:
     def __init__(self, constraint: Declared) -> None:
         exact = constraint.syntax
         found = (terminal.irregular_construct for terminal in exact.terminals.values())
@@ -40,7 +76,17 @@ class Relaxation:
             with suppress(regex.error):  # It refers to a group inside a lookaround.
                 self._partial = regex.compile(write(_references_only(terminal.pattern)))
 
-    def may_begin(self, data: bytes) -> bool:
+    def fault(self, text: bytes, checked: int) -> str | None:
+        return (
+            None
+            if self._may_begin(text)
+            else f"the text does not meet {' or '.join(self.constructs)}"
+        )
+
+    def may_fault(self, token: bytes) -> bool:
+        return self._partial is not None
+
+    def _may_begin(self, data: bytes) -> bool:
         """False only if no accepted text begins so. A grammar is judged only when it is whole."""
         if self._partial is None:
             return True
@@ -68,10 +114,6 @@ class Relaxation:
         return [
             chr(code) for code in codes if max(low, lowest) <= code <= high and code in tree.ANY
         ]
-
-
-def is_regular(syntax: Syntax) -> bool:
-    return not any(terminal.irregular_construct for terminal in syntax.terminals.values())
 
 
 def cover(pattern: tree.Node, keep_lookaround: bool) -> tree.Node:

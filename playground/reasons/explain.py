@@ -40,7 +40,11 @@ class Explanation:
 
 
 def explain(
-    constraint: Constraint | None, prefix: bytes, token: Token, in_mask: bool
+    constraint: Constraint | None,
+    prefix: bytes,
+    token: Token,
+    in_mask: bool,
+    callback: str | None = None,
 ) -> Explanation:
     """`in_mask` is the verdict of the engine that ran. The reason is found without that engine."""
     if not token.token_bytes and not token.is_end:
@@ -67,6 +71,8 @@ def explain(
             else refusal.text
         )
         return Explanation(token, False, text, byte, refusal.rule, refusal.spans)
+    if not in_mask and callback:
+        return Explanation(token, False, f"the callback at {callback} decides this value")
     if not in_mask:
         return Explanation(token, False, _NARROWINGS.get(constraint.describe().kind, _FAULT))
     reason = Reason("the text is complete") if token.is_end else judge.active(prefix)

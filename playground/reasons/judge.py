@@ -15,7 +15,7 @@ from playground.constraints.schema import JsonSchema
 from playground.parsing.lark_engine import first_point
 from playground.parsing.points import Follower
 from playground.parsing.recogniser import Recogniser
-from playground.parsing.relaxation import Relaxation, is_regular
+from playground.parsing.relaxation import Relaxation, relaxation_of
 from playground.reasons.choice import ChoiceNarrator
 from playground.reasons.completion import CompletionNarrator
 from playground.reasons.grammar import GrammarNarrator
@@ -30,12 +30,10 @@ class Judge:
     def __init__(self, constraint: Constraint) -> None:
         self.constraint = constraint
         self.lock = threading.RLock()
-        self._relaxation = None
+        self._relaxation: Relaxation | None = None
         if isinstance(constraint, Declared):
-            syntax = constraint.syntax
-            if not is_regular(syntax):
-                self._relaxation = Relaxation(constraint)
-                syntax = self._relaxation.syntax
+            self._relaxation = relaxation_of(constraint)
+            syntax = (self._relaxation or constraint).syntax
             self.tracker = Tracker(lambda: Recogniser(syntax))
             if not self.tracker.reader.start:
                 raise constraint.unsatisfiable()
@@ -67,13 +65,14 @@ class Judge:
         """The first byte of `data` that cannot follow the prefix, and why. None if all can."""
         with self.lock:
             count, _ = self.tracker.read(prefix, data)
-            if self._relaxation:
-                may_begin = self._relaxation.may_begin
-                index = bisect_left(
-                    range(count), True, key=lambda n: not may_begin(prefix + data[: n + 1])
-                )
-                if index < count:
-                    return index, self._surplus()
+            if (relaxation := self._relaxation) and count:
+
+                def fault(index: int) -> str | None:
+                    return relaxation.fault(prefix + data[: index + 1], len(prefix))
+
+                if fault(count - 1):
+                    index = bisect_left(range(count), True, key=lambda n: bool(fault(n)))
+                    return index, Reason(fault(index) or "")
             if count == len(data):
                 return None
             return count, self.narrator.refused(prefix + data[:count], data[count:])
@@ -82,15 +81,8 @@ class Judge:
         with self.lock:
             if not self.tracker.read(text, b"")[1]:
                 return self.narrator.refused(text, b"")
-            return (
-                self._surplus()
-                if self._relaxation and self.constraint.fault(text.decode())
-                else None
-            )
-
-    def _surplus(self) -> Reason:
-        assert self._relaxation
-        return Reason(f"the text does not meet {' or '.join(self._relaxation.constructs)}")
+            fault = self._relaxation and self.constraint.fault(text.decode())
+            return Reason(fault.rstrip(".")) if fault else None
 
 
 def judge_for(constraint: Constraint) -> Judge:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.json_text import span_of
 from playground.constraints.schema import JsonSchema
-from playground.constraints.schema.document import Part
-from playground.constraints.schema.shapes import Shape, joined, shapes
-from playground.reasons.json_prefix import Container, JsonPrefix, read_prefix
+from playground.constraints.schema.alternatives import shapes
+from playground.constraints.schema.places import parts_at, shapes_holding
+from playground.constraints.schema.shapes import Shape
 from playground.reasons.reason import Reason, Span, first_character, listing
 from playground.reasons.schema_keywords import (
     Keyword,
@@ -149,6 +150,8 @@ class SchemaNarrator:
         )
         ahead = shape.names[last + 1 :]
         due = next((name for name in ahead if name in shape.required), None)
+        if self._constraint.any_order:
+            ahead, due = [name for name in shape.names if name not in written], None
         meant = [name for name in shape.names if _spelt(name).encode().startswith(text)]
         open_names = ahead[: ahead.index(due) + 1] if due is not None else ahead
         closed = _closed_by(shape, "additionalProperties")
@@ -209,28 +212,11 @@ class SchemaNarrator:
 
     def _shapes(self, state: JsonPrefix, depth: int) -> list[Shape]:
         """The shapes that the value inside `depth` containers can have, given what it holds."""
-        found = shapes(joined([self._constraint.document.root]))
-        for level, container in enumerate(state.containers[: depth + 1]):
-            kind = "object" if isinstance(container.members, dict) else "array"
-            found = [shape for shape in found if kind in shape.types]
-            if len(found) > 1:
-                found = [shape for shape in found if _holds(shape, container)] or found
-            if level < depth:
-                inner = (shapes(_parts(shape, container.step)) for shape in found)
-                found = list(
-                    dict.fromkeys(shape for group in inner for shape in group if shape.listed != [])
-                )
-        return found or [Shape()]
-
-
-def _parts(shape: Shape, step: str | int) -> tuple[Part, ...]:
-    return shape.item(step) if isinstance(step, int) else shape.property(step)
-
-
-def _holds(shape: Shape, container: Container) -> bool:
-    members = container.members
-    pairs = members.items() if isinstance(members, dict) else enumerate(members[:20])
-    return all(part.accepts(value) for step, value in pairs for part in _parts(shape, step))
+        options = parts_at(self._constraint.document, state, depth)
+        if depth < len(state.containers):
+            return shapes_holding(options, state.containers[depth]) or [Shape()]
+        found = (shape for parts in options for shape in shapes(parts) if shape.listed != [])
+        return list(dict.fromkeys(found)) or [Shape()]
 
 
 def _closed_by(shape: Shape, *names: str) -> list[Keyword]:

@@ -9,16 +9,24 @@ from typing import NamedTuple
 
 from playground.constraints.json_text import span_of
 from playground.constraints.schema import numbers, strings
+from playground.constraints.schema.derived import cause_of
 from playground.constraints.schema.document import Part
 from playground.constraints.schema.shapes import Shape
-from playground.errors import UnsupportedConstraint
 from playground.parsing.byte_table import DEAD, ByteTable
-from playground.patterns import tree
 from playground.patterns.automaton import Automaton
 from playground.reasons.reason import Reason, Span, shortened
 
-_FOR_STRINGS = ("format", "pattern", "minLength", "maxLength")
-_FOR_NUMBERS = ("multipleOf", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "type")
+_FOR_STRINGS = ("$except", "$notPattern", "format", "pattern", "minLength", "maxLength")
+_FOR_NUMBERS = (
+    "$except",
+    "$notMultiple",
+    "multipleOf",
+    "minimum",
+    "exclusiveMinimum",
+    "maximum",
+    "exclusiveMaximum",
+    "type",
+)
 _BREACHES = {
     "maximum": "is over",
     "exclusiveMaximum": "is not under",
@@ -34,12 +42,14 @@ class Keyword(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        value = json.dumps(self.part.keywords[self.name], ensure_ascii=False)
-        return f"{self.name}: {shortened(value)}" if self.part.schema is not False else "false"
+        part, name = cause_of(*self)
+        value = json.dumps(part.keywords[name], ensure_ascii=False)
+        return f"{name}: {shortened(value)}" if part.schema is not False else "false"
 
     @property
     def span(self) -> Span:
-        return Span(*span_of(self.part.document.source, (*self.part.path, self.name)))
+        part, name = cause_of(*self)
+        return Span(*span_of(part.document.source, (*part.path, name)))
 
     @property
     def alone(self) -> Part:
@@ -67,10 +77,7 @@ def culprits(shape: Shape, text: bytes, whole: bool) -> list[Keyword] | None:
     is_string = text.startswith(b'"')
 
     def refuses(chosen: list[Keyword]) -> bool:
-        try:
-            table, state = _reader(tuple(chosen), is_string)
-        except UnsupportedConstraint:  # Only with the others does this keyword have a mask.
-            return False
+        table, state = _reader(tuple(chosen), is_string)
         for byte in text:
             state = table.step(state, byte)
         return state == DEAD or (whole and table.exits[state] is None)
@@ -90,7 +97,8 @@ def culprits(shape: Shape, text: bytes, whole: bool) -> list[Keyword] | None:
 
 def string_reason(cited: list[Keyword], byte: bytes, shown: str, path: str) -> Reason:
     action = "end here" if byte == b'"' else f"go on with {shown}"
-    opening = _BREACHES.get(cited[0].name) if len(cited) == 1 else None
+    written = len(cited) == 1 and cause_of(*cited[0]) == cited[0]
+    opening = _BREACHES.get(cited[0].name) if written else None
     return citing(opening or f"the string cannot {action} under", cited, path)
 
 
@@ -107,6 +115,6 @@ def number_reason(cited: list[Keyword], text: str, path: str) -> Reason:
 @lru_cache(maxsize=64)
 def _reader(chosen: tuple[Keyword, ...], is_string: bool) -> tuple[ByteTable, int]:
     shape = Shape(tuple(keyword.alone for keyword in chosen))
-    pattern = tree.meet(strings.conditions(shape)) if is_string else numbers.spellings(shape)
+    pattern = strings.spellings(shape) if is_string else numbers.spellings(shape)
     table = ByteTable()
     return table, table.number(Automaton().whole(pattern))

@@ -27,9 +27,9 @@ SCHEMA = '{\n  "type": "object",\n  "properties": {\n    "a": {%s}\n  }\n}'
         (pg.JsonSchema, SCHEMA % '"$ref": "#/properties/a"', "back to itself", 4, 11),
         (pg.JsonSchema, SCHEMA % '"$ref": "#/type"', "no schema", 4, 11),
         (pg.JsonSchema, SCHEMA % '"uniqueItems": true', "uniqueItems at #/properties/a", 4, 11),
-        (pg.JsonSchema, SCHEMA % '"multipleOf": 0.01', "multipleOf 0.01", 4, 11),
-        (pg.JsonSchema, SCHEMA % '"format": "regex"', "format 'regex'", 4, 11),
-        (pg.JsonSchema, SCHEMA % r'"pattern": "(a)\\1"', "backreference", 4, 11),
+        (pg.JsonSchema, SCHEMA % '"multipleOf": 0.01', "multipleOf at", 4, 11),
+        (pg.JsonSchema, SCHEMA % '"format": "regex"', "format at", 4, 11),
+        (pg.JsonSchema, SCHEMA % r'"pattern": "(a)\\1"', "pattern at", 4, 11),
         (pg.JsonSchema, SCHEMA % '"minProperties": 2', "minProperties", 4, 11),
         (pg.Grammar, 'start: "a"\nb: "x" ) "y"', "malformed", 2, 8),
         (pg.Grammar, 'start: "a" other', "'other' used but not defined", 1, 12),
@@ -44,7 +44,7 @@ SCHEMA = '{\n  "type": "object",\n  "properties": {\n    "a": {%s}\n  }\n}'
 )
 def test_an_error_has_its_place_and_a_hint(kind, source, words, line, column):
     with pytest.raises(pg.ConstraintError, match=re.escape(words)) as caught:
-        pg.compile(kind(source), VOCABULARY)
+        pg.compile(kind(source), VOCABULARY, "csd")
     assert (caught.value.line, caught.value.column) == (line, column)
     assert caught.value.hint
 

@@ -51,19 +51,23 @@ def random_schema(rng, depth=2):
             },
             "propertyNames": lambda: rng.choice([{"maxLength": 1}, {"enum": ["a", "ab"]}]),
             "items": inner,
+            "not": inner,
+            "if": inner,
+            "then": inner,
+            "else": inner,
+            "contains": inner,
+            "uniqueItems": lambda: True,
+            "dependentRequired": lambda: {"a": ["b"]},
+            "dependentSchemas": lambda: {"b": inner()},
+            "unevaluatedProperties": lambda: rng.choice([False, inner()]),
+            "unevaluatedItems": lambda: rng.choice([False, inner()]),
             "prefixItems": lambda: [inner() for _ in range(rng.randint(1, 2))],
             "allOf": lambda: [inner(), inner()],
             "anyOf": lambda: [inner(), inner()],
-            "oneOf": lambda: [
-                {**keywords_of(inner()), "type": t}
-                for t in rng.sample(["integer", "number", "object", "array"], 2)
-            ],
+            "oneOf": lambda: [inner(), inner()],
         }
-    return {name: keywords[name]() for name in rng.sample(sorted(keywords), rng.randint(1, 5))}
-
-
-def keywords_of(schema):
-    return schema if isinstance(schema, dict) else {}
+    names = rng.sample(sorted(keywords), rng.randint(1, 2 + depth))
+    return {name: keywords[name]() for name in names + ["then"] * ("if" in names)}
 
 
 def spellings_of_a_random_value(rng, depth=2):
@@ -91,18 +95,23 @@ def test_random_schemas_mean_what_jsonschema_means(first_seed):
         rng = random.Random(seed)
         schema = random_schema(rng)
         print(seed, json.dumps(schema))
-        oracle, constraint = schema_oracle(schema), pg.JsonSchema(schema, "compact")
+        oracle, constraint = (
+            schema_oracle(schema),
+            pg.JsonSchema(schema, "compact", any_order=seed % 4 == 0),
+        )
         values = [spellings_of_a_random_value(rng) for _ in range(60)]
         try:
-            own, peer = (pg.compile(constraint, VOCABULARY, e) for e in ("csd", "llguidance"))
-        except pg.UnsupportedConstraint:
-            continue
+            own = pg.compile(constraint, VOCABULARY)
+            peer = pg.compile(constraint, VOCABULARY, "csd") if own.exact else own
         except pg.ConstraintError:
             assert not any(oracle(texts[0]) for texts in values)
             continue
         taken += 1
         for texts in values:
             assert any(accepts(own, text) for text in texts) == oracle(texts[0]), texts
+            assert not constraint.any_order or all(accepts(own, t) == oracle(t) for t in texts), (
+                texts
+            )
             verdict = pg.check(constraint, texts[0])
             assert verdict.ok == accepts(own, texts[0])
             assert verdict.reason
@@ -117,10 +126,8 @@ def assert_engines_agree(own, peer, text):
     own, peer = own.fork(), peer.fork()
     for byte in text.encode():
         assert allowed(own) == allowed(peer), text
-        if not own.mask()[byte + 2]:
+        if not (own.try_advance(byte + 2) and peer.try_advance(byte + 2)):
             return
-        own.advance(byte + 2)
-        peer.advance(byte + 2)
 
 
 @pytest.mark.parametrize("kind", ["integer", "number"])

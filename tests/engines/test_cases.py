@@ -37,8 +37,7 @@ def test_a_case_is_masked_rightly_or_refused(case, engine, smol_vocabulary):
     try:
         start = pg.compile(constraint_of(case), smol_vocabulary, engine)
     except pg.UnsupportedConstraint:
-        needed = engine == "auto" and case["kind"] != "json_schema"
-        assert (case.get("may_refuse") and not needed) or case["id"] in REFUSED[engine]
+        assert (case.get("may_refuse") and engine != "auto") or case["id"] in REFUSED[engine]
         return
     for text in case["accept"] + case["reject"]:
         assert accepts_in_usual_tokens(start, text) == (text in case["accept"]), text

@@ -125,12 +125,7 @@ def test_the_active_part_follows_the_text():
     assert '"maximum": 20' in PETS.source[slice(*reason.spans[0])]
 
 
-SUPPORTED = [
-    case for case in CASES if not (case.get("may_refuse") and case["kind"] == "json_schema")
-]
-
-
-@pytest.mark.parametrize("case", SUPPORTED, ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_every_byte_at_every_place_gets_the_verdict_of_the_mask_and_a_reason(case):
     constraint, vocabulary, rng = constraint_of(case), bytes_and(), random.Random(0)
     for whitespace in ("flexible", "spaced") if case["kind"] == "json_schema" else [None]:
@@ -155,7 +150,7 @@ def test_every_byte_at_every_place_gets_the_verdict_of_the_mask_and_a_reason(cas
                     matcher.advance(data[end] + 2)
 
 
-@pytest.mark.parametrize("case", SUPPORTED, ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_samples_are_accepted_by_the_oracle(case):
     texts = sample_texts(constraint_of(case), 4, seed=1)
     assert texts == sample_texts(constraint_of(case), 4, seed=1)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Hashable
 
 from playground.analysis.automaton.junction import Frame
-from playground.reasons.json_prefix import read_prefix
+from playground.constraints.json_prefix import read_prefix
 from playground.reasons.reason import shortened
 
 _CLOSING = re.compile(rb'(?:[^"\\]|\\.)*"', re.DOTALL)

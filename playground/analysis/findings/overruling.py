@@ -13,7 +13,7 @@ from playground.analysis.findings import edits
 from playground.analysis.findings.finding import Finding, Fix
 from playground.analysis.findings.reading import Reading, denied, squeezed
 from playground.analysis.findings.wording import code, percent, token, weighed
-from playground.reasons.json_prefix import JsonPrefix, read_prefix
+from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.reasons.reason import Span
 from playground.trace import Candidate, ConstraintSource, Step
 

@@ -13,7 +13,9 @@ from playground.errors import ConstraintError
 from playground.trace import ConstraintSource
 
 if TYPE_CHECKING:
+    from playground.constraints.schema.derived import Cause
     from playground.constraints.schema.document import Document
+    from playground.constraints.schema.lowering import Lowering
 
 WHITESPACE = ("flexible", "spaced", "compact")
 
@@ -23,6 +25,7 @@ class JsonSchema(Declared):
 
     Between JSON tokens, `whitespace="flexible"` allows nothing, one space, or a newline and up to
     32 spaces or tabs. `"spaced"` is one space after `,` and `:`, and `"compact"` is none.
+    Properties come in the order of the schema, unless `any_order` is set.
     """
 
     validator = "jsonschema"
@@ -32,7 +35,9 @@ class JsonSchema(Declared):
         "forbidden, or a required $ref with no way out."
     )
 
-    def __init__(self, schema: Any, whitespace: str = "flexible") -> None:
+    def __init__(
+        self, schema: Any, whitespace: str = "flexible", *, any_order: bool = False
+    ) -> None:
         # Importing jsonschema takes a second, which a user of regexes should not wait for.
         from playground.constraints.schema.document import Document
 
@@ -42,6 +47,7 @@ class JsonSchema(Declared):
                 hint=f"Choose {', '.join(WHITESPACE)}.",
             )
         self.whitespace = whitespace
+        self.any_order = bool(any_order)
         self.source = schema if isinstance(schema, str) else _as_text(schema)
         self.schema = read_json(self.source, "schema")
         try:
@@ -50,13 +56,17 @@ class JsonSchema(Declared):
             raise ConstraintError("The schema nests too deeply.") from None
 
     def describe(self) -> ConstraintSource:
-        return ConstraintSource("json_schema", self.source, whitespace=self.whitespace)
+        return ConstraintSource(
+            "json_schema", self.source, whitespace=self.whitespace, any_order=self.any_order
+        )
 
     def fault(self, text: str) -> str | None:
         try:
             return self.document.fault(loads(text))
         except ValueError as error:
             return f"The text is not JSON: {error}."
+        except OverflowError:
+            return "A number is too large for jsonschema to divide."
         except RecursionError:
             return "The text nests too deeply to be checked."
 
@@ -64,18 +74,28 @@ class JsonSchema(Declared):
     def warnings(self) -> tuple[str, ...]:
         return self.document.warnings
 
+    @property
+    def late_keywords(self) -> list[Cause]:
+        """The keywords that `syntax` does not fully follow. With any, it accepts too much."""
+        _ = self.syntax
+        return self._late
+
     @cached_property
     def declared_only(self) -> tuple[Syntax, bool]:
         """The syntax without the properties that only silence permits, and if there were any."""
-        from playground.constraints.schema.lowering import Lowering
-
-        lowering = Lowering(self.document, self.whitespace, silent_properties=False)
-        return lowering.syntax().pruned(), lowering.left_out_properties
+        lowering, syntax = self._lowered(silent_properties=False)
+        return syntax.pruned(), lowering.left_out_properties
 
     def _lower(self) -> Syntax:
+        lowering, syntax = self._lowered(silent_properties=True)
+        self._late = list(dict.fromkeys(lowering.late))
+        return syntax
+
+    def _lowered(self, silent_properties: bool) -> tuple[Lowering, Syntax]:
         from playground.constraints.schema.lowering import Lowering
 
-        return Lowering(self.document, self.whitespace).syntax()
+        lowering = Lowering(self.whitespace, self.any_order, silent_properties)
+        return lowering, lowering.syntax(lowering.value((self.document.root,)))
 
 
 def _as_text(schema: Any) -> str:

@@ -96,7 +96,18 @@ class Part:
         return target
 
     def accepts(self, value: Any) -> bool:
-        return bool(self._validator.is_valid(value))
+        try:
+            return bool(self._validator.is_valid(value))
+        except OverflowError:  # multipleOf on 1e999.
+            return False
+
+    def objection(self, value: Any) -> str:
+        """The keyword that a value breaks, with the validator's words."""
+        try:
+            error = next(self._validator.iter_errors(value))
+        except OverflowError:
+            return "multipleOf (the number is too large to divide)"
+        return f"{error.validator or 'false'} ({error.message[:120]})"
 
     @cached_property
     def _validator(self) -> Any:
@@ -133,6 +144,8 @@ class Document:
         self.source = source
         self.paths = dict(_objects(schema, ()))
         self._parts: dict[object, Part] = {}
+        self.derived: dict[object, Part] = {}  # Caches of the modules that read the parts.
+        self.shapes: dict[tuple[Part, ...], Any] = {}
         self._admitted: dict[Part, None] = {}
         draft = _draft(schema, jsonschema.Draft202012Validator)
         self._check(schema, draft, ())
@@ -215,7 +228,7 @@ class Document:
             self._admitted[part] = None
             found.append(part)
             _check_patterns(part)
-            pending += reversed(list(_subschemas(part)))
+            pending += reversed(list(subschemas(part)))
         for part in found:
             if "$ref" in part.keywords:
                 _ = part.target
@@ -223,7 +236,7 @@ class Document:
             _check_loop(part, [], set())
 
 
-def _subschemas(part: Part, keywords: frozenset[str] | None = None) -> Iterator[Part]:
+def subschemas(part: Part, keywords: frozenset[str] | None = None) -> Iterator[Part]:
     for keyword, value in part.keywords.items():
         if keywords is not None and keyword not in keywords:
             continue
@@ -233,13 +246,13 @@ def _subschemas(part: Part, keywords: frozenset[str] | None = None) -> Iterator[
             yield from part.children(keyword) if isinstance(value, list) else [part.child(keyword)]
 
 
-_IN_PLACE = frozenset(
+IN_PLACE = frozenset(
     {
         *("allOf", "anyOf", "oneOf", "not", "if"),
         *("then", "else", "dependentSchemas", "dependencies"),
     }
 )
-_HOLD_SCHEMAS = _IN_PLACE.union(
+_HOLD_SCHEMAS = IN_PLACE.union(
     {
         *("items", "prefixItems", "additionalItems", "contains", "additionalProperties"),
         *("propertyNames", "unevaluatedItems", "unevaluatedProperties"),
@@ -258,7 +271,7 @@ def _check_loop(part: Part, trail: list[Part], cleared: set[Part]) -> None:
         )
     if part not in cleared:
         targets = [part.target] if "$ref" in part.keywords else []
-        for inner in (*targets, *_subschemas(part, _IN_PLACE)):
+        for inner in (*targets, *subschemas(part, IN_PLACE)):
             _check_loop(inner, [*trail, part], cleared)
         cleared.add(part)
 

@@ -4,60 +4,64 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
 from decimal import Decimal
+from itertools import permutations
 from typing import Any
 
 from playground.constraints.schema import numbers, strings
-from playground.constraints.schema.document import Document
-from playground.constraints.schema.shapes import Parts, Shape, joined, shapes
-from playground.constraints.schema.support import require_support, unsupported
+from playground.constraints.schema.alternatives import shapes
+from playground.constraints.schema.containers import Containers
+from playground.constraints.schema.derived import Cause, cause_of
+from playground.constraints.schema.shapes import Parts, Shape, type_of
 from playground.constraints.syntax import Syntax, Terminal
 from playground.errors import UnsupportedConstraint
 from playground.patterns import tree
 from playground.patterns.automaton import is_empty
 from playground.patterns.parse import parse
-from playground.patterns.tree import EMPTY, NOTHING, Node, alt, literal, optional, repeat, seq
+from playground.patterns.tree import EMPTY, NOTHING, Node, alt, literal, optional, seq
 
 MOST_RULES = 50_000
-MOST_NAME_CLASSES = 256
 _GAP = parse(r" |\n[ \t]{0,32}")
 
 
 class Lowering:
     """With `silent_properties` off, an object gets only properties that the schema mentions."""
 
-    def __init__(self, document: Document, whitespace: str, silent_properties: bool = True) -> None:
+    def __init__(
+        self, whitespace: str, any_order: bool = False, silent_properties: bool = True
+    ) -> None:
+        self.any_order = any_order
+        self.silent_properties = silent_properties
         self.left_out_properties = False
-        self._document = document
-        self._silent_properties = silent_properties
+        self.late: list[Cause] = []  # The keywords that the rules do not fully follow.
+        self._containers = Containers(self)
         self._rules: dict[str, Node] = {}
         self._terminals: dict[str, Terminal] = {}
         self._symbols: dict[Node | Parts, Node] = {}
         self._pending: list[tuple[str, Parts]] = []
-        self._gap = (
-            optional(self._terminal(_GAP, "white space")) if whitespace == "flexible" else EMPTY
+        self.gap = (
+            optional(self.terminal(_GAP, "white space")) if whitespace == "flexible" else EMPTY
         )
         after = " " if whitespace == "spaced" else ""
-        self._comma = seq(self._gap, self._mark("," + after), self._gap)
-        self._colon = seq(self._gap, self._mark(":" + after), self._gap)
+        self.comma = seq(self.gap, self.mark("," + after), self.gap)
+        self.colon = seq(self.gap, self.mark(":" + after), self.gap)
 
-    def syntax(self) -> Syntax:
-        self._rules["start"] = self._value(joined([self._document.root]))
+    def syntax(self, start: Node) -> Syntax:
+        self._rules["start"] = start
         while self._pending:
             name, parts = self._pending.pop()
             self._rules[name] = alt(*map(self._shape, shapes(parts)))
         return Syntax("start", self._rules, self._terminals)
 
-    def _value(self, parts: Parts) -> Node:
+    def value(self, parts: Parts) -> Node:
         if any(part.schema is False for part in parts):
             return NOTHING
         if parts not in self._symbols:
             self._pending.append((f"rule{len(self._rules)}", parts))
-            self._symbols[parts] = self._rule(NOTHING)
+            self._symbols[parts] = self.rule(NOTHING)
         return self._symbols[parts]
 
-    def _rule(self, body: Node) -> Node:
+    def rule(self, body: Node) -> Node:
         if len(self._rules) > MOST_RULES:
             raise UnsupportedConstraint(
                 f"The schema needs more than {MOST_RULES:,} grammar rules.",
@@ -67,43 +71,46 @@ class Lowering:
         self._rules[name] = body
         return tree.symbol(name)
 
-    def _terminal(self, pattern: Node, label: str) -> Node:
+    def terminal(self, pattern: Node, label: str) -> Node:
         if pattern not in self._symbols:
             name = f"TERMINAL{len(self._terminals)}"
             self._terminals[name] = Terminal(NOTHING if is_empty(pattern) else pattern, label)
             self._symbols[pattern] = tree.symbol(name)
         return self._symbols[pattern]
 
-    def _mark(self, text: str) -> Node:
-        return self._terminal(literal(text), text.strip())
+    def mark(self, text: str) -> Node:
+        return self.terminal(literal(text), text.strip())
 
     def _shape(self, shape: Shape) -> Node:
         if shape.listed is not None:
             return self._listed(shape)
-        require_support(shape)
+        self.late += shape.late
+        for part, values in shape.having("$except"):
+            self.late += (
+                cause_of(part, "enum")
+                for v in values
+                if type_of(v) in shape.types & {"array", "object"}
+            )
         place = f" at {shape.parts[-1].pointer()}" if shape.parts else ""
         types, options = shape.types, []
         if "object" in types:
-            options.append(self._object(shape))
+            options.append(self._containers.object(shape))
         if "array" in types:
-            options.append(self._array(shape))
+            options.append(self._containers.array(shape))
         if "string" in types:
-            options.append(
-                self._terminal(tree.meet(strings.conditions(shape)), "the string" + place)
-            )
-        if "integer" in types:
-            options.append(self._terminal(numbers.spellings(shape), "the number" + place))
-        if "boolean" in types:
-            options += self._mark("true"), self._mark("false")
-        if "null" in types:
-            options.append(self._mark("null"))
+            options.append(self.terminal(strings.spellings(shape, self.late), "the string" + place))
+        if types & {"integer", "fraction"}:
+            options.append(self.terminal(numbers.spellings(shape, self.late), "the number" + place))
+        for word in (True, False, None):
+            if type_of(word) in types and not any(word is value for value in shape.excepted):
+                options.append(self.mark(json.dumps(word)))
         return alt(*options)
 
     def _listed(self, shape: Shape) -> Node:
         scalars, others = [], []
         for value in shape.listed or ():
             if isinstance(value, dict | list):
-                others.append(self._constant(value))
+                others.append(self.constant(value))
                 continue
             # A whole number may also be written with ".0" where fractions are allowed.
             whole = type(value) in (int, float) and value % 1 == 0 and abs(value) < 2**53
@@ -113,120 +120,21 @@ class Lowering:
                 else [_plain(value)]
             )
             scalars += [_scalar(form) for form in forms if len(forms) == 1 or _fits(shape, form)]
-        return alt(self._terminal(alt(*scalars), "a listed value"), *others)
+        return alt(self.terminal(alt(*scalars), "a listed value"), *others)
 
-    def _constant(self, value: Any) -> Node:
+    def constant(self, value: Any) -> Node:
         if isinstance(value, list):
-            members, brackets = list(map(self._constant, value)), "[]"
+            members, brackets = list(map(self.constant, value)), "[]"
         elif isinstance(value, dict):
-            pairs = ((self._constant(k), self._constant(v)) for k, v in value.items())
-            members, brackets = [seq(key, self._colon, member) for key, member in pairs], "{}"
+            pairs = ((self.constant(k), self.constant(v)) for k, v in value.items())
+            members, brackets = [seq(key, self.colon, member) for key, member in pairs], "{}"
         else:
-            return self._terminal(_scalar(_plain(value)), json.dumps(value, ensure_ascii=False))
-        inside = [node for member in members for node in (self._comma, member)][1:]
-        inside += [self._gap] if members else []
-        return seq(self._mark(brackets[0]), self._gap, *inside, self._mark(brackets[1]))
-
-    def _array(self, shape: Shape) -> Node:
-        least, most = shape.counts("Items")
-        if most is not None and most < least:
-            return NOTHING
-        count = (
-            max(shape.prefix_length, 1) if most is None else min(max(shape.prefix_length, 1), most)
-        )
-        rest = EMPTY
-        if most != count:
-            more = seq(self._comma, self._value(shape.item(count)))
-            rest = repeat(more, max(least - count, 0), None if most is None else most - count)
-        for index in reversed(range(count)):
-            item = self._value(shape.item(index))
-            rest = seq(self._comma, item, rest) if index else seq(item, rest, self._gap)
-            rest = self._rule(rest if index < least else optional(rest))
-        return seq(self._mark("["), self._gap, rest, self._mark("]"))
-
-    def _object(self, shape: Shape) -> Node:
-        least, most = shape.counts("Properties")
-        other = alt(*self._other_members(shape))
-        if other is not NOTHING and least > len(shape.required) and least > 1:
-            part, _ = max(shape.having("minProperties"), key=lambda pair: pair[1])
-            raise unsupported(part, "minProperties", "an undeclared name could be written twice")
-        if least <= len(shape.required):
-            least = 0
-        if other is NOTHING and most is not None and most >= len(shape.names):
-            most = None
-        # rests[n] is what may follow n members. Past the last entry, the count makes no difference.
-        counts = range(min(max(least, 1, most or 0), len(shape.names) + 1) + 1)
-        rests = [self._closing(other, count, least, most) for count in counts]
-        for name in reversed(shape.names):
-            member: Node = NOTHING
-            if all(part.accepts(name) for part in shape.name_parts):
-                member = seq(self._constant(name), self._colon, self._value(shape.property(name)))
-            skippable = name not in shape.required
-            rests = [self._onward(member, skippable, rests, count, most) for count in counts]
-        return seq(self._mark("{"), self._gap, rests[0], self._mark("}"))
-
-    def _onward(
-        self, member: Node, skippable: bool, rests: list[Node], count: int, most: int | None
-    ) -> Node:
-        written = seq(self._comma, member) if count else member
-        if most is not None and count >= most:
-            written = NOTHING
-        if count + 1 == len(rests):
-            return self._rule(seq(optional(written) if skippable else written, rests[count]))
-        return self._rule(
-            alt(seq(written, rests[count + 1]), rests[count] if skippable else NOTHING)
-        )
-
-    def _closing(self, other: Node, count: int, least: int, most: int | None) -> Node:
-        """The undeclared members that may follow `count` others, up to the brace."""
-        if count == 0:
-            some = seq(other, self._closing(other, 1, least, most))
-            return self._rule(alt(some, NOTHING if least else EMPTY))
-        room = None if most is None else most - count
-        return seq(repeat(seq(self._comma, other), max(least - count, 0), room), self._gap)
-
-    def _other_members(self, shape: Shape) -> Iterator[Node]:
-        """One for each set of `patternProperties` that an undeclared name can match."""
-        if not shape.name_patterns and self._value_of_other(shape, set()) is NOTHING:
-            return
-        declared = alt(*map(strings.exactly, shape.names))
-        for required, excluded, matched in _name_classes(shape):
-            value = self._value_of_other(shape, matched)
-            if value is not NOTHING:
-                name = self._terminal(tree.meet(required, [declared, *excluded]), "a property name")
-                yield seq(name, self._colon, value)
-
-    def _value_of_other(self, shape: Shape, matched: set[str]) -> Node:
-        mentioned = matched or shape.values("additionalProperties") or shape.name_parts
-        if not mentioned and not self._silent_properties:
-            self.left_out_properties = True
-            return NOTHING
-        return self._value(shape.member(None, matched))
-
-
-def _name_classes(shape: Shape) -> list[tuple[list[Node], list[Node], set[str]]]:
-    """What names must match and must not, and the `patternProperties` that they then match."""
-    classes: list[tuple[list[Node], list[Node], set[str]]] = []
-    for names in shapes(shape.name_parts):
-        if names.listed is not None:
-            listed = (strings.exactly(name) for name in names.listed if isinstance(name, str))
-            classes.append(([alt(*listed)], [], set()))
-        elif "string" in names.types:
-            require_support(names)
-            limits = strings.conditions(names) if names.parts else []
-            classes.append(([strings.usual(tree.ANYTHING), *limits], [], set()))
-    for source in shape.name_patterns:
-        part = next(p for p, patterns in shape.having("patternProperties") if source in patterns)
-        pattern = strings.searched(source, part, "patternProperties")
-        split = [([*yes, pattern], no, matched | {source}) for yes, no, matched in classes]
-        split += [(yes, [*no, pattern], matched) for yes, no, matched in classes]
-        classes = [
-            (yes, no, matched) for yes, no, matched in split if not is_empty(tree.meet(yes, no))
-        ]
-        if len(classes) > MOST_NAME_CLASSES:
-            why = f"its patterns overlap in more than {MOST_NAME_CLASSES} ways"
-            raise unsupported(part, "patternProperties", why, "Anchor them with ^ and $.")
-    return classes
+            return self.terminal(_scalar(_plain(value)), json.dumps(value, ensure_ascii=False))
+        free = self.any_order and brackets == "{}" and len(members) <= 5
+        orders = permutations(members) if free else [members]
+        inside = alt(*(seq(*[n for m in order for n in (self.comma, m)][1:]) for order in orders))
+        inside = seq(inside, self.gap) if members else EMPTY
+        return seq(self.mark(brackets[0]), self.gap, inside, self.mark(brackets[1]))
 
 
 def _fits(shape: Shape, number: int | float) -> bool:

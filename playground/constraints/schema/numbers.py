@@ -11,8 +11,8 @@ import sys
 from decimal import Decimal
 from fractions import Fraction
 
+from playground.constraints.schema.derived import Cause, cause_of
 from playground.constraints.schema.shapes import Shape
-from playground.errors import UnsupportedConstraint
 from playground.patterns import tree
 from playground.patterns.parse import parse
 from playground.patterns.tree import DIGIT, NOTHING, Node, alt, literal, optional, repeat, seq
@@ -25,8 +25,33 @@ LARGEST_DIVISOR = 1_000
 _EXACT_IN_FLOATS = 2**53
 
 
-def spellings(shape: Shape) -> Node:
-    """The numbers of this shape, which must allow integers."""
+def spellings(shape: Shape, late: list[Cause] | None = None) -> Node:
+    """The numbers of this shape. A keyword that is only partly followed is added to `late`."""
+    late = [] if late is None else late
+    base = _within_limits(shape, late)
+    required = list(base.required if isinstance(base, tree.Meet) else [base])
+    required += shape.values("$spelt")
+    excluded: list[Node] = []
+    # A whole value has endless spellings as a fraction, so only among integers is this exact.
+    if "integer" not in shape.types:
+        excluded.append(_INTEGER)
+        late += (
+            cause_of(part, "type") for part, types in shape.having("type") if "fraction" in types
+        )
+    for part, values in shape.having("$except"):
+        for value in (v for v in values if type(v) in (int, float)):
+            if value % 1 == 0:
+                signed = alt(_ZERO, literal("-0")) if value == 0 else literal(str(int(value)))
+                excluded.append(signed)
+            late += [cause_of(part, "enum")] * ("fraction" in shape.types)
+    for part, step in shape.having("$notMultiple"):
+        easy = type(step) is int and step <= LARGEST_DIVISOR
+        excluded += [seq(optional(_MINUS), tree.multiple(step))] if easy else []
+        late += [cause_of(part, "multipleOf")] * ("fraction" in shape.types or not easy)
+    return tree.meet(required, excluded)
+
+
+def _within_limits(shape: Shape, late: list[Cause]) -> Node:
     low, high = _bounds(shape, "minimum", 1), _bounds(shape, "maximum", -1)
     steps = shape.values("multipleOf")
     fractions = "fraction" in shape.types
@@ -39,8 +64,16 @@ def spellings(shape: Shape) -> Node:
     if not steps:
         return bounded
     if all(step == int(step) for step in steps):
-        return _whole_multiples(shape, math.lcm(*map(int, steps)), first, last)
-    return _fractional_multiples(shape, bounded, _float_bound(low, 1), _float_bound(high, -1))
+        exact = _whole_multiples(shape, math.lcm(*map(int, steps)), first, last)
+    else:
+        exact = _fractional_multiples(shape, bounded, _float_bound(low, 1), _float_bound(high, -1))
+    if exact is not None:
+        return exact
+    # jsonschema divides in floats, where 0.07 is no multiple of 0.01. Only the decimals are sure.
+    late += (Cause(part, "multipleOf") for part, _ in shape.having("multipleOf"))
+    places = min(len(_fraction_digits(Decimal(repr(step)))) for step in steps)
+    tail = seq(_POINT, repeat(DIGIT, 1, places), repeat(_ZERO, 0, 2))
+    return tree.meet([bounded, seq(_INTEGER, optional(tail))])
 
 
 def _bounds(shape: Shape, keyword: str, inward: int) -> list[tuple[int | float, bool]]:
@@ -67,7 +100,7 @@ def _float_bound(bounds: list[tuple[int | float, bool]], inward: int) -> Decimal
     return Decimal(repr(max(nearest(v * inward, x) for v, x in bounds) * inward))
 
 
-def _whole_multiples(shape: Shape, step: int, first: int | None, last: int | None) -> Node:
+def _whole_multiples(shape: Shape, step: int, first: int | None, last: int | None) -> Node | None:
     if any(isinstance(value, float) for value in shape.values("multipleOf")):
         # The validator then divides in floats.
         first = -_EXACT_IN_FLOATS if first is None else max(first, -_EXACT_IN_FLOATS)
@@ -81,7 +114,7 @@ def _whole_multiples(shape: Shape, step: int, first: int | None, last: int | Non
     ):
         return alt(*(literal(str(n)) for n in range(first + -first % step, last + 1, step)))
     if not easy:
-        raise _refusal(shape, f"it is over {LARGEST_DIVISOR:,}")
+        return None
     head = tree.multiple(int(digits)) if digits != "1" else repeat(DIGIT)
     multiples = seq(optional(_MINUS), alt(_ZERO, seq(head, literal(str(step)[len(digits) :]))))
     return tree.meet([_signed_integers(first, last), multiples])
@@ -89,7 +122,7 @@ def _whole_multiples(shape: Shape, step: int, first: int | None, last: int | Non
 
 def _fractional_multiples(
     shape: Shape, bounded: Node, low: Decimal | None, high: Decimal | None
-) -> Node:
+) -> Node | None:
     steps = shape.values("multipleOf")
     step, fractions = Decimal(repr(max(steps))), "fraction" in shape.types
     if all(1 / s in (2, 4, 8, 16, 32, 64) for s in steps):  # Only these divide exactly in floats.
@@ -97,7 +130,7 @@ def _fractional_multiples(
         tail = optional(seq(_POINT, alt(*tails), repeat(_ZERO)))
         return tree.meet([bounded, seq(_INTEGER, tail)])
     if low is None or high is None or (high - low) / step >= MOST_LISTED:
-        raise _refusal(shape, "jsonschema divides in floats, where 0.07 is no multiple of 0.01")
+        return None
     counts = range(
         math.ceil(Fraction(low) / Fraction(step)), int(Fraction(high) // Fraction(step)) + 1
     )
@@ -108,16 +141,6 @@ def _fractional_multiples(
             tail = seq(_POINT, literal(digits or "0"), repeat(_ZERO)) if fractions else NOTHING
             found.append(seq(literal(whole), tail if digits else optional(tail)))
     return alt(*found)
-
-
-def _refusal(shape: Shape, why: str) -> Exception:
-    part, step = max(shape.having("multipleOf"), key=lambda pair: pair[1])
-    return part.error(
-        "multipleOf",
-        f"multipleOf {step} at {part.pointer()} has no exact mask: {why}.",
-        f"Give a minimum and a maximum that leave fewer than {MOST_LISTED:,} multiples.",
-        UnsupportedConstraint,
-    )
 
 
 def _signed_integers(first: int | None, last: int | None) -> Node:

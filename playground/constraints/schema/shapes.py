@@ -1,7 +1,6 @@
 """What a value must be when several subschemas apply to it at once.
 
-`shapes(parts)` resolves `$ref`, `allOf`, `anyOf` and `oneOf` into alternatives. Each `Shape` is a
-list of parts whose remaining keywords all hold, and says which parts apply to its members.
+A `Shape` is a list of parts whose keywords all hold, and says which parts apply to its members.
 """
 
 from __future__ import annotations
@@ -10,25 +9,35 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+from playground.constraints.schema.derived import Cause, Derived
 from playground.constraints.schema.document import Part
-from playground.errors import UnsupportedConstraint
 
 Parts = tuple[Part, ...]
 TYPES = ("null", "boolean", "integer", "fraction", "string", "array", "object")
-MOST_SHAPES = 2_000
+
+
+class Condition(NamedTuple):
+    """Logic that is still to be resolved. For "not", `part` must fail; else it holds the keyword."""
+
+    cause: Cause
+    kind: str
+    part: Part
+    name: str = ""
 
 
 @dataclass(frozen=True)
 class Shape:
-    """`rivals` are the other branches of each `oneOf` on the way here, each with its holder."""
+    """`late` holds the keywords that the parts do not fully express."""
 
     parts: Parts = ()
-    rivals: tuple[tuple[Part, Part], ...] = ()
+    pending: tuple[Condition, ...] = ()
+    late: tuple[Cause, ...] = ()
 
     def __and__(self, other: Shape) -> Shape:
-        return Shape(joined(self.parts, other.parts), self.rivals + other.rivals)
+        parts = joined(self.parts, other.parts)
+        return Shape(parts, self.pending + other.pending, self.late + other.late)
 
     def having(self, keyword: str) -> Iterator[tuple[Part, Any]]:
         return ((part, part.keywords[keyword]) for part in self.parts if keyword in part.keywords)
@@ -66,14 +75,24 @@ class Shape:
         ]
 
     @cached_property
+    def excepted(self) -> list[Any]:
+        return [value for values in self.values("$except") for value in values]
+
+    @cached_property
     def required(self) -> frozenset[str]:
         return frozenset(name for names in self.values("required") for name in names)
 
     @cached_property
     def names(self) -> list[str]:
         """The properties that the schema names, in its order; those only `required` come last."""
-        groups = self.values("properties") + self.values("required")
+        groups = [self.placed, *self.values("properties"), *self.values("required")]
         return list(dict.fromkeys(name for group in groups for name in group))
+
+    @cached_property
+    def placed(self) -> dict[str, None]:
+        """The names that have a place in the order, as the user listed them in `properties`."""
+        written = (names for p, names in self.having("properties") if not isinstance(p, Derived))
+        return {name: None for names in written for name in names}
 
     @cached_property
     def name_patterns(self) -> list[str]:
@@ -120,49 +139,6 @@ class Shape:
 def joined(*groups: Iterable[Part]) -> Parts:
     """Each part once, and none that asserts nothing. So recursion meets the same tuples again."""
     return tuple(dict.fromkeys(part for group in groups for part in group if part.keywords))
-
-
-def shapes(parts: Parts) -> list[Shape]:
-    found = [Shape()]
-    for part in parts:
-        found = _product(found, _alternatives(part), part)
-    return found
-
-
-def _alternatives(part: Part) -> list[Shape]:
-    """Keywords are taken in their written order, which decides the order of the properties."""
-    own = [Shape(joined([part]))]
-    found = [Shape()] if "properties" in part.keywords else own
-    for keyword in part.keywords:
-        if keyword == "properties":
-            options = own
-        elif keyword == "$ref":
-            options = _alternatives(part.target)
-        elif keyword == "allOf":
-            options = shapes(tuple(part.children(keyword)))
-        elif keyword in ("anyOf", "oneOf"):
-            branches = part.children(keyword)
-            others = branches if keyword == "oneOf" else []
-            options = [
-                shape & Shape((), tuple((part, other) for other in others if other is not branch))
-                for branch in branches
-                for shape in _alternatives(branch)
-            ]
-        else:
-            continue
-        found = _product(found, options, part)
-    return found
-
-
-def _product(left: list[Shape], right: list[Shape], cause: Part) -> list[Shape]:
-    if len(left) * len(right) > MOST_SHAPES:
-        raise cause.error(
-            "anyOf" if "anyOf" in cause.keywords else "oneOf",
-            f"anyOf and oneOf at {cause.pointer()} combine in more than {MOST_SHAPES:,} ways.",
-            kind=UnsupportedConstraint,
-        )
-    combined = (a & b for a in left for b in right)
-    return [shape for shape in dict.fromkeys(combined) if shape.types]
 
 
 def type_of(value: Any) -> str:

@@ -6,10 +6,10 @@ import json
 from functools import lru_cache
 
 from playground.constraints.schema import formats
-from playground.constraints.schema.document import FORMATS, Part
+from playground.constraints.schema.derived import Cause, cause_of
+from playground.constraints.schema.document import FORMATS
 from playground.constraints.schema.shapes import Shape
 from playground.constraints.syntax import Terminal
-from playground.errors import UnsupportedConstraint
 from playground.patterns import anchors, tree
 from playground.patterns.flatten import flatten
 from playground.patterns.parse import parse
@@ -44,32 +44,37 @@ def _spellings(members: Node) -> Node:
     return alt(tree.without(members, tree.one_of(_MUST_ESCAPE)), *escapes)
 
 
-def searched(pattern: str, part: Part, keyword: str) -> Node:
-    """The strings in which a schema's pattern finds a match."""
+def searched(pattern: str) -> Node | None:
+    """The strings in which a schema's pattern finds a match. None if no plain pattern says that."""
     node = anchors.search(parse(pattern))
-    construct = Terminal(node, "").irregular_construct
-    plain = None if construct else flatten(node)
-    if plain is None:
-        why = f"has {construct}" if construct else "has lookaround that makes it too large"
-        message = f"The {keyword} {pattern!r} at {part.pointer()} {why}, so no mask is exact."
-        raise part.error(keyword, message, "Rewrite the pattern without it.", UnsupportedConstraint)
-    return usual(plain)
+    plain = None if Terminal(node, "").irregular_construct else flatten(node)
+    return None if plain is None else usual(plain)
 
 
-def conditions(shape: Shape, with_formats: bool = True) -> list[Node]:
-    """Patterns that a string of this shape must all match. There is at least one."""
-    found = [searched(pattern, part, "pattern") for part, pattern in shape.having("pattern")]
+def spellings(shape: Shape, late: list[Cause] | None = None, with_formats: bool = True) -> Node:
+    """The strings of this shape. A keyword that is left out is added to `late`."""
+    return tree.meet(*conditions(shape, [] if late is None else late, with_formats))
+
+
+def conditions(
+    shape: Shape, late: list[Cause], with_formats: bool = True
+) -> tuple[list[Node], list[Node]]:
+    """Patterns that a string must all match, of which there is at least one, and those it must not."""
+    required: list[Node] = []
+    excluded = [exactly(value) for value in shape.excepted if isinstance(value, str)]
+    for keyword, found in (("pattern", required), ("$notPattern", excluded)):
+        for part, source in shape.having(keyword):
+            if (pattern := searched(source)) is None:
+                late.append(cause_of(part, keyword))
+            else:
+                found.append(pattern)
     for part, name in shape.having("format") if with_formats else ():
-        if name in formats.PATTERNS:
-            found += (usual(parse(pattern)) for pattern in formats.PATTERNS[name])
-        elif name in FORMATS.checkers:
-            raise part.error(
-                "format",
-                f"The format {name!r} at {part.pointer()} is not supported: no mask is exact.",
-                "Replace it with a pattern.",
-                UnsupportedConstraint,
-            )
+        required += (usual(parse(pattern)) for pattern in formats.PATTERNS.get(name, ()))
+        if name in FORMATS.checkers and name not in formats.PATTERNS:
+            late.append(Cause(part, "format"))
+    if excluded and not required:  # Another escape must not slip past what is excluded.
+        required.append(usual(tree.ANYTHING))
     least, most = shape.counts("Length")
-    if least or most is not None or not found:
-        found.append(seq(_QUOTE, tree.repeat(_CHARACTER, least, most), _QUOTE))
-    return found
+    if least or most is not None or not required:
+        required.append(seq(_QUOTE, tree.repeat(_CHARACTER, least, most), _QUOTE))
+    return required, excluded

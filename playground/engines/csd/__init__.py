@@ -78,7 +78,9 @@ class CsdMatcher(Matcher):
         return bool(self._ask("accepts"))
 
     def _take(self, token_id: int) -> bool:
-        data = self.vocabulary.tokens[token_id]
+        return self.take_bytes(self.vocabulary.tokens[token_id])
+
+    def take_bytes(self, data: bytes) -> bool:
         with self._shared.lock:
             if position := self._ask("feed", data):
                 self._position, self._history = position, (self._history, data)
@@ -103,7 +105,7 @@ class CsdMatcher(Matcher):
                 raise EngineError("csd failed: the constraint nests too deeply.") from None
 
 
-def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
+def build(constraint: Constraint, vocabulary: Vocabulary) -> CsdMatcher:
     trie = trie_for(vocabulary)
     if isinstance(constraint, LarkCompletionEngine) and not overrides(
         constraint, "complete", "is_complete", "narrow"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -45,18 +46,38 @@ class JsonPrefix:
                 members[self.containers[-1].key or ""] = value
 
 
-def read_prefix(text: bytes) -> JsonPrefix:
-    """The text must begin some JSON text."""
+def read_prefix(
+    text: bytes,
+    closed: Callable[[JsonPrefix, Any, int], None] | None = None,
+    opened: Callable[[JsonPrefix, int], None] | None = None,
+) -> JsonPrefix:
+    """The text must begin some JSON text.
+
+    `closed` hears of each name and value before it is stored, with how many bytes it took to close.
+    `opened` hears of each value before it is read, with the offset of its first byte.
+    """
     state = JsonPrefix()
+
+    def finish(value: Any, end: int) -> None:
+        if closed:
+            closed(state, value, end)
+        if state.expecting == "key":
+            state.containers[-1].key, state.expecting = value, "colon"
+        else:
+            state.finish(value)
+
     for match in _TOKEN.finditer(text):
         token = match[0]
         if token.isspace():
             continue
+        if opened and state.expecting == "value" and token != b"]":
+            opened(state, match.start())
         if token in (b"{", b"["):
             state.containers.append(Container({} if token == b"{" else []))
             state.expecting = "key" if token == b"{" else "value"
         elif token in (b"}", b"]"):
-            state.finish(state.containers.pop().members)
+            state.expecting = "value"
+            finish(state.containers.pop().members, match.end())
         elif token in (b":", b","):
             in_object = isinstance(state.containers[-1].members, dict)
             state.expecting = "key" if token == b"," and in_object else "value"
@@ -66,10 +87,8 @@ def read_prefix(text: bytes) -> JsonPrefix:
             and token not in (b"true", b"false", b"null")
         ):
             state.partial = token
-        elif state.expecting == "key":
-            state.containers[-1].key, state.expecting = json.loads(token), "colon"
         else:
-            state.finish(json.loads(token))
+            finish(json.loads(token), match.end() + (token[:1] in b"-0123456789"))
     return state
 
 

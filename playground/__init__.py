@@ -33,6 +33,7 @@ _MODULES = {
     "engines": ("compile",),
     "engines.matcher": ("Matcher",),
     "reasons.check": ("check",),
+    "callbacks.state": ("DECLINE",),
     "models.tokenizer": ("load_vocabulary",),
     "models.local": ("load_model",),
     "decoding.session": ("Session",),

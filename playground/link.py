@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from pydantic import TypeAdapter, ValidationError
 
 from playground.errors import InputError, TraceError
-from playground.trace import ConstraintSource, Sampling, Trace
+from playground.trace import CallbackSource, ConstraintSource, Sampling, Trace
 
 VERSION = 1
 LARGEST = 4_000_000
@@ -38,6 +38,7 @@ class SharedRun:
     vocabulary_fingerprint: str | None = None
     token_ids: tuple[int, ...] = ()
     forced: tuple[int, ...] = ()
+    callbacks: tuple[CallbackSource, ...] = ()
 
     @staticmethod
     def of(trace: Trace, engine: str = "auto", max_tokens: int | None = None) -> SharedRun:

@@ -54,7 +54,11 @@ class Step:
     """Everything measured while one token was chosen.
 
     Where `exact` is false the mask allows too much: `allowed_count` is then an upper bound and
-    `pruned_mass` a lower one, and `struck` lists tokens that were drawn and then refused.
+    `pruned_mass` a lower one, and `struck` lists tokens that were drawn and then refused,
+    or that led into one of the `backtracks` dead ends from which the run came back to this step.
+
+    `callback` is the path of a value that a callback governs here, and `inserted` says that it
+    supplied the token. `replaced` holds tokens that were drawn, and gave way to its answer.
     """
 
     index: int
@@ -70,10 +74,19 @@ class Step:
     struck: tuple[int, ...] = field(repr=False)
     vocabulary_size: int = field(repr=False)
     packed_mask: bytes = field(repr=False)
+    backtracks: int = 0
+    callback: str | None = None
+    inserted: bool = False
+    replaced: tuple[int, ...] = field(default=(), repr=False)
 
     @property
     def token_id(self) -> int:
         return self.chosen.token_id
+
+    @property
+    def surprisal(self) -> float:
+        """How many bits the raw model needed for the chosen token."""
+        return 0.0 - self.chosen.log_prob / math.log(2)
 
     @property
     def allowed_mass(self) -> float:
@@ -142,13 +155,24 @@ class ConstraintSource:
     """A constraint as it stands in the editor.
 
     `kind` is "regex", "json_schema", "lark", "choice" (a JSON list of texts) or "python" (the name
-    of a completion engine's class). `whitespace` belongs to a schema, `start` to a grammar.
+    of a completion engine's class). `whitespace` and `any_order` belong to a schema, `start` to a
+    grammar.
     """
 
     kind: str
     source: str
     whitespace: str | None = None
     start: str | None = None
+    any_order: bool = False
+
+
+@dataclass(frozen=True)
+class CallbackSource:
+    """A callback as data. `kind` is "constant", "template", "lookup" or "function"."""
+
+    path: str
+    kind: str
+    text: str
 
 
 @dataclass(frozen=True)

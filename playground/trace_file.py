@@ -23,6 +23,7 @@ from playground.vocabulary import unpack
 
 FORMAT = "decoding-playground-run"
 VERSION = 1
+_MARKS = ("backtracks", "callback", "inserted", "replaced")
 
 
 class _Candidate(BaseModel):
@@ -53,6 +54,10 @@ class _Step(BaseModel):
     seconds: _Seconds
     top_allowed: list[_Candidate]
     top_masked: list[_Candidate]
+    backtracks: int = 0
+    callback: str | None = None
+    inserted: bool = False
+    replaced: tuple[int, ...] = ()
 
 
 class _Model(BaseModel):
@@ -68,6 +73,7 @@ class _Constraint(BaseModel):
     source: str
     whitespace: str | None
     start: str | None
+    any_order: bool = False
 
 
 class _Engine(BaseModel):
@@ -182,6 +188,7 @@ def _step_record(step: live.Step, mask: int) -> _Step:
         seconds=_Seconds(**vars(step.timing)),
         top_allowed=list(map(_candidate_record, step.top_allowed)),
         top_masked=list(map(_candidate_record, step.top_masked)),
+        **{name: getattr(step, name) for name in _MARKS},
     )
 
 
@@ -250,4 +257,5 @@ def _step(index: int, step: _Step, masks: list[bytes], size: int) -> live.Step:
         struck=tuple(step.struck),
         vocabulary_size=size,
         packed_mask=masks[step.mask],
+        **{name: getattr(step, name) for name in _MARKS},
     )

@@ -83,6 +83,13 @@ class Vocabulary:
                 return usual
         return self._fewest_tokens(data)
 
+    def encode_bytes(self, data: bytes) -> list[int]:
+        """As `encode`, for bytes that may begin in the middle of a character."""
+        try:
+            return self.encode(data.decode())
+        except UnicodeDecodeError:
+            return self._fewest_tokens(data)
+
     @cached_property
     def has_text(self) -> Mask:
         """True for each token that is neither special nor padding. Read-only."""
@@ -121,7 +128,7 @@ class Vocabulary:
                     best[end] = count, ids[-1]  # Byte fallbacks come early in a vocabulary.
         if len(data) not in best:
             position = len(data[: max(best)].decode(errors="ignore"))
-            character = data.decode()[position]
+            character = data.decode(errors="replace")[position]
             raise InputError(
                 f"No token of this vocabulary spells {character!r} at position {position}."
             )

@@ -45,7 +45,7 @@ def schema_oracle(schema):
     def accepts(text):
         try:
             return validator.is_valid(json.loads(text))
-        except ValueError:
+        except (ValueError, OverflowError):
             return False
 
     return accepts

@@ -36,17 +36,23 @@ class LogitStore:
     def kept(self, completion: Sequence[int]) -> Pass | None:
         return self._passes.get(tuple(completion))
 
-    def after(self, completion: Sequence[int]) -> Pass:
-        key = tuple(completion)
+    def after(self, completion: Sequence[int], last: int = 1) -> Pass:
+        """With `last`, one pass also gives the logits before the last few tokens, and they share its time."""
+        keys = [tuple(completion[: len(completion) - back]) for back in reversed(range(last))]
         with self._lock:
-            if key not in self._passes:
+            if any(key not in self._passes for key in keys):
                 watch = Stopwatch(self._device)
                 with watch.device("forward"):
-                    logits = self._reading.logits(key).float()
-                self._passes[key] = Pass(logits, watch.timing().forward)
-                self._bytes += logits.nbytes + 8 * len(key)
-            self._passes.move_to_end(key)
+                    rows = [
+                        row.to(torch.float32, copy=True)
+                        for row in self._reading.logits(completion, last)
+                    ]
+                seconds = watch.timing().forward / last
+                for key, row in zip(keys, rows, strict=True):
+                    self._bytes += 0 if key in self._passes else row.nbytes + 8 * len(key)
+                    self._passes.setdefault(key, Pass(row, seconds))
+            self._passes.move_to_end(keys[-1])
             while self._bytes > KEPT_BYTES and len(self._passes) > 1:
                 dropped, oldest = self._passes.popitem(last=False)
                 self._bytes -= oldest.logits.nbytes + 8 * len(dropped)
-            return self._passes[key]
+            return self._passes[keys[-1]]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import copy
-import math
 import operator
 import os
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from numbers import Integral
 from time import perf_counter
 from typing import NoReturn
@@ -17,12 +17,12 @@ import torch
 from numpy.typing import NDArray
 
 from playground import engines
+from playground.callbacks.state import Callback
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint, from_source
+from playground.constraints.schema import JsonSchema
 from playground.decoding.logit_store import LogitStore
-from playground.decoding.sampling import draw
-from playground.decoding.statistics import Masked, measure
-from playground.decoding.stopwatch import Stopwatch
+from playground.decoding.stepping import DeadEnd, Detour, Place, retrace, take_step
 from playground.engines.matcher import Matcher, Unconstrained
 from playground.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
 from playground.models.local import Model
@@ -30,16 +30,19 @@ from playground.models.prompts import Messages
 from playground.reasons.explain import Explanation, explain
 from playground.trace import EngineInfo, Outcome, Sampling, Step, Trace, bytes_of, text_of
 from playground.trace_file import save_trace
-from playground.vocabulary import pack, utf8
+from playground.vocabulary import utf8
 
-_DRAWS_BEFORE_SWEEP = 16
+MOST_BACKTRACKS = 200
+_DEAD_END = "Dead end: no token of this model can continue the text or end it."
+_NO_WAY_OUT = "Dead end: every token here breaks the constraint, and backtracking found no way out."
 
 
 class Session:
     """A model writing under a constraint, one measured step at a time.
 
     Give a raw `prompt` or chat `messages`. `constraint` may be None. Temperature 0 is greedy.
-    `seed=None` picks a seed, which `sampling.seed` then holds. A session is not thread-safe.
+    `seed=None` picks a seed, which `sampling.seed` then holds. `callbacks` maps JSON paths to
+    functions that supply the values there. A session is not thread-safe.
     """
 
     constraint: Constraint | None
@@ -48,6 +51,7 @@ class Session:
     _matcher: Matcher
     _steps: list[Step]
     _outcome: Outcome | None
+    _detours: dict[int, Detour]
 
     def __init__(
         self,
@@ -61,17 +65,25 @@ class Session:
         top_p: float | None = None,
         seed: int | None = 0,
         engine: str = "auto",
+        callbacks: Mapping[str, Callback] | None = None,
     ) -> None:
         self.model = model
         seed = secrets.randbits(32) if seed is None else seed
         self.sampling = Sampling(temperature, top_k or 0, 1.0 if top_p is None else top_p, seed)
         self.prompt = model.render(prompt, messages)
         self._logits = LogitStore(model, self.prompt)
+        self.callbacks = dict(callbacks or {})
+        self._answers: dict[tuple[str, str, str], object] = {}
         self._constrain(constraint, engine)
 
     @staticmethod
-    def from_trace(model: Model, trace: Trace, constraint: object = None) -> Session:
-        """Go on with a saved run. A completion engine is not saved, so pass it as `constraint`."""
+    def from_trace(
+        model: Model,
+        trace: Trace,
+        constraint: object = None,
+        callbacks: Mapping[str, Callback] | None = None,
+    ) -> Session:
+        """Go on with a saved run. Code is not saved, so pass a completion engine and callbacks again."""
         if trace.model.vocabulary_fingerprint != model.vocabulary.fingerprint:
             raise InputError(f"The run was made with {trace.model.name}, which has other tokens.")
         if not all(0 <= i < model.vocabulary.size for i in trace.prompt.token_ids or [-1]):
@@ -82,9 +94,10 @@ class Session:
         session = Session.__new__(Session)
         session.model, session.sampling, session.prompt = model, trace.sampling, trace.prompt
         session._logits = LogitStore(model, trace.prompt)
+        session.callbacks, session._answers = dict(callbacks or {}), {}
         session._constrain(constraint, trace.engine.name if known else "auto")
         for step in trace.steps:
-            if not session._matcher.try_advance(step.token_id):
+            if not retrace(session._matcher, step):
                 raise InputError(
                     f"The constraint refuses the token of the run's step {step.index}."
                 )
@@ -122,7 +135,15 @@ class Session:
         for token_id in token_ids:
             if not trial.try_advance(token_id):
                 raise TokenRejected(
-                    str(explain(self.constraint, text, vocabulary.token(token_id), False))
+                    str(
+                        explain(
+                            self.constraint,
+                            text,
+                            vocabulary.token(token_id),
+                            False,
+                            trial.path or ("this place" if self.callbacks else None),
+                        )
+                    )
                 )
             text += vocabulary.tokens[token_id]
         return [self._step(operator.index(token_id)) for token_id in token_ids][-1]
@@ -133,10 +154,7 @@ class Session:
             raise InputError(f"Cannot keep {keep!r} steps of a run that has {len(self._steps)}.")
         if keep == len(self._steps) and self.stop_reason == "eos":
             return
-        matcher = self._start.fork()
-        for step in self._steps[:keep]:
-            matcher.advance(step.token_id)
-        self._matcher, self._steps, self._outcome = matcher, self._steps[:keep], None
+        self._go_back(keep)
 
     def branch(self, keep: int) -> Session:
         """An independent session with the first `keep` steps. This one stays as it is."""
@@ -148,6 +166,8 @@ class Session:
     def under(self, constraint: object, engine: str = "auto") -> Session:
         """A session with no steps, under another constraint, that reuses the forward passes."""
         twin = copy.copy(self)
+        if constraint is None or not isinstance(as_constraint(constraint), JsonSchema):
+            twin.callbacks = {}
         twin._constrain(constraint, engine)
         return twin
 
@@ -155,11 +175,13 @@ class Session:
         """Take these tokens as steps. Those that would not have been drawn are marked as forced."""
         for token_id in token_ids:
             if len(self._steps) not in forced_indices:
-                before = self._matcher.fork()
-                if self.step().token_id == token_id:
-                    continue
-                self._matcher, self._outcome = before, None
-                self._steps.pop()
+                before = self._matcher.fork(), self.steps, dict(self._detours)
+                with suppress(RunStopped):
+                    if self.step().token_id == token_id and len(self._steps) > len(before[1]):
+                        continue
+                if self.stop_reason == "error":
+                    return
+                (self._matcher, self._steps, self._detours), self._outcome = before, None
             self.force(token_id)
 
     def log_probs(self, step: int | None = None) -> NDArray[np.float32]:
@@ -183,7 +205,9 @@ class Session:
         if index == len(self._steps) and self.stop_reason == "eos":
             return Explanation(shown, False, "the run has ended")
         mask = self._steps[index].mask if index < len(self._steps) else self._matcher.mask()
-        return explain(self.constraint, bytes_of(self._steps[:index]), shown, bool(mask[token]))
+        path = self._steps[index].callback if index < len(self._steps) else self._matcher.path
+        prefix = bytes_of(self._steps[:index])
+        return explain(self.constraint, prefix, shown, bool(mask[token]), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_trace(self.trace, path)
@@ -223,9 +247,13 @@ class Session:
         start: Matcher = Unconstrained(self.model.vocabulary)
         if self.constraint is not None:
             start = engines.compile(self.constraint, self.model.vocabulary, engine)
+        if self.callbacks:
+            from playground.callbacks.steering import Steered  # It imports jsonschema.
+
+            start = Steered(start, self.constraint, self.callbacks, self._answers)
         self.engine = EngineInfo(start.engine, start.exact, perf_counter() - began, start.notes)
         self._start, self._matcher = start, start.fork()
-        self._steps, self._outcome = [], None
+        self._steps, self._outcome, self._detours = [], None, {}
 
     def _token_ids(self, before: int | None = None) -> list[int]:
         count = len(self._steps)
@@ -235,68 +263,56 @@ class Session:
 
     def _step(self, forced: int | None) -> Step:
         self._require_open()
-        watch = Stopwatch(self.model.device)
-        try:
-            with watch.host("mask"):
-                mask = self._matcher.mask()
-            if not mask.any():
-                self._dead_end()
-            logits, seconds = self._logits.after(self._token_ids())
-            watch.add("forward", seconds)
-            with watch.device("apply"):
-                masked = Masked.of(logits, mask)
-            token_id, struck = self._choose(masked.logits, forced, watch)
-            with watch.device("statistics"):
-                figures = measure(masked, token_id, self.model.vocabulary)
-        except (EngineError, ModelError) as error:
-            self.rewind(len(self._steps))
-            self._stop("error", str(error), error)
-        except KeyboardInterrupt:  # The matcher may be one token ahead of the steps.
-            self.rewind(len(self._steps))
-            raise
-        count = int(np.count_nonzero(mask))
-        step = Step(
-            index=len(self._steps),
-            chosen=figures.chosen,
-            forced=forced is not None,
-            allowed_count=count,
-            log_allowed_mass=figures.log_allowed_mass,
-            only_end=count == sum(bool(mask[i]) for i in self.model.vocabulary.eos_ids),
-            exact=self._matcher.exact,
-            timing=watch.timing(),
-            top_allowed=figures.top_allowed,
-            top_masked=figures.top_masked,
-            struck=tuple(struck),
-            vocabulary_size=len(mask),
-            packed_mask=pack(mask),
-        )
+        while True:
+            index = len(self._steps)
+            place = Place(self.model, self._logits, self.sampling, self._token_ids())
+            try:
+                step = take_step(place, self._matcher, forced, self._detours.get(index, Detour()))
+                break
+            except DeadEnd:
+                if not self._backtrack():
+                    self._go_back(index)
+                    self._stop("dead_end", _DEAD_END if self._matcher.exact else _NO_WAY_OUT)
+            except (EngineError, ModelError) as error:
+                self._go_back(index)
+                self._stop("error", str(error), error)
+            except KeyboardInterrupt:  # The matcher may be one token ahead of the steps.
+                self._go_back(index)
+                raise
         self._steps.append(step)
         self._outcome = self._judge() if step.chosen.is_end else None
         return step
 
-    def _choose(
-        self, logits: torch.Tensor, forced: int | None, watch: Stopwatch
-    ) -> tuple[int, list[int]]:
-        """Draw a token and advance. If an inexact matcher refuses it, strike it and redraw."""
-        struck: list[int] = []
-        while True:
-            with watch.device("sample"):
-                token_id = self._draw(logits, len(struck)) if forced is None else forced
-            with watch.host("advance"):
-                if self._matcher.try_advance(token_id):
-                    return token_id, struck
-                if self._matcher.exact:
-                    raise EngineError(f"{self.engine.name} refused token {token_id} of its mask.")
-                struck.append(token_id)
-                logits = logits.clone()
-                logits[token_id] = -math.inf
-                if len(struck) == _DRAWS_BEFORE_SWEEP:  # Trying them all beats drawing them all.
-                    logits = Masked.of(logits, self._matcher.takeable()).logits
+    def _backtrack(self) -> bool:
+        """An inexact mask can lead into a dead end. Take the last token back, and strike it."""
+        index = len(self._steps) - 1
+        # One white space is as hopeless as another, so a run of it is taken back and struck at once.
+        while index > 0 and all(s.chosen.token_bytes.isspace() for s in self._steps[index - 1 :]):
+            index -= 1
+        while index >= 0 and self._steps[index].inserted:
+            index -= 1
+        spent = sum(detour.backtracks for detour in self._detours.values())
+        taken_back = self._steps[max(index, 0) :]
+        if (
+            self._matcher.exact
+            or index < 0
+            or spent >= MOST_BACKTRACKS
+            or any(s.forced for s in taken_back)
+        ):
+            return False
+        step = self._steps[index]
+        deeper = sum(detour.backtracks for i, detour in self._detours.items() if i >= index)
+        struck = (*self._detours.get(index, Detour()).struck, step.token_id)
+        self._go_back(index)
+        self._detours[index] = Detour(struck, deeper + 1)
+        return True
 
-    def _draw(self, logits: torch.Tensor, attempt: int) -> int:
-        if float(logits.max()) == -math.inf:
-            self._dead_end()
-        return draw(logits, self.sampling, len(self._steps), attempt)
+    def _go_back(self, keep: int) -> None:
+        matcher = self._start.fork()
+        for step in self._steps[:keep]:
+            retrace(matcher, step)
+        self._matcher, self._steps, self._outcome = matcher, self._steps[:keep], None
+        self._detours = {index: d for index, d in self._detours.items() if index < keep}
 
     def _require_open(self) -> None:
         if self.stop_reason == "eos":
@@ -317,9 +333,6 @@ class Session:
             f"but {validator} rejects it: {fault}" if fault else f"and {validator} accepts it."
         )
         return Outcome("eos", f"The text is finished, {verdict}", not fault, validator)
-
-    def _dead_end(self) -> NoReturn:
-        self._stop("dead_end", "Dead end: no token of this model can continue the text or end it.")
 
     def _stop(self, reason: str, message: str, cause: Exception | None = None) -> NoReturn:
         self._cut_off(reason, message)

@@ -82,17 +82,17 @@ class Reading:
         self._prompt_ids = list(prompt_ids)
         parameters = inspect.signature(network.forward).parameters
         self._cache_name = next((name for name in _CACHE_ARGUMENTS if name in parameters), None)
-        self._options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
+        self._keeps_few = "logits_to_keep" in parameters
         self._cache: Any = None
         self._read: list[int] = []
 
     @torch.inference_mode()
-    def logits(self, completion: Sequence[int]) -> torch.Tensor:
-        """The logits of the token after `completion`, on the model's device."""
+    def logits(self, completion: Sequence[int], count: int = 1) -> torch.Tensor:
+        """A row of logits after each of the last `count` tokens, on the model's device."""
         tokens = [*self._prompt_ids, *completion]
-        self._keep_shared_with(tokens[:-1])
+        self._keep_shared_with(tokens[:-count])
         cache, self._cache = self._cache, None  # An interrupted pass leaves it half written.
-        inputs: dict[str, Any] = dict(self._options)
+        inputs: dict[str, Any] = {"logits_to_keep": count} if self._keeps_few else {}
         if self._cache_name:
             inputs |= {self._cache_name: cache, "use_cache": True}
         fresh = torch.tensor([tokens[len(self._read) :]], device=self._network.device)
@@ -101,7 +101,7 @@ class Reading:
         except torch.OutOfMemoryError as error:
             raise ModelError("The model ran out of memory.", hint="Shorten the prompt.") from error
         self._cache, self._read = getattr(output, self._cache_name or "", None), tokens
-        logits: torch.Tensor = output.logits[0, -1].clone()
+        logits: torch.Tensor = output.logits[0, -count:]
         return logits
 
     def _keep_shared_with(self, tokens: list[int]) -> None:

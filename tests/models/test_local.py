@@ -16,7 +16,7 @@ def test_the_cache_gives_the_logits_of_a_whole_pass_after_any_rewind(tiny_folder
     reading = model.read(prompt)
     for completion in [[], [5], [5, 6], [5, 6, 7], [5], [5, 9], [], [8], [8, 3]]:
         whole = model.network(torch.tensor([[*prompt.token_ids, *completion]])).logits[0, -1]
-        torch.testing.assert_close(reading.logits(completion), whole, atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(reading.logits(completion)[0], whole, atol=1e-4, rtol=1e-4)
 
 
 def test_a_step_is_one_pass_over_one_token_also_after_a_rewind(tiny):

@@ -1,0 +1,195 @@
+"""A schema's matcher that asks a callback when a value at its path is about to begin.
+
+One token, such as `":"9`, can cross from a name into the value. So the callback is asked when a
+token is drawn that holds the value's first byte. That token is not written. Its bytes before the
+value are kept, as the model has chosen them, and the callback's answer governs the rest.
+"""
+
+from __future__ import annotations
+
+import copy
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from playground.callbacks import answers
+from playground.callbacks.paths import JsonPath, read_path
+from playground.callbacks.state import DECLINE, Callback, State
+from playground.constraints.base import Constraint, Lowered
+from playground.constraints.convert import as_constraint
+from playground.constraints.json_prefix import JsonPrefix, read_prefix
+from playground.constraints.schema import JsonSchema
+from playground.constraints.schema.places import parts_at
+from playground.engines import csd
+from playground.engines.matcher import Matcher
+from playground.errors import ConstraintError, EngineError, PlaygroundError
+from playground.vocabulary import Mask, unfinished, utf8
+
+Answers = dict[tuple[str, str, str], Any]
+"""What each callback returned, by its path, the value's path and the document so far."""
+
+
+@dataclass(frozen=True)
+class _Hold:
+    """A value that a callback governs. It begins at byte `start`, inside `depth` containers.
+
+    `queue` holds the tokens still to insert, and is None if the model writes the value.
+    """
+
+    path: str
+    start: int
+    depth: int
+    matcher: Matcher
+    queue: tuple[int, ...] | None
+
+
+class Steered(Matcher):
+    def __init__(
+        self, inner: Matcher, schema: object, callbacks: Mapping[str, Callback], known: Answers
+    ) -> None:
+        if not isinstance(schema, JsonSchema):
+            raise ConstraintError("Callbacks need a JsonSchema as the constraint.")
+        for path, function in callbacks.items():
+            if not callable(function):
+                raise ConstraintError(
+                    f"The callback at {path} is not a function.", hint="Use lambda state: value."
+                )
+        super().__init__(inner.vocabulary)
+        self.engine, self.exact, self.notes = inner.engine, inner.exact, inner.notes
+        self._inner, self._schema, self._known = inner, schema, known
+        self._callbacks = [(read_path(p, schema.document), f) for p, f in callbacks.items()]
+        self._text = b""
+        self._holds: tuple[_Hold, ...] = ()
+
+    @property
+    def path(self) -> str | None:
+        return self._holds[-1].path if self._holds else None
+
+    @property
+    def queue(self) -> tuple[int, ...]:
+        return self._holds[-1].queue or () if self._holds else ()
+
+    def commit(self, token_id: int) -> bool:
+        token = self.vocabulary.tokens[token_id]
+        if any(hold.queue for hold in self._holds) or not token or not self._permits(token_id):
+            return False
+        for start, prefix, (path, function) in self._openings(token):
+            state = State.at(prefix)
+            try:
+                answer = self._ask(path, function, state)
+                if answer is not DECLINE:
+                    self._holds += (self._hold(answer, prefix, token[: start - len(self._text)]),)
+                    return True
+            except PlaygroundError as error:
+                cause = error.message.rstrip(".")
+                raise EngineError(f"The callback at {state.path} failed: {cause}.") from error
+        return False
+
+    def fork(self) -> Self:
+        twin = super().fork()
+        twin._inner = self._inner.fork()
+        twin._holds = tuple(replace(hold, matcher=hold.matcher.fork()) for hold in self._holds)
+        return twin
+
+    def takeable(self) -> Mask:
+        return self.mask() & self._inner.takeable()
+
+    def _text_mask(self) -> Mask:
+        mask = self._inner._text_mask()
+        for hold in self._holds:
+            mask &= hold.matcher._text_mask()
+        return mask
+
+    def _may_end(self) -> bool:
+        return self._inner._may_end() and all(hold.matcher._may_end() for hold in self._holds)
+
+    def _accept_end(self) -> bool:
+        return self._may_end() and self._inner._accept_end()
+
+    def _take(self, token_id: int) -> bool:
+        holds = self._holds
+        while self.commit(token_id):
+            pass
+        if not self._permits(token_id):
+            self._holds = holds
+            return False
+        token, before = self.vocabulary.tokens[token_id], len(self._text)
+        for matcher in (self._inner, *(hold.matcher for hold in self._holds)):
+            matcher.advance(token_id)
+        self._text += token
+        held, self._holds = self._holds, ()
+        closed = self._closed_since(before) if held else []
+        for hold in held:
+            if not any(depth == hold.depth and end > hold.start for depth, end in closed):
+                self._holds += (replace(hold, queue=self._rest(hold.queue, token_id)),)
+        return True
+
+    def _closed_since(self, offset: int) -> list[tuple[int, int]]:
+        """The depth and the end of each value that has closed."""
+        found = []
+
+        def closed(prefix: JsonPrefix, value: Any, end: int) -> None:
+            if end > offset and prefix.expecting != "key":
+                found.append((len(prefix.containers), end))
+
+        read_prefix(self._text, closed)
+        return found
+
+    def _permits(self, token_id: int) -> bool:
+        return all(m._allows(token_id) for m in (self._inner, *(h.matcher for h in self._holds)))
+
+    def _rest(self, queue: tuple[int, ...] | None, taken: int) -> tuple[int, ...] | None:
+        if not queue or queue[0] == taken:
+            return queue and queue[1:]
+        tokens = self.vocabulary.tokens  # Another spelling was forced.
+        return tuple(
+            self.vocabulary.encode_bytes(b"".join(tokens[i] for i in queue)[len(tokens[taken]) :])
+        )
+
+    def _openings(self, token: bytes) -> list[tuple[int, JsonPrefix, tuple[JsonPath, Callback]]]:
+        """Each value that begins in the token, with each callback whose path it matches."""
+        found = []
+        governed = {hold.start for hold in self._holds}
+
+        def opened(prefix: JsonPrefix, start: int) -> None:
+            if start >= len(self._text) and start not in governed:
+                steps = [container.step for container in prefix.containers]
+                matching = (entry for entry in self._callbacks if entry[0].matches(steps))
+                found.extend((start, copy.deepcopy(prefix), entry) for entry in matching)
+
+        read_prefix(self._text + token, opened=opened)
+        return found
+
+    def _ask(self, path: JsonPath, function: Callback, state: State) -> Any:
+        key = path.text, state.path, json.dumps(state.document)
+        if key not in self._known:
+            try:
+                self._known[key] = function(state)
+            except PlaygroundError:
+                raise
+            except Exception as error:
+                raise EngineError(f"it raised {type(error).__name__}: {error}") from error
+        return self._known[key]
+
+    def _hold(self, answer: Any, prefix: JsonPrefix, before: bytes) -> _Hold:
+        depth, vocabulary = len(prefix.containers), self.vocabulary
+        options = parts_at(self._schema.document, prefix, depth)
+        part = unfinished(self._text)
+        opening, queue = (part + before).decode(), None
+        if isinstance(answer, Constraint | re.Pattern) or type(answer).__module__.startswith(
+            "outlines"
+        ):
+            syntax = answers.syntax_under(self._schema, options, opening, as_constraint(answer))
+        else:
+            text = answers.spelt(self._schema, options, answer)
+            syntax = answers.syntax_of_text(opening, text)
+            queue, trial = tuple(vocabulary.encode_bytes(before + utf8(text))), self._inner.fork()
+            if not all(map(trial.try_advance, queue)):
+                raise EngineError(
+                    f"it returned {text:.80}, which the schema does not take after what is written"
+                )
+        matcher = csd.build(Lowered(syntax), vocabulary)
+        matcher.take_bytes(part)
+        return _Hold(prefix.path(), len(self._text) + len(before), depth, matcher, queue)

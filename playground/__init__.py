@@ -39,6 +39,14 @@ _MODULES = {
     "decoding.session": ("Session",),
     "decoding.logits_processor": ("LogitsProcessor",),
     "analysis.compare": ("compare",),
+    "analysis.findings": ("findings", "apply_fix", "next_big_prune"),
+    "analysis.automaton": ("automaton",),
+    "analysis.branches": ("Branches", "compare_branches", "unconstrained"),
+    "analysis.replay": ("replay",),
+    "analysis.tokens": ("search_tokens", "follow_token", "allowed_tokens", "removed"),
+    "analysis.prompt": ("prompt_report",),
+    "analysis.export": ("steps_csv", "code_for"),
+    "reasons.samples": ("sample_texts",),
     "widget": ("Playground",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -17,6 +17,7 @@ from playground import engines as core
 from playground.analysis.peers import installed_peers
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
+from playground.constraints.convert import from_source
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, InputError, PlaygroundError
 from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of, overrides
@@ -158,7 +159,10 @@ class Comparison:
             build(Choice(["a"]), self._vocabulary)
         began = perf_counter()
         try:
-            matcher = build(self._constraint, self._vocabulary)
+            # Read anew, so that each engine pays for reading and lowering it, as a peer does.
+            declared = isinstance(self._constraint, Declared)
+            constraint = from_source(self._constraint.describe()) if declared else self._constraint
+            matcher = build(constraint, self._vocabulary)
         except ConstraintError as error:
             return EngineRun(name, refusal=error.message)
         compile_seconds = perf_counter() - began

@@ -112,7 +112,8 @@ def _literal(value: object) -> str:
 def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
     match constraint:
         case JsonSchema():
-            call = f"JsonSchema({_literal(constraint.schema)}, whitespace={constraint.whitespace!r}{', any_order=True' * constraint.any_order})"
+            options = f"whitespace={constraint.whitespace!r}, any_order={constraint.any_order}"
+            call = f"JsonSchema({_literal(constraint.schema)}, {options})"
         case Grammar():
             call = f"Grammar({_literal(constraint.source)}, start={constraint.start!r})"
         case Choice():

@@ -93,7 +93,7 @@ def syntax_under(
     """The text `before`, then a value that meets both the schema and the returned constraint."""
     if not isinstance(answer, Regex | Choice | JsonSchema):
         raise InputError(
-            f"it returned a {type(answer).__name__}; a Regex, a Choice or a JsonSchema can stand for a value"
+            f"it returned a {type(answer).__name__}, not a Regex, a Choice or a JsonSchema"
         )
     if relaxation := relaxation_of(answer):
         raise InputError(
@@ -120,7 +120,7 @@ def _takes_strings(options: list[Parts]) -> bool:
 
 
 def _as_part(answer: Declared, takes_strings: bool) -> Part:
-    """A regex or a choice is about a string's content or, where no string fits, the value's text."""
+    """A regex or a choice is about a string's content or, where none fits, the value's text."""
     if isinstance(answer, JsonSchema):
         return answer.document.root
     if isinstance(answer, Choice):

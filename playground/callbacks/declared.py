@@ -1,4 +1,4 @@
-"""Callbacks that are data, and so can come from a page or a link. They run no code of the sender's."""
+"""Callbacks that are data, and so can come from a page or a link. They run no sender's code."""
 
 from __future__ import annotations
 

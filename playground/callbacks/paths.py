@@ -21,7 +21,9 @@ _SELECTOR = re.compile(
     | \.(?: (?P<member>\*) | (?P<name>[^][.*\s'"]+) )""",
     re.VERBOSE,
 )
-_SYNTAX = "Write it as $.books[*].isbn, $.books[0]['the title'] or $..isbn. Filters and slices are not supported."
+_SYNTAX = (
+    "Write it as $.books[*].isbn, $.books[0]['the title'] or $..isbn, with no filter or slice."
+)
 
 
 class Wildcard(Enum):

@@ -150,7 +150,7 @@ class Steered(Matcher):
 
     def _openings(self, token: bytes) -> list[tuple[int, JsonPrefix, tuple[JsonPath, Callback]]]:
         """Each value that begins in the token, with each callback whose path it matches."""
-        found = []
+        found: list[tuple[int, JsonPrefix, tuple[JsonPath, Callback]]] = []
         governed = {hold.start for hold in self._holds}
 
         def opened(prefix: JsonPrefix, start: int) -> None:

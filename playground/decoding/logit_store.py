@@ -37,7 +37,7 @@ class LogitStore:
         return self._passes.get(tuple(completion))
 
     def after(self, completion: Sequence[int], last: int = 1) -> Pass:
-        """With `last`, one pass also gives the logits before the last few tokens, and they share its time."""
+        """With `last`, one pass gives the logits after each of the last few tokens."""
         keys = [tuple(completion[: len(completion) - back]) for back in reversed(range(last))]
         with self._lock:
             if any(key not in self._passes for key in keys):

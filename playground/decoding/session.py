@@ -83,7 +83,7 @@ class Session:
         constraint: object = None,
         callbacks: Mapping[str, Callback] | None = None,
     ) -> Session:
-        """Go on with a saved run. Code is not saved, so pass a completion engine and callbacks again."""
+        """Go on with a saved run. Pass again what is code: a completion engine, callbacks."""
         if trace.model.vocabulary_fingerprint != model.vocabulary.fingerprint:
             raise InputError(f"The run was made with {trace.model.name}, which has other tokens.")
         if not all(0 <= i < model.vocabulary.size for i in trace.prompt.token_ids or [-1]):
@@ -286,7 +286,7 @@ class Session:
     def _backtrack(self) -> bool:
         """An inexact mask can lead into a dead end. Take the last token back, and strike it."""
         index = len(self._steps) - 1
-        # One white space is as hopeless as another, so a run of it is taken back and struck at once.
+        # One white space is as hopeless as another, so a run of it is taken back at once.
         while index > 0 and all(s.chosen.token_bytes.isspace() for s in self._steps[index - 1 :]):
             index -= 1
         while index >= 0 and self._steps[index].inserted:

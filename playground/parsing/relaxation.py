@@ -29,7 +29,7 @@ class Relaxation(Protocol):
     constructs: tuple[str, ...]
 
     def fault(self, text: bytes, checked: int) -> str | None:
-        """Why no accepted text begins so, where that is sure. The first `checked` bytes are fine."""
+        """Why surely no accepted text begins so. The first `checked` bytes are known good."""
 
     def may_fault(self, token: bytes) -> bool:
         """False if `fault` surely finds nothing new in this token."""

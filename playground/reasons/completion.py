@@ -6,12 +6,13 @@ from playground.constraints.completion import CompletionEngine
 from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of
 from playground.parsing.recogniser import Recogniser
 from playground.patterns.automaton import State
+from playground.patterns.tree import Chars, chars
 from playground.reasons.grammar import GrammarNarrator
 from playground.reasons.reason import Reason, first_character, listing
 from playground.reasons.tracker import Tracker
 from playground.vocabulary import unfinished
 
-_SHOWN = 12
+_MOST_NAMED = 100
 
 
 class CompletionNarrator:
@@ -44,34 +45,39 @@ class CompletionNarrator:
 
     def _offer(self, prefix: bytes) -> str:
         place = self._tracker.position(prefix.removesuffix(unfinished(prefix)))
-        strands = (*place.strands, *place.opened)
-        states = dict.fromkeys(s for strand in strands for s in place.table.states(strand.state))
-        return listing(text for state in states for text in _continuations(state)) or "nothing more"
+        named, vague = [], []
+        for strand in (*place.strands, *place.opened):
+            piece = strand.piece.decode()
+            for state in place.table.states(strand.state):
+                texts = _continuations(state)
+                named += [repr(piece + text) for text in texts or ()]
+                vague += [_beginnings(state)] if texts is None else []
+        return listing(named + vague) or "nothing more"
 
 
-def _continuations(start: State) -> list[str]:
-    """The texts that finish the piece or, where they are many, how they begin."""
+def _ways(state: State) -> list[tuple[Chars, State]]:
+    blocks, targets = state.moves
+    return [(m, t) for m, t in zip(blocks.members, targets, strict=True) if t and t.live]
+
+
+def _continuations(start: State) -> list[str] | None:
+    """The texts that finish the piece, or None if they are too many to name."""
     found, pending = [], [("", start)]
-    for text, state in pending:
+    while pending:
+        text, state = pending.pop()
         if text and state.exit:
-            found.append(repr(text))
-        blocks, targets = state.moves
-        ways = [(m, t) for m, t in zip(blocks.members, targets, strict=True) if t and t.live]
-        width = sum(high - low + 1 for members, _ in ways for low, high in members.ranges)
-        if (
-            len(text) > 40
-            or width > _SHOWN
-            or len(pending) > 60 * _SHOWN
-            or state in dict(ways).values()
-        ):
-            ranges = sorted(r for members, _ in ways for r in members.ranges)
-            shown = "".join(_range(*r) for r in ranges[:5]) + "…" * (len(ranges) > 5)
-            found += [f"{text!r}[{shown}]" if text else f"[{shown}]"] if ways else []
-            continue
-        for members, target in ways:
-            codes = (code for low, high in members.ranges for code in range(low, high + 1))
-            pending += ((text + chr(code), target) for code in codes)
-    return found
+            found.append(text)
+        steps = [(r, target) for members, target in _ways(state) for r in members.ranges]
+        width = sum(high - low + 1 for (low, high), _ in steps)
+        if len(found) + len(pending) + width > _MOST_NAMED or len(text) > _MOST_NAMED:
+            return None
+        pending += ((text + chr(c), t) for (low, high), t in steps for c in range(low, high + 1))
+    return sorted(found)
+
+
+def _beginnings(state: State) -> str:
+    ranges = chars(r for members, _ in _ways(state) for r in members.ranges).ranges
+    return "[" + "".join(_range(*r) for r in ranges[:5]) + "…" * (len(ranges) > 5) + "]…"
 
 
 def _range(low: int, high: int) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from playground.constraints.json_text import span_of
 from playground.constraints.schema import numbers, strings
-from playground.constraints.schema.derived import cause_of
+from playground.constraints.schema.derived import Derived, cause_of
 from playground.constraints.schema.document import Part
 from playground.constraints.schema.shapes import Shape
 from playground.parsing.byte_table import DEAD, ByteTable
@@ -97,7 +97,7 @@ def culprits(shape: Shape, text: bytes, whole: bool) -> list[Keyword] | None:
 
 def string_reason(cited: list[Keyword], byte: bytes, shown: str, path: str) -> Reason:
     action = "end here" if byte == b'"' else f"go on with {shown}"
-    written = len(cited) == 1 and cause_of(*cited[0]) == cited[0]
+    written = len(cited) == 1 and not isinstance(cited[0].part, Derived)
     opening = _BREACHES.get(cited[0].name) if written else None
     return citing(opening or f"the string cannot {action} under", cited, path)
 

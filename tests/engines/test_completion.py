@@ -152,3 +152,12 @@ def test_a_subclass_narrows_by_overriding_complete():
 
     matcher = pg.compile(OnlyB(LIST, "list"), bytes_and())
     assert [accepts(matcher, text) for text in ("aa,b;", "aa,a;", "a,bb;")] == [True, False, False]
+
+
+def test_masks_on_a_real_vocabulary_equal_those_of_the_grammar(smol_vocabulary):
+    source = 'start: "let " NAME " = " (NAME | /[0-9]/) ";"\nNAME: /[a-z]{1,9}/'
+    own, plain = (pg.compile(c, smol_vocabulary) for c in (Unchanged(source), pg.Grammar(source)))
+    for token_id in smol_vocabulary.encode("let total = count;"):
+        assert allowed(own) == allowed(plain)
+        own.advance(token_id)
+        plain.advance(token_id)

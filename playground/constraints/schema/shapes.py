@@ -19,7 +19,7 @@ TYPES = ("null", "boolean", "integer", "fraction", "string", "array", "object")
 
 
 class Condition(NamedTuple):
-    """Logic that is still to be resolved. For "not", `part` must fail; else it holds the keyword."""
+    """Logic still to be resolved. For "not", `part` must fail; else it holds the keyword."""
 
     cause: Cause
     kind: str

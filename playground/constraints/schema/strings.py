@@ -59,7 +59,7 @@ def spellings(shape: Shape, late: list[Cause] | None = None, with_formats: bool 
 def conditions(
     shape: Shape, late: list[Cause], with_formats: bool = True
 ) -> tuple[list[Node], list[Node]]:
-    """Patterns that a string must all match, of which there is at least one, and those it must not."""
+    """Patterns that a string must all match (at least one), and those that it must not."""
     required: list[Node] = []
     excluded = [exactly(value) for value in shape.excepted if isinstance(value, str)]
     for keyword, found in (("pattern", required), ("$notPattern", excluded)):

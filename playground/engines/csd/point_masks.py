@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from playground.engines.csd.trie import Indices, Trie
 from playground.parsing.points import Follower, Place, Point
 from playground.patterns.automaton import Automaton
 from playground.vocabulary import Mask, Vocabulary, pack, unpack
+
+_CROWD = 2_000
+
+
+class _Sorted(NamedTuple):
+    """The tokens below a trie node that stay inside a pattern, and those that go on after a match.
+
+    Where very many go on, as after a space, `crowded` holds the node, to be walked in bulk again.
+    """
+
+    inside: bytes
+    leavers: Indices
+    crowded: list[int]
 
 
 class PointMachine(Follower):
@@ -17,7 +32,7 @@ class PointMachine(Follower):
         super().__init__(origin, automaton)
         self._tokens = vocabulary.tokens
         self._trie = trie
-        self._sorted: dict[int, tuple[bytes, Indices]] = {}
+        self._sorted: dict[tuple[int, int], _Sorted] = {}
         self._held = 0
 
     @property
@@ -29,29 +44,39 @@ class PointMachine(Follower):
 
     def mask(self, place: Place) -> Mask:
         mask, leaving = np.zeros((2, self._trie.size), np.bool_)
-        for state in {strand.state for strand in (*place.strands, *place.opened)}:
-            inside, leavers = self._sort(state)
-            mask |= unpack(inside, self._trie.size)
-            leaving[leavers] = True
-        # Tokens share their prefixes, and so the engine is asked about each prefix once.
         places = {b"": place}
+
+        def after(text: bytes) -> Place:
+            """Tokens share their prefixes, and so the engine is asked about each prefix once."""
+            if text not in places:
+                before = after(text[:-1])
+                places[text] = before.after(text[-1]) if before else before
+            return places[text]
+
+        pending = [(strand.state, 0) for strand in (*place.strands, *place.opened)]
+        seen = set()
+        while pending:
+            if (key := pending.pop()) not in seen:
+                seen.add(key)
+                inside, leavers, crowded = self._sort(*key)
+                mask |= unpack(inside, self._trie.size)
+                leaving[leavers] = True
+                for node in crowded:
+                    pending += ((s.state, node) for s in after(self._trie.path(node)).opened)
         for token_id in np.flatnonzero(leaving & ~mask).tolist():
-            token, reached = self._tokens[token_id], place
-            for end in range(1, len(token) + 1):
-                if token[:end] not in places:
-                    places[token[:end]] = reached.after(token[end - 1])
-                if not (reached := places[token[:end]]):
-                    break
-            mask[token_id] = bool(reached)
+            mask[token_id] = bool(after(self._tokens[token_id]))
         return self._trie.add_twins(mask)
 
-    def _sort(self, state: int) -> tuple[bytes, Indices]:
-        """The tokens that stay inside the pattern, and those that go on after a match of it."""
-        if state not in self._sorted:
-            nodes, states = self._trie.walk(self.table, state, self._trie.top)
-            inside = np.zeros(self._trie.size, np.bool_)
-            inside[self._trie.tokens_at(nodes)] = True
-            beyond = self._trie.tokens_below(nodes[self.table.exit_numbers[states] != 0])
-            self._sorted[state] = bits, leavers = pack(inside), beyond[~inside[beyond]]
-            self._held += len(bits) + leavers.nbytes + 400
-        return self._sorted[state]
+    def _sort(self, state: int, root: int) -> _Sorted:
+        if (state, root) not in self._sorted:
+            trie = self._trie
+            nodes, states = trie.walk(self.table, state, trie.children(np.array([root]))[0])
+            inside = np.zeros(trie.size, np.bool_)
+            inside[trie.tokens_at(nodes)] = True
+            exits = nodes[self.table.exit_numbers[states] != 0]
+            crowded = trie.subtree_sizes[exits] > _CROWD
+            beyond = trie.tokens_below(exits[~crowded])
+            found = _Sorted(pack(inside), beyond[~inside[beyond]], exits[crowded].tolist())
+            self._sorted[state, root] = found
+            self._held += len(found.inside) + found.leavers.nbytes + 400
+        return self._sorted[state, root]

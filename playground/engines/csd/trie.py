@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -74,10 +76,24 @@ class Trie:
         """The tokens of which one of the nodes is a proper prefix."""
         marked, below = np.zeros((2, len(self.bytes)), np.bool_)
         marked[nodes] = True
-        for start, end in zip(self._levels, self._levels[1:], strict=False):
+        for start, end in pairwise(self._levels):
             below[start:end] = marked[self._parents[start:end]]
             marked[start:end] |= below[start:end]
         return self.tokens_at(np.flatnonzero(below))
+
+    def path(self, node: int) -> bytes:
+        data = bytearray()
+        while node:
+            data.append(self.bytes[node])
+            node = self._parents[node]
+        return bytes(data[::-1])
+
+    @cached_property
+    def subtree_sizes(self) -> Indices:
+        sizes = np.ones(len(self.bytes), np.intp)
+        for start, end in reversed(list(pairwise(self._levels))):
+            np.add.at(sizes, self._parents[start:end], sizes[start:end])
+        return sizes
 
     def add_twins(self, mask: Mask) -> Mask:
         """A node holds one token. Give those with the same bytes its verdict."""

@@ -61,7 +61,7 @@ export function engines(element, context) {
         view.steps < steps
           ? `The first ${view.steps} of ${steps} steps`
           : counted(view.steps, "step");
-      status.textContent = `${extent}, timed once on this machine. The run’s engine and csd have met this constraint before, so their caches may be warm.`;
+      status.textContent = `${extent}, timed once on this machine. Each engine reads the constraint anew, and csd starts with empty caches.`;
     }
   }
 

@@ -149,3 +149,29 @@ def test_an_inexact_mask_is_shown_as_bounds(visit):
     expect(screen.figure("allowed")).to_have_text(re.compile("^≤"))
     expect(screen.figure("pruned")).to_have_text(re.compile("^[≥>]"))
     expect(screen.page.locator(".dp-engine")).to_contain_text("inexact")
+
+
+def test_a_long_run_keeps_its_extremes_in_the_timeline_and_every_token_in_reach(
+    visit, shelf, tiny_folder, tmp_path
+):
+    model = pg.load_model(tiny_folder(max_position_embeddings=512), device="cpu")
+    shelf.offered += (model.name,)
+    session = pg.Session(model, pg.Regex("[c-z]{251}![c-z]{200}"), prompt="a")
+    session.run(max_tokens=450)
+    session.save(tmp_path / "run.json")
+    screen = visit().settle()
+    page = screen.page
+    page.get_by_label("A saved run").set_input_files(tmp_path / "run.json")
+    expect(page.locator(".dp-timeline")).to_have_attribute("data-steps", "450")
+    expect(page.locator(".dp-legend")).to_contain_text("Of every 3 steps")
+    drawn = page.locator(".dp-plot").evaluate(
+        "plot => Object.fromEntries(plot.data.map(t => [t.meta, t.y]))"
+    )
+    assert min(drawn["allowed"]) == 1
+    assert max(drawn["pruned"]) == max(step.pruned_mass for step in session.steps)
+    page.keyboard.press("Home")
+    expect(screen.tokens.first).to_be_in_viewport()
+    screen.press("model")
+    page.wait_for_function(
+        "document.querySelector('.dp-plot').data.find(t => t.name === 'model').visible === false"
+    )

@@ -1,20 +1,24 @@
 // The plotly timeline. Python says what is drawn; this adds the steps, the theme and the cursor.
 
-import { onResize, quiet } from "../elements.js";
+import { el, onResize, quiet } from "../elements.js";
 import { stepCount } from "../store.js";
 import { palette } from "../theme.js";
 
 const FEWEST_COLUMNS = 24;
 const MOST_BARS = 60; // Beyond this a series is one filled outline, which is far quicker to draw.
 const MOST_POINTS = 200; // Beyond this each row draws only the most telling of neighbouring steps.
-const NARROW = 560;
 
 const columnsOf = (state) => Math.max(FEWEST_COLUMNS, stepCount(state));
 
 export function timeline(element, { store, driver, host, signal }) {
   const plot = element.querySelector(".dp-plot");
   const marker = element.querySelector(".dp-cursor");
-  const note = element.appendChild(quiet());
+  const note = quiet();
+  const hidden = new Set();
+  element.append(
+    ...rowLabels(store.state.timeline.layout),
+    legend(store.state.timeline.series, hidden, schedule, note),
+  );
   const { margin } = store.state.timeline.layout;
   let plotly = null;
   let scheduled = false;
@@ -36,7 +40,7 @@ export function timeline(element, { store, driver, host, signal }) {
     const colour = palette(element);
     const { state } = store;
     const config = { displayModeBar: false, doubleClick: false, showTips: false };
-    plotly.react(plot, tracesOf(state, colour), layoutOf(state, colour, element), config);
+    plotly.react(plot, tracesOf(state, colour, hidden), layoutOf(state, colour, element), config);
     columns = columnsOf(state);
     element.dataset.steps = stepCount(state);
     const stride = strideOf(state.run?.steps ?? []);
@@ -58,7 +62,7 @@ export function timeline(element, { store, driver, host, signal }) {
     const box = element.getBoundingClientRect();
     const share = (clientX - box.left - margin.l) / (box.width - margin.l - margin.r);
     const index = Math.floor(share * columns);
-    const onLegend = target.closest(".legend") || clientY > box.bottom - margin.b / 2;
+    const onLegend = target.closest(".dp-legend") || clientY > box.bottom - margin.b / 2;
     if (!onLegend && index >= 0 && index < stepCount(store.state)) driver.select(index);
   });
 
@@ -73,6 +77,36 @@ export function timeline(element, { store, driver, host, signal }) {
     },
     () => (plot.textContent = "The timeline cannot be drawn: plotly did not load."),
   );
+}
+
+// The labels and the legend are ours: plotly would measure their text anew at every step, and its
+// legend cannot be reached from the keyboard.
+function rowLabels({ annotations, margin }) {
+  return annotations.map(({ text, y }) => {
+    const label = el("span", { className: "dp-row-label" }, text);
+    label.style.bottom = `calc(${margin.b}px + (100% - ${margin.b + margin.t}px) * ${y})`;
+    return label;
+  });
+}
+
+function legend(series, hidden, redraw, note) {
+  const phases = series.filter(({ name }) => name);
+  const entry = ({ name, meta }) => {
+    const button = el(
+      "button",
+      { className: "dp-bare", ariaPressed: true, title: "Show or hide this phase" },
+      name,
+    );
+    button.style.setProperty("--dp-swatch", `var(--dp-${meta})`);
+    button.addEventListener("click", () => {
+      // With no phase left, plotly would drop the row.
+      if (!hidden.delete(meta) && hidden.size < phases.length - 1) hidden.add(meta);
+      button.ariaPressed = !hidden.has(meta);
+      redraw();
+    });
+    return button;
+  };
+  return el("div", { className: "dp-legend" }, note, ...phases.map(entry));
 }
 
 // Imported rather than put in a script tag, and once for all the widgets of a document.
@@ -112,7 +146,7 @@ function telling(steps, weigh) {
   return kept;
 }
 
-function tracesOf({ timeline, run }, colour) {
+function tracesOf({ timeline, run }, colour, hidden) {
   const steps = run?.steps ?? [];
   const shown = Object.fromEntries(
     Object.entries(WEIGHTS).map(([axis, weigh]) => [axis, telling(steps, weigh)]),
@@ -125,6 +159,7 @@ function tracesOf({ timeline, run }, colour) {
     const color = colour(trace.meta);
     Object.assign(trace, {
       uid: trace.meta,
+      visible: !hidden.has(trace.meta),
       // A trace with no points loses its axis.
       x: drawn.length ? drawn.map((step) => step.index) : [0],
       y: drawn.length ? points.map((point) => point.y) : [null],
@@ -143,13 +178,13 @@ function layoutOf(state, colour, element) {
   const family = getComputedStyle(element).fontFamily;
   layout.xaxis.range = [-0.5, columnsOf(state) - 0.5];
   Object.assign(layout.yaxis3, stepCount(state) ? { autorange: true } : { range: [0, 100] });
-  layout.legend.uirevision = "kept"; // A phase that was switched off stays off.
   for (const axis of [layout.yaxis, layout.yaxis2, layout.yaxis3]) axis.gridcolor = colour("faint");
   return {
     ...layout,
     width: element.clientWidth,
     height: element.clientHeight,
-    showlegend: element.clientWidth > NARROW,
+    showlegend: false,
+    annotations: [],
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     font: { family, size: 11, color: colour("quiet") },

@@ -19,6 +19,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.page
 	$(BIN)/python -m benchmarks.csd
+	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.schemas $(SCHEMAS))
 
 # Without their dependencies, since xgrammar asks for triton and needs none of it here.
 peers: $(READY)

@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import runpy
 import socket
 from collections.abc import Sequence
+from importlib import import_module
 
+from playground.callbacks.state import Callback
 from playground.ui.choices import default_model, offered_models
 from playground.ui.shelf import Shelf
 
@@ -28,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             "Hint: Choose another with --host or --port.\n",
         )
     with listener, contextlib.suppress(KeyboardInterrupt):
-        _serve(listener, options.host, options.model, options.device)
+        _serve(listener, options.host, options.model, options.device, dict(options.callback))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,7 +45,26 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
     add("--host", default="127.0.0.1", help="the address to listen on")
     add("--port", default=_DEFAULT_PORT, type=int, help="the port; 0 takes a free one")
+    add(
+        "--callback",
+        action="append",
+        default=[],
+        type=_function,
+        metavar="MODULE:FUNCTION",
+        help="offer a Python function as a callback, by its name; MODULE may be a .py file",
+    )
     return parser
+
+
+def _function(text: str) -> tuple[str, Callback]:
+    module, _, name = text.rpartition(":")
+    try:
+        found = runpy.run_path(module) if module.endswith(".py") else vars(import_module(module))
+    except Exception as error:  # The operator's module may raise anything.
+        raise argparse.ArgumentTypeError(f"{module or text} cannot be loaded: {error}") from None
+    if not callable(found.get(name)):
+        raise argparse.ArgumentTypeError(f"{module} has no function called {name!r}")
+    return name, found[name]
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -57,7 +79,9 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _serve(listener: socket.socket, host: str, model: str, device: str) -> None:
+def _serve(
+    listener: socket.socket, host: str, model: str, device: str, functions: dict[str, Callback]
+) -> None:
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     # The browser needs a core too, and PyTorch's threads all wait for one that has lost its core.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, _cores() // 2)))
@@ -66,7 +90,7 @@ def _serve(listener: socket.socket, host: str, model: str, device: str) -> None:
     from playground.ui.page import create_app
 
     # Only someone at this machine may name any model, since a name can be a folder or a download.
-    shelf = Shelf(offered_models(model), device, any_model=host in _LOOPBACK)
+    shelf = Shelf(offered_models(model), device, any_model=host in _LOOPBACK, functions=functions)
     app = create_app(shelf)
     shelf.fetch(model)
     address = f"[{host}]" if ":" in host else host

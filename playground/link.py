@@ -55,6 +55,7 @@ class SharedRun:
             vocabulary_fingerprint=trace.model.vocabulary_fingerprint,
             token_ids=tuple(step.token_id for step in trace.steps),
             forced=tuple(step.index for step in trace.steps if step.forced),
+            callbacks=trace.callbacks,
         )
 
 

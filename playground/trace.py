@@ -210,6 +210,7 @@ class Trace:
     sampling: Sampling
     steps: tuple[Step, ...]
     outcome: Outcome | None
+    callbacks: tuple[CallbackSource, ...] = ()
 
     @property
     def text(self) -> str:

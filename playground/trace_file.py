@@ -76,6 +76,12 @@ class _Constraint(BaseModel):
     any_order: bool = False
 
 
+class _Callback(BaseModel):
+    path: str
+    kind: str
+    text: str
+
+
 class _Engine(BaseModel):
     name: str
     exact: bool
@@ -115,6 +121,7 @@ class _Run(BaseModel):
     outcome: _Outcome | None
     steps: list[_Step]
     masks: list[str]
+    callbacks: list[_Callback] = []
 
 
 def save_trace(trace: live.Trace, path: str | os.PathLike[str]) -> None:
@@ -141,7 +148,7 @@ def load_trace(path: str | os.PathLike[str]) -> live.Trace:
 
 def dumps(trace: live.Trace) -> str:
     masks = {bits: i for i, bits in enumerate(dict.fromkeys(s.packed_mask for s in trace.steps))}
-    parts = "model", "constraint", "engine", "prompt", "sampling", "outcome"
+    parts = "model", "constraint", "engine", "prompt", "sampling", "outcome", "callbacks"
     record = {
         "format": FORMAT,
         "version": VERSION,
@@ -221,6 +228,7 @@ def _trace(run: _Run) -> live.Trace:
         live.Sampling(**dict(run.sampling)),
         tuple(_step(index, step, masks, size) for index, step in enumerate(run.steps)),
         live.Outcome(**dict(run.outcome)) if run.outcome else None,
+        tuple(live.CallbackSource(**dict(callback)) for callback in run.callbacks),
     )
 
 

@@ -7,6 +7,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,22 @@ KINDS = ("constant", "template", "lookup", "function")
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 
 
+@dataclass(frozen=True)
+class _Declared:
+    source: CallbackSource
+    function: Callback
+
+    def __call__(self, state: State) -> Any:
+        return self.function(state)
+
+
+def source_of(path: str, callback: Callback) -> CallbackSource:
+    """How a run records a callback. Of a function it keeps only the name."""
+    if isinstance(callback, _Declared):
+        return callback.source
+    return CallbackSource(path, "function", getattr(callback, "__name__", type(callback).__name__))
+
+
 def declared_callbacks(
     sources: Iterable[CallbackSource], functions: Mapping[str, Callback] | None = None
 ) -> dict[str, Callback]:
@@ -29,7 +46,7 @@ def declared_callbacks(
         if source.path in callbacks:
             raise InputError(f"There are two callbacks at {source.path}.")
         try:
-            callbacks[source.path] = _callback(source, functions or {})
+            callbacks[source.path] = _Declared(source, _callback(source, functions or {}))
         except (ConstraintError, InputError) as error:
             message = f"The callback at {source.path}: {error.message}"
             raise InputError(

@@ -17,6 +17,7 @@ import torch
 from numpy.typing import NDArray
 
 from playground import engines
+from playground.callbacks.declared import source_of
 from playground.callbacks.state import Callback
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint, from_source
@@ -27,7 +28,7 @@ from playground.engines.matcher import Matcher, Unconstrained
 from playground.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
 from playground.models.local import Model
 from playground.models.prompts import Messages
-from playground.reasons.explain import Explanation, explain
+from playground.reasons.explain import Explanation, by_callback, explain, other_cause
 from playground.trace import EngineInfo, Outcome, Sampling, Step, Trace, bytes_of, text_of
 from playground.trace_file import save_trace
 from playground.vocabulary import utf8
@@ -134,17 +135,9 @@ class Session:
         trial, text = self._matcher.fork(), bytes_of(self._steps)
         for token_id in token_ids:
             if not trial.try_advance(token_id):
-                raise TokenRejected(
-                    str(
-                        explain(
-                            self.constraint,
-                            text,
-                            vocabulary.token(token_id),
-                            False,
-                            trial.path or ("this place" if self.callbacks else None),
-                        )
-                    )
-                )
+                cause = by_callback(trial.path) if self.callbacks else None
+                token = vocabulary.token(token_id)
+                raise TokenRejected(str(explain(self.constraint, text, token, False, cause)))
             text += vocabulary.tokens[token_id]
         return [self._step(operator.index(token_id)) for token_id in token_ids][-1]
 
@@ -204,10 +197,18 @@ class Session:
         index = len(self._token_ids(step))
         if index == len(self._steps) and self.stop_reason == "eos":
             return Explanation(shown, False, "the run has ended")
-        mask = self._steps[index].mask if index < len(self._steps) else self._matcher.mask()
-        path = self._steps[index].callback if index < len(self._steps) else self._matcher.path
-        prefix = bytes_of(self._steps[:index])
-        return explain(self.constraint, prefix, shown, bool(mask[token]), path)
+        if index < len(self._steps):
+            taken = self._steps[index]
+            possible, cause = (
+                taken.mask[token] and token not in taken.struck,
+                other_cause(taken, token),
+            )
+        else:
+            possible, cause = (
+                self._matcher.mask()[token],
+                by_callback(self._matcher.path) if self.callbacks else None,
+            )
+        return explain(self.constraint, bytes_of(self._steps[:index]), shown, bool(possible), cause)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_trace(self.trace, path)
@@ -239,7 +240,8 @@ class Session:
     def trace(self) -> Trace:
         source = self.constraint.describe() if self.constraint else None
         settings = self.model.info, source, self.engine, self.prompt, self.sampling
-        return Trace(*settings, tuple(self._steps), self._outcome)
+        callbacks = tuple(source_of(path, function) for path, function in self.callbacks.items())
+        return Trace(*settings, tuple(self._steps), self._outcome, callbacks)
 
     def _constrain(self, constraint: object, engine: str) -> None:
         self.constraint = None if constraint is None else as_constraint(constraint)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from playground.trace import ConstraintSource
+from playground.trace import CallbackSource, ConstraintSource
 
 FIRST = "bound"
 """The example that is loaded on arrival. Its model is the default model."""
@@ -30,6 +30,7 @@ class Example:
     chat: bool = False
     position: int = 1000
     max_tokens: int = 128
+    callbacks: tuple[CallbackSource, ...] = ()
 
 
 def read_example(path: Path) -> Example:
@@ -43,6 +44,7 @@ def read_example(path: Path) -> Example:
         constraint["source"] = json.dumps(constraint.pop("choices"), ensure_ascii=False)
     if "file" in constraint:
         constraint["source"] = (path.parent / constraint.pop("file")).read_text(encoding="utf-8")
+    fields["callbacks"] = tuple(CallbackSource(**entry) for entry in fields.get("callbacks", ()))
     fields["story"] = " ".join(fields["story"].split())
     return Example(name=path.stem, constraint=ConstraintSource(**constraint), **fields)
 

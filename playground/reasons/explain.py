@@ -8,6 +8,7 @@ from playground.constraints.base import Constraint
 from playground.errors import UnsupportedConstraint
 from playground.reasons.judge import judge_for
 from playground.reasons.reason import Reason, Span
+from playground.trace import Step
 from playground.vocabulary import Token, quoted
 
 
@@ -44,9 +45,12 @@ def explain(
     prefix: bytes,
     token: Token,
     in_mask: bool,
-    callback: str | None = None,
+    cause: str | None = None,
 ) -> Explanation:
-    """`in_mask` is the verdict of the engine that ran. The reason is found without that engine."""
+    """`in_mask` is the verdict of the engine that ran. The reason is found without that engine.
+
+    `cause` is the reason to give if the constraint itself has nothing against the token.
+    """
     if not token.token_bytes and not token.is_end:
         return Explanation(token, False, "special and padding tokens are never allowed")
     if constraint is None:
@@ -71,12 +75,23 @@ def explain(
             else refusal.text
         )
         return Explanation(token, False, text, byte, refusal.rule, refusal.spans)
-    if not in_mask and callback:
-        return Explanation(token, False, f"the callback at {callback} decides this value")
+    if not in_mask and cause:
+        return Explanation(token, False, cause)
     if not in_mask:
         return Explanation(token, False, _NARROWINGS.get(constraint.describe().kind, _FAULT))
     reason = Reason("the text is complete") if token.is_end else judge.active(prefix)
     return Explanation(token, True, reason.text, None, reason.rule, reason.spans)
+
+
+def other_cause(step: Step, token_id: int) -> str | None:
+    """Why the step could not take a token, apart from the constraint."""
+    if step.backtracks and token_id in step.struck:
+        return "it led into a dead end"
+    return step.callback and by_callback(step.callback)
+
+
+def by_callback(path: str | None) -> str:
+    return f"a callback decides {path or 'this value'}"
 
 
 _NARROWINGS = {

@@ -23,7 +23,9 @@ def choices(shelf: Shelf) -> Choices:
     """The shelf's first model stands in for the default one in the examples."""
     examples = tuple(_example(e, shelf.offered[0]) for e in load_examples().values())
     engines, programs = ("auto", *ENGINES), tuple(NAMED_ENGINES)
-    return Choices(examples, FIRST, shelf.offered, shelf.any_model, engines, programs)
+    return Choices(
+        examples, FIRST, shelf.offered, shelf.any_model, engines, programs, tuple(shelf.functions)
+    )
 
 
 def _example(example: Example, first_model: str) -> ExampleChoice:
@@ -32,6 +34,7 @@ def _example(example: Example, first_model: str) -> ExampleChoice:
         constraint=example.constraint,
         prompt=example.prompt,
         chat=example.chat,
+        callbacks=example.callbacks,
     )
     return ExampleChoice(
         example.name, example.title, example.story, example.model, setup, example.max_tokens

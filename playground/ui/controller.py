@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from playground.callbacks.declared import declared_callbacks
 from playground.errors import InputError, RunStopped, TokenRejected
 from playground.examples.engines import constraint_for
 from playground.trace_file import loads
@@ -214,7 +215,14 @@ class Controller:
         from playground.decoding.session import Session
 
         constraint = constraint_for(trace.constraint) if trace.constraint else None
-        self._start(Session.from_trace(model, trace, constraint), setup, "opened from a file")
+        # A run may name Python functions that this server lacks. Its steps open all the same.
+        functions = self._shelf.functions if self._shelf else {}
+        usable = tuple(c for c in setup.callbacks if c.kind != "function" or c.text in functions)
+        setup = setup.model_copy(update={"callbacks": usable})
+        session = Session.from_trace(
+            model, trace, constraint, declared_callbacks(usable, functions)
+        )
+        self._start(session, setup, "opened from a file")
         reply.restored = setup
         self._show(request, reply)
 
@@ -233,7 +241,7 @@ class Controller:
         runs.start(session, setup, label, in_place=runs.is_spare and (redone or unused))
 
     def _new_session(self, setup: Setup, reply: Reply) -> Session | None:
-        parts = checked(setup)
+        parts = checked(setup, self._shelf.functions if self._shelf else {})
         model = self._model(setup, reply)
         return None if model is None else session_for(setup, model, *parts)
 

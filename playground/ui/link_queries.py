@@ -42,6 +42,7 @@ def _link(question: Question) -> Link:
     typed = setup.model, setup.constraint, setup.engine
     sampling = sampling_of(setup.sampling)
     run = SharedRun(*typed, **prompt_of(setup), sampling=sampling, max_tokens=question.max_tokens)
+    run = replace(run, callbacks=setup.callbacks)
     with question.lock:
         if shown and shown.runs.setup == setup:
             taken = SharedRun.of(shown.runs.session.trace)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from playground.errors import InputError, PlaygroundError
-from playground.trace import ConstraintSource
+from playground.trace import CallbackSource, ConstraintSource
 from playground.views.branches import BranchView
 from playground.views.run import RunView
 from playground.views.vocabulary_map import VocabularyMap
@@ -35,6 +35,7 @@ class Setup(BaseModel):
     prompt: str
     chat: bool = False
     sampling: SamplingFields = SamplingFields()
+    callbacks: tuple[CallbackSource, ...] = ()
 
 
 class Seen(BaseModel):
@@ -75,7 +76,7 @@ class Arguments(BaseModel):
 
 @dataclass(frozen=True)
 class Problem:
-    """`place` is "constraint", "prompt", "sampling", "model", "branch" or "run"."""
+    """`place` is "constraint", "prompt", "sampling", "callbacks", "model", "branch" or "run"."""
 
     place: str
     message: str
@@ -109,6 +110,7 @@ class Choices:
     any_model: bool
     engines: tuple[str, ...]
     programs: tuple[str, ...]
+    functions: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ def placed(place: str) -> Iterator[None]:
     try:
         yield
     except PlaygroundError as error:
-        where = "constraint" if isinstance(error, ConstraintError) else place
+        theirs = isinstance(error, ConstraintError) and place != "callbacks"
+        where = "constraint" if theirs else place
         raise Refused(Problem.of(error, where)) from error
 
 

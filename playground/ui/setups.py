@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from playground.callbacks.declared import declared_callbacks
+from playground.callbacks.state import Callback
 from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
+from playground.constraints.schema import JsonSchema
 from playground.engines import ENGINES
 from playground.errors import InputError
 from playground.examples.engines import NAMED_ENGINES, constraint_for
@@ -22,19 +26,42 @@ _ANY_TEXT = ConstraintSource("regex", "(?s).*")
 _KINDS = ("regex", "json_schema", "lark", "choice", "python")
 
 
-def checked(setup: Setup) -> tuple[Constraint, Sampling]:
+def checked(
+    setup: Setup, functions: Mapping[str, Callback]
+) -> tuple[Constraint, Sampling, dict[str, Callback]]:
     """All of a setup that can be checked before its model is there."""
     with placed("sampling"):
         sampling = sampling_of(setup.sampling)
     with placed("constraint"):
-        return constraint_for(setup.constraint), sampling
+        constraint = constraint_for(setup.constraint)
+    with placed("callbacks"):
+        callbacks = declared_callbacks(setup.callbacks, functions)
+        if callbacks and isinstance(constraint, JsonSchema):
+            from playground.callbacks.paths import read_path  # It imports jsonschema.
+
+            for path in callbacks:
+                read_path(path, constraint.document)
+    return constraint, sampling, callbacks
 
 
-def session_for(setup: Setup, model: Model, constraint: Constraint, sampling: Sampling) -> Session:
+def session_for(
+    setup: Setup,
+    model: Model,
+    constraint: Constraint,
+    sampling: Sampling,
+    callbacks: dict[str, Callback],
+) -> Session:
     from playground.decoding.session import Session  # The page is up before torch is imported.
 
     with placed("prompt"):
-        return Session(model, constraint, engine=setup.engine, **prompt_of(setup), **vars(sampling))
+        return Session(
+            model,
+            constraint,
+            engine=setup.engine,
+            callbacks=callbacks,
+            **prompt_of(setup),
+            **vars(sampling),
+        )
 
 
 def prompt_of(setup: Setup) -> dict[str, Any]:
@@ -46,7 +73,7 @@ def prompt_of(setup: Setup) -> dict[str, Any]:
 def differences(old: Setup, new: Setup) -> list[str]:
     """The names of the parts that were edited, in the order of the page."""
     parts = {"constraint": "constraint", "engine": "engine", "prompt": "prompt", "chat": "prompt"}
-    parts |= {"sampling": "sampling", "model": "model"}
+    parts |= {"sampling": "sampling", "callbacks": "callbacks", "model": "model"}
     changed = (name for key, name in parts.items() if getattr(old, key) != getattr(new, key))
     return list(dict.fromkeys(changed))
 
@@ -70,6 +97,7 @@ def setup_of_link(run: SharedRun, rendered: str | None = None) -> Setup:
         prompt=prompt,
         chat=chat,
         sampling=SamplingFields(**vars(run.sampling)),
+        callbacks=run.callbacks,
     )
 
 
@@ -103,4 +131,5 @@ def _editable(source: ConstraintSource) -> ConstraintSource:
         constraint_for(source)
     whitespace = (source.whitespace or "flexible") if kind == "json_schema" else None
     start = (source.start or "start") if kind == "lark" else None
-    return ConstraintSource(kind, source.source, whitespace, start)
+    any_order = source.any_order and kind == "json_schema"
+    return ConstraintSource(kind, source.source, whitespace, start, any_order)

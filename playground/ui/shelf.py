@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from playground.callbacks.state import Callback
 from playground.errors import ModelError, PlaygroundError
 from playground.ui.messages import ModelStatus
 from playground.views.vocabulary_map import vocabulary_map
@@ -27,9 +28,20 @@ class _Slot:
 
 
 class Shelf:
-    """Keeps the models last asked for. With `any_model`, names beyond `offered` load too."""
+    """Keeps the models last asked for. With `any_model`, names beyond `offered` load too.
 
-    def __init__(self, offered: Iterable[str], device: str, *, any_model: bool) -> None:
+    `functions` are the callbacks that the operator registered, by name.
+    """
+
+    def __init__(
+        self,
+        offered: Iterable[str],
+        device: str,
+        *,
+        any_model: bool,
+        functions: Mapping[str, Callback] | None = None,
+    ) -> None:
+        self.functions = dict(functions or {})
         self.offered = tuple(dict.fromkeys(offered))
         self.any_model = any_model
         self._device = device

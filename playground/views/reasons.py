@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from playground.constraints.base import Constraint
 from playground.constraints.json_text import item_spans
 from playground.errors import UnsupportedConstraint, line_and_column
-from playground.reasons.explain import Explanation, explain
+from playground.reasons.explain import Explanation, explain, other_cause
 from playground.reasons.judge import judge_for
 from playground.reasons.reason import Span
 from playground.trace import Step, bytes_of
@@ -54,7 +54,9 @@ def why(constraint: Constraint | None, steps: Sequence[Step], index: int) -> Why
     listed = {row.token_id for row in candidates.rows_before(step)}
     ranked = candidates.ranked(step)
     reasons = {
-        c.token_id: reason_view(constraint, explain(constraint, prefix, c.token, in_mask=False))
+        c.token_id: reason_view(
+            constraint, explain(constraint, prefix, c.token, False, other_cause(step, c.token_id))
+        )
         for c in ranked
         if c.token_id in listed and (not c.allowed or c.token_id in step.struck)
     }

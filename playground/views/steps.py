@@ -40,6 +40,9 @@ class StepView:
     only_end: bool
     exact: bool
     forced: bool
+    inserted: bool
+    redrawn: bool
+    surprisal: str
     summary: Summary
     figures: dict[str, Figure]
     candidates: tuple[CandidateView, ...]
@@ -56,6 +59,9 @@ def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = Non
         only_end=step.only_end,
         exact=step.exact,
         forced=step.forced,
+        inserted=step.inserted,
+        redrawn=bool(step.struck),
+        surprisal=f"{step.surprisal:.1f}",
         summary=_summary(step, vocabulary),
         figures={"allowed": _allowed(step), "pruned": _pruned(step), "overhead": _overhead(step)},
         candidates=tuple(candidates.candidate_view(step, c) for c in candidates.ranked(step)),
@@ -104,9 +110,15 @@ def _summary(step: Step, vocabulary: Vocabulary) -> Summary:
         headline, overruled = "Only the end is allowed.", False
         verb = "The model wanted it too: " if agreed else "The model wanted "
         sentence = [verb, *wanted, ". This step is left out of the totals."]
+    elif step.inserted:
+        headline, overruled = f"The callback at {step.callback} inserted this token.", False
+        sentence = [*taken, f" has a surprisal of {step.surprisal:.1f} bits."]
+        sentence += [] if agreed else [" The model wanted ", *wanted, "."]
     elif step.forced:
         headline = "This token was forced."
         sentence = ["The model’s favourite is ", *wanted, ", and it was given ", *taken, "."]
+    elif overruled and step.callback:
+        headline = f"The callback at {step.callback} overruled the model."
     elif overruled:
         headline = "The constraint overruled the model."
     elif agreed:
@@ -121,6 +133,9 @@ def _struck(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
     if not step.struck:
         return []
     parts: list[str | TokenView] = [" Drawn, refused and struck:"]
+    if step.backtracks:
+        ends = "a dead end" if step.backtracks == 1 else f"{step.backtracks:,} dead ends"
+        parts = [f" The run came back to this step from {ends}. Struck:"]
     for i in step.struck[:_MOST_STRUCK]:
         name, is_end = vocabulary.special_name(i), i in vocabulary.eos_ids
         parts += [" ", token_view(i, vocabulary.token_bytes(i), name, is_end)]

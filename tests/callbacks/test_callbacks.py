@@ -66,7 +66,7 @@ def test_a_real_model_writes_the_titles_and_the_callback_the_numbers(smol, path)
         session.run(120)
         assert session.steps == steps
     assert len(asked) == 2
-    assert "the callback at $.books[0].isbn decides" in str(session.explain("x", inserted[1].index))
+    assert "a callback decides $.books[0].isbn" in str(session.explain("x", inserted[1].index))
 
 
 def steered(schema, callbacks, *tokens):

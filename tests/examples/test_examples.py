@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 import playground as pg
+from playground.callbacks.declared import declared_callbacks
 from playground.examples import FIRST, load_examples, read_example
 from playground.examples.engines import constraint_for
 from playground.examples.sql import GRAMMARS
@@ -138,3 +139,19 @@ def test_variables_are_undeclared_under_the_grammar_and_not_under_the_engine(pla
     assert "let perimeter = 2 * (area);" in checked.text
     step = [step for step in checked.steps if step.chosen.token_bytes == b"area"][-1]
     assert (step.top[0].token_bytes, step.top[0].allowed) == (b"length", False)
+
+
+def test_the_lookup_supplies_both_numbers(smol):
+    example = EXAMPLES["author-books"]
+    session = pg.Session(
+        smol,
+        constraint_for(example.constraint),
+        messages=[{"role": "user", "content": example.prompt}],
+        callbacks=declared_callbacks(example.callbacks),
+    )
+    books = json.loads(session.run())["books"]
+    assert [f"{book['title']},{book['isbn']}" for book in books] == example.callbacks[
+        0
+    ].text.splitlines()[1:3]
+    assert session.trace.callbacks == example.callbacks
+    assert not any(session.steps[finding.step].inserted for finding in pg.findings(session))

@@ -7,7 +7,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from playground.cli import main
+from playground.cli import _parser, main
 
 APP = Path(__file__).parents[2] / "app.py"
 
@@ -38,3 +38,12 @@ def test_a_port_in_use_gets_a_plain_message(capsys):
 def test_the_page_needs_no_torch_to_appear():
     code = "import sys, playground.cli, playground.ui.page; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_callback_is_registered_by_name_or_refused_plainly(tmp_path, capsys):
+    (tmp_path / "shelf.py").write_text("def isbn(state):\n    return '1'\n")
+    options = _parser().parse_args(["--callback", f"{tmp_path / 'shelf.py'}:isbn"])
+    assert dict(options.callback)["isbn"](None) == "1"
+    with pytest.raises(SystemExit):
+        main(["--callback", "json:nothing"])
+    assert "json has no function called 'nothing'" in capsys.readouterr().err

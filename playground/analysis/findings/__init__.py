@@ -41,7 +41,8 @@ def findings(session: Session) -> list[Finding]:
     for detector in _EXPLANATIONS if run.source else ():
         room = len(explained) + MOST_OF_A_KIND
         for finding in detector(run):
-            explained.setdefault(finding.step, finding)
+            if not run.steps[finding.step].callback:  # What a callback prunes, it was asked to.
+                explained.setdefault(finding.step, finding)
             if len(explained) == room:
                 break
     others = [*runaway_white_space(run), *other_digits(run), *cut_off(run)]

@@ -7,7 +7,13 @@ import { canStep, isStale, stepCount } from "./store.js";
 
 const POLL_MS = 250;
 const PLAY_MS = 50; // The shortest time for which Play shows a step.
-const PLACE_OF = { model: "model", prompt: "prompt", chat: "prompt", sampling: "sampling" };
+const PLACE_OF = {
+  model: "model",
+  prompt: "prompt",
+  chat: "prompt",
+  sampling: "sampling",
+  callbacks: "callbacks",
+};
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 

@@ -5,6 +5,7 @@ import { listenToKeys } from "./keys.js";
 import { rememberOnLeaving } from "./memory.js";
 import { banner } from "./panels/banner.js";
 import { lineage } from "./panels/branches.js";
+import { callbacks } from "./panels/callbacks.js";
 import { candidates } from "./panels/candidates.js";
 import { constraint } from "./panels/constraint.js";
 import { dock } from "./panels/dock.js";
@@ -30,6 +31,7 @@ import { followTheme } from "./theme.js";
 // Each is called as panel(element, { store, driver, host, signal }) for its `data-panel`.
 const PANELS = {
   banner,
+  callbacks,
   candidates,
   constraint,
   dock,

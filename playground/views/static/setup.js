@@ -4,9 +4,10 @@ const OPTIONS = { json_schema: "whitespace", lark: "start" };
 
 const textOf = (kind, source) => (kind === "choice" ? JSON.parse(source).join("\n") : source);
 
-export function draftOf({ kind, source, whitespace, start }) {
+export function draftOf({ kind, source, whitespace, start, any_order: anyOrder }) {
   const text = textOf(kind, source);
-  return { text, source, whitespace: whitespace ?? "flexible", start: start ?? "start" };
+  const options = { whitespace: whitespace ?? "flexible", start: start ?? "start" };
+  return { text, source, ...options, anyOrder: Boolean(anyOrder) };
 }
 
 /** The typed form of a controller's setup, keeping `drafts` for the other kinds. */
@@ -33,12 +34,17 @@ export function sentConstraint({ kind, drafts }) {
       : JSON.stringify(draft.text.split("\n").filter(Boolean));
   }
   if (OPTIONS[kind]) constraint[OPTIONS[kind]] = draft[OPTIONS[kind]];
+  if (kind === "json_schema" && draft.anyOrder) constraint.any_order = true;
   return constraint;
 }
 
+// They are kept while another kind is on show, and apply to a schema alone.
+const sentCallbacks = ({ kind, callbacks }) => (kind === "json_schema" && callbacks) || [];
+
 export function sentSetup(setup) {
   const { model, engine, prompt, chat, sampling } = setup;
-  return { model, engine, prompt, chat, sampling, constraint: sentConstraint(setup) };
+  const constraint = sentConstraint(setup);
+  return { model, engine, prompt, chat, sampling, constraint, callbacks: sentCallbacks(setup) };
 }
 
 function remembered(keyOf) {
@@ -52,9 +58,7 @@ export const setupKey = remembered(sentSetup);
 export const constraintKey = remembered(sentConstraint);
 
 /** Equal for two setups when they differ at most in the constraint and the engine. */
-export const readingKey = remembered(({ model, prompt, chat, sampling }) => [
-  model,
-  prompt,
-  chat,
-  sampling,
-]);
+export const readingKey = remembered((setup) => {
+  const { model, prompt, chat, sampling } = setup;
+  return [model, prompt, chat, sampling, sentCallbacks(setup)];
+});

@@ -34,12 +34,13 @@ export function constraint(element, context) {
     onInput: (text) => editDraft({ text }),
   });
 
-  const [engine, whitespace, start] = ["engine", "whitespace", "start"].map((name) =>
+  const [engine, whitespace, start, order] = ["engine", "whitespace", "start", "order"].map((name) =>
     element.querySelector(`[name="${name}"]`),
   );
   engine.append(...store.state.choices.engines.map((name) => el("option", {}, name)));
   engine.addEventListener("change", () => driver.edit({ engine: engine.value }));
   whitespace.addEventListener("change", () => editDraft({ whitespace: whitespace.value }));
+  order.addEventListener("change", () => editDraft({ anyOrder: order.value === "any" }));
   start.addEventListener("input", () => editDraft({ start: start.value }));
 
   program(part(element, "program"), context, editDraft);
@@ -65,6 +66,7 @@ export function constraint(element, context) {
       part(element, "help").textContent = HELP[kind] ?? "";
       engine.value = engineName;
       whitespace.value = draft.whitespace;
+      order.value = draft.anyOrder ? "any" : "as listed";
       if (start.value !== draft.start) start.value = draft.start;
       for (const option of element.querySelectorAll("[data-kind]")) {
         option.hidden = option.dataset.kind !== kind;

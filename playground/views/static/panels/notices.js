@@ -3,7 +3,12 @@
 import { el, smallButton } from "../elements.js";
 import { constraintProblem, isReplayable, isStale, stepCount } from "../store.js";
 
-const ELSEWHERE = { constraint: "the constraint", prompt: "the prompt", sampling: "the sampling" };
+const ELSEWHERE = {
+  constraint: "the constraint",
+  prompt: "the prompt",
+  sampling: "the sampling",
+  callbacks: "the callbacks",
+};
 
 export function notices(element, { store }) {
   store.watch(

@@ -3,6 +3,7 @@
 import { chip, el } from "../elements.js";
 
 const BLOCK = 80; // Tokens stand in blocks, and one that is scrolled out of view is not laid out.
+const AFTER_INSERTION = 4; // So many tokens show whether the model recovered from one.
 
 export function ribbon(element, { store, driver }) {
   let shownRun = null;
@@ -25,7 +26,7 @@ export function ribbon(element, { store, driver }) {
       shownRun = run?.id;
       for (const step of run?.steps.slice(tokens.length) ?? []) {
         if (step.index % BLOCK === 0) element.append(el("div", { role: "presentation" }));
-        tokens.push(element.lastChild.appendChild(tokenOf(step)));
+        tokens.push(element.lastChild.appendChild(tokenOf(step, run.steps)));
       }
       element.dataset.steps = tokens.length;
 
@@ -41,9 +42,19 @@ export function ribbon(element, { store, driver }) {
   );
 }
 
-function tokenOf(step) {
+function tokenOf(step, steps) {
   const token = chip(step.token);
-  const aside = step.only_end ? ", only the end allowed" : step.forced ? ", forced" : "";
+  const near = steps.slice(Math.max(0, step.index - AFTER_INSERTION), step.index + 1);
+  if (near.some(({ inserted }) => inserted)) token.dataset.bits = step.surprisal;
+  const aside = [
+    step.only_end && ", only the end allowed",
+    step.forced && ", forced",
+    step.inserted && ", inserted by a callback",
+    step.redrawn && ", drawn again after a struck token",
+    token.dataset.bits && `, surprisal ${step.surprisal} bits`,
+  ]
+    .filter(Boolean)
+    .join("");
   token.title = `Step ${step.index}: ${step.token.description}\n${step.figures.pruned.value} pruned${aside}`;
   Object.assign(token, {
     role: "option",
@@ -52,6 +63,8 @@ function tokenOf(step) {
     tabIndex: -1,
   });
   token.dataset.step = step.index;
+  token.classList.toggle("dp-inserted", step.inserted);
+  token.classList.toggle("dp-redrawn", step.redrawn);
   token.classList.toggle("dp-only-end", step.only_end);
   token.classList.toggle("dp-forced", step.forced);
   token.style.setProperty("--dp-shade", step.only_end ? 0 : step.pruned_mass.toFixed(3));

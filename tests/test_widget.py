@@ -31,9 +31,9 @@ def test_the_widget_shows_the_steps_so_far_and_takes_more_up_to_its_limit(smol):
 def test_a_dead_end_is_a_message(smol):
     session = pg.Session(smol, pg.Regex(r"(a)(?!\1)\1"), prompt="Say")
     widget = pg.Playground(session)
-    replies = [ask(widget, "step")[0] for _ in range(3)]
-    assert [reply["problem"] for reply in replies] == [None] * 3
-    assert replies[-1]["run"]["outcome"]["label"] == "dead end"
+    replies = (ask(widget, "step")[0] for _ in range(20))  # It backtracks before it gives up.
+    last = next(reply for reply in replies if reply["problem"] or reply["run"]["outcome"])
+    assert (last["problem"], last["run"]["outcome"]["label"]) == (None, "dead end")
 
 
 def test_only_a_session_can_be_shown():

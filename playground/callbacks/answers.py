@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -99,16 +101,15 @@ def syntax_under(
         raise InputError(
             f"it returned a constraint with {relaxation.constructs[0]}, which has no exact mask"
         )
-    extra = _as_part(answer, _takes_strings(options))
-    to = Lowering(schema.whitespace, schema.any_order)
-    value = tree.alt(*(to.value(joined(parts, [extra])) for parts in options))
-    opening = to.mark(before) if before else tree.EMPTY
-    syntax = to.syntax(
-        tree.seq(opening, value, tree.optional(to.terminal(_AFTERWARDS, "more")))
-    ).pruned()
-    if syntax.is_empty:
-        raise InputError(f"no value meets both the schema there and {answer!r:.120}")
-    return syntax
+    for extra in _readings(answer):
+        to = Lowering(schema.whitespace, schema.any_order)
+        value = tree.alt(*(to.value(joined(parts, [extra])) for parts in options))
+        opening = to.mark(before) if before else tree.EMPTY
+        afterwards = tree.optional(to.terminal(_AFTERWARDS, "more"))
+        syntax = to.syntax(tree.seq(opening, value, afterwards)).pruned()
+        if not syntax.is_empty:
+            return syntax
+    raise InputError(f"no value meets both the schema there and {answer!r:.120}")
 
 
 def _takes_strings(options: list[Parts]) -> bool:
@@ -119,23 +120,24 @@ def _takes_strings(options: list[Parts]) -> bool:
     )
 
 
-def _as_part(answer: Declared, takes_strings: bool) -> Part:
+def _readings(answer: Declared) -> Iterator[Part]:
     """A regex or a choice is about a string's content or, where none fits, the value's text."""
     if isinstance(answer, JsonSchema):
-        return answer.document.root
+        yield answer.document.root
+        return
+    texts = answer.choices if isinstance(answer, Choice) else ("true", "false", "null")
+    values = []
+    for text in texts:
+        with suppress(ValueError):
+            values += [loads(text)] * (answer.fault(text) is None)
     if isinstance(answer, Choice):
-        try:
-            values = [text if takes_strings else loads(text) for text in answer.choices]
-        except ValueError:
-            raise InputError(
-                f"it returned {answer!r:.120}, and the schema takes no string there"
-            ) from None
-        return JsonSchema({"enum": values}).document.root
-    (terminal,) = answer.syntax.terminals.values()
-    pattern = flatten(terminal.pattern)
-    if pattern is None:
-        raise InputError("it returned a regex whose lookaround is too large to spell in JSON")
-    if takes_strings:
-        return JsonSchema({"type": "string", "pattern": rf"\A(?:{write(pattern)})\Z"}).document.root
-    holder = JsonSchema({"type": "number"}).document.root
-    return derived(Cause(holder, "type"), {"type": "number", "$spelt": pattern})
+        yield JsonSchema({"enum": texts}).document.root
+    else:
+        (terminal,) = answer.syntax.terminals.values()
+        pattern = flatten(terminal.pattern)
+        if pattern is None:
+            raise InputError("it returned a regex whose lookaround is too large to spell in JSON")
+        yield JsonSchema({"type": "string", "pattern": rf"\A(?:{write(pattern)})\Z"}).document.root
+        holder = JsonSchema({"type": "number"}).document.root
+        yield derived(Cause(holder, "type"), {"type": "number", "$spelt": pattern})
+    yield JsonSchema({"enum": values}).document.root

@@ -6,6 +6,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -114,6 +115,10 @@ def _table(text: str) -> tuple[list[str], dict[tuple[str, ...], list[str]]]:
     hint = "The header names the fields to match, and the answer last: parent.name,title,isbn."
     if len(rows) < 2:
         raise InputError("The table needs a header and at least one row.", hint=hint)
+    while not any(cells[-1] for _, cells in rows):  # A separator ends each line.
+        rows = [(line, cells[:-1]) for line, cells in rows]
+    if not all(rows[0][1]):
+        raise InputError("The table's header has an empty cell.", line=rows[0][0], hint=hint)
     names, found = rows[0][1], dict[tuple[str, ...], list[str]]()
     for line, cells in rows[1:]:
         if len(cells) != len(names):
@@ -121,13 +126,17 @@ def _table(text: str) -> tuple[list[str], dict[tuple[str, ...], list[str]]]:
             raise InputError(
                 message, line=line, hint=f'Put a cell that holds {delimiter!r} in "quotes". {hint}'
             )
-        found.setdefault(tuple(cell.casefold() for cell in cells[:-1]), []).append(cells[-1])
+        found.setdefault(tuple(map(_folded, cells[:-1])), []).append(cells[-1])
     return names[:-1], found
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _look_up(names: list[str], rows: dict[tuple[str, ...], list[str]], state: State) -> Any:
     """With no row the model writes the value, and with several it chooses among them."""
-    cells = rows.get(tuple(_as_text(_field(state, name)).strip().casefold() for name in names))
+    cells = rows.get(tuple(_folded(_as_text(_field(state, name))) for name in names))
     if cells is None:
         return DECLINE
     return Cell(cells[0]) if len(set(cells)) == 1 else Choice(list(dict.fromkeys(cells)))

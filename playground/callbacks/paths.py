@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import Enum
 
 from playground.constraints.schema.alternatives import is_impossible, shapes
@@ -51,14 +52,10 @@ def read_path(text: str, document: Document) -> JsonPath:
     root = re.match(r"[^.[]*", text.strip())
     assert root
     selectors = _selectors(text, text.strip()[root.end() :])
-    readings = [selectors]
-    if root[0] not in ("$", ""):  # The first name is the root's, unless only a property fits.
-        readings.insert(
-            0 if _reaches(document, (root[0],)) and not selectors else 1, (root[0], *selectors)
-        )
-    for reading in readings:
-        if _reaches(document, reading):
-            return JsonPath(text, reading)
+    if root[0] not in ("$", "") and _is_property(root[0], selectors, document):
+        selectors = (root[0], *selectors)
+    if _reaches(document, selectors):
+        return JsonPath(text, selectors)
     known = next(n for n in range(len(selectors), -1, -1) if _reaches(document, selectors[:n]))
     names = dict.fromkeys(
         name for shape in _shapes_at(document, selectors[:known]) for name in shape.names
@@ -69,6 +66,16 @@ def read_path(text: str, document: Document) -> JsonPath:
         if names
         else _SYNTAX,
     )
+
+
+def _is_property(word: str, rest: tuple[Selector, ...], document: Document) -> bool:
+    """Whether a path's first word is meant as a property of the root, not as its name."""
+    names = [name for shape in _shapes_at(document, ()) for name in shape.names]
+    if word in names:
+        return _reaches(document, (word, *rest)) or not _reaches(document, rest)
+    schema = document.root.schema
+    titled = isinstance(schema, dict) and str(schema.get("title")).lower() == word.lower()
+    return not titled and (not rest or bool(get_close_matches(word, names, cutoff=0.75)))
 
 
 def _selectors(text: str, rest: str) -> tuple[Selector, ...]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import copy
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -25,6 +25,7 @@ from playground.constraints.schema.places import parts_at
 from playground.engines import csd
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, EngineError, PlaygroundError
+from playground.trace import Step, bytes_of
 from playground.vocabulary import Mask, unfinished, utf8
 
 Answers = dict[tuple[str, str, str], Any]
@@ -86,6 +87,32 @@ class Steered(Matcher):
                 cause = error.message.rstrip(".")
                 raise EngineError(f"The callback at {state.path} failed: {cause}.") from error
         return False
+
+    def callback_at(self, token_id: int) -> str | None:
+        token = self.vocabulary.tokens[token_id]
+        openings = (
+            self._openings(token) if token and not self.queue and self._permits(token_id) else []
+        )
+        return openings[0][1].path() if openings else None
+
+    def recall(self, steps: Sequence[Step]) -> None:
+        """Take from a saved run the values that were inserted, and where callbacks declined."""
+        owners = [step for step in steps for _ in step.chosen.token_bytes]
+        waiting: dict[int, tuple[str, str, str]] = {}
+
+        def opened(prefix: JsonPrefix, start: int) -> None:
+            step, path = owners[start], [container.step for container in prefix.containers]
+            for entry, _ in self._callbacks:
+                if entry.matches(path) and step.callback is None:
+                    self._known[_key(entry, State.at(prefix))] = DECLINE
+                elif entry.matches(path) and step.inserted and step.callback == prefix.path():
+                    waiting.setdefault(len(path), _key(entry, State.at(prefix)))
+
+        def closed(prefix: JsonPrefix, value: Any, end: int) -> None:
+            if prefix.expecting != "key" and (key := waiting.pop(len(prefix.containers), None)):
+                self._known[key] = copy.deepcopy(value)
+
+        read_prefix(bytes_of(steps), closed, opened)
 
     def fork(self) -> Self:
         twin = super().fork()
@@ -163,10 +190,14 @@ class Steered(Matcher):
         return found
 
     def _ask(self, path: JsonPath, function: Callback, state: State) -> Any:
-        key = path.text, state.path, json.dumps(state.document)
+        key = _key(path, state)
         if key not in self._known:
             try:
-                self._known[key] = function(state)
+                answer = function(state)
+                # A copy, since the function may go on to change the list that it returned.
+                self._known[key] = (
+                    copy.deepcopy(answer) if isinstance(answer, dict | list) else answer
+                )
             except PlaygroundError:
                 raise
             except Exception as error:
@@ -193,3 +224,7 @@ class Steered(Matcher):
         matcher = csd.build(Lowered(syntax), vocabulary)
         matcher.take_bytes(part)
         return _Hold(prefix.path(), len(self._text) + len(before), depth, matcher, queue)
+
+
+def _key(path: JsonPath, state: State) -> tuple[str, str, str]:
+    return path.text, state.path, json.dumps(state.document)

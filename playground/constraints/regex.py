@@ -13,6 +13,7 @@ from playground.patterns.parse import compile_regex, parse
 from playground.trace import ConstraintSource
 
 _FLAG_LETTERS = {re.A: "a", re.I: "i", re.M: "m", re.S: "s", re.X: "x"}
+_REGEX_PACKAGE_ONLY = re.compile(r"\[:\^?[a-z]+:\]|(?<!\\)(?:\\[pP]|\{(?:[0-9]+<=?)?[eids][<,}+])")
 
 
 class Regex(Declared):
@@ -49,6 +50,13 @@ def pattern_text(pattern: object) -> str:
     if not isinstance(source, str):
         raise ConstraintError(f"A regex must be a str, not {type(pattern).__name__}.")
     if type(pattern).__module__.lstrip("_").startswith("regex"):
+        own = _REGEX_PACKAGE_ONLY.search(source)
+        if own or flags & 0x4500:  # Its flags FULLCASE, REVERSE and V1.
+            raise ConstraintError(
+                f"{own[0] + '…' if own else 'A flag of this pattern'} belongs to the regex "
+                "package, and patterns are read as Python's re reads them.",
+                hint="List the characters, as in [0-9] or [^\\W\\d_].",
+            )
         # The `regex` package numbers its flags as `re` does, but for ASCII.
         flags = flags & ~re.A | (re.A if flags & 0x80 else 0)
     letters = "".join(letter for flag, letter in _FLAG_LETTERS.items() if flags & flag)

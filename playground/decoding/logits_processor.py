@@ -59,6 +59,11 @@ class LogitsProcessor(transformers.LogitsProcessor):
             mask[list(self._vocabulary.eos_ids)] = True
             return mask
         mask = matcher.takeable()  # generate cannot draw again.
+        if not mask.any() and not matcher.exact:
+            raise EngineError(
+                "Dead end: this constraint's mask is inexact, and generate cannot backtrack.",
+                hint="A Session can.",
+            )
         if not mask.any():
             raise EngineError("Dead end: no token of this model can continue the text or end it.")
         return mask

@@ -97,12 +97,16 @@ class Session:
         session._logits = LogitStore(model, trace.prompt)
         session.callbacks, session._answers = dict(callbacks or {}), {}
         session._constrain(constraint, trace.engine.name if known else "auto")
+        with suppress(ValueError, IndexError):  # Text that is not JSON is refused just below.
+            session._start.recall(trace.steps)
         for step in trace.steps:
             if not retrace(session._matcher, step):
                 raise InputError(
                     f"The constraint refuses the token of the run's step {step.index}."
                 )
         session._steps, session._outcome = list(trace.steps), trace.outcome
+        if session.engine.name == trace.engine.name:
+            session.engine = trace.engine
         return session
 
     def step(self) -> Step:
@@ -134,7 +138,11 @@ class Session:
             raise InputError("There is nothing to force in an empty text.")
         trial, text = self._matcher.fork(), bytes_of(self._steps)
         for token_id in token_ids:
-            if not trial.try_advance(token_id):
+            try:
+                taken = trial.try_advance(token_id)
+            except EngineError as error:
+                self._stop("error", str(error), error)
+            if not taken:
                 cause = by_callback(trial.path) if self.callbacks else None
                 token = vocabulary.token(token_id)
                 raise TokenRejected(str(explain(self.constraint, text, token, False, cause)))
@@ -197,6 +205,10 @@ class Session:
         index = len(self._token_ids(step))
         if index == len(self._steps) and self.stop_reason == "eos":
             return Explanation(shown, False, "the run has ended")
+        if index == len(self._steps) and (path := self._matcher.callback_at(token)):
+            return Explanation(
+                shown, True, f"it begins {path}, so the callback there is asked first"
+            )
         if index < len(self._steps):
             taken = self._steps[index]
             possible, cause = (
@@ -319,6 +331,8 @@ class Session:
     def _require_open(self) -> None:
         if self.stop_reason == "eos":
             raise RunStopped("The run has ended.", hint="Rewind to take another way.")
+        if self._outcome and self._outcome.reason == "dead_end":
+            raise RunStopped(self._outcome.message, hint="Rewind to take another way.")
         limit = self.model.context_length
         if limit and len(self.prompt.token_ids) + len(self._steps) > limit:
             self._stop("length", f"The run was cut off: the context of {limit:,} tokens is full.")

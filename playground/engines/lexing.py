@@ -98,9 +98,9 @@ class _Rivalry:
     def check(self) -> None:
         expected = [self._next[name] for name in self._next if name not in self._ignored]
         seen = {pair for names in expected for pair in product(names, names)}
-        queue = sorted(seen)
+        queue, together = sorted(seen), set(seen)
         for short, long in queue:
-            if self._race(short, long) and short != long:
+            if self._race(short, long, (short, long) in together) and short != long:
                 # Both can be the same text, so what follows either is then expected together.
                 fresh = set(product(self._next[short], self._next[long])) - seen
                 seen |= fresh
@@ -119,8 +119,11 @@ class _Rivalry:
         apart = any(directly(first, gap) and directly(gap, second) for gap in self._ignored)
         return apart or directly(first, second)
 
-    def _race(self, short: str, long: str) -> bool:
-        """Refuses if `long` reads wrongly past `short`. Returns whether they can end together."""
+    def _race(self, short: str, long: str, lalr_too: bool) -> bool:
+        """Refuses if `long` reads wrongly past `short`. Returns whether they can end together.
+
+        `lalr_too` says that Lark's lexer also expects both, and so may take the longer.
+        """
         if _meet(self._firsts[short], self._firsts[long]) is tree.NOTHING:
             return False
         following = tree.chars(r for name in self._next[short] for r in self._firsts[name].ranges)
@@ -131,7 +134,7 @@ class _Rivalry:
                 continue
             together |= going.exit is not None
             possible = _meet(following, _leading(ended.automaton.following(ended.exit)))
-            if self._outranks(long, short):
+            if lalr_too and self._outranks(long, short):
                 possible = tree.without(possible, _leading(going, lambda s: s.exit is not None))
             onward = _lead_bytes(_leading(going))
             self._swallowed[short] |= onward

@@ -18,7 +18,7 @@ from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
 from playground.errors import EngineError
 from playground.patterns import tree
-from playground.patterns.write import quantifier, write
+from playground.patterns.write import write, write_rule
 from playground.vocabulary import Mask, Vocabulary, unpack
 
 NAME = "llguidance"
@@ -92,25 +92,12 @@ def grammar_text(syntax: Syntax) -> str:
     names = {name: lexeme + gap for name, lexeme in lexemes.items()}
     names |= {name: f"r{number}" for number, name in enumerate(syntax.rules)}
     lines = [_OPTIONS, f"start:{gap} {names[syntax.start]}"]
-    lines += [f"{names[name]}: {_body(body, names)}" for name, body in syntax.rules.items()]
+    lines += [f"{names[name]}: {write_rule(body, names)}" for name, body in syntax.rules.items()]
     if gap:
         lines.append(f"gap: ({' | '.join(lexemes[name] for name in syntax.ignore)})*")
     for name, pattern in patterns.items():
         lines.append(f"{lexemes[name]}: {_lexeme(pattern, syntax.terminals[name].label)}")
     return "\n".join(lines)
-
-
-def _body(node: tree.Node, names: dict[str, str]) -> str:
-    match node:
-        case tree.Symbol():
-            return names[node.name]
-        case tree.Seq():
-            return " ".join(_body(item, names) for item in tree.items(node))
-        case tree.Alt():
-            return "(" + " | ".join(_body(option, names) for option in node.options) + ")"
-        case tree.Repeat():
-            return f"({_body(node.body, names)}){quantifier(node)}"
-    return '""'
 
 
 def _lexeme(pattern: tree.Node, label: str) -> str:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import operator
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
 from playground.errors import TokenRejected
+from playground.trace import Step
 from playground.vocabulary import Mask, Vocabulary, quoted
 
 
@@ -83,6 +85,13 @@ class Matcher(ABC):
     def commit(self, token_id: int) -> bool:
         """With callbacks: if the token would begin one's value, ask it and mask by its answer."""
         return False
+
+    def callback_at(self, token_id: int) -> str | None:
+        """With callbacks: the path of the one that this token would ask, without asking it."""
+        return None
+
+    def recall(self, steps: Sequence[Step]) -> None:  # noqa: B027
+        """With callbacks: learn their answers from a saved run."""
 
     def fork(self) -> Self:
         """An independent matcher at the same place. Override this if the state is mutable."""

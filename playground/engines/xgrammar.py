@@ -13,8 +13,7 @@ from playground.constraints.syntax import Syntax
 from playground.engines.lexing import lexerless_patterns
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
-from playground.patterns import tree
-from playground.patterns.write import quantifier
+from playground.patterns.write import write_rule
 from playground.vocabulary import Mask, Vocabulary, unpack
 
 NAME = "xgrammar"
@@ -71,23 +70,9 @@ def _grammar_text(syntax: Syntax) -> str:
     names = {name: own[name] + (gap if name in patterns else "") for name in own}
     lines = [f"root ::={gap} {names[syntax.start]}"]
     lines += [
-        f"{own[n]} ::= {_body(body, names)}" for n, body in {**syntax.rules, **patterns}.items()
+        f"{own[n]} ::= {write_rule(body, names)}"
+        for n, body in {**syntax.rules, **patterns}.items()
     ]
     if gap:
         lines.append(f"gap ::= ({' | '.join(own[name] for name in syntax.ignore)})*")
     return "\n".join(lines)
-
-
-def _body(node: tree.Node, names: dict[str, str]) -> str:
-    match node:
-        case tree.Symbol():
-            return names[node.name]
-        case tree.Chars():
-            return "[" + "".join(f"\\U{low:08x}-\\U{high:08x}" for low, high in node.ranges) + "]"
-        case tree.Seq():
-            return " ".join(_body(item, names) for item in tree.items(node))
-        case tree.Alt():
-            return "(" + " | ".join(_body(option, names) for option in node.options) + ")"
-        case tree.Repeat():
-            return f"({_body(node.body, names)}){quantifier(node)}"
-    return '""'

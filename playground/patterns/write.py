@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from playground.patterns import tree
 from playground.patterns.tree import Node
 
@@ -34,6 +36,22 @@ def write(node: Node, lazy: bool = True) -> str:
     if node is not tree.EMPTY:
         raise TypeError(f"{type(node).__name__} has no regex syntax; flatten it first.")
     return ""
+
+
+def write_rule(node: Node, names: Mapping[str, str]) -> str:
+    """A rule's body in the EBNF that llguidance and xgrammar share. Only xgrammar gets `Chars`."""
+    match node:
+        case tree.Symbol():
+            return names[node.name]
+        case tree.Chars():
+            return "[" + "".join(f"\\U{low:08x}-\\U{high:08x}" for low, high in node.ranges) + "]"
+        case tree.Seq():
+            return " ".join(write_rule(item, names) for item in tree.items(node))
+        case tree.Alt():
+            return "(" + " | ".join(write_rule(option, names) for option in node.options) + ")"
+        case tree.Repeat():
+            return f"({write_rule(node.body, names)}){quantifier(node)}"
+    return '""'
 
 
 def quantifier(node: tree.Repeat) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -47,11 +48,14 @@ def check(constraint: object, text: str) -> Verdict:
         judge = judge_for(checked)
         if refusal := judge.refusal(b"", data):
             position = len(data[: refusal[0]].decode(errors="ignore"))
-            reason = _with_spelling(checked, text, refusal[1])
+            reason = _with_spelling(checked, text, refusal[1], position)
             return Verdict("rejected", position, reason, refusal[1].spans)
         if missing := judge.refusal_to_end(data):
             return Verdict(
-                "incomplete", len(text), _with_spelling(checked, text, missing), missing.spans
+                "incomplete",
+                len(text),
+                _with_spelling(checked, text, missing, len(text)),
+                missing.spans,
             )
     except (UnsupportedConstraint, RecursionError):
         pass  # No mask can follow it, but its validator can still judge a whole text.
@@ -60,7 +64,13 @@ def check(constraint: object, text: str) -> Verdict:
     return Verdict("accepted", None, f"{checked.validator} accepts it")
 
 
-def _with_spelling(constraint: Constraint, text: str, reason: Reason) -> str:
+def _with_spelling(constraint: Constraint, text: str, reason: Reason, position: int) -> str:
     if isinstance(constraint, JsonSchema) and constraint.fault(text) is None:
-        return f"the value is valid, but spelt otherwise than it would be generated: {reason.text}"
+        exponent = re.match(r"[0-9.]+[eE]", text[position:])
+        how = (
+            "a number is written without an exponent here"
+            if exponent and not text[:position].endswith('"')
+            else reason.text
+        )
+        return f"the value is valid, but spelt otherwise than it would be generated: {how}"
     return reason.text

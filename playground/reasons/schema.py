@@ -134,7 +134,7 @@ class SchemaNarrator:
         return (
             string_reason(cited, byte, shown, path)
             if kind == "string"
-            else number_reason(cited, text.decode(), path)
+            else number_reason(cited, text.decode(), path, ends)
         )
 
     def _key(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason:
@@ -162,10 +162,10 @@ class SchemaNarrator:
                 "properties",
                 tuple(k.span for k in keywords(shape, "properties")),
             )
-        if forbidden := [
-            p for n in meant if n in open_names for p in shape.property(n) if p.schema is False
-        ]:
-            return citing("the property is forbidden by", [Keyword(forbidden[0], "enum")], path)
+        for keyword in keywords(shape, "properties"):
+            listed = keyword.part.keywords["properties"]
+            if any(listed.get(name) is False for name in meant if name in open_names):
+                return citing("the property cannot come here under", [keyword], path)
         options = listing(map(_spelt, open_names))
         if closed and not meant and not shape.name_patterns:
             return citing(

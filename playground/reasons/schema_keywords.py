@@ -102,13 +102,15 @@ def string_reason(cited: list[Keyword], byte: bytes, shown: str, path: str) -> R
     return citing(opening or f"the string cannot {action} under", cited, path)
 
 
-def number_reason(cited: list[Keyword], text: str, path: str) -> Reason:
+def number_reason(cited: list[Keyword], text: str, path: str, whole: bool) -> Reason:
     if text[-1] in "eE":
         return citing("the number is written without an exponent under", cited, path)
     if text[-1] == "." and cited[0].name in ("type", "multipleOf"):
         return citing("the number is written without a point under", cited, path)
     if len(cited) == 1 and text[-1].isdigit() and not cited[0].alone.accepts(json.loads(text)):
         return citing(f"{shortened(text)} {_BREACHES.get(cited[0].name, 'breaks')}", cited, path)
+    if whole:
+        return citing(f"{shortened(text)} does not meet", cited, path)
     return citing(f"no number that begins {shortened(text)} meets", cited, path)
 
 

@@ -122,6 +122,9 @@ def tiny_long(tiny_folder):
         ({"type": "integer", "maximum": 11}, pg.Regex("1[0-9]"), {10, 11}),
         ({"type": "integer"}, pg.Choice(["1", "10"]), {1, 10}),
         ({"type": "integer", "minimum": 3}, pg.JsonSchema({"maximum": 4}), {3, 4}),
+        ({"type": "boolean"}, pg.Regex("t.*"), {True}),
+        ({"enum": [1, 20, "none"]}, pg.Regex("[0-9]"), {1}),
+        ({"anyOf": [{"type": "integer"}, {"const": "none"}]}, pg.Choice(["1", "2"]), {1, 2}),
         ({"enum": [1, 2]}, pg.DECLINE, {1, 2}),
     ],
     ids=repr,
@@ -233,6 +236,7 @@ SHELF = record(
         ),
         ("value", "lookup", "\ufeffparent.name;value\nAnn;a\nAnn;b\n\n", {"a", "b"}),
         ("n", "lookup", "parent.name\tn\nAnn\t7", {7}),
+        ("value", "lookup", 'title,value,\n"up,\xa0{x}",a,', {"a"}),
         ("n", "lookup", "parent.name,n\nBob,7", {1, 7}),
         ("value", "function", "shout", {"ANN"}),
     ],
@@ -260,6 +264,7 @@ def test_a_template_reaches_fields_and_nothing_else(tiny_long):
         ("constant", "hello", "not JSON"),
         ("lookup", "a,b\n1,2\n1,2,3", r"3 cells.*line 3"),
         ("lookup", "a,b", "header and at least one row"),
+        ("lookup", "Report,,\na,b,c\n1,2,3", "empty cell"),
         ("function", "os.system", "no function called"),
         ("python", "1", "no kind"),
     ],
@@ -267,3 +272,39 @@ def test_a_template_reaches_fields_and_nothing_else(tiny_long):
 def test_a_malformed_declaration_is_named(kind, text, words):
     with pytest.raises(pg.InputError, match=words):
         declared_callbacks([CallbackSource("$.a", kind, text)])
+
+
+def test_answers_are_reused_though_the_function_would_now_say_otherwise(tiny_long):
+    seen = []
+
+    def growing(state):
+        seen.append(len(seen))
+        return seen
+
+    schema, callbacks = record(a={"type": "array"}, b={"type": "array"}), {"$.*": growing}
+    session = written(tiny_long, schema, callbacks)
+    opened = pg.Session.from_trace(tiny_long, session.trace, callbacks=callbacks)
+    for again in (session, opened):
+        again.rewind(0)
+        assert again.run() == '{"a":[0],"b":[0,1]}'
+    assert len(seen) == 2
+
+
+def test_a_first_word_that_is_a_property_is_not_the_roots_name(tiny_long):
+    number = {"type": "integer"}
+    schema = record(meta=record(id=number), id={"const": 1})
+    assert (
+        written(tiny_long, schema, {"meta.id": lambda state: 7}).text == '{"meta":{"id":7},"id":1}'
+    )
+    with pytest.raises(pg.ConstraintError, match="meta, id"):
+        written(tiny_long, schema, {"mtea.id": print})
+
+
+def test_explain_and_force_at_the_start_of_a_callbacks_value(tiny):
+    schema = pg.JsonSchema(record(a={"type": "integer"}), "compact")
+    session = pg.Session(tiny, schema, prompt="go", callbacks={"$.a": lambda state: 1 / 0})
+    session.force('{"a":')
+    assert "the callback there is asked first" in str(session.explain("7"))
+    with pytest.raises(pg.RunStopped, match="ZeroDivisionError"):
+        session.force("7")
+    assert session.stop_reason == "error"

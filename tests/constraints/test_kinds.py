@@ -11,7 +11,7 @@ import regex
 from outlines import types
 
 import playground as pg
-from tests.oracles import accepts, bytes_and
+from tests.oracles import accepts, bytes_and, schema_oracle
 
 VOCABULARY = bytes_and()
 DRAFT4, DRAFT7 = (f"http://json-schema.org/draft-0{n}/schema#" for n in (4, 7))
@@ -151,3 +151,25 @@ def test_checking_a_text_imports_neither_torch_nor_gradio():
         "print([name for name in ('torch', 'gradio', 'transformers') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("source", ["[[:digit:]]", r"\p{L}", "(?:a){e<=1}", "(?V1)[[a-z]--[b]]"])
+def test_syntax_of_the_regex_package_is_refused_and_not_misread(source):
+    with pytest.raises(pg.ConstraintError, match="belongs to the regex package"):
+        pg.Regex(regex.compile(source))
+
+
+def test_unevaluated_properties_follow_jsonschema_in_2019_09():
+    schema = {
+        "$schema": "https://json-schema.org/draft/2019-09/schema",
+        "additionalProperties": {"type": "string"},
+        "unevaluatedProperties": False,
+    }
+    matcher = pg.compile(pg.JsonSchema(schema), VOCABULARY)
+    assert accepts(matcher, '{"a":"a"}') == schema_oracle(schema)('{"a":"a"}')
+
+
+def test_llguidance_refuses_a_grammar_in_which_two_readings_would_compete():
+    grammar = pg.Grammar('start: "a"? /a|ab/ /ab?a?/\n%ignore / +/')
+    with pytest.raises(pg.UnsupportedConstraint, match="cannot back up"):
+        pg.compile(grammar, VOCABULARY, "llguidance")

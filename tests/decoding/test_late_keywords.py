@@ -8,7 +8,13 @@ import playground as pg
 from playground.decoding import session as sessions
 from tests.oracles import schema_oracle
 
-UNIQUE = {"type": "array", "items": {"enum": ["a", "b", "c"]}, "uniqueItems": True, "minItems": 3}
+UNIQUE = {
+    "type": "array",
+    "items": {"type": "string", "pattern": "[abc]", "maxLength": 1},
+    "uniqueItems": True,
+    "minItems": 3,
+    "maxItems": 3,
+}
 
 
 def test_the_matcher_names_its_keywords_and_refuses_as_the_value_closes(tiny):

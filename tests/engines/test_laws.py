@@ -41,6 +41,12 @@ FINITE = {
         pg.JsonSchema({"type": "array", "items": {"type": "null"}, "maxItems": 3}, "compact"),
         ["[]", "[null]", "[null,null]", "[null,null,null]"],
     ),
+    "distinct items": (
+        pg.JsonSchema(
+            {"type": "array", "items": {"enum": ["a", True]}, "uniqueItems": True}, "compact"
+        ),
+        ["[]", '["a"]', "[true]", '["a",true]', '[true,"a"]'],
+    ),
     "grammar": (
         pg.Grammar('start: "(" [N ("," N)?] ")"\nN: /1|22/'),
         ["()", "(1)", "(22)", "(1,1)", "(1,22)", "(22,1)", "(22,22)"],

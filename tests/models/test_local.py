@@ -26,10 +26,11 @@ def test_a_step_is_one_pass_over_one_token_also_after_a_rewind(tiny):
     )
     session = pg.Session(tiny, pg.Regex("[0-9]{9}"), prompt="hello")
     session.run(4)
-    session.rewind(2)
-    session.step()
+    session.rewind(1)
+    session.force(str((int(session.text) + 1) % 10) * 3)
     hook.remove()
-    assert lengths == [5, 1, 1, 1, 1]
+    assert lengths == [5] + [1] * (len(lengths) - 1)
+    assert len(lengths) in (5, 6)  # A pass that the first run made is not made again.
 
 
 def test_a_cpu_gets_float32_whatever_the_config_says(smol, tiny_folder):

@@ -160,3 +160,14 @@ def test_samples_are_accepted_by_the_oracle(case):
 
 def test_a_completion_engine_has_samples():
     assert [text[:7] for text in sample_texts(SqlEngine(), 3)] == ["SELECT "] * 3
+
+
+@pytest.mark.parametrize(
+    ("schema", "text", "words"),
+    [
+        ({"oneOf": [{"type": "integer"}, {"minimum": 1}]}, "2", "2 does not meet oneOf"),
+        ({"type": "number", "maximum": 1}, "5e-1", "without an exponent"),
+    ],
+)
+def test_a_number_is_blamed_for_what_is_wrong_with_it(schema, text, words):
+    assert words in pg.check(pg.JsonSchema(schema), text).reason

@@ -1,5 +1,7 @@
 """Callbacks, any order and late keywords, in Chromium with a real model."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -52,9 +54,9 @@ def test_a_wrong_path_is_shown_at_its_place_and_a_registered_function_runs(visit
 def test_late_keywords_show_as_bounds_and_struck_tokens(visit):
     screen = visit().settle()
     page = screen.page
-    screen.editor.fill(
-        '{"type": "array", "items": {"enum": ["a", "b"]}, "uniqueItems": true, "minItems": 2}'
-    )
+    letter = {"type": "string", "pattern": "[ab]", "maxLength": 1}
+    pair = {"type": "array", "items": letter, "minItems": 2, "maxItems": 2}
+    screen.editor.fill(json.dumps({**pair, "uniqueItems": True}))
     screen.prompt.fill('Repeat this: ["a", "a"]')
     page.locator("select[name=order]").select_option("any")
     screen.press("Play")

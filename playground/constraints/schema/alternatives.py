@@ -146,6 +146,7 @@ def _unevaluated(cause: Cause, holder: Part) -> Part:
     around = Shape(tuple(reachable([holder], inner, len(holder.document.parts) + 1)))
     used = {k for part in around.parts for k in part.keywords if (part, k) != (holder, keyword)}
     late = bool(used & (IN_PLACE - {"allOf"} | {"$dynamicRef", "$recursiveRef", "contains"}))
+    late |= "$recursiveRef" in holder.draft.VALIDATORS  # In 2019-09 jsonschema has its own reading.
     if used & {"$dynamicRef", "$recursiveRef", keyword}:
         return derived(cause, {LATE: True})
     if keyword == "unevaluatedItems":

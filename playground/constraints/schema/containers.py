@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from playground.constraints.schema import strings
 from playground.constraints.schema.alternatives import shapes
-from playground.constraints.schema.derived import Cause, cause_of
+from playground.constraints.schema.derived import Cause, cause_of, derived
 from playground.constraints.schema.document import Part
 from playground.constraints.schema.shapes import Parts, Shape, joined
 from playground.patterns import tree
@@ -36,12 +36,18 @@ class Containers:
         unique = [
             part for part, wanted in shape.having("uniqueItems") if wanted and most not in (0, 1)
         ]
-        self._to.late += (Cause(part, "uniqueItems") for part in unique)
         listed = (
             [item.listed for item in shapes(shape.item(0))]
             if unique and not shape.prefix_length
             else [None]
         )
+        if None not in listed and not counted:
+            values = list({_identity(v): v for group in listed for v in group or ()}.values())
+            if len(values) <= MOST_TRACKED and not any(isinstance(v, dict | list) for v in values):
+                cause = Cause(unique[0], "uniqueItems")
+                parts = (joined(shape.item(0), [derived(cause, {"const": v})]) for v in values)
+                return self._distinct(list(map(self._to.value, parts)), least, most)
+        self._to.late += (Cause(part, "uniqueItems") for part in unique)
         if None not in listed:
             distinct = sum(len(values or ()) for values in listed)
             most = min(distinct, most or distinct)
@@ -68,6 +74,19 @@ class Containers:
             rest = seq(self._to.comma, item, rest) if index else seq(item, rest, self._to.gap)
             rest = self._to.rule(rest if index < least else optional(rest))
         return seq(self._to.mark("["), self._to.gap, rest, self._to.mark("]"))
+
+    def _distinct(self, items: list[Node], least: int, most: int | None) -> Node:
+        """A rule for each set of the listed values that is already written."""
+        to = self._to
+
+        @cache
+        def after(written: frozenset[int]) -> Node:
+            left = [i for i in range(len(items)) if i not in written and len(written) != most]
+            comma, gap = (to.comma, to.gap) if written else (EMPTY, EMPTY)
+            more = (seq(comma, items[i], after(written | {i})) for i in left)
+            return to.rule(alt(*more, gap if len(written) >= least else NOTHING))
+
+        return seq(to.mark("["), to.gap, after(frozenset()), to.mark("]"))
 
     def _containing(self, items: Parts, wanted: Part, count: int) -> Node:
         to = self._to
@@ -218,3 +237,8 @@ def _name_classes(shape: Shape, late: list[Cause]) -> list[_NameClass] | None:
         if len(classes) > MOST_NAME_CLASSES:
             return None
     return classes
+
+
+def _identity(value: object) -> object:
+    """Equal for values that uniqueItems takes as equal: 1 and 1.0, but not true."""
+    return repr(value) if isinstance(value, dict | list) else (isinstance(value, bool), value)

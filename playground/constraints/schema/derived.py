@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from playground.constraints.schema.document import Part
+from playground.patterns.write import write
 
 
 class Cause(NamedTuple):
@@ -42,6 +45,10 @@ class Derived(Part):
 
     def accepts(self, value: Any) -> bool:
         """The other keywords only spell out the part that caused them, which is asked too."""
+        if "const" in self.schema:
+            return bool(self.draft({"enum": [self.schema["const"]]}).is_valid(value))
+        if "$spelt" in self.schema:
+            return bool(re.fullmatch(write(self.schema["$spelt"]), json.dumps(value)))
         return "$not" not in self.schema or not self.schema["$not"].accepts(value)
 
     def objection(self, value: Any) -> str:

@@ -31,4 +31,4 @@ def test_real_schemas():
 
 def test_the_json_schema_test_suite():
     verdicts, _ = tallies("schema-test-suite.jsonl")
-    assert verdicts["pass"] + verdicts["pass (inexact)"] >= 311
+    assert verdicts["pass"] + verdicts["pass (inexact)"] >= 314

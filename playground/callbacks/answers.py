@@ -19,7 +19,7 @@ from playground.constraints.schema.alternatives import shapes
 from playground.constraints.schema.derived import Cause, derived
 from playground.constraints.schema.document import Part
 from playground.constraints.schema.lowering import Lowering
-from playground.constraints.schema.places import member_parts
+from playground.constraints.schema.places import member_parts, objection
 from playground.constraints.schema.shapes import Parts, joined, type_of
 from playground.constraints.syntax import Syntax
 from playground.errors import InputError
@@ -41,11 +41,8 @@ def spelt(schema: JsonSchema, options: list[Parts], answer: object) -> str:
         value = json.loads(json.dumps(answer, allow_nan=False, default=_as_json))
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"it returned {answer!r:.80}, which is not JSON ({error})") from None
-    objections = [next((p for p in parts if not p.accepts(value)), None) for parts in options]
-    if objections and objections[0] and all(objections):
-        raise InputError(
-            f"it returned {answer!r:.80}, which breaks {objections[0].objection(value)}"
-        )
+    if broken := objection(options, value):
+        raise InputError(f"it returned {answer!r:.80}, which breaks {broken}")
     separators = (",", ":") if schema.whitespace == "compact" else (", ", ": ")
     return _text(value, options, separators)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from playground.constraints.base import Declared
-from playground.constraints.syntax import Syntax, Terminal
+from playground.constraints.syntax import Syntax
 from playground.errors import ConstraintError
 from playground.patterns import anchors, tree
 from playground.patterns.automaton import is_empty
@@ -37,7 +37,7 @@ class Regex(Declared):
 
     def _lower(self) -> Syntax:
         pattern = anchors.fullmatch(parse(self.pattern))
-        if Terminal(pattern, "").irregular_construct is None and is_empty(pattern):
+        if tree.irregular_construct(pattern) is None and is_empty(pattern):
             pattern = tree.NOTHING
         return Syntax.of_pattern(pattern, "the regex")
 

@@ -23,9 +23,7 @@ class Terminal:
 
     @property
     def irregular_construct(self) -> str | None:
-        """The name of something in the pattern that no automaton can follow."""
-        inside = () if self.pattern.plain else tree.descendants(self.pattern)
-        return next((node.construct for node in inside if isinstance(node, tree.Irregular)), None)
+        return tree.irregular_construct(self.pattern)
 
 
 @dataclass(frozen=True, eq=False)

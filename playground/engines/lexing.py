@@ -6,7 +6,7 @@ it reads past the end of one terminal, Lark's own LALR lexer takes the longer te
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
 from playground.constraints.syntax import Syntax
@@ -45,7 +45,7 @@ def lexerless_patterns(syntax: Syntax, engine: str) -> dict[str, Node]:
         ended = (state for state in starts[name].explore() if state.exit)
         onward = tree.chars(r for state in ended for r in _leading(state).ranges)
         for other in sorted(following):
-            if _meet(onward, _leading(starts[other])) is not tree.NOTHING:
+            if tree.shared(onward, _leading(starts[other])) is not tree.NOTHING:
                 what = f"{syntax.terminals[other].label} after {terminal.label}"
                 why = "it has no lexer, and would split a text that Lark takes as one terminal"
                 raise refusal(engine, what, why, terminal.line)
@@ -124,7 +124,7 @@ class _Rivalry:
 
         `lalr_too` says that Lark's lexer also expects both, and so may take the longer.
         """
-        if _meet(self._firsts[short], self._firsts[long]) is tree.NOTHING:
+        if tree.shared(self._firsts[short], self._firsts[long]) is tree.NOTHING:
             return False
         following = tree.chars(r for name in self._next[short] for r in self._firsts[name].ranges)
         together = False
@@ -133,7 +133,7 @@ class _Rivalry:
             if ended.exit is None:
                 continue
             together |= going.exit is not None
-            possible = _meet(following, _leading(ended.automaton.following(ended.exit)))
+            possible = tree.shared(following, _leading(ended.automaton.following(ended.exit)))
             if lalr_too and self._outranks(long, short):
                 possible = tree.without(possible, _leading(going, lambda s: s.exit is not None))
             onward = _lead_bytes(_leading(going))
@@ -159,15 +159,7 @@ def _successors(pair: _Pair) -> Iterator[_Pair]:
 
 def _leading(state: State, wanted: Callable[[State], bool] = bool) -> Chars:
     """The characters that lead from `state` to a live state that is wanted."""
-    blocks, targets = state.moves
-    kept: Iterable[Chars] = (
-        m for m, t in zip(blocks.members, targets, strict=True) if t and t.live and wanted(t)
-    )
-    return tree.chars(r for members in kept for r in members.ranges)
-
-
-def _meet(left: Chars, right: Chars) -> Chars:
-    return tree.without(left, tree.complement(right))
+    return tree.chars(r for m, target in state.ways() if wanted(target) for r in m.ranges)
 
 
 def _lead_bytes(members: Chars) -> set[int]:

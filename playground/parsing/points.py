@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from playground.constraints.completion import CompletionEngine, ask
 from playground.constraints.regex import pattern_text
-from playground.constraints.syntax import Terminal
 from playground.errors import ConstraintError, EngineError
 from playground.parsing.byte_table import DEAD, ByteTable
 from playground.patterns import anchors, tree
@@ -124,6 +123,6 @@ def answered_pattern(answer: object, question: str) -> tree.Node:
 @lru_cache(maxsize=1024)
 def _whole_texts(source: str) -> tree.Node:
     pattern = anchors.fullmatch(parse(source))
-    if construct := Terminal(pattern, "").irregular_construct:
+    if construct := tree.irregular_construct(pattern):
         raise ConstraintError(f"It has {construct}, which no automaton can follow.")
     return pattern

@@ -120,6 +120,11 @@ class State(ABC):
         known = self.automaton.liveness
         return reaches(self, State.successors, lambda s: s.surely_live(), known, SEARCH_BUDGET)
 
+    def ways(self) -> list[tuple[Chars, State]]:
+        """Each block of characters that leads to a live state, with that state."""
+        blocks, targets = self.moves
+        return [(m, t) for m, t in zip(blocks.members, targets, strict=True) if t and t.live]
+
     def explore(self, budget: int = SEARCH_BUDGET) -> list[State]:
         """This state and all that it leads to."""
         return reachable([self], State.successors, budget)

@@ -159,6 +159,10 @@ def without(members: Chars, removed: Chars) -> Chars:
     return complement(chars(complement(members).ranges + removed.ranges))
 
 
+def shared(left: Chars, right: Chars) -> Chars:
+    return without(left, complement(right))
+
+
 NOTHING = chars([])
 ANY = complement(NOTHING)
 DIGIT = one_of("0123456789")
@@ -273,6 +277,12 @@ def descendants(*roots: Node) -> Iterator[Node]:
         fresh = [child for child in dict.fromkeys(children(node)) if child not in seen]
         seen.update(fresh)
         pending += fresh
+
+
+def irregular_construct(pattern: Node) -> str | None:
+    """The name of something in the pattern that no automaton can follow."""
+    inside = () if pattern.plain else descendants(pattern)
+    return next((node.construct for node in inside if isinstance(node, Irregular)), None)
 
 
 def map_leaves(root: Node, replace: Callable[[Node], Node]) -> Node:

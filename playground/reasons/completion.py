@@ -6,7 +6,7 @@ from playground.constraints.completion import CompletionEngine
 from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of
 from playground.parsing.recogniser import Recogniser
 from playground.patterns.automaton import State
-from playground.patterns.tree import Chars, chars
+from playground.patterns.tree import chars
 from playground.reasons.grammar import GrammarNarrator
 from playground.reasons.reason import Reason, first_character, listing
 from playground.reasons.tracker import Tracker
@@ -55,11 +55,6 @@ class CompletionNarrator:
         return listing(named + vague) or "nothing more"
 
 
-def _ways(state: State) -> list[tuple[Chars, State]]:
-    blocks, targets = state.moves
-    return [(m, t) for m, t in zip(blocks.members, targets, strict=True) if t and t.live]
-
-
 def _continuations(start: State) -> list[str] | None:
     """The texts that finish the piece, or None if they are too many to name."""
     found, pending = [], [("", start)]
@@ -67,7 +62,7 @@ def _continuations(start: State) -> list[str] | None:
         text, state = pending.pop()
         if text and state.exit:
             found.append(text)
-        steps = [(r, target) for members, target in _ways(state) for r in members.ranges]
+        steps = [(r, target) for members, target in state.ways() for r in members.ranges]
         width = sum(high - low + 1 for (low, high), _ in steps)
         if len(found) + len(pending) + width > _MOST_NAMED or len(text) > _MOST_NAMED:
             return None
@@ -76,7 +71,7 @@ def _continuations(start: State) -> list[str] | None:
 
 
 def _beginnings(state: State) -> str:
-    ranges = chars(r for members, _ in _ways(state) for r in members.ranges).ranges
+    ranges = chars(r for members, _ in state.ways() for r in members.ranges).ranges
     return "[" + "".join(_range(*r) for r in ranges[:5]) + "…" * (len(ranges) > 5) + "]…"
 
 

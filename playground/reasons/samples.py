@@ -121,8 +121,7 @@ def _piece(state: State, rng: random.Random) -> str | None:
     while len(text) < 5_000:
         if not state.live:
             return None
-        blocks, targets = state.moves
-        ways = [(m, t) for m, t in zip(blocks.members, targets, strict=True) if t and t.live]
+        ways = state.ways()
         if state.exit and (not ways or len(text) >= wanted or rng.random() < 0.15):
             return text
         if len(text) >= wanted:
@@ -170,7 +169,7 @@ def _walk(engine: Constraint, rng: random.Random) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _tiers(members: tree.Chars) -> list[tree.Chars]:
-    return [tree.without(members, tree.complement(tier)) for tier in _PREFERRED]
+    return [tree.shared(members, tier) for tier in _PREFERRED]
 
 
 def _appeal(members: tree.Chars) -> float:

@@ -9,7 +9,7 @@ import jsonschema
 
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.schema.document import Document
-from playground.constraints.schema.places import parts_at, shapes_holding
+from playground.constraints.schema.places import objection, parts_at, shapes_holding
 
 # A value closes on its last character, or a number on the one after it.
 MAY_CLOSE = re.compile(rb'[]"},el\s]')
@@ -41,12 +41,8 @@ def late_fault(document: Document, text: bytes, checked: int, any_order: bool) -
 
 def _fault(document: Document, state: JsonPrefix, value: Any) -> str | None:
     depth = len(state.containers)
-    objections = [
-        next((p for p in parts if not p.accepts(value)), None)
-        for parts in parts_at(document, state, depth)
-    ]
-    if objections and objections[0] and all(objections):
-        return f"the value at {state.path()} would break {objections[0].objection(value)}"
+    if broken := objection(parts_at(document, state, depth), value):
+        return f"the value at {state.path()} would break {broken}"
     if depth and isinstance(items := state.containers[-1].members, list):
         arrays = shapes_holding(parts_at(document, state, depth - 1), state.containers[-1])
         unique = arrays and all(any(shape.values("uniqueItems")) for shape in arrays)

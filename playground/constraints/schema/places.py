@@ -38,3 +38,9 @@ def shapes_holding(options: list[Parts], container: Container) -> list[Shape]:
 
 def member_parts(shape: Shape, step: str | int) -> Parts:
     return shape.item(step) if isinstance(step, int) else shape.property(step)
+
+
+def objection(options: list[Parts], value: Any) -> str | None:
+    """If the value meets none of the options, what it breaks in the first."""
+    broken = [next((part for part in parts if not part.accepts(value)), None) for parts in options]
+    return broken[0].objection(value) if broken and broken[0] and all(broken) else None

@@ -9,7 +9,6 @@ from playground.constraints.schema import formats
 from playground.constraints.schema.derived import Cause, cause_of
 from playground.constraints.schema.document import FORMATS
 from playground.constraints.schema.shapes import Shape
-from playground.constraints.syntax import Terminal
 from playground.patterns import anchors, tree
 from playground.patterns.flatten import flatten
 from playground.patterns.parse import parse
@@ -47,7 +46,7 @@ def _spellings(members: Node) -> Node:
 def searched(pattern: str) -> Node | None:
     """The strings in which a schema's pattern finds a match. None if no plain pattern says that."""
     node = anchors.search(parse(pattern))
-    plain = None if Terminal(node, "").irregular_construct else flatten(node)
+    plain = None if tree.irregular_construct(node) else flatten(node)
     return None if plain is None else usual(plain)
 
 

@@ -2,6 +2,7 @@
 
 import { onResize } from "../elements.js";
 import { palette } from "../theme.js";
+import { loadPlotly } from "./timeline.js";
 
 // Blue and orange mean allowed and pruned, so no engine gets either.
 const STYLES = [
@@ -22,9 +23,7 @@ export function enginesChart(element, { store, driver, host, signal }) {
   async function draw() {
     if (!rows.length || !element.clientWidth) return;
     try {
-      plotly ??=
-        globalThis.Plotly ??
-        (await import(await host.plotlyAddress()).then(() => globalThis.Plotly));
+      plotly ??= await loadPlotly(host);
     } catch {
       element.textContent = "The chart cannot be drawn: plotly did not load.";
       return;

@@ -110,7 +110,7 @@ function legend(series, hidden, redraw, note) {
 }
 
 // Imported rather than put in a script tag, and once for all the widgets of a document.
-function loadPlotly(host) {
+export function loadPlotly(host) {
   const loading = Symbol.for("decoding-playground.plotly");
   globalThis[loading] ??= host
     .plotlyAddress()

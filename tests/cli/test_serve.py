@@ -1,3 +1,4 @@
+import argparse
 import signal
 import socket
 import subprocess
@@ -7,7 +8,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from playground.cli import _parser, main
+from playground.cli import main, serve
 
 APP = Path(__file__).parents[2] / "app.py"
 
@@ -42,7 +43,9 @@ def test_the_page_needs_no_torch_to_appear():
 
 def test_a_callback_is_registered_by_name_or_refused_plainly(tmp_path, capsys):
     (tmp_path / "shelf.py").write_text("def isbn(state):\n    return '1'\n")
-    options = _parser().parse_args(["--callback", f"{tmp_path / 'shelf.py'}:isbn"])
+    parser = argparse.ArgumentParser()
+    serve.configure(parser)
+    options = parser.parse_args(["--callback", f"{tmp_path / 'shelf.py'}:isbn"])
     assert dict(options.callback)["isbn"](None) == "1"
     with pytest.raises(SystemExit):
         main(["--callback", "json:nothing"])

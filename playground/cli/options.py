@@ -1,0 +1,32 @@
+"""The options that more than one command takes."""
+
+from __future__ import annotations
+
+import argparse
+import runpy
+from importlib import import_module
+
+from playground.callbacks.state import Callback
+from playground.ui.choices import default_model
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add(
+        "--model",
+        default=default_model(),
+        help="a causal model's Hub name or folder (default: %(default)s)",
+    )
+    add("--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps")
+
+
+def named_function(text: str) -> tuple[str, Callback]:
+    """The function that `MODULE:FUNCTION` names."""
+    module, _, name = text.rpartition(":")
+    try:
+        found = runpy.run_path(module) if module.endswith(".py") else vars(import_module(module))
+    except Exception as error:  # The operator's module may raise anything.
+        raise argparse.ArgumentTypeError(f"{module or text} cannot be loaded: {error}") from None
+    if not callable(found.get(name)):
+        raise argparse.ArgumentTypeError(f"{module} has no function called {name!r}")
+    return name, found[name]

@@ -20,6 +20,7 @@ _MODULES = {
         "RunStopped",
         "TraceError",
     ),
+    "limits": ("set_limits",),
     "vocabulary": ("Vocabulary",),
     "trace": ("Step", "Trace"),
     "trace_file": ("load_trace",),

@@ -1,17 +1,92 @@
-"""Every limit, in one place. `docs/limits.md` lists them."""
+"""Every limit, in one place, with its meaning. `docs/limits.md` lists them.
+
+An operator changes one with `DECODING_PLAYGROUND_LIMIT_<NAME>=value`, `--limit name=value` or
+`pg.set_limits(name=value)`. Code reads `limits.name` where it needs it, never at import, so that a
+change takes effect.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from playground.errors import InputError, PlaygroundError
+
+VARIABLE_PREFIX = "DECODING_PLAYGROUND_LIMIT_"
+_Error = TypeVar("_Error", bound=PlaygroundError)
 
 
-@dataclass
+def _limit(default: float, meaning: str) -> Any:
+    return field(default=default, metadata={"meaning": meaning})
+
+
+@dataclass(slots=True)
 class Limits:
-    """Read a limit where it is needed, never at import, so that a change takes effect."""
+    # Constraints
+    constraint_characters: int = _limit(2_000_000, "The length of a constraint's source.")
+    nesting: int = _limit(100, "How deep groups, schemas and JSON values may nest.")
+    compile_seconds: float = _limit(6.0, "The time to read and compile one constraint.")
+    step_seconds: float = _limit(6.0, "The time for one mask, one reason or one validation.")
 
-    kv_cache_bytes: int = 1_000_000_000
-    prefix_cache_bytes: int = 500_000_000
-    kept_logits_bytes: int = 256_000_000
+    # Runs
+    tokens: int = _limit(32_768, "The tokens that one request or command may ask for.")
+    n: int = _limit(128, "The completions that one request may ask for.")
+
+    # The server
+    upload_bytes: int = _limit(64_000_000, "The size of a file, an upload or a request's body.")
+    open_runs: int = _limit(500, "The runs that the server keeps open.")
+    queue_length: int = _limit(256, "The requests that may wait for a model.")
+
+    # Memory: past these the oldest entry is dropped, and nothing is refused.
+    kv_cache_bytes: int = _limit(1_000_000_000, "The KV caches of all runs on one model.")
+    prefix_cache_bytes: int = _limit(500_000_000, "The prompts that one model keeps computed.")
+    kept_logits_bytes: int = _limit(256_000_000, "The logits that a run keeps of past steps.")
+
+    def check(
+        self, name: str, amount: float, what: str, error: type[PlaygroundError] = InputError
+    ) -> None:
+        """Raise the `refusal` if `amount` is over the limit called `name`."""
+        if amount > getattr(self, name):
+            raise self.refusal(name, what, error)
+
+    def refusal(self, name: str, what: str, error: type[_Error]) -> _Error:
+        """`what` is a sentence with no full stop, such as "The file has 70,000,000 bytes"."""
+        return error(
+            f"{what}: the limit `{name}` is {getattr(self, name):,}.",
+            hint=f"Whoever runs the playground can raise it with --limit {name}=…, "
+            f"{VARIABLE_PREFIX}{name.upper()} or pg.set_limits({name}=…).",
+        )
 
 
 limits = Limits()
+
+
+def set_limits(**values: float | str) -> None:
+    """Change limits for the whole process. If one name or value is wrong, none is changed."""
+    for name, value in {name: _read(name, value) for name, value in values.items()}.items():
+        setattr(limits, name, value)
+
+
+def set_limits_from(environment: Mapping[str, str]) -> None:
+    named = {key: value for key, value in environment.items() if key.startswith(VARIABLE_PREFIX)}
+    set_limits(**{key.removeprefix(VARIABLE_PREFIX).lower(): named[key] for key in named})
+
+
+def _read(name: str, value: float | str) -> float:
+    whole = {limit.name: limit.type == "int" for limit in fields(Limits)}
+    if name not in whole:
+        raise InputError(f"No limit is called {name!r}.", hint=f"There are {', '.join(whole)}.")
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not 0 <= number < math.inf or (whole[name] and not number.is_integer()):
+        kind = "a whole number" if whole[name] else "a number"
+        raise InputError(f"The limit `{name}` must be {kind}, 0 or more, and {value!r} is not.")
+    return int(number) if whole[name] else number
+
+
+set_limits_from(os.environ)

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from playground.errors import PlaygroundError
+from playground.limits import set_limits
 
 _PROGRAM = "decoding-playground"
 _COMMANDS: dict[str, str] = {}
@@ -24,8 +25,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     command = import_module(f"{__name__}.{name}")
     parser = _parser(name)
     command.configure(parser)
+    parser.add_argument(
+        "--limit",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change a limit, as docs/limits.md lists them; may be repeated",
+    )
     options = parser.parse_intermixed_args(words)
     try:
+        set_limits(**dict(setting.partition("=")[::2] for setting in options.limit))
         sys.exit(command.execute(options))
     except PlaygroundError as error:
         parser.exit(2, f"{error}\n")

@@ -39,11 +39,16 @@ class Limits:
     upload_bytes: int = _limit(64_000_000, "The size of a file, an upload or a request's body.")
     open_runs: int = _limit(500, "The runs that the server keeps open.")
     queue_length: int = _limit(256, "The requests that may wait for a model.")
+    running_sequences: int = _limit(32, "The API's completions that step at once. Others wait.")
+    stop_strings: int = _limit(64, "The stop strings of one request.")
+    branches: int = _limit(200, "The branches of one tab.")
 
     # Memory: past these the oldest entry is dropped, and nothing is refused.
     kv_cache_bytes: int = _limit(1_000_000_000, "The KV caches of all runs on one model.")
     prefix_cache_bytes: int = _limit(500_000_000, "The prompts that one model keeps computed.")
     kept_logits_bytes: int = _limit(256_000_000, "The logits that a run keeps of past steps.")
+    linked_steps: int = _limit(20_000, "The steps of the API's runs that are kept for their links.")
+    open_steps: int = _limit(50_000, "The steps of all open tabs. A dropped tab recovers its run.")
 
     def check(
         self, name: str, amount: float, what: str, error: type[PlaygroundError] = InputError

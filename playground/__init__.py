@@ -8,6 +8,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
+from playground.display import Displayed
+
 _MODULES = {
     "errors": (
         "PlaygroundError",
@@ -46,8 +48,9 @@ _MODULES = {
     "analysis.replay": ("replay",),
     "analysis.tokens": ("search_tokens", "follow_token", "allowed_tokens", "removed"),
     "analysis.prompt": ("prompt_report",),
-    "analysis.export": ("steps_csv", "code_for"),
+    "analysis.export": ("steps_csv", "steps_frame", "code_for"),
     "reasons.samples": ("sample_texts",),
+    "views.figures": ("timeline_figure", "candidates_figure"),
     "widget": ("Playground",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
@@ -63,3 +66,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _draw(value: object) -> str:
+    from playground.views.displays import html_of
+
+    return html_of(value)
+
+
+Displayed.draw = _draw

@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from string import ascii_uppercase
+from typing import TYPE_CHECKING
 
-from playground.decoding.session import Session
+from playground.display import Displayed
 from playground.errors import InputError
 from playground.trace import Step
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Ending:
 
 
 @dataclass(frozen=True)
-class Fork:
+class Fork(Displayed):
     shared: int
     first: Ending
     second: Ending

@@ -18,6 +18,7 @@ from playground.analysis.peers import installed_peers
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
 from playground.constraints.convert import from_source
+from playground.display import Displayed
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, InputError, PlaygroundError
 from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of, overrides
@@ -72,7 +73,7 @@ class EngineRun:
         return sum(map(len, self.differing))
 
 
-class Comparison:
+class Comparison(Displayed):
     """`engines` maps each name to its `EngineRun`. The reference is `csd`'s mask."""
 
     def __init__(self, session: Session, names: Iterable[str] | None) -> None:

@@ -1,4 +1,4 @@
-"""A run's steps as CSV, and its constraint as code for other tools."""
+"""A run's steps as CSV or a data frame, and its constraint as code for other tools."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from string import Template
+from typing import TYPE_CHECKING, Union
 
 from playground.analysis.portability import as_regex, warnings_for, with_start
 from playground.constraints.base import Constraint
@@ -19,7 +20,14 @@ from playground.constraints.grammar import Grammar
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.errors import InputError
-from playground.trace import Candidate, Timing, Trace
+from playground.trace import Candidate, Step, Timing, Trace
+
+if TYPE_CHECKING:
+    import pandas
+
+    from playground.decoding.session import Session
+
+Run = Union["Session", Trace]
 
 TARGETS = {
     "playground": "Decoding Playground",
@@ -28,6 +36,12 @@ TARGETS = {
     "openai": "OpenAI API",
 }
 _PHASES = [phase.name for phase in fields(Timing)]
+_COLUMNS = [
+    *("step", "token_id", "token", "forced", "probability", "probability_after_mask"),
+    *("allowed_count", "pruned_mass", "log_allowed_mass", "only_end", "exact"),
+    *("top_masked_token", "top_masked_probability", "overhead_seconds"),
+    *(f"{phase}_seconds" for phase in _PHASES),
+]
 _TEMPLATES = Path(__file__).parent / "snippets"
 
 
@@ -39,39 +53,51 @@ class Code:
     warnings: tuple[str, ...]
 
 
-def steps_csv(trace: Trace) -> str:
+def trace_of(run: Run) -> Trace:
+    trace = getattr(run, "trace", run)
+    if not isinstance(trace, Trace):
+        raise InputError(f"A {type(run).__name__} is not a run.", hint="Pass a session or a trace.")
+    return trace
+
+
+def steps_csv(trace: Run) -> str:
     """One row a step. A token is written as a JSON string, quotes included.
 
     That shows its white space, and keeps a spreadsheet from reading `=1+1` as a formula. A byte
     that is no whole character is `\\udcNN`, as Python's "surrogateescape" has it.
     """
     output = io.StringIO()
-    writer = csv.writer(output)
-    writer.writerow(
-        [
-            *("step", "token_id", "token", "forced", "probability", "probability_after_mask"),
-            *("allowed_count", "pruned_mass", "log_allowed_mass", "only_end", "exact"),
-            *("top_masked_token", "top_masked_probability", "overhead_seconds"),
-            *(f"{phase}_seconds" for phase in _PHASES),
-        ]
-    )
-    for step in trace.steps:
-        chosen, masked = step.chosen, step.top_masked[:1]
-        writer.writerow(
-            [
-                *(step.index, step.token_id, _cell(chosen), step.forced),
-                *(chosen.probability, step.probability_after_mask(chosen), step.allowed_count),
-                *(step.pruned_mass, step.log_allowed_mass, step.only_end, step.exact),
-                *((_cell(masked[0]), masked[0].probability) if masked else ("", "")),
-                *(step.timing.overhead, *(getattr(step.timing, phase) for phase in _PHASES)),
-            ]
-        )
+    rows = (_row(step, _cell) for step in trace_of(trace).steps)
+    csv.writer(output).writerows([_COLUMNS, *rows])
     return output.getvalue()
 
 
+def steps_frame(run: Run) -> pandas.DataFrame:
+    """The columns of `steps_csv`, with tokens as plain text and part of a character as `\\xNN`."""
+    import pandas
+
+    rows = [_row(step, _text) for step in trace_of(run).steps]
+    return pandas.DataFrame(rows, columns=_COLUMNS)
+
+
+def _row(step: Step, spell: Callable[[Candidate], str]) -> list[object]:
+    chosen, masked = step.chosen, step.top_masked[:1]
+    return [
+        *(step.index, step.token_id, spell(chosen), step.forced),
+        *(chosen.probability, step.probability_after_mask(chosen), step.allowed_count),
+        *(step.pruned_mass, step.log_allowed_mass, step.only_end, step.exact),
+        *((spell(masked[0]), masked[0].probability) if masked else (None, None)),
+        *(step.timing.overhead, *(getattr(step.timing, phase) for phase in _PHASES)),
+    ]
+
+
+def _text(candidate: Candidate, errors: str = "backslashreplace") -> str:
+    return candidate.special_name or candidate.token_bytes.decode(errors=errors)
+
+
 def _cell(candidate: Candidate) -> str:
-    text = candidate.special_name or candidate.token_bytes.decode(errors="surrogateescape")
-    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    text = json.dumps(_text(candidate, "surrogateescape"), ensure_ascii=False)
+    return text.encode(errors="backslashreplace").decode()
 
 
 def code_for(trace: Trace, target: str, max_tokens: int = 256) -> Code:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
 from playground.constraints.schema import JsonSchema
+from playground.display import Displayed
 from playground.errors import UnsupportedConstraint
 from playground.reasons.judge import judge_for
 from playground.reasons.reason import Reason, Span
@@ -16,7 +17,7 @@ from playground.vocabulary import utf8
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(Displayed):
     """An "incomplete" text begins some accepted text; a "rejected" one does not.
 
     `position` counts characters from 0: the first that cannot be, or the length of an incomplete
@@ -28,6 +29,7 @@ class Verdict:
     position: int | None
     reason: str
     spans: tuple[Span, ...] = ()
+    text: str = field(default="", compare=False, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -43,7 +45,11 @@ class Verdict:
 
 def check(constraint: object, text: str) -> Verdict:
     """Whether the constraint accepts the text and, if not, where and why."""
-    checked, data = as_constraint(constraint), utf8(text)
+    return replace(_judge(as_constraint(constraint), text), text=text)
+
+
+def _judge(checked: Constraint, text: str) -> Verdict:
+    data = utf8(text)
     try:
         judge = judge_for(checked)
         if refusal := judge.refusal(b"", data):

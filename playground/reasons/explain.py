@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from playground.constraints.base import Constraint
+from playground.display import Displayed
 from playground.errors import UnsupportedConstraint
 from playground.reasons.judge import judge_for
 from playground.reasons.reason import Reason, Span
@@ -13,7 +14,7 @@ from playground.vocabulary import Token, quoted
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Displayed):
     """`byte` is the index, from 0, of the token's first byte that fails; None if there is none.
 
     `rule` is the part of `reason` that quotes the constraint, and `spans` are its characters in

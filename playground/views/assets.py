@@ -5,8 +5,14 @@ from __future__ import annotations
 from importlib.resources import files
 from pathlib import Path
 
+import jinja2
+
 STATIC = Path(__file__).parent / "static"
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(STATIC.with_name("templates")), autoescape=True
+)
+template = _TEMPLATES.get_template
 
 
 def markup() -> str:

@@ -73,6 +73,12 @@ def rows_before(step: Step) -> tuple[Row, ...]:
     return _rows(ranked(step), step.top, [step.chosen, *step.top_allowed[:_ALLOWED_ROWS]])
 
 
+def listed(step: Step) -> list[CandidateView]:
+    """The candidates of `rows_before`."""
+    shown = {row.token_id for row in rows_before(step)}
+    return [candidate_view(step, c) for c in ranked(step) if c.token_id in shown]
+
+
 def rows_after(step: Step) -> tuple[Row, ...]:
     """The likeliest allowed tokens, and the chosen one."""
     return _rows([c for c in ranked(step) if c.allowed], step.top_allowed, [step.chosen])

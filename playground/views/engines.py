@@ -80,7 +80,9 @@ class DisputePage:
 
 def engines_view(comparison: Comparison, session: Session) -> EnginesView:
     runs = sorted(comparison.engines.values(), key=lambda run: run.refusal is not None)
-    return EnginesView(len(session.steps), tuple(_row(comparison, run, session) for run in runs))
+    return EnginesView(
+        len(session.steps), tuple(engine_row(comparison, run, session) for run in runs)
+    )
 
 
 def dispute_page(
@@ -111,7 +113,8 @@ def dispute_page(
     return DisputePage(summary, before, position, page, pages, rows)
 
 
-def _row(comparison: Comparison, run: EngineRun, session: Session) -> EngineRow:
+def engine_row(comparison: Comparison, run: EngineRun, session: Session | None = None) -> EngineRow:
+    """With the `session`, it says how much probability is at stake."""
     if run.refusal:
         return EngineRow(run.name, "refuses", run.refusal)
     counts = comparison.counts(run.name)
@@ -153,10 +156,10 @@ def _pruned_by_semantics(disputed: tuple[DisputedStep, ...], count: int) -> str:
     return f"{verdict}: {probability_percent(stake)} of the probability at step {step}"
 
 
-def _disputed(run: EngineRun, step: int, session: Session) -> DisputedStep:
+def _disputed(run: EngineRun, step: int, session: Session | None) -> DisputedStep:
     token_ids = run.differing[step]
     label, stake = f"Step {step} · {_tokens(len(token_ids))}", None
-    if session.kept_logits(step) is not None:
+    if session and session.kept_logits(step) is not None:
         stake = float(_probabilities(session, step)[token_ids].sum())
         label += f" · {probability_percent(stake)}"
     return DisputedStep(step, label, stake)

@@ -45,7 +45,7 @@ class SideBySide:
 
 def replay_view(old: Sequence[Step], replay: Replay, instead: Step | None) -> SideBySide:
     """`instead` is the step that the new constraint draws where it parts from the old run."""
-    after = [_side(step) for step in replay.session.steps]
+    after = [side_of(step) for step in replay.session.steps]
     parting, refused = replay.diverges_at, replay.refused_at
     sentence = "The model would write the same tokens."
     if (outcome := replay.session.outcome) and outcome.reason == "error":
@@ -62,7 +62,7 @@ def replay_view(old: Sequence[Step], replay: Replay, instead: Step | None) -> Si
     if refused is not None and replay.refusal:
         token = token_of(old[refused].chosen)
         after.append(Side(token, 0.0, "refused", replay.refusal.reason, refused=True))
-    return _beside(("before", "after"), [_side(step) for step in old], after, parting, sentence)
+    return _beside(("before", "after"), [side_of(step) for step in old], after, parting, sentence)
 
 
 def fork_view(
@@ -70,7 +70,7 @@ def fork_view(
 ) -> SideBySide:
     shared = f"They share {fork.shared:,} token{'' if fork.shared == 1 else 's'}."
     endings = map(_ending, names, (fork.first, fork.second))
-    sides = [_side(step) for step in first], [_side(step) for step in second]
+    sides = [side_of(step) for step in first], [side_of(step) for step in second]
     return _beside(names, *sides, fork.shared, " ".join([shared, *endings]))
 
 
@@ -88,7 +88,7 @@ def _ending(name: str, ending: Ending) -> str:
     return f"The rest of {name}: raw probability {probability}, {pruned} pruned."
 
 
-def _side(step: Step) -> Side:
+def side_of(step: Step) -> Side:
     pruned = numbers.pruned_percent(step.log_allowed_mass, exact=step.exact)
     allowed = f"{'' if step.exact else '≤ '}{step.allowed_count:,} allowed"
     shade = 0.0 if step.only_end else step.pruned_mass

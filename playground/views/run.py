@@ -59,13 +59,13 @@ def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
         known=known,
         steps=tuple(steps),
         prompt=None if known else PromptView(trace.prompt.text, len(trace.prompt.token_ids)),
-        engine=_engine(trace),
+        engine=engine_view(trace),
         outcome=outcome_view(trace.outcome) if trace.outcome else None,
-        totals=_totals(trace),
+        totals=totals(trace),
     )
 
 
-def _engine(trace: Trace) -> EngineView:
+def engine_view(trace: Trace) -> EngineView:
     engine = trace.engine
     masks = "exact masks" if engine.exact else "inexact masks, so figures are bounds"
     summary = f"Compiled by {engine.name} in {numbers.duration(engine.compile_seconds)} · {masks}"
@@ -86,7 +86,7 @@ def outcome_view(outcome: Outcome) -> OutcomeView:
     return OutcomeView(outcome.reason, label, tone, outcome.message)
 
 
-def _totals(trace: Trace) -> str:
+def totals(trace: Trace) -> str:
     counted = [step for step in trace.steps if not step.only_end]
     if not counted:
         return ""

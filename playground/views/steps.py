@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playground.trace import Step
 from playground.views import candidates, numbers, timeline
@@ -52,6 +52,7 @@ class StepView:
 
 
 def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = None) -> StepView:
+    told = summary(step)
     return StepView(
         index=step.index,
         token=token_of(step.chosen),
@@ -62,13 +63,17 @@ def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = Non
         inserted=step.inserted,
         redrawn=bool(step.struck),
         surprisal=f"{step.surprisal:.1f}",
-        summary=_summary(step, vocabulary),
-        figures={"allowed": _allowed(step), "pruned": _pruned(step), "overhead": _overhead(step)},
+        summary=replace(told, sentence=(*told.sentence, *_struck(step, vocabulary))),
+        figures=figures(step),
         candidates=tuple(candidates.candidate_view(step, c) for c in candidates.ranked(step)),
         rows={"before": candidates.rows_before(step), "after": candidates.rows_after(step)},
         points=timeline.points(step),
         mask=base64.b64encode(step.packed_mask).decode() if same_mask_as is None else same_mask_as,
     )
+
+
+def figures(step: Step) -> dict[str, Figure]:
+    return {"allowed": _allowed(step), "pruned": _pruned(step), "overhead": _overhead(step)}
 
 
 def _allowed(step: Step) -> Figure:
@@ -97,7 +102,7 @@ def _overhead(step: Step) -> Figure:
     return Figure(numbers.duration(timing.overhead), caption, detail)
 
 
-def _summary(step: Step, vocabulary: Vocabulary) -> Summary:
+def summary(step: Step) -> Summary:
     favourite = candidates.ranked(step)[0]
     wanted, taken = (
         (token_of(c), f" ({candidates.candidate_view(step, c).before_text})")
@@ -126,7 +131,7 @@ def _summary(step: Step, vocabulary: Vocabulary) -> Summary:
     else:
         headline = "Another token was drawn."
         sentence = ["The favourite ", *wanted, " is in the mask; the draw gave ", *taken, "."]
-    return Summary(overruled, headline, (*sentence, *_struck(step, vocabulary)))
+    return Summary(overruled, headline, tuple(sentence))
 
 
 def _struck(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:

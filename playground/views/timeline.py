@@ -6,16 +6,12 @@ The renderer is sent `layout()` and `series()` once, and then one `points(step)`
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from playground.trace import Step
 from playground.views.candidates import token_of
 from playground.views.numbers import duration, pruned_percent
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
 
 # A series' key is also the CSS variable with which the renderer recolours it for its theme.
 _PHASES = {
@@ -136,20 +132,3 @@ def points(step: Step) -> dict[str, Point]:
         "allowed": Point(step.allowed_count, f"{title}{bound}{step.allowed_count:,} allowed"),
         **phases,
     }
-
-
-def figure(steps: Sequence[Step]) -> go.Figure:
-    """The timeline of the page, as a figure of its own."""
-    import plotly.graph_objects as go
-
-    columns = [points(step) for step in steps]
-    data = [
-        {
-            **trace,
-            "x": [step.index for step in steps],
-            "y": [column[trace["meta"]].y for column in columns],
-            "hovertext": [column[trace["meta"]].hover for column in columns],
-        }
-        for trace in series()
-    ]
-    return go.Figure(data, {**layout(), "template": "plotly_white", "height": 320})

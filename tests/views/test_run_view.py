@@ -18,7 +18,7 @@ from playground.trace import (
     Timing,
     Trace,
 )
-from playground.views import timeline
+from playground.views.figures import timeline_figure
 from playground.views.run import run_view
 from playground.views.steps import step_view
 from playground.vocabulary import Vocabulary, pack
@@ -131,7 +131,8 @@ def test_known_steps_and_repeated_masks_are_not_sent_again():
 
 
 def test_the_timeline_splits_all_the_time_and_escapes_tokens():
-    traces = {trace.meta: trace for trace in timeline.figure([make_step([MARKUP], MARKUP)]).data}
+    figure = timeline_figure(make_trace([make_step([MARKUP], MARKUP)]))
+    traces = {trace.meta: trace for trace in figure.data}
     assert sum(t.y[0] for key, t in traces.items() if key.startswith("time")) == pytest.approx(59)
     assert traces["allowed"].y == (1,)
     assert "&lt;b&gt;&amp;" in traces["pruned"].hovertext[0]

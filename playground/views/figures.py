@@ -1,0 +1,68 @@
+"""A run and a step as plotly figures."""
+
+from __future__ import annotations
+
+import html
+
+import plotly.graph_objects as go
+
+from playground.analysis.export import Run, trace_of
+from playground.errors import InputError
+from playground.trace import Step
+from playground.views import candidates, timeline
+
+# A named template would add its 7 kB to every figure in a saved notebook.
+_PLAIN = go.layout.Template(
+    layout={"plot_bgcolor": "white", "xaxis_gridcolor": "#eceef2", "yaxis_gridcolor": "#eceef2"}
+)
+
+
+def timeline_figure(run: Run) -> go.Figure:
+    """The page's timeline for a session or a trace: pruned mass, allowed tokens and time."""
+    steps = trace_of(run).steps
+    columns = [timeline.points(step) for step in steps]
+    data = [
+        {
+            **series,
+            "x": [step.index for step in steps],
+            "y": [column[series["meta"]].y for column in columns],
+            "hovertext": [column[series["meta"]].hover for column in columns],
+        }
+        for series in timeline.series()
+    ]
+    figure = go.Figure(data, {**timeline.layout(), "template": _PLAIN, "height": 320})
+    return figure.update_xaxes(tick0=0, dtick=1 + len(steps) // 25)
+
+
+def candidates_figure(step: Step) -> go.Figure:
+    """A step's likeliest tokens: the model's probability of each, and its share after the mask."""
+    if not isinstance(step, Step):
+        raise InputError(f"A {type(step).__name__} is not a step.", hint="Pass session.steps[i].")
+    rows = candidates.listed(step)
+    figure = go.Figure(layout={"template": _PLAIN, "height": 110 + 34 * len(rows)})
+    masked = {i for i, row in enumerate(rows) if row.status in ("masked", "struck")}
+    allowed = sorted(set(range(len(rows))) - masked)
+    for name, group, places, marker in (
+        ("model, masked", "before", sorted(masked), {"color": "#d55e00", "pattern_shape": "/"}),
+        ("model, allowed", "before", allowed, {"color": "#9cc3e6"}),
+        ("after the mask", "after", allowed, {"color": "#1a6fb5"}),
+    ):
+        figure.add_bar(
+            name=name,
+            y=places,
+            x=[getattr(rows[i], group) for i in places],
+            text=[html.escape(getattr(rows[i], f"{group}_text")) for i in places],
+            marker=marker,
+            offsetgroup=group,
+        )
+    figure.update_traces(orientation="h", textposition="outside", hoverinfo="name+text")
+    labels = [html.escape(row.token.label, quote=False) for row in rows]
+    return figure.update_layout(
+        xaxis={"range": [0, 1.1], "tickvals": [0, 0.25, 0.5, 0.75, 1], "tickformat": ".0%"},
+        yaxis={"tickvals": list(range(len(rows))), "ticktext": labels, "autorange": "reversed"},
+        yaxis_showgrid=False,
+        yaxis_zeroline=False,
+        yaxis_automargin=True,
+        legend={"orientation": "h", "y": 1, "yanchor": "bottom"},
+        margin={"t": 40, "b": 30, "l": 60, "r": 10},
+    )

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from playground.callbacks.state import DECLINE, Callback, Cell, ObjectView, State, plain
-from playground.constraints.choice import Choice
+from playground.callbacks.lookup import Lookup
+from playground.callbacks.state import Callback, ObjectView, State, plain
 from playground.constraints.json_text import read_json
 from playground.errors import ConstraintError, InputError
 from playground.trace import CallbackSource
@@ -64,7 +61,7 @@ def _callback(source: CallbackSource, functions: Mapping[str, Callback]) -> Call
         case "template":
             return partial(_fill, source.text)
         case "lookup":
-            return partial(_look_up, *_table(source.text))
+            return Lookup(source.path, source.text)
         case "function" if source.text in functions:
             return functions[source.text]
         case "function":
@@ -96,47 +93,3 @@ def _fill(template: str, state: State) -> str:
     return _FIELD.sub(
         lambda m: m[0][0] if m[1] is None else _as_text(_field(state, m[1])), template
     )
-
-
-def _table(text: str) -> tuple[list[str], dict[tuple[str, ...], list[str]]]:
-    """The header names the fields to match, and then the column of the answers."""
-    text = text.removeprefix("\ufeff").strip()
-    header = text.partition("\n")[0]
-    delimiter = max(",\t;|", key=header.count)
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [
-            (reader.line_num, [cell.strip() for cell in row])
-            for row in reader
-            if "".join(row).strip()
-        ]
-    except csv.Error as error:
-        raise InputError(f"The table cannot be read: {error}.", line=reader.line_num) from None
-    hint = "The header names the fields to match, and the answer last: parent.name,title,isbn."
-    if len(rows) < 2:
-        raise InputError("The table needs a header and at least one row.", hint=hint)
-    while not any(cells[-1] for _, cells in rows):  # A separator ends each line.
-        rows = [(line, cells[:-1]) for line, cells in rows]
-    if not all(rows[0][1]):
-        raise InputError("The table's header has an empty cell.", line=rows[0][0], hint=hint)
-    names, found = rows[0][1], dict[tuple[str, ...], list[str]]()
-    for line, cells in rows[1:]:
-        if len(cells) != len(names):
-            message = f"The row has {len(cells)} cells, and the header {len(names)}."
-            raise InputError(
-                message, line=line, hint=f'Put a cell that holds {delimiter!r} in "quotes". {hint}'
-            )
-        found.setdefault(tuple(map(_folded, cells[:-1])), []).append(cells[-1])
-    return names[:-1], found
-
-
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def _look_up(names: list[str], rows: dict[tuple[str, ...], list[str]], state: State) -> Any:
-    """With no row the model writes the value, and with several it chooses among them."""
-    cells = rows.get(tuple(_folded(_as_text(_field(state, name))) for name in names))
-    if cells is None:
-        return DECLINE
-    return Cell(cells[0]) if len(set(cells)) == 1 else Choice(list(dict.fromkeys(cells)))

@@ -264,7 +264,7 @@ def test_a_template_reaches_fields_and_nothing_else(tiny_long):
         ("constant", "hello", "not JSON"),
         ("lookup", "a,b\n1,2\n1,2,3", r"3 cells.*line 3"),
         ("lookup", "a,b", "header and at least one row"),
-        ("lookup", "Report,,\na,b,c\n1,2,3", "empty cell"),
+        ("lookup", "a,,\nb,c,\n1,2,3", "3 cells"),
         ("function", "os.system", "no function called"),
         ("python", "1", "no kind"),
     ],

@@ -11,7 +11,7 @@ const KINDS = {
   },
   lookup: {
     label: "Lookup",
-    help: "A table. The header names the fields to match, and the answer last. With no row, the model writes the value.",
+    help: "A table. The column named as the value is the answer. Those named as earlier fields are matched, and the rest ignored. With no row, the model writes the value.",
     sample: "parent.name,title,isbn\nJane Austen,Emma,978-0-14-143958-7",
   },
   function: { label: "Function", help: "Registered by whoever started this server." },

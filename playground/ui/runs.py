@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from playground.analysis.branches import Branches
 from playground.analysis.replay import Replay, replay
+from playground.errors import InputError
 from playground.examples.engines import constraint_for
+from playground.limits import limits
 from playground.ui.messages import Setup
 from playground.ui.setups import differences
 from playground.views.branches import BranchView, tree_view
@@ -48,6 +50,7 @@ class Runs:
 
     def branch(self, step: int, tokens: int | str) -> None:
         setup = self.setup
+        self._require_room()
         self.tree.branch(step, tokens)
         forced = self.session.steps[step:]
         shown = " ".join(map(code, forced[:_LABELLED_TOKENS]))
@@ -60,6 +63,7 @@ class Runs:
         assert self.setup is not None
         if not self.session.steps:
             return self.start(session, setup, "an edited run", in_place=True)
+        self._require_room()
         label = f"{' and '.join(differences(self.setup, setup))} edited"
         self._setups[self.tree.add(session, label).name] = setup
 
@@ -71,9 +75,21 @@ class Runs:
                 return self._change(session, current.label, current.step)
             self._change(session, label, 0)
         else:
+            self._require_room()
             self.tree.add(session, label)
         self._roots.add(self.tree.current.name)
         self._setups[self.tree.current.name] = setup
+
+    def regrow(self, session: Session, setup: Setup, origin: str, step: int, label: str) -> None:
+        """Add a branch as it was before the server lost it. `origin` is empty for a root."""
+        if origin:
+            self.tree.switch(origin)
+            if setup == self.setup:
+                session = self.session.branch(step)
+        self.start(session, setup, label, in_place=False)
+        self._change(session, label, step)
+        if origin:
+            self._roots.remove(self.tree.current.name)
 
     def can_replay(self, setup: Setup) -> bool:
         edited = differences(self.setup, setup) if self.setup else ["model"]
@@ -86,6 +102,11 @@ class Runs:
             constraint = constraint_for(setup.constraint)
             self._replayed = key, replay(self.session, constraint, setup.engine)
         return self._replayed[1]
+
+    def _require_room(self) -> None:
+        if (count := len(self.tree.all)) >= limits.branches:
+            what = f"This tab has {count:,} branches, and a reload keeps only the one on show"
+            raise limits.refusal("branches", what, InputError)
 
     def _change(self, session: Session, label: str, step: int) -> None:
         tree = self.tree

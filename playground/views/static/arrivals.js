@@ -1,13 +1,14 @@
 // Where a setup comes from when it is not typed: an example, a link, a file, or a reload.
 
 import { recall } from "./memory.js";
+import { retakes } from "./recovery.js";
 import { firstDrafts, setupKey, typedSetup } from "./setup.js";
 import { isStale } from "./store.js";
 
-const RETAKEN_AT_ONCE = 16; // So that a long run grows on the screen, and can be interrupted.
+const LINKED = "request=";
 const LARGEST_FILE = 64e6;
 
-export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
+export function createArrivals(store, host, { enqueue, interrupt, act, askNow }) {
   const drafts = () => store.state.setup?.drafts ?? firstDrafts(store.state.choices);
 
   /** Keep an edit that no branch holds, before something replaces it. */
@@ -30,15 +31,8 @@ export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
     store.set({ retaking: count ? tokens : null });
     enqueue(async (wanted) => {
       let going = await act("reset", wanted);
-      for (let from = 0; going && from < count; from += RETAKEN_AT_ONCE) {
-        const to = from + RETAKEN_AT_ONCE;
-        going = await act("retake", wanted, wanted, {
-          args: {
-            token_ids: tokens.token_ids.slice(from, to),
-            forced: tokens.forced.filter((i) => from <= i && i < to).map((i) => i - from),
-            vocabulary: tokens.vocabulary ?? null,
-          },
-        });
+      for (const args of count ? retakes(tokens) : []) {
+        going &&= await act("retake", wanted, wanted, { args });
       }
       // It is taken unasked so that nothing is empty, unless one is asked for meanwhile.
       if (going && !count && store.state.pending === 1) await act("step", wanted);
@@ -63,7 +57,23 @@ export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
     store.set({ offer: { text, label: "Load that model", accept } });
   }
 
+  function openSetup({ setup, max_tokens: maxTokens }) {
+    arrive({ setup: typedSetup(setup, drafts()), maxTokens });
+    begin();
+  }
+
+  /** The run that an answer of the HTTP API links to. */
+  async function openLinkedRun(key) {
+    try {
+      return await openFile(new File([await host.server.linkedRun(key)], "The request's run"));
+    } catch ({ message }) {
+      store.set({ offer: { text: message, failed: true } });
+      return false;
+    }
+  }
+
   async function openLink(link) {
+    if (link.startsWith(LINKED)) return openLinkedRun(link.slice(LINKED.length));
     const shared = await askNow("read_link", { link });
     if (shared.problem) {
       store.set({
@@ -86,6 +96,7 @@ export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
       arrive({ setup: typedSetup(saved.setup, drafts()), maxTokens: saved.max_tokens });
       enqueue((wanted) => act("open_file", wanted, wanted, { args: { text } }));
     });
+    return true;
   }
 
   /** The first setup: the link's, else what the tab held before a reload, else an example. */
@@ -112,5 +123,5 @@ export function createArrivals(store, { enqueue, interrupt, act, askNow }) {
     store.set({ aside: [...store.state.aside, ...aside.slice(0, -1)] });
   }
 
-  return { loadExample, openLink, openFile, start, setAside, restoreAside };
+  return { loadExample, openLink, openFile, openSetup, start, setAside, restoreAside };
 }

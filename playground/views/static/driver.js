@@ -133,7 +133,7 @@ export function createDriver(store, host) {
     return absorb({ ...reply, setup: store.state.run?.setup });
   }
 
-  const arrivals = createArrivals(store, { enqueue, interrupt, act, askNow });
+  const arrivals = createArrivals(store, host, { enqueue, interrupt, act, askNow });
 
   return {
     ...arrivals,

@@ -1,5 +1,6 @@
 // What is typed in a tab outlives a reload, and so do the tokens of its run.
 
+import { tokensOf } from "./recovery.js";
 import { isStale } from "./store.js";
 
 const KEY = "decoding-playground.1";
@@ -18,10 +19,7 @@ export function rememberOnLeaving({ store, signal }) {
   const remember = () => {
     const { setup, maxTokens, tests, aside, example, run, retaking, offer } = store.state;
     const steps = run && !isStale(store.state) ? run.steps : [];
-    const tokens = retaking ?? {
-      token_ids: steps.map((step) => step.token.id),
-      forced: steps.filter((step) => step.forced).map((step) => step.index),
-    };
+    const tokens = retaking ?? tokensOf(steps);
     const held = {
       setup,
       maxTokens,

@@ -16,6 +16,7 @@ import { follow } from "./panels/follow.js";
 import { mask } from "./panels/mask.js";
 import { model } from "./panels/model.js";
 import { notices, offers, showProblems } from "./panels/notices.js";
+import { paste } from "./panels/paste.js";
 import { prompt, rendered } from "./panels/prompt.js";
 import { replay } from "./panels/replay.js";
 import { ribbon } from "./panels/ribbon.js";
@@ -24,6 +25,7 @@ import { share } from "./panels/share.js";
 import { tests } from "./panels/tests.js";
 import { timeline } from "./panels/timeline.js";
 import { transport } from "./panels/transport.js";
+import { waiting } from "./panels/waiting.js";
 import { whatIf } from "./panels/what_if.js";
 import { createStore } from "./store.js";
 import { followTheme } from "./theme.js";
@@ -44,6 +46,7 @@ const PANELS = {
   model,
   notices,
   offers,
+  paste,
   prompt,
   rendered,
   replay,
@@ -54,13 +57,15 @@ const PANELS = {
   tests,
   timeline,
   transport,
+  waiting,
   whatIf,
 };
 
 /**
  * host.send(json) resolves to the controller's reply. host.plotlyAddress() resolves to where
  * plotly.min.js is. host.keysFrom is the node whose keys drive the run. host.takeLink(), if
- * there is one, gives the shared run in the address and removes it from there.
+ * there is one, gives the shared run in the address and removes it from there. host.server,
+ * if there is one, is a server that others share: see ui/page.js.
  */
 export function mount(root, host) {
   const life = new AbortController();

@@ -1,5 +1,6 @@
 // One request to the controller, and what its reply changes in the store.
 
+import { createRecovery } from "./recovery.js";
 import { sentSetup, typedSetup } from "./setup.js";
 
 const UNREACHABLE = {
@@ -7,11 +8,15 @@ const UNREACHABLE = {
   message: "The server does not answer.",
   hint: "Check that it is running, and try again. What you typed is still here.",
 };
+const LOST = 410;
 
 export function createRequests(store, host) {
-  /** The reply, with the `setup` that was typed when it was asked for. Never rejects. */
-  async function ask(action, extra = {}) {
-    const { run, vocabulary, setup, maxTokens } = store.state;
+  const recover = createRecovery(store, send, absorb);
+  let recovery = null;
+  let recoveries = 0;
+  let lost = false;
+
+  async function send(action, extra, { run, vocabulary, setup, maxTokens } = store.state) {
     const request = {
       action,
       ...extra,
@@ -21,9 +26,41 @@ export function createRequests(store, host) {
     };
     try {
       return { ...JSON.parse(await host.send(JSON.stringify(request))), setup };
-    } catch {
-      return { problem: UNREACHABLE, setup };
+    } catch (error) {
+      const status = error?.status ?? 0;
+      const problem = status ? { place: "run", message: error.message } : UNREACHABLE;
+      return { problem, status, setup };
     }
+  }
+
+  /** One recovery serves all who ask. If the server goes away in the middle, it is begun anew. */
+  function recovered() {
+    if (recovery) return recovery;
+    recoveries += 1;
+    host.server.startOver();
+    store.set({ recovering: true });
+    recovery = recover()
+      .then((failure) => {
+        lost = failure?.status !== undefined;
+        return failure;
+      })
+      .finally(() => {
+        recovery = null;
+        store.set({ recovering: false });
+      });
+    return recovery;
+  }
+
+  /** The reply, with the `setup` that was typed when it was asked for. Never rejects. */
+  async function ask(action, extra = {}) {
+    if (!lost) {
+      const era = recoveries;
+      const reply = await send(action, extra);
+      if (reply.status !== LOST) return reply;
+      lost ||= era === recoveries;
+    }
+    const failure = lost && (await recovered());
+    return failure ? { problem: failure.problem, setup: store.state.setup } : send(action, extra);
   }
 
   /** Take in a reply. With `follow`, show its newest step. */

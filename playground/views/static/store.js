@@ -27,6 +27,7 @@ export function createStore() {
       aside: [], // The edits that were replaced before they ran, the latest last.
       offer: null, // A message, perhaps with a button: { text, failed, passing, label, accept }.
       retaking: null, // The tokens of a link or a reload, while they are taken again.
+      recovering: false, // Whether the runs are being made again on a server that lost them.
       vocabulary: null,
       timeline: null,
       problem: null,

@@ -46,7 +46,7 @@ class Limits:
     # Memory: past these the oldest entry is dropped, and nothing is refused.
     kv_cache_bytes: int = _limit(1_000_000_000, "The KV caches of all runs on one model.")
     prefix_cache_bytes: int = _limit(500_000_000, "The prompts that one model keeps computed.")
-    kept_logits_bytes: int = _limit(256_000_000, "The logits that a run keeps of past steps.")
+    kept_logits_bytes: int = _limit(256_000_000, "The logits that all runs keep of past steps.")
     linked_steps: int = _limit(20_000, "The steps of the API's runs that are kept for their links.")
     open_steps: int = _limit(50_000, "The steps of all open tabs. A dropped tab recovers its run.")
 

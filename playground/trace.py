@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
+from playground.display import Displayed
 from playground.errors import InputError
 from playground.vocabulary import Mask, Token, unpack
 
@@ -34,7 +35,12 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Timing:
-    """Seconds spent in each phase of a step. A reused forward pass counts as when it ran."""
+    """Seconds spent in each phase of a step. A reused forward pass counts as when it ran.
+
+    `forward` is this step's share of a pass that served `shared_by` steps. `hidden` is the part of
+    `mask` during which a GPU was still at work on that pass. A `warm_up` step also read the prompt,
+    rebuilt a cache or recorded a graph, and summaries leave it out.
+    """
 
     forward: float
     mask: float
@@ -42,15 +48,23 @@ class Timing:
     advance: float
     sample: float
     statistics: float
+    hidden: float = 0.0
+    shared_by: int = 1
+    warm_up: bool = False
 
     @property
     def overhead(self) -> float:
         """What constraining adds: computing the mask, applying it, and advancing."""
         return self.mask + self.apply + self.advance
 
+    @property
+    def exposed(self) -> float:
+        """The overhead that made the step longer."""
+        return self.overhead - self.hidden
+
 
 @dataclass(frozen=True)
-class Step:
+class Step(Displayed):
     """Everything measured while one token was chosen.
 
     Where `exact` is false the mask allows too much: `allowed_count` is then an upper bound and
@@ -59,6 +73,9 @@ class Step:
 
     `callback` is the path of a value that a callback governs here, and `inserted` says that it
     supplied the token. `replaced` holds tokens that were drawn, and gave way to its answer.
+
+    A `jumped` token spells text that the constraint forced, and was not drawn. `draft` is the token
+    that a draft proposed here, which was accepted if it is the chosen one.
     """
 
     index: int
@@ -78,6 +95,8 @@ class Step:
     callback: str | None = None
     inserted: bool = False
     replaced: tuple[int, ...] = field(default=(), repr=False)
+    jumped: bool = False
+    draft: int | None = field(default=None, compare=False)
 
     @property
     def token_id(self) -> int:
@@ -134,11 +153,23 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Prompt:
-    """What the model read. `text` is the rendered prompt; `messages` is None for a raw one."""
+    """What the model read. `text` is the rendered prompt; `messages` is None for a raw one.
+
+    The first `prefix_length` tokens are its fixed prefix, which other runs may share.
+    """
 
     text: str
     token_ids: tuple[int, ...]
     messages: tuple[Mapping[str, Any], ...] | None = None
+    prefix_length: int = 0
+
+
+@dataclass(frozen=True)
+class CachedPrefix:
+    """The prompt's tokens that an earlier run had computed, and how long that took then."""
+
+    tokens: int = 0
+    seconds_saved: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -200,7 +231,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Trace:
+class Trace(Displayed):
     """A run, frozen. `outcome` is None if it had not stopped."""
 
     model: ModelInfo
@@ -211,6 +242,7 @@ class Trace:
     steps: tuple[Step, ...]
     outcome: Outcome | None
     callbacks: tuple[CallbackSource, ...] = ()
+    cached: CachedPrefix = field(default=CachedPrefix(), compare=False)
 
     @property
     def text(self) -> str:

@@ -23,7 +23,7 @@ from playground.vocabulary import unpack
 
 FORMAT = "decoding-playground-run"
 VERSION = 1
-_MARKS = ("backtracks", "callback", "inserted", "replaced")
+_MARKS = ("backtracks", "callback", "inserted", "replaced", "jumped", "draft")
 
 
 class _Candidate(BaseModel):
@@ -41,6 +41,9 @@ class _Seconds(BaseModel):
     advance: float
     sample: float
     statistics: float
+    hidden: float = 0.0
+    shared_by: int = 1
+    warm_up: bool = False
 
 
 class _Step(BaseModel):
@@ -58,6 +61,8 @@ class _Step(BaseModel):
     callback: str | None = None
     inserted: bool = False
     replaced: tuple[int, ...] = ()
+    jumped: bool = False
+    draft: int | None = Field(default=None, ge=0)
 
 
 class _Model(BaseModel):
@@ -93,6 +98,12 @@ class _Prompt(BaseModel):
     text: str
     token_ids: tuple[int, ...]
     messages: tuple[dict[str, Any], ...] | None
+    prefix_length: int = Field(default=0, ge=0)
+
+
+class _Cached(BaseModel):
+    tokens: int = 0
+    seconds_saved: float = 0.0
 
 
 class _Sampling(BaseModel):
@@ -122,6 +133,7 @@ class _Run(BaseModel):
     steps: list[_Step]
     masks: list[str]
     callbacks: list[_Callback] = []
+    cached: _Cached = _Cached()
 
 
 def save_trace(trace: live.Trace, path: str | os.PathLike[str]) -> None:
@@ -148,7 +160,7 @@ def load_trace(path: str | os.PathLike[str]) -> live.Trace:
 
 def dumps(trace: live.Trace) -> str:
     masks = {bits: i for i, bits in enumerate(dict.fromkeys(s.packed_mask for s in trace.steps))}
-    parts = "model", "constraint", "engine", "prompt", "sampling", "outcome", "callbacks"
+    parts = "model", "constraint", "engine", "prompt", "sampling", "outcome", "callbacks", "cached"
     record = {
         "format": FORMAT,
         "version": VERSION,
@@ -229,6 +241,7 @@ def _trace(run: _Run) -> live.Trace:
         tuple(_step(index, step, masks, size) for index, step in enumerate(run.steps)),
         live.Outcome(**dict(run.outcome)) if run.outcome else None,
         tuple(live.CallbackSource(**dict(callback)) for callback in run.callbacks),
+        live.CachedPrefix(**dict(run.cached)),
     )
 
 

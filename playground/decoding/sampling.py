@@ -10,19 +10,20 @@ import torch
 from playground.trace import Sampling
 
 
-def draw(logits: torch.Tensor, sampling: Sampling, step: int, attempt: int = 0) -> int:
-    """The mask comes first, then temperature, top-k and top-p. Some logit must be finite.
+def draw(logits: torch.Tensor, sampling: Sampling, step: int, attempt: int = 0) -> torch.Tensor:
+    """The mask comes first, then temperature, top-k and top-p.
 
+    The token stays on the device, as a tensor of one id. It is arbitrary if no logit is finite.
     The random number depends on the seed and the step alone, so a rewound step draws it again.
     """
     if sampling.temperature == 0:
-        return int(logits.argmax())
+        return logits.argmax(0, keepdim=True)
     weights = truncated(logits, sampling).softmax(0)
     total = weights.cumsum(0)
     share = np.random.default_rng([sampling.seed, step, attempt]).random()
     # A parallel sum on a GPU need not be monotonic, so a token with no weight is ruled out here.
     passed = (total > total[-1] * share) & (weights > 0)
-    return int(torch.where(passed.any(), passed.to(torch.uint8).argmax(), weights.argmax()))
+    return torch.where(passed.any(), passed.to(torch.uint8).argmax(), weights.argmax()).view(1)
 
 
 def truncated(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:

@@ -6,7 +6,8 @@ import copy
 import operator
 import os
 import secrets
-from collections.abc import Collection, Iterable, Mapping
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
 from time import perf_counter
@@ -22,37 +23,49 @@ from playground.callbacks.state import Callback
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint, from_source
 from playground.constraints.schema import JsonSchema
-from playground.decoding.logit_store import LogitStore
-from playground.decoding.stepping import DeadEnd, Detour, Place, retrace, take_step
+from playground.decoding.course import Course
+from playground.decoding.drafts import draft_tokens
+from playground.decoding.jumps import forced_tokens
+from playground.decoding.logit_store import Completion, LogitStore, rows_after
+from playground.decoding.stepping import DeadEnd, Place, Plan, take_step
+from playground.decoding.stopwatch import Stopwatch
+from playground.display import Displayed
 from playground.engines.matcher import Matcher, Unconstrained
 from playground.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
-from playground.models.local import Model
+from playground.models.base import Model
 from playground.models.prompts import Messages
 from playground.reasons.explain import Explanation, by_callback, explain, other_cause
-from playground.trace import EngineInfo, Outcome, Sampling, Step, Trace, bytes_of, text_of
+from playground.trace import (
+    CachedPrefix,
+    EngineInfo,
+    Outcome,
+    Prompt,
+    Sampling,
+    Step,
+    Trace,
+    bytes_of,
+    text_of,
+)
 from playground.trace_file import save_trace
 from playground.vocabulary import utf8
 
-MOST_BACKTRACKS = 200
 _DEAD_END = "Dead end: no token of this model can continue the text or end it."
 _NO_WAY_OUT = "Dead end: every token here breaks the constraint, and backtracking found no way out."
 
 
-class Session:
+class Session(Displayed):
     """A model writing under a constraint, one measured step at a time.
 
     Give a raw `prompt` or chat `messages`. `constraint` may be None. Temperature 0 is greedy.
     `seed=None` picks a seed, which `sampling.seed` then holds. `callbacks` maps JSON paths to
-    functions that supply the values there. A session is not thread-safe.
+    functions that supply the values there. `prefix_stop` ends the part of the prompt that other
+    runs may share: a text of the prompt, or a position in it. A session is not thread-safe.
     """
 
     constraint: Constraint | None
     engine: EngineInfo
-    _start: Matcher
-    _matcher: Matcher
-    _steps: list[Step]
+    _course: Course
     _outcome: Outcome | None
-    _detours: dict[int, Detour]
 
     def __init__(
         self,
@@ -67,14 +80,11 @@ class Session:
         seed: int | None = 0,
         engine: str = "auto",
         callbacks: Mapping[str, Callback] | None = None,
+        prefix_stop: int | str | None = None,
     ) -> None:
-        self.model = model
         seed = secrets.randbits(32) if seed is None else seed
-        self.sampling = Sampling(temperature, top_k or 0, 1.0 if top_p is None else top_p, seed)
-        self.prompt = model.render(prompt, messages)
-        self._logits = LogitStore(model, self.prompt)
-        self.callbacks = dict(callbacks or {})
-        self._answers: dict[tuple[str, str, str], object] = {}
+        sampling = Sampling(temperature, top_k or 0, 1.0 if top_p is None else top_p, seed)
+        self._open(model, model.render(prompt, messages, prefix_stop), sampling, callbacks)
         self._constrain(constraint, engine)
 
     @staticmethod
@@ -93,33 +103,36 @@ class Session:
             constraint = from_source(trace.constraint)
         known = trace.engine.exact and trace.engine.name in engines.ENGINES
         session = Session.__new__(Session)
-        session.model, session.sampling, session.prompt = model, trace.sampling, trace.prompt
-        session._logits = LogitStore(model, trace.prompt)
-        session.callbacks, session._answers = dict(callbacks or {}), {}
+        session._open(model, trace.prompt, trace.sampling, callbacks)
         session._constrain(constraint, trace.engine.name if known else "auto")
         with suppress(ValueError, IndexError):  # Text that is not JSON is refused just below.
-            session._start.recall(trace.steps)
-        for step in trace.steps:
-            if not retrace(session._matcher, step):
-                raise InputError(
-                    f"The constraint refuses the token of the run's step {step.index}."
-                )
-        session._steps, session._outcome = list(trace.steps), trace.outcome
+            session._course.matcher.recall(trace.steps)
+        session._course.retrace(trace.steps)
+        session._outcome, session._logits.reading.cached = trace.outcome, trace.cached
         if session.engine.name == trace.engine.name:
             session.engine = trace.engine
         return session
 
-    def step(self) -> Step:
-        """Draw one token. Raises `RunStopped` if the run has ended or can go no further."""
-        return self._step(None)
+    def step(self, *, jump_forward: bool = False, drafts: bool = False) -> Step:
+        """Take one token. Raises `RunStopped` if the run has ended or can go no further.
 
-    def run(self, max_tokens: int = 256) -> str:
-        """Step until the run stops, at most `max_tokens` more times, and return the text."""
+        The two switches are those of `run`. With them, one pass may serve the next steps too.
+        """
+        return self._step(None, jump_forward, drafts)
+
+    def run(
+        self, max_tokens: int = 256, *, jump_forward: bool = False, drafts: bool = False
+    ) -> str:
+        """Step until the run stops, at most `max_tokens` more times, and return the text.
+
+        `jump_forward` takes forced text in its usual spelling, in one pass, which changes the
+        distribution. `drafts` checks guesses from the prompt in one pass, and changes no token.
+        """
         if not isinstance(max_tokens, Integral) or max_tokens < 0:
             raise InputError(f"max_tokens must be a whole number, 0 or more, not {max_tokens!r}.")
         try:
-            for _ in range(max_tokens):
-                self.step()
+            for left in range(max_tokens, 0, -1):
+                self._step(None, jump_forward, drafts, left)
         except RunStopped:
             return self.text
         if self.stop_reason in (None, "length"):
@@ -136,7 +149,11 @@ class Session:
         token_ids = vocabulary.encode(tokens) if isinstance(tokens, str) else [tokens]
         if not token_ids:
             raise InputError("There is nothing to force in an empty text.")
-        trial, text = self._matcher.fork(), bytes_of(self._steps)
+        if (room := self._room) < len(token_ids):
+            raise InputError(
+                f"The text has {len(token_ids):,} tokens, and the context has room for {room:,}."
+            )
+        trial, text = self._course.matcher.fork(), bytes_of(self._steps)
         for token_id in token_ids:
             try:
                 taken = trial.try_advance(token_id)
@@ -160,7 +177,7 @@ class Session:
     def branch(self, keep: int) -> Session:
         """An independent session with the first `keep` steps. This one stays as it is."""
         twin = copy.copy(self)
-        twin._steps, twin._matcher = list(self._steps), self._matcher.fork()
+        twin._course = self._course.fork()
         twin.rewind(keep)
         return twin
 
@@ -176,18 +193,22 @@ class Session:
         """Take these tokens as steps. Those that would not have been drawn are marked as forced."""
         for token_id in token_ids:
             if len(self._steps) not in forced_indices:
-                before = self._matcher.fork(), self.steps, dict(self._detours)
+                before = self._course.fork()
                 with suppress(RunStopped):
-                    if self.step().token_id == token_id and len(self._steps) > len(before[1]):
+                    if self.step().token_id == token_id and len(self._steps) > len(before.steps):
                         continue
                 if self.stop_reason == "error":
                     return
-                (self._matcher, self._steps, self._detours), self._outcome = before, None
+                self._course, self._outcome = before, None
             self.force(token_id)
 
     def log_probs(self, step: int | None = None) -> NDArray[np.float32]:
         """The raw model's log-probability of every token at a step, by default the next one."""
         return self._logits.after(self._token_ids(step)).logits.log_softmax(0).cpu().numpy()
+
+    def logits_after(self, completions: Sequence[Completion]) -> list[torch.Tensor]:
+        """The logits after the prompt and each completion, in one batch. Do not change them."""
+        return [row.logits for row in rows_after([(self._logits, c) for c in completions])]
 
     def kept_logits(self, step: int) -> torch.Tensor | None:
         """A step's logits, or None if they would take a forward pass. Do not change them."""
@@ -205,7 +226,7 @@ class Session:
         index = len(self._token_ids(step))
         if index == len(self._steps) and self.stop_reason == "eos":
             return Explanation(shown, False, "the run has ended")
-        if index == len(self._steps) and (path := self._matcher.callback_at(token)):
+        if index == len(self._steps) and (path := self._course.matcher.callback_at(token)):
             return Explanation(
                 shown, True, f"it begins {path}, so the callback there is asked first"
             )
@@ -217,8 +238,8 @@ class Session:
             )
         else:
             possible, cause = (
-                self._matcher.mask()[token],
-                by_callback(self._matcher.path) if self.callbacks else None,
+                self._course.matcher.mask()[token],
+                by_callback(self._course.matcher.path) if self.callbacks else None,
             )
         return explain(self.constraint, bytes_of(self._steps[:index]), shown, bool(possible), cause)
 
@@ -233,6 +254,11 @@ class Session:
     def text(self) -> str:
         """The completion alone."""
         return text_of(self._steps)
+
+    @property
+    def cached(self) -> CachedPrefix:
+        """What the prefix cache spared this prompt. It is known after the first step."""
+        return self._logits.reading.cached
 
     @property
     def outcome(self) -> Outcome | None:
@@ -253,7 +279,33 @@ class Session:
         source = self.constraint.describe() if self.constraint else None
         settings = self.model.info, source, self.engine, self.prompt, self.sampling
         callbacks = tuple(source_of(path, function) for path, function in self.callbacks.items())
-        return Trace(*settings, tuple(self._steps), self._outcome, callbacks)
+        return Trace(*settings, tuple(self._steps), self._outcome, callbacks, self.cached)
+
+    @property
+    def _steps(self) -> list[Step]:
+        return self._course.steps
+
+    @property
+    def _room(self) -> int:
+        """How many more steps the context holds."""
+        limit = self.model.context_length or sys.maxsize
+        return limit + 1 - len(self.prompt.token_ids) - len(self._steps)
+
+    @property
+    def _can_step(self) -> bool:
+        return self.stop_reason not in ("eos", "dead_end") and self._room > 0
+
+    def _open(
+        self,
+        model: Model,
+        prompt: Prompt,
+        sampling: Sampling,
+        callbacks: Mapping[str, Callback] | None,
+    ) -> None:
+        self.model, self.prompt, self.sampling = model, prompt, sampling
+        self._logits = LogitStore(model, prompt)
+        self.callbacks = dict(callbacks or {})
+        self._answers: dict[tuple[str, str, str], object] = {}
 
     def _constrain(self, constraint: object, engine: str) -> None:
         self.constraint = None if constraint is None else as_constraint(constraint)
@@ -266,75 +318,67 @@ class Session:
 
             start = Steered(start, self.constraint, self.callbacks, self._answers)
         self.engine = EngineInfo(start.engine, start.exact, perf_counter() - began, start.notes)
-        self._start, self._matcher = start, start.fork()
-        self._steps, self._outcome, self._detours = [], None, {}
+        self._course, self._outcome = Course(start), None
 
-    def _token_ids(self, before: int | None = None) -> list[int]:
+    def _token_ids(self, before: int | None = None) -> Completion:
         count = len(self._steps)
         if before is not None and not (isinstance(before, Integral) and 0 <= before <= count):
             raise InputError(f"There is no step {before!r} in a run of {count}.")
-        return [step.chosen.token_id for step in self._steps[:before]]
+        return self._course.token_ids[:before]
 
-    def _step(self, forced: int | None) -> Step:
+    def _step(
+        self, forced: int | None, jump: bool = False, drafts: bool = False, left: int = sys.maxsize
+    ) -> Step:
         self._require_open()
+        course = self._course
         while True:
-            index = len(self._steps)
-            place = Place(self.model, self._logits, self.sampling, self._token_ids())
+            index, watch = len(course.steps), Stopwatch(self.model.device)
             try:
-                step = take_step(place, self._matcher, forced, self._detours.get(index, Detour()))
+                with watch.host("mask"):
+                    course.plan = self._plan(jump, drafts, left)
+                place = Place(
+                    self._logits, self.sampling, course.token_ids, course.detour, course.plan
+                )
+                step = take_step(place, course.matcher, forced, watch)
                 break
             except DeadEnd:
-                if not self._backtrack():
+                if not course.backtrack():
                     self._go_back(index)
-                    self._stop("dead_end", _DEAD_END if self._matcher.exact else _NO_WAY_OUT)
+                    self._stop("dead_end", _DEAD_END if course.matcher.exact else _NO_WAY_OUT)
             except (EngineError, ModelError) as error:
                 self._go_back(index)
                 self._stop("error", str(error), error)
             except KeyboardInterrupt:  # The matcher may be one token ahead of the steps.
                 self._go_back(index)
                 raise
-        self._steps.append(step)
+        course.add(step)
         self._outcome = self._judge() if step.chosen.is_end else None
         return step
 
-    def _backtrack(self) -> bool:
-        """An inexact mask can lead into a dead end. Take the last token back, and strike it."""
-        index = len(self._steps) - 1
-        # One white space is as hopeless as another, so a run of it is taken back at once.
-        while index > 0 and all(s.chosen.token_bytes.isspace() for s in self._steps[index - 1 :]):
-            index -= 1
-        while index >= 0 and self._steps[index].inserted:
-            index -= 1
-        spent = sum(detour.backtracks for detour in self._detours.values())
-        taken_back = self._steps[max(index, 0) :]
-        if (
-            self._matcher.exact
-            or index < 0
-            or spent >= MOST_BACKTRACKS
-            or any(s.forced for s in taken_back)
-        ):
-            return False
-        step = self._steps[index]
-        deeper = sum(detour.backtracks for i, detour in self._detours.items() if i >= index)
-        struck = (*self._detours.get(index, Detour()).struck, step.token_id)
-        self._go_back(index)
-        self._detours[index] = Detour(struck, deeper + 1)
-        return True
+    def _plan(self, jump: bool, drafts: bool, left: int) -> Plan:
+        """The plan under way, else a jump, else a draft. `left` steps are wanted at most."""
+        course, plan = self._course, self._course.plan
+        if plan.tokens and (jump if plan.jump else drafts):
+            return plan
+        most = min(left, self._room - 1)
+        if jump and not course.detour.struck and (tokens := forced_tokens(course.matcher)[:most]):
+            return Plan(tokens, jump=True)
+        if drafts and not self._logits.kept(course.token_ids):
+            read = self.prompt.token_ids + course.token_ids
+            return Plan(draft_tokens(read, course.matcher)[: min(most, left - 1)])
+        return Plan()
 
     def _go_back(self, keep: int) -> None:
-        matcher = self._start.fork()
-        for step in self._steps[:keep]:
-            retrace(matcher, step)
-        self._matcher, self._steps, self._outcome = matcher, self._steps[:keep], None
-        self._detours = {index: d for index, d in self._detours.items() if index < keep}
+        self._course.go_back(keep)
+        self._outcome = None
 
     def _require_open(self) -> None:
         if self.stop_reason == "eos":
             raise RunStopped("The run has ended.", hint="Rewind to take another way.")
         if self._outcome and self._outcome.reason == "dead_end":
             raise RunStopped(self._outcome.message, hint="Rewind to take another way.")
-        limit = self.model.context_length
-        if limit and len(self.prompt.token_ids) + len(self._steps) > limit:
+        if self._room <= 0:
+            limit = self.model.context_length
             self._stop("length", f"The run was cut off: the context of {limit:,} tokens is full.")
 
     def _judge(self) -> Outcome:

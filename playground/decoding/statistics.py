@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
 
 from playground.errors import ModelError
+from playground.models.passes.network import upload
 from playground.trace import Candidate
-from playground.vocabulary import Mask, Vocabulary
+from playground.vocabulary import Mask, Vocabulary, pack
 
 TOP_CANDIDATES = 10
 
 
 @dataclass(frozen=True)
 class Masked:
-    """Logits with a mask applied. All three tensors are on the model's device."""
+    """Logits with a mask applied. The mask goes to the device `packed`, eight tokens a byte."""
 
     raw: torch.Tensor
-    allowed: torch.Tensor
+    packed: bytes
+    codes: torch.Tensor
     logits: torch.Tensor
 
     @staticmethod
     def of(raw: torch.Tensor, mask: Mask) -> Masked:
-        allowed = torch.from_numpy(mask).to(raw.device)
-        return Masked(raw, allowed, torch.where(allowed, raw, -math.inf))
+        packed = pack(mask)
+        codes = upload(torch.frombuffer(bytearray(packed), dtype=torch.uint8), raw.device).int()
+        return Masked(raw, packed, codes, _side(raw, codes, allowed=True))
 
 
 @dataclass(frozen=True)
@@ -37,20 +41,35 @@ class Figures:
     top_masked: tuple[Candidate, ...]
 
 
-def measure(masked: Masked, chosen: int, vocabulary: Vocabulary) -> Figures:
-    """Sums the allowed and the masked side apart, so that neither Z nor 1 − Z is rounded away."""
-    sides = torch.stack([masked.logits, torch.where(masked.allowed, -math.inf, masked.raw)])
-    count = min(TOP_CANDIDATES, vocabulary.size)
-    best = sides.topk(count)
-    # One copy back. Token ids are exact in float32, which holds whole numbers up to 16 million.
-    parts = sides.logsumexp(1), masked.raw[chosen], best.values, best.indices.float()
-    numbers = torch.cat([part.flatten() for part in parts]).tolist()
-    (kept, pruned, chosen_logit), rest = numbers[:3], np.reshape(numbers[3:], (2, 2, count))
-    total = float(np.logaddexp(kept, pruned)) if not math.isnan(kept + pruned) else math.nan
-    if not math.isfinite(total):
+def reduce(masked: Masked, chosen: torch.Tensor, drawn_from: torch.Tensor) -> torch.Tensor:
+    """All that the host needs of a step, in one tensor, so that it is one copy.
+
+    The allowed and the masked side are summed apart, so that neither Z nor 1 − Z is rounded away.
+    Token ids are exact in float32, which holds whole numbers up to 16 million.
+    """
+    sides = torch.stack([masked.logits, _side(masked.raw, masked.codes, allowed=False)])
+    best = sides.topk(min(TOP_CANDIDATES, sides.shape[1]))
+    # The best token's share gives the sum, in a third of the time that `logsumexp` takes.
+    shares = sides.softmax(1).amax(1)
+    parts = chosen, drawn_from.gather(0, chosen), masked.raw.gather(0, chosen), shares, *best
+    return torch.cat([part.flatten() for part in parts])
+
+
+def figures(reduced: list[float], vocabulary: Vocabulary) -> Figures | None:
+    """None if there was no token to draw."""
+    chosen, drawn_logit, chosen_logit, *shares = reduced[:5]
+    logits, token_ids = np.reshape(reduced[5:], (2, 2, -1)).tolist()
+    if not all(side[0] < math.inf for side in logits) or max(logits)[0] == -math.inf:
         raise ModelError(
             "The model's logits are not numbers.", hint='Load it with dtype="float32".'
         )
+    if drawn_logit == -math.inf:
+        return None
+    kept, pruned = (
+        side[0] - math.log(share) if side[0] > -math.inf else -math.inf
+        for side, share in zip(logits, shares, strict=True)
+    )
+    total = float(np.logaddexp(kept, pruned))
 
     def candidate(token_id: int, logit: float, allowed: bool) -> Candidate:
         text, name = vocabulary.tokens[token_id], vocabulary.special_name(token_id)
@@ -58,11 +77,23 @@ def measure(masked: Masked, chosen: int, vocabulary: Vocabulary) -> Figures:
         return Candidate(token_id, text, min(0.0, logit - total), allowed, name, is_end)
 
     def ranking(side: int) -> tuple[Candidate, ...]:
-        pairs = zip(rest[0, side].tolist(), rest[1, side].tolist(), strict=True)
+        pairs = zip(logits[side], token_ids[side], strict=True)
         ranked = sorted(pairs, key=lambda pair: (-pair[0], pair[1]))
         return tuple(
             candidate(int(i), logit, side == 0) for logit, i in ranked if logit > -math.inf
         )
 
     log_allowed_mass = 0.0 - float(np.logaddexp(0.0, pruned - kept))
-    return Figures(log_allowed_mass, candidate(chosen, chosen_logit, True), ranking(0), ranking(1))
+    taken = candidate(int(chosen), chosen_logit, True)
+    return Figures(log_allowed_mass, taken, ranking(0), ranking(1))
+
+
+def _side(raw: torch.Tensor, codes: torch.Tensor, allowed: bool) -> torch.Tensor:
+    return raw + _biases(raw.device, allowed).index_select(0, codes).view(-1)[: len(raw)]
+
+
+@cache
+def _biases(device: torch.device, allowed: bool) -> torch.Tensor:
+    """For each byte of a packed mask: 0 for its tokens that are on this side, −∞ for the others."""
+    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+    return torch.from_numpy(np.where(bits == allowed, 0, -math.inf).astype(np.float32)).to(device)

@@ -1,4 +1,4 @@
-"""One step: mask, forward pass, draw, advance, measure."""
+"""One step: forward pass, mask, draw, measure, advance."""
 
 from __future__ import annotations
 
@@ -8,26 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from playground.decoding.logit_store import LogitStore
+from playground.decoding.logit_store import Completion, LogitStore
 from playground.decoding.sampling import draw
-from playground.decoding.statistics import Masked, measure
+from playground.decoding.statistics import Masked, figures, reduce
 from playground.decoding.stopwatch import Stopwatch
 from playground.engines.matcher import Matcher
 from playground.errors import EngineError
-from playground.models.local import Model
 from playground.trace import Sampling, Step
-from playground.vocabulary import pack
 
 _DRAWS_BEFORE_SWEEP = 16
-
-
-class Place(NamedTuple):
-    """Where a step is taken: after the tokens `completion`."""
-
-    model: Model
-    store: LogitStore
-    sampling: Sampling
-    completion: list[int]
 
 
 class Detour(NamedTuple):
@@ -37,32 +26,58 @@ class Detour(NamedTuple):
     backtracks: int = 0
 
 
+class Plan(NamedTuple):
+    """The tokens expected next, which share one pass. A `jump` is taken, a draft only tried."""
+
+    tokens: tuple[int, ...] = ()
+    jump: bool = False
+
+
+class Place(NamedTuple):
+    """Where a step is taken: after the tokens `completion`."""
+
+    store: LogitStore
+    sampling: Sampling
+    completion: Completion
+    detour: Detour
+    plan: Plan
+
+
 class DeadEnd(Exception):
     """No token can be taken."""
 
 
-def take_step(place: Place, matcher: Matcher, forced: int | None, detour: Detour) -> Step:
+def take_step(place: Place, matcher: Matcher, forced: int | None, watch: Stopwatch) -> Step:
     """Advances the matcher. A `forced` token must be one that it takes."""
-    vocabulary, watch = place.model.vocabulary, Stopwatch(place.model.device)
-    logits, seconds = place.store.after(place.completion)
-    watch.add("forward", seconds)
+    store, sampling, completion, detour, plan = place
+    vocabulary, index = matcher.vocabulary, len(completion)
+    jump, draft = (plan.tokens, ()) if plan.jump else ((), plan.tokens)
+    logits, cost = store.after(completion, plan.tokens)  # A GPU goes on with it meanwhile.
     struck, replaced = list(detour.struck), list[int]()
     masked = None
     while True:
         if masked is None:
-            with watch.host("mask"):
+            with watch.masking(cost):
                 mask = matcher.mask()
             with watch.device("apply"):
                 masked = Masked.of(logits, mask)
-            left = _without(masked.logits, _hopeless(place, detour))
+            left = _without(masked.logits, _hopeless(place))
+        given = (forced,) if forced is not None else matcher.queue or jump
         with watch.device("sample"):
-            given = matcher.queue if forced is None else (forced,)
-            token_id = given[0] if given else _draw(place, left, len(struck) + len(replaced))
+            if given:
+                token = torch.full((1,), given[0], device=logits.device)
+            else:
+                token = draw(left, sampling, index, attempt=len(struck) + len(replaced))
+        with watch.device("statistics"):
+            reduced = reduce(masked, token, torch.zeros_like(left) if given else left).tolist()
+            measured = figures(reduced, vocabulary)
+        if measured is None:
+            raise DeadEnd
+        token_id = measured.chosen.token_id
         if matcher.commit(token_id):  # A callback has answered, and the mask is now another.
             replaced.append(token_id)
             masked = None
-            if matcher.queue:
-                place.store.after([*place.completion, *matcher.queue], last=len(matcher.queue))
+            store.after(completion, matcher.queue)
             continue
         path, inserted = matcher.path, forced is None and bool(matcher.queue)
         with watch.host("advance"):
@@ -74,49 +89,41 @@ def take_step(place: Place, matcher: Matcher, forced: int | None, detour: Detour
             left = _without(left, [token_id])
             if len(struck) == len(detour.struck) + _DRAWS_BEFORE_SWEEP:  # Quicker than drawing all.
                 left = Masked.of(left, matcher.takeable()).logits
-    with watch.device("statistics"):
-        figures = measure(masked, token_id, vocabulary)
     count = int(np.count_nonzero(mask))
     return Step(
-        index=len(place.completion),
-        chosen=figures.chosen,
+        index=index,
+        chosen=measured.chosen,
         forced=forced is not None,
         allowed_count=count,
-        log_allowed_mass=figures.log_allowed_mass,
+        log_allowed_mass=measured.log_allowed_mass,
         only_end=count == sum(bool(mask[i]) for i in vocabulary.eos_ids),
         exact=matcher.exact,
-        timing=watch.timing(),
-        top_allowed=figures.top_allowed,
-        top_masked=figures.top_masked,
+        timing=watch.timing(cost, unused_rows=0 if draft[:1] == (token_id,) else len(draft)),
+        top_allowed=measured.top_allowed,
+        top_masked=measured.top_masked,
         struck=tuple(struck),
         vocabulary_size=len(mask),
-        packed_mask=pack(mask),
+        packed_mask=masked.packed,
         backtracks=detour.backtracks,
         callback=path,
         inserted=inserted,
         replaced=tuple(replaced),
+        jumped=bool(jump),
+        draft=draft[0] if draft else None,
     )
 
 
-def retrace(matcher: Matcher, step: Step) -> bool:
-    """Move the matcher as the step did. Returns whether it could."""
-    for token_id in step.replaced:
-        matcher.commit(token_id)
-    return matcher.try_advance(step.token_id)
+def try_ahead(trial: Matcher, token_id: int) -> bool:
+    """As `try_advance`, for a plan: it stops short of a callback, which only a step may ask."""
+    return not (trial.queue or trial.callback_at(token_id)) and trial.try_advance(token_id)
 
 
-def _draw(place: Place, logits: torch.Tensor, attempt: int) -> int:
-    if float(logits.max()) == -math.inf:
-        raise DeadEnd
-    return draw(logits, place.sampling, len(place.completion), attempt)
-
-
-def _hopeless(place: Place, detour: Detour) -> list[int]:
+def _hopeless(place: Place) -> list[int]:
     """The tokens that led into dead ends and, if one was white space, all other white space."""
-    tokens = place.model.vocabulary.tokens
-    if not any(tokens[i].isspace() for i in detour.struck):
-        return list(detour.struck)
-    return [*detour.struck, *(i for i, token in enumerate(tokens) if token.isspace())]
+    tokens, struck = place.store.model.vocabulary.tokens, place.detour.struck
+    if not any(tokens[i].isspace() for i in struck):
+        return list(struck)
+    return [*struck, *(i for i, token in enumerate(tokens) if token.isspace())]
 
 
 def _without(logits: torch.Tensor, token_ids: list[int]) -> torch.Tensor:

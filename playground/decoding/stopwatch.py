@@ -3,52 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import fields
-from time import perf_counter
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
+from playground.models import clock
+from playground.models.base import Cost
 from playground.trace import Timing
+
+_PHASES = ("mask", "apply", "advance", "sample", "statistics")
 
 
 class Stopwatch:
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._seconds = {phase.name: 0.0 for phase in fields(Timing)}
-        self._events: list[tuple[str, Any, Any]] = []
+        self._spans: dict[str, list[clock.Span]] = {phase: [] for phase in _PHASES}
+        self._overlap: tuple[clock.Span, clock.Span] | None = None
+
+    def host(self, phase: str) -> AbstractContextManager[None]:
+        return self._timed(phase, clock.HOST)
+
+    def device(self, phase: str) -> AbstractContextManager[None]:
+        return self._timed(phase, self._device)
 
     @contextmanager
-    def host(self, phase: str) -> Iterator[None]:
-        start = perf_counter()
-        try:
+    def masking(self, cost: Cost) -> Iterator[None]:
+        """The mask's phase, which the device spends on the pass as far as that still lasts."""
+        with self.host("mask"):
             yield
-        finally:
-            self._seconds[phase] += perf_counter() - start
+        idle = clock.Span(cost.spans[-1].end, clock.now(self._device))
+        self._overlap = self._overlap or (self._spans["mask"][-1], idle)
+
+    def timing(self, cost: Cost, unused_rows: int = 0) -> Timing:
+        """A step also pays for the `unused_rows` of a draft that fails at it."""
+        seconds = {phase: sum((s.seconds for s in self._spans[phase]), 0.0) for phase in _PHASES}
+        mask, idle = (span.seconds for span in self._overlap) if self._overlap else (0.0, 0.0)
+        return Timing(
+            forward=cost.seconds_a_row * (1 + unused_rows),
+            hidden=max(0.0, mask - idle),
+            shared_by=cost.rows,
+            warm_up=cost.warm_up,
+            **seconds,
+        )
 
     @contextmanager
-    def device(self, phase: str) -> Iterator[None]:
-        """A GPU runs behind the host, whose clock would charge its work to a later phase."""
-        if self._device.type != "cuda":
-            with self.host(phase):
-                yield
-                if self._device.type == "mps":
-                    torch.mps.synchronize()
-            return
-        stream = torch.cuda.current_stream(self._device)
-        start, end = (torch.Event(self._device, enable_timing=True) for _ in range(2))
-        start.record(stream)
+    def _timed(self, phase: str, device: torch.device) -> Iterator[None]:
+        start = clock.now(device)
         yield
-        end.record(stream)
-        self._events.append((phase, start, end))
-
-    def add(self, phase: str, seconds: float) -> None:
-        self._seconds[phase] += seconds
-
-    def timing(self) -> Timing:
-        seconds = dict(self._seconds)
-        for phase, start, end in self._events:
-            end.synchronize()
-            seconds[phase] += start.elapsed_time(end) / 1000
-        return Timing(**seconds)
+        self._spans[phase].append(clock.Span(start, clock.now(device)))

@@ -36,7 +36,7 @@ from playground.views.vocabulary_map import vocabulary_map
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
-    from playground.models.local import Model
+    from playground.models.base import Model
     from playground.ui.runs import Runs
 
 _log = logging.getLogger(__name__)

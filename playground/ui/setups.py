@@ -20,7 +20,7 @@ from playground.ui.problems import placed
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
-    from playground.models.local import Model
+    from playground.models.base import Model
 
 _ANY_TEXT = ConstraintSource("regex", "(?s).*")
 _KINDS = ("regex", "json_schema", "lark", "choice", "python")

@@ -14,7 +14,7 @@ from playground.ui.messages import ModelStatus
 from playground.views.vocabulary_map import vocabulary_map
 
 if TYPE_CHECKING:
-    from playground.models.local import Model
+    from playground.models.base import Model
 
 _log = logging.getLogger(__name__)
 _MOST_LOADED = 2

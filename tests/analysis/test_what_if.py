@@ -17,7 +17,7 @@ from playground.analysis.tokens import (
     search_tokens,
     token_standing,
 )
-from playground.decoding import logit_store
+from playground.limits import limits
 from tests.decoding.test_reference_runs import MARIA, person
 
 LETTERS = pg.Regex("[a-z]{6}")
@@ -59,7 +59,8 @@ def test_a_token_is_followed_with_no_forward_pass(tiny, passes):
 
 
 def test_past_the_bound_old_logits_are_dropped_and_recomputed_on_demand(tiny, monkeypatch):
-    monkeypatch.setattr(logit_store, "KEPT_BYTES", 2500)
+    monkeypatch.setattr(limits, "kept_logits_bytes", 2500)
+    monkeypatch.setattr("playground.decoding.logit_store._stores", set())  # No other run counts.
     session = pg.Session(tiny, LETTERS, prompt="go")
     text = session.run()
     assert [s.rank is not None for s in follow_token(session, 5)].count(True) == 2

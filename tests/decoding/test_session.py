@@ -7,7 +7,7 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 
 import playground as pg
 from playground.decoding import sampling
-from playground.decoding.statistics import Masked, measure
+from playground.decoding.statistics import Masked, figures, reduce
 from playground.engines import ENGINES
 from playground.trace import Sampling
 from tests.oracles import vocabulary_of
@@ -53,8 +53,9 @@ def test_with_no_constraint_it_writes_what_generate_writes(gpt2):
 def test_neither_z_nor_its_complement_is_rounded_away(gap):
     vocabulary = vocabulary_of(["a"])
     logits = torch.tensor([0.0, -math.inf, gap, -math.inf])
-    figures = measure(Masked.of(logits, np.array([False, False, True, False])), 2, vocabulary)
-    assert figures.log_allowed_mass == pytest.approx(-math.log1p(math.exp(-gap)), rel=1e-6, abs=0)
+    masked = Masked.of(logits, np.array([False, False, True, False]))
+    measured = figures(reduce(masked, torch.tensor([2]), masked.logits).tolist(), vocabulary)
+    assert measured.log_allowed_mass == pytest.approx(-math.log1p(math.exp(-gap)), rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -83,7 +84,7 @@ def test_draws_follow_the_distribution_of_transformers(top_k, top_p):
     expected = TopPLogitsWarper(top_p)(None, TopKLogitsWarper(top_k or 8)(None, expected)).softmax(
         1
     )[0]
-    draws = [sampling.draw(logits, Sampling(1.3, top_k, top_p), step) for step in range(4000)]
+    draws = [int(sampling.draw(logits, Sampling(1.3, top_k, top_p), step)) for step in range(4000)]
     shares = np.bincount(draws, minlength=8) / 4000
     assert shares == pytest.approx(expected.numpy(), abs=0.025)
     assert (shares > 0).tolist() == (expected > 0).tolist()

@@ -6,19 +6,6 @@ import torch
 import playground as pg
 
 
-@pytest.mark.parametrize(
-    ("kind", "options"),
-    [("llama", {}), ("mistral", {"sliding_window": 4}), ("mamba", {}), ("gpt2", {})],
-)
-def test_the_cache_gives_the_logits_of_a_whole_pass_after_any_rewind(tiny_folder, kind, options):
-    model = pg.load_model(tiny_folder(kind, **options), device="cpu")
-    prompt = model.render("hello", None)
-    reading = model.read(prompt)
-    for completion in [[], [5], [5, 6], [5, 6, 7], [5], [5, 9], [], [8], [8, 3]]:
-        whole = model.network(torch.tensor([[*prompt.token_ids, *completion]])).logits[0, -1]
-        torch.testing.assert_close(reading.logits(completion)[0], whole, atol=1e-4, rtol=1e-4)
-
-
 def test_a_step_is_one_pass_over_one_token_also_after_a_rewind(tiny):
     lengths = []
     hook = tiny.network.register_forward_pre_hook(

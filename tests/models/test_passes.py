@@ -1,0 +1,146 @@
+"""Whatever is cached, batched or dropped, the logits are those of one plain pass."""
+
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+import torch
+
+import playground as pg
+from playground.limits import limits
+from playground.models.base import Wanted
+from playground.models.passes import pooled
+
+SLOT_BYTES = 2 * 2 * 32 * 4
+SLIDING = {"sliding_window": 4, "head_dim": 16}
+DYNAMIC = {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}
+
+
+def assert_right(model, wanted, results):
+    for (reading, completion, count), rows in zip(wanted, results, strict=True):
+        with torch.no_grad():
+            whole = model.network(torch.tensor([reading.prompt.token_ids + completion])).logits
+        ours = torch.stack([row.logits for row in rows])
+        torch.testing.assert_close(ours, whole[0, -count:], atol=2e-4, rtol=2e-4)
+
+
+def wander(model, rounds, seed=0):
+    """Runs that grow, rewind, branch, end and begin, alone and in batches."""
+    rng = random.Random(seed)
+
+    def begin():
+        text = rng.choice(["Rules: ", "Other rules: "]) + "x" * rng.randrange(9)
+        return model.read(model.render(text, None, rng.choice([None, ": "]))), ()
+
+    runs = [begin() for _ in range(4)]
+    for _ in range(rounds):
+        wanted = []
+        for i in rng.sample(range(len(runs)), rng.randint(1, 4)):
+            reading, completion = (
+                begin() if rng.random() < 0.1 else rng.choice([runs[i]] * 3 + runs)
+            )
+            keep = rng.choice([30, 30, 30, rng.randrange(30)])
+            completion = completion[:keep] + tuple(rng.choices([5, 6], k=rng.choice([0, 1, 1, 7])))
+            runs[i] = reading, completion
+            wanted.append(Wanted(*runs[i], min(rng.choice([1, 1, 1, 3]), len(completion) + 1)))
+        assert_right(model, wanted, model.compute(wanted))
+
+
+@contextmanager
+def passes_of(model):
+    shapes = []
+    with model.network.register_forward_pre_hook(
+        lambda _, args, inputs: shapes.append(tuple(inputs["input_ids"].shape)), with_kwargs=True
+    ):
+        yield shapes
+
+
+@pytest.mark.parametrize("static", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "options", "batches"),
+    [
+        ("llama", {"num_key_value_heads": 1}, True),
+        ("gpt2", {}, True),
+        ("mistral", SLIDING, True),
+        ("gemma2", SLIDING, True),
+        ("qwen3", {"head_dim": 16}, True),
+        ("llama", DYNAMIC, False),
+        ("mamba", {}, False),
+        ("bloom", {}, False),
+    ],
+)
+def test_any_architecture_gives_the_logits_of_a_whole_pass(
+    tiny_folder, kind, options, batches, static
+):
+    model = pg.load_model(tiny_folder(kind, **options), device="cpu", cuda_graphs=static)
+    wander(model, 15)
+    reading = model.read(model.render("hello", None))
+    model.compute([Wanted(reading, ())])
+    with passes_of(model) as shapes:
+        model.compute([Wanted(reading, (5,)), Wanted(reading, (6,))])
+    assert (shapes == [(2, 1)]) == batches
+
+
+@pytest.mark.parametrize("slots", [0, 60, 400])
+def test_runs_that_must_give_up_their_caches_rebuild_them(tiny_folder, monkeypatch, slots):
+    monkeypatch.setattr(limits, "kv_cache_bytes", slots * SLOT_BYTES)
+    monkeypatch.setattr(limits, "prefix_cache_bytes", 15 * SLOT_BYTES)
+    monkeypatch.setattr(pooled, "LONGEST_TURN", 5)
+    model = pg.load_model(tiny_folder(), device="cpu")
+    wander(model, 200, seed=slots)
+    assert model._passes._pool.slot_bytes == SLOT_BYTES
+    assert model._passes._pool.size <= max(256, slots + 15)
+
+
+def test_the_idle_run_is_the_one_that_gives_up_its_cache(tiny_folder, monkeypatch):
+    monkeypatch.setattr(limits, "kv_cache_bytes", 256 * SLOT_BYTES)
+    model = pg.load_model(tiny_folder(), device="cpu")
+    idle, busy, *others = (
+        pg.Session(model, pg.Regex("a+b{70}"), prompt="x" * 40) for _ in range(9)
+    )
+    idle.step()
+    for other in others:
+        busy.step()
+        other.step()
+    with passes_of(model) as shapes:
+        assert (busy.step().timing.warm_up, idle.step().timing.warm_up) == (False, True)
+    assert shapes == [(1, 1), (1, 41)]
+
+
+def test_threads_that_wait_are_served_as_one_batch(tiny):
+    readings = [tiny.read(tiny.render("x" * length, None)) for length in range(1, 7)]
+    tiny.compute([Wanted(reading, ()) for reading in readings])
+    wanted, all_wait = [Wanted(reading, (5,)) for reading in readings], threading.Event()
+    hold = tiny.network.register_forward_pre_hook(lambda *_: all_wait.wait(20) and None)
+    with hold, passes_of(tiny) as shapes, ThreadPoolExecutor(6) as threads:
+        results = threads.map(lambda one: tiny.compute([one])[0], wanted)
+        while len(tiny._passes._waiting) < 6:
+            all_wait.wait(0.01)
+        all_wait.set()
+        results = list(results)
+    assert len(shapes) <= 2
+    assert_right(tiny, wanted, results)
+
+
+def test_a_long_prompt_lets_others_step_between_its_parts(tiny, monkeypatch):
+    monkeypatch.setattr(pooled, "LONGEST_TURN", 10)
+    long, short = (tiny.read(tiny.render("x" * length, None)) for length in (25, 1))
+    with passes_of(tiny) as shapes:
+        tiny.compute([Wanted(long, ()), Wanted(short, ())])
+    assert shapes == [(1, 10), (1, 1), (1, 10), (1, 5)]
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, torch.OutOfMemoryError])
+def test_a_pass_that_breaks_off_half_way_leaves_no_wrong_keys(tiny, fault):
+    def fail(*_):
+        raise fault
+
+    wanted = [Wanted(tiny.read(tiny.render("hello", None)), (5, 6))]
+    with (
+        tiny.network.model.layers[1].register_forward_pre_hook(fail),
+        pytest.raises((KeyboardInterrupt, pg.ModelError)),
+    ):
+        tiny.compute(wanted)
+    assert_right(tiny, wanted, tiny.compute(wanted))

@@ -83,10 +83,17 @@ class PoolView(transformers.DynamicCache):
         return self._indices[device]
 
     def update(
-        self, keys: torch.Tensor, values: torch.Tensor, layer_idx: int, *args: Any, **options: Any
+        self,
+        key_states: torch.Tensor,
+        value_states: torch.Tensor,
+        layer_idx: int,
+        *args: Any,
+        **kwargs: Any,
     ) -> tuple[torch.Tensor, torch.Tensor]:
         exchange = self._pool.exchange
-        return exchange((layer_idx, 0), keys, self), exchange((layer_idx, 1), values, self)
+        return exchange((layer_idx, 0), key_states, self), exchange(
+            (layer_idx, 1), value_states, self
+        )
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self._past

@@ -51,6 +51,7 @@ _MODULES = {
     "analysis.export": ("steps_csv", "steps_frame", "code_for"),
     "reasons.samples": ("sample_texts",),
     "views.figures": ("timeline_figure", "candidates_figure"),
+    "ui.html_file": ("export_html",),
     "widget": ("Playground",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

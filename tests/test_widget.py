@@ -1,4 +1,4 @@
-"""The widget's Python side. `ui/test_widget_in_browser.py` runs its module."""
+"""The widget's Python side. `ui/test_jupyterlab.py` drives it in a browser."""
 
 import json
 import subprocess
@@ -9,36 +9,133 @@ import pytest
 import playground as pg
 
 
-def ask(widget, action):
-    sent = []
-    widget.send = sent.append
-    widget._handle_custom_msg({"id": "1", "request": json.dumps({"action": action})}, [])
-    (message,) = sent
-    return json.loads(message["text"]), message["changed"]
+class View:
+    """Stands where the renderer does: it holds a setup, and hears what the widget sends."""
+
+    def __init__(self, widget):
+        self.widget, self.heard = widget, []
+        widget.send = self.heard.append
+        self.setup = None
+        self.opened = self.ask("open")
+        self.setup = self.opened["restored"]
+
+    def ask(self, action, **rest):
+        request = json.dumps({"action": action, "setup": self.setup, **rest})
+        self.widget._handle_custom_msg({"id": "1", "request": request}, [])
+        return json.loads(self.heard.pop()["text"])
+
+    def play(self):
+        while not (reply := self.ask("step"))["problem"] and not reply["run"]["outcome"]:
+            pass
+        assert reply["problem"] is None
+        return reply["run"]["outcome"]["label"]
+
+    def step_counts(self):
+        runs = [json.loads(message["news"])["run"] for message in self.heard]
+        self.heard.clear()
+        return [run["known"] + len(run["steps"]) for run in runs]
 
 
-def test_the_widget_shows_the_steps_so_far_and_takes_more_up_to_its_limit(smol):
-    session = pg.Session(smol, pg.Regex("[0-9]{9}"), prompt="Pi is 3.")
+@pytest.fixture
+def session(tiny):
+    return pg.Session(tiny, pg.Regex("[0-9]{4}"), prompt="Pi is 3.")
+
+
+def test_it_shows_the_steps_so_far_and_takes_more_up_to_its_limit(session):
     session.step()
-    widget = pg.Playground(session, max_tokens=1)
-    reply, changed = ask(widget, "open")
-    assert (len(reply["run"]["steps"]), reply["choices"], changed) == (1, None, False)
-    reply, changed = ask(widget, "step")
-    assert (reply["run"]["outcome"]["label"], changed) == ("cut off", True)
+    view = View(pg.Playground(session, max_tokens=1))
+    assert len(view.opened["run"]["steps"]) == 1
+    assert view.play() == "cut off"
     assert (len(session.steps), session.valid) == (2, False)
 
 
-def test_a_dead_end_is_a_message(smol):
-    session = pg.Session(smol, pg.Regex(r"(a)(?!\1)\1"), prompt="Say")
-    widget = pg.Playground(session)
-    replies = (ask(widget, "step")[0] for _ in range(20))  # It backtracks before it gives up.
-    last = next(reply for reply in replies if reply["problem"] or reply["run"]["outcome"])
-    assert (last["problem"], last["run"]["outcome"]["label"]) == (None, "dead end")
+def test_it_takes_the_arguments_of_a_session(tiny):
+    widget = pg.Playground(tiny, pg.Choice(["a"]), prompt="x", temperature=0.5, seed=3)
+    assert View(widget).play() == "finished, valid by the list of choices"
+    assert (widget.session.text, widget.session.sampling.seed) == ("a", 3)
+    assert pg.Playground(model=tiny, constraint=None, prompt="x").session.constraint is None
 
 
-def test_only_a_session_can_be_shown():
-    with pytest.raises(pg.InputError, match="not a session"):
+def test_each_call_in_python_sends_what_is_new_and_a_copy_sends_nothing(session):
+    view = View(pg.Playground(session))
+    session.step()
+    session.force("12")
+    session.rewind(1)
+    assert view.step_counts() == [1, 3, 1]
+    session.branch(1).run()
+    assert view.step_counts() == []
+    session.run(2)
+    assert json.loads(view.heard[-1]["news"])["run"]["outcome"]["label"] == "cut off"
+    assert view.step_counts() == [2, 3, 3]
+
+
+def test_reset_rewinds_the_session_itself_and_a_branch_leaves_it_alone(session):
+    view = View(pg.Playground(session))
+    view.play()
+    view.ask("reset")
+    assert (view.widget.session, session.steps) == (session, [])
+    view.ask("step")
+    view.ask("branch", args={"step": 0, "text": "98"})
+    assert (view.widget.session.text, len(session.steps)) == ("98", 1)
+    view.widget.session.step()
+    assert view.step_counts() == [3]
+
+
+def test_a_click_in_another_widget_on_the_same_session_does_not_change_the_branch(session):
+    first, second = View(pg.Playground(session)), View(pg.Playground(session))
+    first.ask("step")
+    assert second.step_counts() == [1]
+    second.ask("branch", args={"step": 0, "text": "98"})
+    first.ask("step")
+    assert second.widget.session.text == "98"
+
+
+def test_a_completion_engine_survives_an_edit_of_the_prompt(tiny):
+    class Word(pg.LarkCompletionEngine):
+        def __init__(self, word):
+            super().__init__(f'start: "{word}"')
+
+    views = {word: View(pg.Playground(tiny, Word(word), prompt="x")) for word in ("one", "two")}
+    for word, view in views.items():
+        assert view.opened["choices"]["programs"][0] == "Word"
+        checked = view.ask("query", name="check", args={"texts": [word]})["answer"]
+        assert checked["verdicts"][0]["status"] == "accepted"
+        view.setup["prompt"] = "y"
+        view.play()
+        assert (view.widget.session.text, view.widget.session.prompt.text) == (word, "y")
+
+
+def test_two_lambdas_survive_an_edit_of_the_prompt(tiny):
+    schema = {
+        "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}},
+        "type": "object",
+        "required": ["a", "b"],
+        "additionalProperties": False,
+    }
+    callbacks = {"$.a": lambda state: 1, "$.b": lambda state: 2}
+    widget = pg.Playground(tiny, pg.JsonSchema(schema, "compact"), prompt="x", callbacks=callbacks)
+    view = View(widget)
+    view.setup["prompt"] = "y"
+    view.play()
+    assert (widget.session.text, widget.session.prompt.text) == ('{"a":1,"b":2}', "y")
+
+
+def test_a_dead_end_is_a_message(tiny):
+    assert View(pg.Playground(tiny, pg.Regex(r"(a)(?!\1)\1"), prompt="Say")).play() == "dead end"
+
+
+def test_wrong_arguments_are_named(session):
+    with pytest.raises(pg.InputError, match="Regex is not a session or a model"):
         pg.Playground(pg.Regex("a"))
+    with pytest.raises(pg.InputError, match="has its constraint and settings already"):
+        pg.Playground(session, prompt="x")
+
+
+def test_a_saved_notebook_holds_the_text_and_not_the_renderer(session):
+    session.force("12")
+    widget = pg.Playground(session)
+    assert len(json.dumps(widget.get_state())) < 5_000
+    assert ">2</bdi>" in widget._repr_mimebundle_()[0]["text/html"]
 
 
 def test_the_widget_needs_no_gradio():

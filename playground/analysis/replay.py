@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from playground.constraints.convert import as_constraint
-from playground.decoding.session import Session
 from playground.errors import RunStopped, TokenRejected
 from playground.reasons.explain import Explanation, explain
 from playground.reasons.judge import judge_for
 from playground.trace import Step, bytes_of
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 from playground.constraints.base import Constraint
@@ -12,10 +15,27 @@ from playground.examples.variables import DeclaredVariables
 from playground.trace import ConstraintSource
 
 NAMED_ENGINES = {"SqlEngine": SqlEngine, "DeclaredVariables": DeclaredVariables}
+_lent: ContextVar[Mapping[ConstraintSource, Constraint]] = ContextVar("lent")
+
+
+@contextmanager
+def lending(constraints: Mapping[ConstraintSource, Constraint]) -> Iterator[None]:
+    """Within this, each of these sources stands for a constraint that was made in Python."""
+    token = _lent.set(constraints)
+    try:
+        yield
+    finally:
+        _lent.reset(token)
+
+
+def lent(source: ConstraintSource) -> Constraint | None:
+    return _lent.get({}).get(source)
 
 
 def constraint_for(source: ConstraintSource) -> Constraint:
     """As `from_source`, and for the kind "python" the engine of that name."""
+    if own := lent(source):
+        return own
     return _named(source.source) if source.kind == "python" else from_source(source)
 
 

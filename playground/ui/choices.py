@@ -28,14 +28,19 @@ def choices(shelf: Shelf) -> Choices:
     )
 
 
-def _example(example: Example, first_model: str) -> ExampleChoice:
-    setup = Setup(
-        model=first_model if example.model == default_model() else example.model,
+def setup_of_example(example: Example, model: str) -> Setup:
+    return Setup(
+        model=model,
         constraint=example.constraint,
         prompt=example.prompt,
         chat=example.chat,
         callbacks=example.callbacks,
     )
+
+
+def _example(example: Example, first_model: str) -> ExampleChoice:
+    model = first_model if example.model == default_model() else example.model
+    setup = setup_of_example(example, model)
     return ExampleChoice(
         example.name, example.title, example.story, example.model, setup, example.max_tokens
     )

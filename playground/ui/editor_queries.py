@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from playground.analysis.replay import first_refusal
 from playground.constraints.base import Constraint
 from playground.errors import InputError, UnsupportedConstraint
-from playground.examples.engines import constraint_for
+from playground.examples.engines import constraint_for, lent
 from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of
 from playground.reasons.judge import judge_for
 from playground.reasons.samples import sample_texts
-from playground.trace import ConstraintSource
+from playground.trace import ConstraintSource, Step
 from playground.ui.questions import Question
 from playground.views import reasons
 from playground.views.pairs import code
@@ -35,21 +36,18 @@ class Check:
     run: str | None
 
 
-def _check(question: Question) -> Check:
+def check_texts(question: Question, steps: Callable[[], Sequence[Step]]) -> Check:
     constraint = _typed(question)
     with suppress(UnsupportedConstraint):  # Its validator can still judge whole texts.
         judge_for(constraint)
     verdicts = tuple(verdict_view(constraint, text) for text in question.args.texts)
     with suppress(UnsupportedConstraint, InputError):  # The run may have just been replaced.
         if question.args.run:
-            return Check(verdicts, _fate_of_run(question, constraint))
+            return Check(verdicts, _fate_of_run(steps(), constraint))
     return Check(verdicts, None)
 
 
-def _fate_of_run(question: Question, constraint: Constraint) -> str:
-    steps = question.shown.steps
-    from playground.analysis.replay import first_refusal  # With a run, torch is already imported.
-
+def _fate_of_run(steps: Sequence[Step], constraint: Constraint) -> str:
     if (refusal := first_refusal(constraint, steps)) is None:
         return "This constraint allows every token of the run."
     index, found = refusal
@@ -85,11 +83,12 @@ def _name(question: Question) -> TokenView:
 
 
 def _typed(question: Question) -> Constraint:
-    return _constraint(question.args.constraint or question.typed.constraint)
+    source = question.args.constraint or question.typed.constraint
+    return lent(source) or _constraint(source)
 
 
 EDITOR_QUERIES: dict[str, Callable[[Question], object]] = {
-    "check": _check,
+    "check": lambda question: check_texts(question, lambda: question.shown.steps),
     "samples": _samples,
     "plain_grammar": _plain_grammar,
     "why": _why,

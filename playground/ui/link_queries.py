@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from playground.examples.engines import constraint_for
 from playground.link import SharedRun, read_link, write_link
+from playground.trace import Trace
 from playground.trace_file import loads
 from playground.ui.messages import Setup
 from playground.ui.questions import Question
@@ -36,20 +38,31 @@ class Arrival:
     max_tokens: int
     tokens: Tokens | None = None
 
+    def __post_init__(self) -> None:
+        if self.setup.constraint.kind == "python":  # The editor can hold only a known program.
+            constraint_for(self.setup.constraint)
+
 
 def _link(question: Question) -> Link:
-    setup, shown, notes = question.typed, question.latest, []
+    with question.lock:
+        shown = question.latest
+        ran = shown.runs.session.trace if shown and shown.runs.setup == question.typed else None
+    return link_to(question, ran)
+
+
+def link_to(question: Question, ran: Trace | None) -> Link:
+    """`ran` is the run of what is typed, if it has one."""
+    setup, notes = question.typed, []
     typed = setup.model, setup.constraint, setup.engine
     sampling = sampling_of(setup.sampling)
     run = SharedRun(*typed, **prompt_of(setup), sampling=sampling, max_tokens=question.max_tokens)
     run = replace(run, callbacks=setup.callbacks)
-    with question.lock:
-        if shown and shown.runs.setup == setup:
-            taken = SharedRun.of(shown.runs.session.trace)
-            run = replace(run, token_ids=taken.token_ids, forced=taken.forced)
-            run = replace(run, vocabulary_fingerprint=taken.vocabulary_fingerprint)
-        else:
-            notes.append("What is typed has not run yet, so the link holds it without tokens.")
+    if ran:
+        taken = SharedRun.of(ran)
+        run = replace(run, token_ids=taken.token_ids, forced=taken.forced)
+        run = replace(run, vocabulary_fingerprint=taken.vocabulary_fingerprint)
+    else:
+        notes.append("What is typed has not run yet, so the link holds it without tokens.")
     link = write_link(run)
     if len(link) > _LONG_LINK:
         notes.append(f"It has {len(link):,} characters, and some programs cut a link that long.")

@@ -54,12 +54,19 @@ class Request(BaseModel):
     name: str = ""
     args: dict[str, Any] = {}
 
+    @property
+    def typed(self) -> Setup:
+        if self.setup is None:
+            raise _unreadable("it has no setup")
+        return self.setup
+
 
 class Arguments(BaseModel):
     """A request's `args`. Each action and query reads the few that it needs."""
 
     run: str | None = None
     step: int = Field(default=0, ge=0)
+    after: int = -1
     offset: int = Field(default=0, ge=0)
     seed: int = 0
     token_id: int | None = None
@@ -125,7 +132,10 @@ class ExampleChoice:
 
 @dataclass
 class Reply:
-    """A field that is None has no news. A `run_id` other than the one seen replaces the run."""
+    """A field that is None has no news. A `run_id` other than the one seen replaces the run.
+
+    `recorded` says where the run comes from, if no model is behind it.
+    """
 
     problem: Problem | None = None
     model: ModelStatus | None = None
@@ -137,6 +147,7 @@ class Reply:
     max_tokens: int | None = None
     branches: tuple[BranchView, ...] | None = None
     restored: Setup | None = None
+    recorded: str | None = None
     answer: object = None
 
 

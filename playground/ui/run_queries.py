@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from playground.analysis import tokens
 from playground.analysis.branches import compare_branches, unconstrained
-from playground.analysis.export import TARGETS, code_for, steps_csv
-from playground.analysis.prompt import prompt_report
 from playground.errors import InputError, RunStopped
-from playground.trace_file import dumps
+from playground.ui.exports import EXPORTS
 from playground.ui.questions import Question
 from playground.views.candidates import ROWS, token_of
 from playground.views.pairs import SideBySide, fork_view, replay_view
+from playground.views.prompt import prompt_tokens
 from playground.views.standings import Course, StandingView, course_view, standing_view
-from playground.views.tokens import TokenView, token_view
+from playground.views.tokens import TokenView
 
 _MOST_FOUND = 200
 _FREE_TOKENS = 12
@@ -36,26 +36,6 @@ class Page:
 class Continuation:
     tokens: tuple[TokenView, ...]
     ended: bool
-
-
-@dataclass(frozen=True)
-class PromptTokens:
-    tokens: tuple[TokenView, ...]
-    warnings: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class SavedFile:
-    name: str
-    text: str
-
-
-@dataclass(frozen=True)
-class CodeView:
-    targets: dict[str, str]
-    target: str
-    code: str
-    warnings: tuple[str, ...]
 
 
 def _tokens(question: Question) -> Page:
@@ -109,17 +89,8 @@ def _compare(question: Question) -> SideBySide:
     return fork_view((first.name, second.name), first.session.steps, second.session.steps, fork)
 
 
-def _prompt(question: Question) -> PromptTokens:
-    report = prompt_report(question.session)
-    # In a prompt, an end token goes by its own name.
-    shown = tuple(token_view(*token._replace(is_end=False)) for token in report.tokens)
-    return PromptTokens(shown, report.warnings)
-
-
-def _code(question: Question) -> CodeView:
-    target = question.args.target or next(iter(TARGETS))
-    code = code_for(question.session.trace, target, question.max_tokens)
-    return CodeView(TARGETS, target, code.text, code.warnings)
+def _exported(name: str, question: Question) -> object:
+    return EXPORTS[name](question.session, question)
 
 
 RUN_QUERIES: dict[str, Callable[[Question], object]] = {
@@ -129,8 +100,6 @@ RUN_QUERIES: dict[str, Callable[[Question], object]] = {
     "unconstrained": _unconstrained,
     "replay": _replay,
     "compare": _compare,
-    "prompt": _prompt,
-    "code": _code,
-    "save": lambda question: SavedFile("run.json", dumps(question.session.trace)),
-    "csv": lambda question: SavedFile("steps.csv", steps_csv(question.session.trace)),
+    "prompt": lambda question: prompt_tokens(question.session),
+    **{name: partial(_exported, name) for name in EXPORTS},
 }

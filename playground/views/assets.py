@@ -23,6 +23,16 @@ def stylesheet() -> str:
     return "\n".join(path.read_text(encoding="utf-8") for path in sorted(STATIC.glob("*.css")))
 
 
+def renderer() -> dict[str, object]:
+    """All of it, for `install` in `hosts/linker.js`."""
+    return {"markup": markup(), "stylesheet": stylesheet(), "modules": modules()}
+
+
+def host_script(name: str) -> str:
+    folder = STATIC.with_name("hosts")
+    return "\n".join((folder / part).read_text(encoding="utf-8") for part in ("linker.js", name))
+
+
 def modules() -> dict[str, str]:
     """Each ES module's source by its path, for a host that has no server to import from."""
     return {

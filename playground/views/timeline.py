@@ -1,6 +1,6 @@
 """The plotly timeline: pruned mass, allowed count and time by phase, against the step.
 
-The renderer is sent `layout()` and `series()` once, and then one `points(step)` for each step.
+The renderer is sent `chart()` once, and then one `points(step)` for each step.
 """
 
 from __future__ import annotations
@@ -29,6 +29,10 @@ class Point:
 
     y: float | None
     hover: str = ""
+
+
+def chart() -> dict[str, Any]:
+    return {"series": series(), "layout": layout()}
 
 
 def series() -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 import { createArrivals } from "./arrivals.js";
 import { createRequests } from "./requests.js";
-import { typedSetup } from "./setup.js";
+import { firstDrafts, typedSetup } from "./setup.js";
 import { canStep, isStale, stepCount } from "./store.js";
 
 const POLL_MS = 250;
@@ -55,7 +55,7 @@ export function createDriver(store, host) {
 
   /** Wait for the chosen model. False if it cannot be loaded, or is no longer wanted. */
   async function modelLoads(wanted) {
-    while (store.state.setup && wanted()) {
+    while (wanted()) {
       const { model, setup } = store.state;
       if (model?.ready && model.name === setup.model) {
         if (setup.chat && !model.chat) store.set({ setup: { ...setup, chat: false } });
@@ -66,7 +66,7 @@ export function createDriver(store, host) {
       if (!absorb(reply)) return false;
       if (!reply.model.ready) await sleep(POLL_MS);
     }
-    return wanted();
+    return false;
   }
 
   async function act(action, wanted, follow = wanted, extra = {}) {
@@ -133,6 +133,19 @@ export function createDriver(store, host) {
     return absorb({ ...reply, setup: store.state.run?.setup });
   }
 
+  /** Take in a change that Python has sent as `news`, or ask for one that another view made. */
+  async function refresh(news) {
+    const reply = news ? JSON.parse(news) : await ask("show");
+    if (!reply.run) return absorb(reply);
+    const { state } = store;
+    const same = reply.run_id === state.run?.id;
+    if (reply.run.known > (same ? stepCount(state) : 0)) return refresh();
+    if (!same) interrupt();
+    const follow = Boolean(news) || state.cursor === stepCount(state) - 1;
+    absorb({ ...reply, restored: same ? null : reply.restored }, follow);
+    if (isStale(state)) store.set({ setup: state.setup }); // An edit that has not run is kept.
+  }
+
   const arrivals = createArrivals(store, host, { enqueue, interrupt, act, askNow });
 
   return {
@@ -145,13 +158,16 @@ export function createDriver(store, host) {
 
     async open(link) {
       const reply = await ask("open");
+      const { restored, choices } = reply;
+      if (restored) store.set({ setup: typedSetup(restored, firstDrafts(choices)) });
       if (!absorb(reply)) return false;
       store.set({ maxTokens: reply.max_tokens });
-      if (reply.choices) await arrivals.start(link);
+      if (!restored) await arrivals.start(link);
+      if (store.state.host === "file") select(0);
       return true;
     },
 
-    refresh: () => enqueue(async () => absorb(await ask("open"))),
+    refresh,
 
     step() {
       pause();
@@ -163,6 +179,7 @@ export function createDriver(store, host) {
     toggle: () => (store.state.playing ? pause() : play()),
 
     reset() {
+      if (store.state.host === "file") return select(0);
       interrupt();
       enqueue((wanted) => act("reset", wanted));
     },
@@ -185,14 +202,12 @@ export function createDriver(store, host) {
     applyFix({ constraint, prompt, max_tokens: maxTokens, force }) {
       interrupt();
       const { run, setup } = store.state;
-      if (setup) {
-        // The fix is for the run on show, and not for what has been typed since.
-        arrivals.setAside();
-        const drafts = { ...setup.drafts, [run.setup.kind]: run.setup.drafts[run.setup.kind] };
-        edit({ ...run.setup, drafts });
-        if (constraint) edit(typedSetup({ constraint }, drafts));
-        if (typeof prompt === "string") edit({ prompt });
-      }
+      // The fix is for the run on show, and not for what has been typed since.
+      arrivals.setAside();
+      const drafts = { ...setup.drafts, [run.setup.kind]: run.setup.drafts[run.setup.kind] };
+      edit({ ...run.setup, drafts });
+      if (constraint) edit(typedSetup({ constraint }, drafts));
+      if (typeof prompt === "string") edit({ prompt });
       store.set({ cursor: stepCount(store.state) - 1, ...(maxTokens && { maxTokens }) });
       play(() => !force || grow(force));
     },

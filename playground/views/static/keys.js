@@ -1,6 +1,7 @@
 // The keyboard. While one is typing, only Ctrl+Enter is taken.
 
 export function listenToKeys(root, { store, driver, host, signal }) {
+  const toggleLarge = () => store.set({ large: !store.state.large });
   const actions = {
     ArrowRight: driver.step,
     ArrowLeft: driver.back,
@@ -12,6 +13,8 @@ export function listenToKeys(root, { store, driver, host, signal }) {
     n: driver.nextBigPrune,
     N: driver.nextBigPrune,
     "/": () => root.querySelector('[name="search"]').focus(),
+    l: toggleLarge,
+    L: toggleLarge,
     r: driver.reset,
     R: driver.reset,
   };

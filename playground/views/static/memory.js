@@ -17,7 +17,7 @@ export function recall() {
 
 export function rememberOnLeaving({ store, signal }) {
   const remember = () => {
-    const { setup, maxTokens, tests, aside, example, run, retaking, offer } = store.state;
+    const { setup, maxTokens, tests, aside, example, run, retaking, offer, large } = store.state;
     const steps = run && !isStale(store.state) ? run.steps : [];
     const tokens = retaking ?? tokensOf(steps);
     const held = {
@@ -25,6 +25,7 @@ export function rememberOnLeaving({ store, signal }) {
       maxTokens,
       tests,
       aside,
+      large,
       example: example?.name,
       tokens,
       asking: Boolean(offer?.accept),

@@ -13,9 +13,10 @@ import { engine } from "./panels/engine.js";
 import { examples, story } from "./panels/examples.js";
 import { figures } from "./panels/figures.js";
 import { follow } from "./panels/follow.js";
+import { largeType } from "./panels/large_type.js";
 import { mask } from "./panels/mask.js";
 import { model } from "./panels/model.js";
-import { notices, offers, showProblems } from "./panels/notices.js";
+import { notices, offers, recorded, showProblems } from "./panels/notices.js";
 import { paste } from "./panels/paste.js";
 import { prompt, rendered } from "./panels/prompt.js";
 import { replay } from "./panels/replay.js";
@@ -41,6 +42,7 @@ const PANELS = {
   examples,
   figures,
   follow,
+  largeType,
   lineage,
   mask,
   model,
@@ -48,6 +50,7 @@ const PANELS = {
   offers,
   paste,
   prompt,
+  recorded,
   rendered,
   replay,
   ribbon,
@@ -62,6 +65,7 @@ const PANELS = {
 };
 
 /**
+ * host.kind is "page", "notebook" or "file", and a part with `data-for` lists those that have it.
  * host.send(json) resolves to the controller's reply. host.plotlyAddress() resolves to where
  * plotly.min.js is. host.keysFrom is the node whose keys drive the run. host.takeLink(), if
  * there is one, gives the shared run in the address and removes it from there. host.server,
@@ -69,22 +73,23 @@ const PANELS = {
  */
 export function mount(root, host) {
   const life = new AbortController();
-  const store = createStore();
+  const { kind = "page" } = host;
+  const store = createStore(kind);
   const driver = createDriver(store, host);
   const context = { store, driver, host, signal: life.signal };
   followTheme(root, context);
   showProblems(root, context);
 
   driver.open(host.takeLink?.()).then((opened) => {
-    const unused = store.state.setup ? "session" : "setup";
-    root.querySelectorAll(`[data-for="${unused}"]`).forEach((part) => part.remove());
-    root.dataset.ready = "";
+    root.querySelectorAll(`[data-for]:not([data-for~=${kind}])`).forEach((part) => part.remove());
+    root.querySelector(".dp-setup").disabled = kind === "file";
+    Object.assign(root.dataset, { ready: "", host: kind });
     if (!opened) return;
     for (const element of root.querySelectorAll("[data-panel]")) {
       PANELS[element.dataset.panel](element, context);
     }
     listenToKeys(root, context);
-    if (!store.state.setup) return;
+    if (kind !== "page") return;
     rememberOnLeaving(context);
     const openLink = () => {
       const link = host.takeLink();

@@ -68,7 +68,7 @@ export function createRequests(store, host) {
     const { run, cursor, setup } = store.state;
     const patch = { problem: reply.problem };
     if (reply.problem?.place === "model") patch.model = null;
-    for (const name of ["model", "vocabulary", "timeline", "choices", "branches"]) {
+    for (const name of ["model", "vocabulary", "timeline", "choices", "branches", "recorded"]) {
       if (reply[name]) patch[name] = reply[name];
     }
     if (reply.restored && setup) patch.setup = typedSetup(reply.restored, setup.drafts);

@@ -2,11 +2,14 @@
 
 import { constraintKey, readingKey, setupKey } from "./setup.js";
 
-export function createStore() {
+export function createStore(host) {
   const watchers = [];
   const store = {
     state: {
-      choices: null, // What the menus offer. Null where the host fixes the session.
+      host, // "page", "notebook" or "file".
+      recorded: null, // Where the run comes from, if no model is behind it.
+      large: false,
+      choices: null, // What the menus offer.
       example: null,
       setup: null, // What is typed: see setup.js.
       maxTokens: null,
@@ -84,6 +87,7 @@ export const constraintProblem = ({ problem, check }) =>
   [problem, check?.problem].find((found) => found?.place === "constraint") ?? null;
 
 export function canStep(state) {
+  if (state.host === "file") return state.cursor < stepCount(state) - 1;
   const outcome = state.run?.outcome;
   if (!outcome || isStale(state) || state.cursor < stepCount(state) - 1) return true;
   return outcome.reason === "length" && stepCount(state) < state.maxTokens;

@@ -35,12 +35,9 @@ export function banner(element, context) {
         : sentence.map((piece) => (typeof piece === "string" ? piece : chip(piece)));
       const title = finding ? withCode(finding.title.replace(/[^.?!]$/, "$&.")) : [headline];
       const fix = finding?.fix;
-      // A widget's session is fixed, so there only a branch or a higher limit can be applied.
-      const applies =
-        fix && (store.state.setup || (!fix.constraint && typeof fix.prompt !== "string"));
       element.replaceChildren(
         el("p", {}, el("strong", {}, ...title), " ", ...pieces),
-        applies ? fixButton(fix, driver, element) : "",
+        fix && !store.state.recorded ? fixButton(fix, driver, element) : "",
       );
     },
   );

@@ -43,7 +43,8 @@ export function candidates(element, context) {
     redraw(element.querySelector("tbody"), ...rows.map((row) => tokenRow(row, context)));
     element.dataset.explained = why ? step.index : "";
 
-    const paged = Boolean(step) && (listing.order === "after" || Boolean(listing.text));
+    const pages = listing.order === "after" && !store.state.recorded;
+    const paged = Boolean(step) && (pages || Boolean(listing.text));
     const total = fetched?.total ?? (listing.text ? null : step?.allowed_count);
     part(element, "pager").hidden = !paged;
     earlier.ariaDisabled = !listing.offset;
@@ -78,9 +79,10 @@ export function candidates(element, context) {
   keepAnswered(context, "tokens", question, showRows, { keep: true });
 }
 
-// During Play the allowed tokens are the ones that came with the step.
-const isFetched = ({ listing, playing }) =>
-  Boolean(listing.text) || (listing.order === "after" && !playing);
+// During Play, and in a recording, the allowed tokens are the ones that came with the step.
+const isFetched = (state) =>
+  Boolean(state.listing.text) ||
+  (state.listing.order === "after" && !state.playing && !state.recorded);
 
 function recorded(step, order, why) {
   const byId = new Map(step.candidates.map((candidate) => [candidate.token.id, candidate]));

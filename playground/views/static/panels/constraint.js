@@ -18,7 +18,7 @@ const HELP = {
   lark: "Lark’s syntax. You can %import from common.",
   choice: "One choice a line. Spaces count; empty lines do not.",
   python:
-    "A completion engine is a program. It narrows this grammar by what the text so far means.",
+    "A completion engine is a program. It can narrow a grammar by what the text so far means.",
 };
 
 export function constraint(element, context) {
@@ -100,6 +100,7 @@ function program(element, context, editDraft) {
     menu.value = store.state.setup.drafts.python.text;
     showGrammar(grammar?.source ?? "", "lark");
     button.disabled = !grammar?.source;
+    part(element, "grammar").hidden = Boolean(grammar?.problem);
     button.onclick = () => {
       const { setup } = store.state;
       driver.edit({ kind: "lark", drafts: { ...setup.drafts, lark: draftOf(grammar) } });

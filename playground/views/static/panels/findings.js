@@ -10,8 +10,7 @@ export function findings(element, context) {
   const { store, driver, showCount } = context;
   let found = null; // { run, answer }. It stays while the same run grows.
 
-  // A widget's session is fixed, so there only a branch or a higher limit can be applied.
-  const applies = (fix) => fix && (store.state.setup || (!fix.constraint && fix.prompt === null));
+  const applies = (fix) => fix && !store.state.recorded;
 
   function row({ kind, step, title, text, fix }) {
     const jump = smallButton(`Step ${step}`, () => driver.select(step), {

@@ -6,7 +6,7 @@ const ANOTHER = "";
 const shortName = (name) => name.split("/").filter(Boolean).at(-1) ?? name;
 
 export function model(element, { store, driver }) {
-  if (store.state.setup) offerModels(element, store, driver);
+  if (store.state.host === "page") offerModels(element, store, driver);
   const progress = element.querySelector("progress");
 
   store.watch(
@@ -15,7 +15,7 @@ export function model(element, { store, driver }) {
       const known = status && (!chosen || status.name === chosen) ? status : null;
       const share = known?.share ?? null;
       let text = failed ? "not loaded" : "";
-      if (known?.ready) text = chosen ? known.message : `${known.name} · ${known.message}`;
+      if (known?.ready) text = store.state.host === "page" ? known.message : `${known.name} · ${known.message}`;
       else if (known)
         text = known.message + (share === null ? "…" : ` · ${Math.floor(share * 100)}%`);
       part(element, "status").textContent = text;

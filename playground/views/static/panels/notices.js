@@ -18,7 +18,7 @@ export function notices(element, { store }) {
 }
 
 function noticeFor(state) {
-  const { model, problem, run, setup } = state;
+  const { model, problem, run } = state;
   const last = stepCount(state) ? " This is the last run, as it was." : "";
   if (problem) {
     const place = ELSEWHERE[problem.place];
@@ -30,8 +30,19 @@ function noticeFor(state) {
     return "Edited since this run. Step or Play starts a new one, and this one stays as a branch.";
   }
   if (run?.outcome?.tone !== "invalid" || isStale(state)) return "";
-  const atLimit = setup && run.outcome.reason === "length" && stepCount(state) >= state.maxTokens;
+  const atLimit =
+    !state.recorded && run.outcome.reason === "length" && stepCount(state) >= state.maxTokens;
   return run.outcome.message + (atLimit ? " Raise the token limit under Sampling to go on." : "");
+}
+
+export function recorded(element, { store }) {
+  store.watch(
+    (state) => [state.recorded],
+    (origin) => {
+      element.hidden = !origin;
+      element.replaceChildren(el("strong", {}, "A recording. "), origin ?? "");
+    },
+  );
 }
 
 /** Messages that stay until they are dismissed, some with a way forward. */

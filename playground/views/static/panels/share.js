@@ -57,6 +57,7 @@ export function share(element, { store, driver }) {
 
   const actions = {
     save: () => download("save", "application/json"),
+    html: () => download("html", "text/html"),
     csv: () => download("csv", "text/csv"),
     code: () => showCode(latest),
     open: () => picker.click(),
@@ -97,7 +98,7 @@ export function share(element, { store, driver }) {
   store.watch(
     (state) => [stepCount(state) > 0, Boolean(state.run)],
     (stepped, started) => {
-      button("save").disabled = button("csv").disabled = !stepped;
+      for (const name of ["save", "html", "csv"]) button(name).disabled = !stepped;
       button("code").disabled = !started;
     },
   );

@@ -60,9 +60,11 @@ export function timeline(element, { store, driver, host, signal }) {
 
   element.addEventListener("click", ({ clientX, clientY, target }) => {
     const box = element.getBoundingClientRect();
-    const share = (clientX - box.left - margin.l) / (box.width - margin.l - margin.r);
+    const scale = box.width / element.offsetWidth;
+    const x = (clientX - box.left) / scale;
+    const share = (x - margin.l) / (element.offsetWidth - margin.l - margin.r);
     const index = Math.floor(share * columns);
-    const onLegend = target.closest(".dp-legend") || clientY > box.bottom - margin.b / 2;
+    const onLegend = target.closest(".dp-legend") || clientY > box.bottom - (scale * margin.b) / 2;
     if (!onLegend && index >= 0 && index < stepCount(store.state)) driver.select(index);
   });
 

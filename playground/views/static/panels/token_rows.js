@@ -84,9 +84,11 @@ export function tokenRow({ candidate, reason, rank, afterGap }, { store, driver 
     el("td", { className: "dp-verdict" }, verdict),
     el("td", {}, keyed(`follow ${token.id}`, tracker)),
   );
-  row.addEventListener("click", ({ target }) =>
-    open && target !== tracker ? driver.branch({ token_id: token.id }) : follow(),
-  );
+  main.disabled = store.state.host === "file";
+  if (!main.disabled) {
+    row.onclick = ({ target }) =>
+      open && target !== tracker ? driver.branch({ token_id: token.id }) : follow();
+  }
   pointsAt(row, store, () => (editorMatches(store.state) ? reason?.marks : null));
   if (afterGap) row.title = "From here down, likelier tokens may be left out between the rows.";
   row.dataset.status = candidate.status;

@@ -1,0 +1,112 @@
+"""The recordings of the built-in examples. `python -m playground.ui.recordings` makes them."""
+
+from __future__ import annotations
+
+import argparse
+import gzip
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, TypeAdapter
+
+from playground import examples
+from playground.analysis.findings import Finding
+from playground.examples import Example, load_examples
+from playground.trace_file import dumps, loads
+from playground.ui.choices import setup_of_example
+from playground.ui.messages import Setup
+from playground.ui.recording import Recording
+from playground.ui.setups import checked, session_for
+from playground.views.prompt import PromptTokens
+from playground.views.vocabulary_map import VocabularyMap
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
+    from playground.models.local import Model
+
+FOLDER = Path(examples.__file__).with_name("recordings")
+COMMAND = "python -m playground.ui.recordings"
+_KINDS = TypeAdapter(VocabularyMap)
+
+
+class _File(BaseModel):
+    """`run` is the text of a saved run."""
+
+    setup: Setup
+    run: str
+    findings: tuple[Finding, ...] | None
+    prompt: PromptTokens | None
+
+
+@dataclass(frozen=True)
+class Recorded:
+    setup: Setup
+    recording: Recording
+
+
+@cache
+def recorded(name: str) -> Recorded | None:
+    if (data := _read(name)) is None:
+        return None
+    file = _File.model_validate_json(data)
+    recording = Recording(loads(file.run), None, file.findings, file.prompt)
+    return Recorded(file.setup, with_kinds(recording))
+
+
+def with_kinds(recording: Recording) -> Recording:
+    """Give it the kinds of its tokens, if an example was recorded with the same vocabulary."""
+    model = recording.trace.model
+    for path in FOLDER.glob("vocabulary-*"):
+        kinds = _KINDS.validate_json(gzip.decompress(path.read_bytes()))
+        if kinds.fingerprint == model.vocabulary_fingerprint:
+            return replace(recording, kinds=kinds)
+    return recording
+
+
+def play(example: Example, model: Model) -> Session:
+    """The example's run, as the page makes it."""
+    setup = setup_of_example(example, example.model)
+    session = session_for(setup, model, *checked(setup, {}))
+    session.run(example.max_tokens)
+    return session
+
+
+def record(example: Example, model: Model) -> None:
+    play(replace(example, max_tokens=2), model)  # A first run pays for tables that all then share.
+    made = Recording.of(play(example, model))
+    setup = setup_of_example(example, example.model)
+    file = _File(setup=setup, run=dumps(made.trace), findings=made.findings, prompt=made.prompt)
+    _write(example.name, file.model_dump_json(exclude_defaults=True).encode())
+    assert made.kinds is not None
+    _write(f"vocabulary-{made.kinds.fingerprint}", _KINDS.dump_json(made.kinds))
+
+
+def _read(name: str) -> bytes | None:
+    path = FOLDER / f"{name}.json.gz"
+    return gzip.decompress(path.read_bytes()) if path.exists() else None
+
+
+def _write(name: str, data: bytes) -> None:
+    FOLDER.mkdir(exist_ok=True)
+    (FOLDER / f"{name}.json.gz").write_bytes(gzip.compress(data, mtime=0))
+
+
+def main() -> None:
+    known = load_examples()
+    parser = argparse.ArgumentParser(prog=COMMAND, description="Record examples for --no-model.")
+    parser.add_argument("names", nargs="*", metavar="EXAMPLE", help="all of them, if none is named")
+    names = parser.parse_args().names or known
+    if unknown := set(names) - set(known):
+        parser.error(f"There is no example {min(unknown)!r}. Choose from {', '.join(known)}.")
+    from playground.models.local import load_model
+
+    model_of = cache(lambda name: load_model(name, "cpu"))
+    for name in names:
+        record(known[name], model_of(known[name].model))
+        print(f"Recorded {name}")
+
+
+if __name__ == "__main__":
+    main()

@@ -10,12 +10,8 @@ from __future__ import annotations
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -23,14 +19,13 @@ import psutil
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
 import playground as pg
-from playground.ui.choices import default_model
+from benchmarks.served import ENDLESS, running_app, save_random_model
 
 STEP_TARGET_MS = 100
 KEYSTROKE_TARGET_MS = 100
 PICK_TARGET_MS = 50
 MEMORY_TARGET_GB = 2
 _HERE = Path(__file__).parent
-_ENDLESS = "([a-z]{1,9} )+§"
 _TEXTS = ('{"name": "Ann", "age": 7}', '{"name": "Maria", "age": 34}', "instructor of BIO433")
 
 # Each keystroke puts another number for @, so that no answer comes from a cache.
@@ -58,14 +53,14 @@ def main() -> int:
         browser = playwright.chromium.launch(executable_path=chromium)
         met = _session(browser, options.model, 3, options.clicks)
         if options.long:
-            _save_random_model(folder)
+            save_random_model(folder)
             met &= _session(browser, folder, options.long, options.clicks)
     return int(not met)
 
 
 def _session(browser: Browser, model: str | None, length: int, clicks: int) -> bool:
     """Print the times after `length` steps, and say whether every target is met."""
-    with _app(model) as (address, sizes):
+    with running_app(model) as (address, sizes):
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.set_default_timeout(30 * 60_000)
         page.add_init_script(path=_HERE / "time_click.js")
@@ -94,7 +89,7 @@ def _session(browser: Browser, model: str | None, length: int, clicks: int) -> b
 
 def _clicks(page: Page, length: int, clicks: int) -> Rows:
     page.get_by_role("tab", name="Regex").click()
-    _editor(page).fill(_ENDLESS)
+    _editor(page).fill(ENDLESS)
     page.get_by_text("Sampling", exact=True).click()
     page.get_by_label("Token limit").fill(str(length))
     page.get_by_role("button", name="Play", exact=True).click()
@@ -118,27 +113,6 @@ def _clicks(page: Page, length: int, clicks: int) -> Rows:
     }
 
 
-def _save_random_model(folder: str) -> None:
-    """One small layer, so that a long run is quick, and the default model's whole vocabulary."""
-    import torch
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(default_model())
-    config = transformers.LlamaConfig(
-        vocab_size=len(tokenizer),
-        eos_token_id=tokenizer.eos_token_id,
-        hidden_size=32,
-        intermediate_size=32,
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        max_position_embeddings=8192,
-        initializer_range=0.3,
-    )
-    torch.manual_seed(0)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-
-
 def _editor(page: Page) -> Locator:
     return page.get_by_role("textbox", name="Constraint")
 
@@ -146,29 +120,6 @@ def _editor(page: Page) -> Locator:
 def _settle(page: Page) -> None:
     page.wait_for_selector(".dp-run[aria-busy=false]")
     page.wait_for_selector(".dp-timeline[data-steps]")
-
-
-@contextmanager
-def _app(model: str | None) -> Iterator[tuple[str, list[int]]]:
-    """The app's address, and a growing list of its resident sizes, child processes included."""
-    command = [sys.executable, str(_HERE.parent / "app.py"), "--port", "0"]
-    command += ["--model", model] if model else []
-    sizes: list[int] = []
-    done = threading.Event()
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as app:
-
-        def weigh() -> None:
-            while not done.wait(0.2):
-                sizes.append(sum(p.memory_info().rss for p in [app, *app.children(True)]))
-
-        scale = threading.Thread(target=weigh)
-        scale.start()
-        try:
-            yield app.stdout.readline().split()[-1], sizes
-        finally:
-            done.set()
-            scale.join()
-            app.terminate()
 
 
 if __name__ == "__main__":

@@ -28,6 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the port; 0 takes a free one (default: %(default)s)",
     )
     add(
+        "--no-model",
+        action="store_true",
+        help="load no model, and replay the examples from recordings",
+    )
+    add(
         "--callback",
         action="append",
         default=[],
@@ -73,13 +78,15 @@ def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
     import uvicorn
 
     from playground.ui.page import create_app
+    from playground.ui.replay_controller import NoModels
 
     # Only someone at this machine may name any model, since a name can be a folder or a download.
     shelf = Shelf(
         offered_models(model), options.device, any_model=host in _LOOPBACK, functions=functions
     )
-    app = create_app(shelf)
-    shelf.fetch(model)
+    app = create_app(NoModels() if options.no_model else shelf)
+    if not options.no_model:
+        shelf.fetch(model)
     address = f"[{host}]" if ":" in host else host
     print(f"Decoding Playground is at http://{address}:{listener.getsockname()[1]}", flush=True)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)

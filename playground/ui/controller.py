@@ -121,7 +121,7 @@ class Controller:
         return Question(read_arguments(args), request.setup, limit, seen, self._shown, self._lock)
 
     def _open(self, request: Request, reply: Reply) -> None:
-        reply.timeline = {"series": timeline.series(), "layout": timeline.layout()}
+        reply.timeline = timeline.chart()
         reply.max_tokens = self._max_tokens
         if self._shelf:
             reply.choices = choices(self._shelf)

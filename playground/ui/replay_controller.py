@@ -150,6 +150,10 @@ class ReplayController(Controller):
         return self._so_far
 
 
+def controller_for(shelf: Shelf) -> Controller:
+    return ReplayController(shelf) if isinstance(shelf, NoModels) else Controller(shelf)
+
+
 def _first(whole: Recording, count: int) -> Recording:
     trace = whole.trace
     if count == len(trace.steps):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 
 from playground.ui.controller import Controller
+from playground.ui.replay_controller import controller_for
 from playground.ui.shelf import Shelf
 
 
@@ -19,7 +20,7 @@ class Tabs:
 
     def controller(self, tab: str) -> Controller:
         with self._lock:
-            controller = self._controllers.pop(tab, None) or Controller(self._shelf)
+            controller = self._controllers.pop(tab, None) or controller_for(self._shelf)
             self._controllers[tab] = controller
             if len(self._controllers) > self._most:
                 del self._controllers[next(iter(self._controllers))]

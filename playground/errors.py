@@ -47,6 +47,10 @@ class EngineError(PlaygroundError):
     """An engine failed in the middle of a text, so there is no mask to give."""
 
 
+class OverLimit(ConstraintError, EngineError):
+    """The constraint needs more time, memory or nesting than a limit allows, even in mid-text."""
+
+
 class ModelError(PlaygroundError):
     """A model or its tokenizer cannot be loaded or run."""
 

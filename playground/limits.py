@@ -27,9 +27,12 @@ def _limit(default: float, meaning: str) -> Any:
 class Limits:
     # Constraints
     constraint_characters: int = _limit(2_000_000, "The length of a constraint's source.")
-    nesting: int = _limit(100, "How deep groups, schemas and JSON values may nest.")
-    compile_seconds: float = _limit(6.0, "The time to read and compile one constraint.")
-    step_seconds: float = _limit(6.0, "The time for one mask, one reason or one validation.")
+    nesting: int = _limit(100, "How deep a regex's groups, or a constraint's JSON, may nest.")
+    compile_seconds: float = _limit(7.0, "Reading a constraint, and compiling or checking by it.")
+    step_seconds: float = _limit(7.0, "One mask in mid-text, or the validation of a finished one.")
+    match_seconds: float = _limit(2.0, "One match by a regex that backtracks.")
+    working_bytes: int = _limit(500_000_000, "The memory that one of those jobs may add.")
+    workers: int = _limit(8, "The processes that run lark, `re` and outlines at one time.")
 
     # Runs
     tokens: int = _limit(32_768, "The tokens that one request or command may ask for.")
@@ -46,6 +49,7 @@ class Limits:
     # Memory: past these the oldest entry is dropped, and nothing is refused.
     kv_cache_bytes: int = _limit(1_000_000_000, "The KV caches of all runs on one model.")
     prefix_cache_bytes: int = _limit(500_000_000, "The prompts that one model keeps computed.")
+    compiled_bytes: int = _limit(200_000_000, "The compiled constraints kept for a vocabulary.")
     kept_logits_bytes: int = _limit(256_000_000, "The logits that all runs keep of past steps.")
     linked_steps: int = _limit(20_000, "The steps of the API's runs that are kept for their links.")
     open_steps: int = _limit(50_000, "The steps of all open tabs. A dropped tab recovers its run.")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
+from playground.bounds.deadline import Deadline
 from playground.constraints.syntax import Syntax
-from playground.errors import ConstraintError
+from playground.errors import ConstraintError, OverLimit
+from playground.limits import limits
 from playground.trace import ConstraintSource
 
 
@@ -16,6 +19,8 @@ class Constraint(ABC):
 
     validator: ClassVar[str]
     """The name of what judges a whole text, knowing nothing about masks."""
+    noun: ClassVar[str] = "constraint"
+    reading_seconds = lowering_seconds = 0.0
 
     @abstractmethod
     def describe(self) -> ConstraintSource: ...
@@ -28,25 +33,39 @@ class Constraint(ABC):
     def warnings(self) -> tuple[str, ...]:
         return ()
 
+    def deadline(self, doing: str) -> Deadline:
+        """For a job that may have to compile it. The time that reading it took is spent."""
+        return Deadline("compile_seconds", f"{doing} the {self.noun}", self.reading_seconds)
+
+    def validating(self) -> Deadline:
+        return Deadline("step_seconds", f"Validating the text with {self.validator}")
+
 
 class Declared(Constraint):
     """A constraint that is written down, and so can be lowered to a `Syntax`."""
 
-    noun: ClassVar[str]
     hint_if_empty: ClassVar[str]
+    _syntax: Syntax | None = None
 
     @abstractmethod
     def _lower(self) -> Syntax: ...
 
-    @cached_property
+    @contextmanager
+    def _reading(self, source: str) -> Iterator[None]:
+        check_size(source, self.noun)
+        with self.deadline("Reading") as deadline:
+            yield
+        self.reading_seconds = deadline.seconds
+
+    @property
     def syntax(self) -> Syntax:
-        try:
-            syntax = self._lower().pruned()
-        except RecursionError:
-            raise ConstraintError(f"The {self.noun} nests too deeply.") from None
-        if syntax.is_empty:
+        if self._syntax is None:
+            with self.deadline("Compiling") as deadline:
+                self._syntax = self._lower().pruned()
+            self.lowering_seconds = deadline.seconds
+        if self._syntax.is_empty:
             raise self.unsatisfiable()
-        return syntax
+        return self._syntax
 
     def unsatisfiable(self) -> ConstraintError:
         return ConstraintError(f"No text satisfies this {self.noun}.", hint=self.hint_if_empty)
@@ -64,7 +83,6 @@ class Declared(Constraint):
 class Lowered(Declared):
     """A syntax that was made here, to be compiled as a part of something else."""
 
-    noun = "constraint"
     hint_if_empty = "Look for conditions that exclude each other."
 
     def __init__(self, syntax: Syntax) -> None:
@@ -78,3 +96,8 @@ class Lowered(Declared):
 
     def _lower(self) -> Syntax:
         return self._given
+
+
+def check_size(source: str, noun: str) -> None:
+    what = f"The {noun} has {len(source):,} characters"
+    limits.check("constraint_characters", len(source), what, OverLimit)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable
 
-from playground.constraints.base import Declared
+from playground.constraints.base import Declared, check_size
 from playground.constraints.json_text import read_json
 from playground.constraints.syntax import Syntax
 from playground.errors import ConstraintError
 from playground.patterns import tree
 from playground.trace import ConstraintSource
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Choice(Declared):
@@ -32,9 +35,10 @@ class Choice(Declared):
                 raise ConstraintError(
                     f"Choice {number}, {choice!r}, is not a text.", hint="Put it in quotes."
                 )
-            if tree.literal(choice) is tree.NOTHING:
+            if _SURROGATE.search(choice):
                 raise ConstraintError(f"Choice {number} holds half of a surrogate pair.")
         self.source = json.dumps(self.choices, ensure_ascii=False)
+        check_size(self.source, self.noun)
 
     @staticmethod
     def from_json(source: str) -> Choice:

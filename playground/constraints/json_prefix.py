@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from playground.bounds.deadline import tick
+
 _TOKEN = re.compile(rb'\s+|[][{}:,]|"(?:[^"\\]|\\.)*(?:(?P<closed>")|\\)?|[^][{}:,"\s]+', re.DOTALL)
 Expecting = Literal["value", "key", "colon", "separator", "end"]
 
@@ -67,6 +69,7 @@ def read_prefix(
             state.finish(value)
 
     for match in _TOKEN.finditer(text):
+        tick()
         token = match[0]
         if token.isspace():
             continue

@@ -7,7 +7,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from playground.errors import ConstraintError, line_and_column
+from playground.bounds.deadline import tick
+from playground.errors import ConstraintError, OverLimit, line_and_column
+from playground.limits import limits
 
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -24,7 +26,7 @@ def loads(text: str) -> Any:
 
 def read_json(source: str, noun: str) -> Any:
     try:
-        return loads(source)
+        value = loads(source)
     except json.JSONDecodeError as error:
         raise ConstraintError(
             f"The {noun} is not JSON: {error.msg.removesuffix(' at')}.",
@@ -32,8 +34,21 @@ def read_json(source: str, noun: str) -> Any:
             column=error.colno,
             hint="JSON wants double quotes, commas between items only, and no comments.",
         ) from None
-    except (RecursionError, ValueError) as error:
+    except RecursionError:
+        raise too_deep(noun) from None
+    except ValueError as error:
         raise ConstraintError(f"The {noun} cannot be read: {error}.") from None
+    level = [value]
+    for _ in range(limits.nesting + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return value
+        level = [m for c in containers for m in (c.values() if isinstance(c, dict) else c)]
+    raise too_deep(noun)
+
+
+def too_deep(noun: str) -> OverLimit:
+    return limits.refusal("nesting", f"The {noun} nests too deeply", OverLimit)
 
 
 def place_of(source: str, path: Sequence[str | int]) -> tuple[int, int]:
@@ -48,6 +63,7 @@ def span_of(source: str, path: Sequence[str | int]) -> tuple[int, int]:
             break
         is_object, offset, index = source[value] == "{", _skip(source, value + 1), 0
         while source[offset] not in "]}":
+            tick()
             key, end = _DECODER.raw_decode(source, offset)
             member = _skip(source, end) if is_object else offset
             if (key if is_object else str(index)) == str(part):

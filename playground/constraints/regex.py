@@ -9,7 +9,9 @@ from playground.constraints.syntax import Syntax
 from playground.errors import ConstraintError
 from playground.patterns import anchors, tree
 from playground.patterns.automaton import is_empty
-from playground.patterns.parse import compile_regex, parse
+from playground.patterns.compiling import check_regex
+from playground.patterns.matching import matches
+from playground.patterns.parse import parse
 from playground.trace import ConstraintSource
 
 _FLAG_LETTERS = {re.A: "a", re.I: "i", re.M: "m", re.S: "s", re.X: "x"}
@@ -25,15 +27,16 @@ class Regex(Declared):
 
     def __init__(self, pattern: str | re.Pattern[str]) -> None:
         self.pattern = pattern_text(pattern)
-        self._compiled = compile_regex(self.pattern)
+        with self._reading(self.pattern):
+            check_regex(self.pattern)
 
     def describe(self) -> ConstraintSource:
         return ConstraintSource("regex", self.pattern)
 
     def fault(self, text: str) -> str | None:
-        return (
-            None if self._compiled.fullmatch(text) else "The regex does not match the whole text."
-        )
+        with self.validating():
+            matched = matches("fullmatch", self.pattern, text)
+        return None if matched else "The regex does not match the whole text."
 
     def _lower(self) -> Syntax:
         pattern = anchors.fullmatch(parse(self.pattern))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from playground.bounds.deadline import tick
 from playground.patterns import tree
 from playground.patterns.search import reachable
 from playground.patterns.tree import Node
@@ -76,6 +77,7 @@ class Syntax:
                 users.setdefault(used, []).append(name)
 
         def finishes(node: Node) -> bool:
+            tick()
             if isinstance(node, tree.Symbol):
                 return node.name in productive
             quantifier = any if isinstance(node, tree.Alt) else all

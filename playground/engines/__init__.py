@@ -5,9 +5,14 @@ from __future__ import annotations
 from importlib import import_module
 from importlib.util import find_spec
 
+from playground.bounds.deadline import paused
 from playground.constraints.base import Constraint, Declared, Lowered
+from playground.constraints.choice import Choice
 from playground.constraints.convert import as_constraint
+from playground.constraints.grammar import Grammar
+from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.engines.cache import compiled_for
 from playground.engines.inexact import InexactMatcher
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, InputError, UnsupportedConstraint
@@ -21,6 +26,7 @@ ENGINES = {
     **({"xgrammar": "playground.engines.xgrammar"} if find_spec("xgrammar") else {}),
 }
 """Each module has `build(constraint, vocabulary)`, which is exact or raises."""
+_LEAST_BYTES, _BYTES_A_CHARACTER = 1_000_000, 200  # What a compiled constraint holds, roughly.
 
 
 def compile(constraint: object, vocabulary: Vocabulary, engine: str = "auto") -> Matcher:
@@ -37,15 +43,33 @@ def compile(constraint: object, vocabulary: Vocabulary, engine: str = "auto") ->
             hint="Pass model.vocabulary, or load_vocabulary(name).",
         )
     checked = as_constraint(constraint)
-    matcher = (
-        _auto(checked, vocabulary) if engine == "auto" else _build(engine, checked, vocabulary)
-    )
-    matcher.notes += checked.warnings
+    if type(checked) not in (Regex, Choice, JsonSchema, Grammar):  # Only a source says all.
+        return compile_anew(checked, vocabulary, engine)
+    cache, key = compiled_for(vocabulary), (checked.describe(), engine)
+    if (matcher := cache.get(key)) is None:
+        matcher = compile_anew(checked, vocabulary, engine)
+        matcher._footprint += _LEAST_BYTES + _BYTES_A_CHARACTER * len(key[0].source)
+        cache.keep(key, matcher)
+    return matcher
+
+
+def compile_anew(constraint: Constraint, vocabulary: Vocabulary, engine: str = "auto") -> Matcher:
+    """As `compile`, with no cache."""
+    lowered_before = constraint.lowering_seconds
+    with constraint.deadline("Compiling") as deadline:
+        if engine == "auto":
+            matcher = _auto(constraint, vocabulary)
+        else:
+            matcher = _build(engine, constraint, vocabulary)
+    matcher.compile_seconds = lowered_before + deadline.seconds
+    matcher.notes += constraint.warnings
     return matcher
 
 
 def _build(engine: str, constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
-    matcher: Matcher = import_module(ENGINES[engine]).build(constraint, vocabulary)
+    with paused():
+        module = import_module(ENGINES[engine])
+    matcher: Matcher = module.build(constraint, vocabulary)
     return matcher
 
 

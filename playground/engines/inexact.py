@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from playground.bounds.deadline import Deadline, tick
 from playground.constraints.base import Declared
 from playground.engines.matcher import Matcher
 from playground.parsing.relaxation import Relaxation
@@ -19,7 +20,7 @@ class InexactMatcher(Matcher):
 
     def __init__(self, constraint: Declared, relaxation: Relaxation, wider: Matcher) -> None:
         super().__init__(wider.vocabulary)
-        self.engine = wider.engine
+        self.engine, self._footprint = wider.engine, wider._footprint
         self.notes = (
             f"The mask allows too much, as it cannot follow {' or '.join(relaxation.constructs)}. "
             "Its figures are bounds, and a token that turns out wrong is struck and drawn again.",
@@ -32,13 +33,23 @@ class InexactMatcher(Matcher):
         twin._wider = self._wider.fork()
         return twin
 
+    def _unshared(self) -> Self:
+        twin = super().fork()
+        twin._wider = self._wider._unshared()
+        return twin
+
+    def _prepare(self) -> None:
+        self._wider._prepare()
+
     def takeable(self) -> Mask:
         mask, tokens = self.mask(), self.vocabulary.tokens
-        for token_id in np.flatnonzero(mask).tolist():
-            if not tokens[token_id]:
-                mask[token_id] = self._accept_end()
-            elif self._relaxation.may_fault(tokens[token_id]):
-                mask[token_id] = self._passes(token_id)
+        with _checking():
+            for token_id in np.flatnonzero(mask).tolist():
+                tick()
+                if not tokens[token_id]:
+                    mask[token_id] = self._accept_end()
+                elif self._relaxation.may_fault(tokens[token_id]):
+                    mask[token_id] = self._passes(token_id)
         return mask
 
     def _text_mask(self) -> Mask:
@@ -57,7 +68,12 @@ class InexactMatcher(Matcher):
 
     def _passes(self, token_id: int) -> bool:
         text = self._text + self.vocabulary.tokens[token_id]
-        return self._relaxation.fault(text, len(self._text)) is None
+        with _checking():
+            return self._relaxation.fault(text, len(self._text)) is None
 
     def _accept_end(self) -> bool:
         return self._may_end() and self._constraint.fault(self._text.decode()) is None
+
+
+def _checking() -> Deadline:
+    return Deadline("step_seconds", "Checking what the mask cannot follow")

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import product
 
+from playground.bounds.deadline import tick
 from playground.constraints.syntax import Syntax
 from playground.engines.refusals import refusal
 from playground.parsing.lexicon import Lexicon
@@ -97,7 +98,11 @@ class _Rivalry:
 
     def check(self) -> None:
         expected = [self._next[name] for name in self._next if name not in self._ignored]
-        seen = {pair for names in expected for pair in product(names, names)}
+        seen: set[tuple[str, str]] = set()
+        for names in set(map(frozenset, expected)):
+            for name in names:
+                tick()
+                seen.update(product([name], names))
         queue, together = sorted(seen), set(seen)
         for short, long in queue:
             if self._race(short, long, (short, long) in together) and short != long:

@@ -7,12 +7,12 @@ so none of the user's text reaches them.
 from __future__ import annotations
 
 from typing import Self
-from weakref import WeakKeyDictionary
 
 import llguidance
 
 from playground.constraints.base import Constraint
 from playground.constraints.syntax import Syntax
+from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import greedy_patterns
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
@@ -32,7 +32,6 @@ _LIMITS = llguidance.LLParserLimits(
     step_max_items=20_000_000,
     verbose_errors=False,
 )
-_tokenizers: WeakKeyDictionary[Vocabulary, llguidance.LLTokenizer] = WeakKeyDictionary()
 
 
 class LLGuidanceMatcher(Matcher):
@@ -108,13 +107,10 @@ def _lexeme(pattern: tree.Node, label: str) -> str:
     return '""' if plain is tree.EMPTY else f"/{write(plain, lazy=False)}/"
 
 
+@per_vocabulary
 def tokenizer_for(vocabulary: Vocabulary) -> llguidance.LLTokenizer:
-    if vocabulary not in _tokenizers:
-        wrapper = llguidance.TokenizerWrapper(_Tokens(vocabulary))
-        _tokenizers[vocabulary] = llguidance.LLTokenizer(
-            wrapper, eos_token=sorted(vocabulary.eos_ids)
-        )
-    return _tokenizers[vocabulary]
+    wrapper = llguidance.TokenizerWrapper(_Tokens(vocabulary))
+    return llguidance.LLTokenizer(wrapper, eos_token=sorted(vocabulary.eos_ids))
 
 
 class _Tokens:

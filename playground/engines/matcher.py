@@ -12,14 +12,15 @@ import numpy as np
 
 from playground.errors import TokenRejected
 from playground.trace import Step
-from playground.vocabulary import Mask, Vocabulary, quoted
+from playground.vocabulary import Mask, Vocabulary, pack, quoted
 
 
 class Matcher(ABC):
     """A place in a constraint: which tokens may come next.
 
     `notes` say why `auto` chose this engine, and anything that was left out or ignored. `narrows`
-    is true where the engine uses a narrowing that the definitions permit. An engine supplies the
+    is true where the engine uses a narrowing that the definitions permit. `compile_seconds` is
+    what compiling took, even if that was earlier and this one is `cached`. An engine supplies the
     methods that start with an underscore, and deals only in tokens that have text.
     """
 
@@ -27,6 +28,9 @@ class Matcher(ABC):
     exact: bool = True
     narrows: bool = False
     notes: tuple[str, ...] = ()
+    compile_seconds: float = 0.0
+    cached: bool = False
+    _footprint: int = 0  # About how many bytes it holds before it is used.
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
@@ -41,6 +45,10 @@ class Matcher(ABC):
         for token_id in self.vocabulary.eos_ids:
             mask[token_id] = may_end
         return mask
+
+    def packed_mask(self) -> bytes:
+        """The mask with token `i` as bit `i % 8` of byte `i // 8`."""
+        return pack(self.mask())
 
     def advance(self, token_id: int) -> None:
         """Take the token, or raise `TokenRejected` and stay as before."""
@@ -96,6 +104,13 @@ class Matcher(ABC):
     def fork(self) -> Self:
         """An independent matcher at the same place. Override this if the state is mutable."""
         return copy.copy(self)
+
+    def _unshared(self) -> Self:
+        """A fork of an unused matcher that shares no cache either, so its times are its own."""
+        return self.fork()
+
+    def _prepare(self) -> None:  # noqa: B027
+        """After `_unshared`: do again what part of the compile could not be kept."""
 
     @abstractmethod
     def _text_mask(self) -> Mask:

@@ -69,7 +69,7 @@ def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
         raise refusal(NAME, "a grammar", "it has no parser")
     syntax, left_out = regular_syntax(NAME, constraint), False
     if isinstance(constraint, JsonSchema):
-        syntax, left_out = constraint.declared_only
+        syntax, left_out = constraint.declared_only()
         if syntax.is_empty:
             raise refusal(NAME, "this schema", "it needs properties that it does not declare")
     pattern = _one_pattern(syntax)
@@ -98,7 +98,7 @@ def _one_pattern(syntax: Syntax) -> tree.Node:
 
 def _require_small(pattern: tree.Node, vocabulary: Vocabulary) -> None:
     what = "a counted repeat or a schema this large"
-    if (length := _unrolled_length(pattern, {})) > MOST_POSITIONS:
+    if (length := tree.unrolled_length(pattern)) > MOST_POSITIONS:
         raise refusal(NAME, what, f"written out, its regex has {length:,} positions")
     try:
         states = Automaton().whole(pattern).explore(MOST_STATES)
@@ -115,15 +115,6 @@ def _require_small(pattern: tree.Node, vocabulary: Vocabulary) -> None:
         entries += 2 * sum(starting[byte] for byte in opens)
     if entries > MOST_ENTRIES:
         raise refusal(NAME, what, f"its index would hold about {entries / 1e6:.0f} million entries")
-
-
-def _unrolled_length(node: tree.Node, known: dict[tree.Node, int]) -> int:
-    """outlines does not minimise its DFA, so each copy of a part costs states of its own."""
-    if node not in known:
-        inner = sum(_unrolled_length(child, known) for child in tree.children(node))
-        copies = node.most or node.least + 1 if isinstance(node, tree.Repeat) else 1
-        known[node] = 1 if isinstance(node, tree.Chars) else inner * copies
-    return known[node]
 
 
 def _vocabulary_for(vocabulary: Vocabulary) -> outlines_core.Vocabulary:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import xgrammar
 
 from playground.constraints.base import Constraint
 from playground.constraints.syntax import Syntax
+from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import lexerless_patterns
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
@@ -17,7 +17,6 @@ from playground.patterns.write import write_rule
 from playground.vocabulary import Mask, Vocabulary, unpack
 
 NAME = "xgrammar"
-_compilers: WeakKeyDictionary[Vocabulary, Any] = WeakKeyDictionary()
 
 
 class XGrammarMatcher(Matcher):
@@ -52,12 +51,11 @@ def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
         raise refusal(NAME, "this constraint", str(error).strip().splitlines()[0]) from None
 
 
+@per_vocabulary
 def compiler_for(vocabulary: Vocabulary) -> Any:
-    if vocabulary not in _compilers:
-        ends = sorted(vocabulary.eos_ids)
-        info = xgrammar.TokenizerInfo(list(vocabulary.tokens), stop_token_ids=ends)
-        _compilers[vocabulary] = xgrammar.GrammarCompiler(info, cache_enabled=False)
-    return _compilers[vocabulary]
+    ends = sorted(vocabulary.eos_ids)
+    info = xgrammar.TokenizerInfo(list(vocabulary.tokens), stop_token_ids=ends)
+    return xgrammar.GrammarCompiler(info, cache_enabled=False)
 
 
 def _grammar_text(syntax: Syntax) -> str:

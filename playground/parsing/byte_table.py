@@ -7,6 +7,7 @@ from collections.abc import Hashable
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.bounds.deadline import tick
 from playground.patterns.automaton import Boundary, State
 from playground.patterns.partition import INVALID, Unfinished
 
@@ -54,7 +55,15 @@ class ByteTable:
 
     def step(self, number: int, byte: int) -> int:
         target: int = self._moves.item(number, byte)
-        return target if target != _UNKNOWN else int(self.row(number)[byte])
+        if target != _UNKNOWN:
+            return target
+        state = self._keys[number]
+        if not (0 < byte < 0x80 and isinstance(state, State)):
+            return int(self.row(number)[byte])
+        # A text may pass a state only once, so it gets one entry. A whole row has that of byte 0.
+        target = self.number(state.after(byte))
+        self._moves[number, byte] = target
+        return target
 
     def steps(self, numbers: Numbers, data: NDArray[np.uint8]) -> Numbers:
         targets: Numbers = self._moves[numbers, data]
@@ -78,6 +87,7 @@ class ByteTable:
         return self._first_bytes[number]
 
     def _compute(self, key: State | _Inside | None) -> list[int]:
+        tick()
         if isinstance(key, State):
             blocks, states = key.moves
             steps, targets = blocks.first_bytes, dict(enumerate(map(self.number, states)))

@@ -9,9 +9,10 @@ same object wherever it recurs, and its moves are remembered too.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import tick
 from playground.parsing.rules import ROOT, Rules
 
 Symbols = frozenset[str]
@@ -39,6 +40,7 @@ class Parser:
         self.start = self.column({None: root}, bool(done))
 
     def group(self, items: frozenset[Item]) -> Group:
+        tick()
         if items not in self._groups:
             self._groups[items] = Group(self, items)
             self.weight += len(items)
@@ -48,6 +50,7 @@ class Parser:
         """The items, each also moved past what can be empty, and the rules that thereby end."""
         kept, done = set(), set()
         for rule, rest in items:
+            tick()
             for index, symbol in enumerate(rest):
                 kept.add(Item(rule, rest[index:]))
                 if symbol not in self.rules.nullable:
@@ -172,6 +175,7 @@ class Column:
         # A stack of its own: one terminal can close thousands of right-recursive rules.
         pending = [(self, read)]
         while pending:
+            tick()
             column, symbols = pending[-1]
             begun, everything = column.open.prediction.cascade(symbols)
             entries: dict[Column | None, Group] = {column: begun} if begun.items else {}
@@ -197,6 +201,7 @@ class Column:
 
 
 def _merge(entries: dict[Column | None, Group], more: dict[Column | None, Group]) -> None:
+    tick()
     for origin, group in more.items():
         present = entries.setdefault(origin, group)
         if present is not group:

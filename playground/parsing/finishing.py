@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from playground.bounds.deadline import tick
 from playground.parsing.earley import Column
 from playground.parsing.lexicon import Boundaries, Lexicon
 from playground.parsing.rules import END
@@ -53,6 +54,7 @@ class Finishing:
         return self._verdicts[column, boundary]
 
     def _through(self, symbols: tuple[str, ...], boundary: Boundary) -> Boundaries:
+        tick()
         ends = frozenset([boundary])
         for symbol in symbols:
             ends = frozenset().union(*(self._leads.get((symbol, end), ()) for end in ends))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import tick
 from playground.constraints.syntax import Syntax
 from playground.errors import UnsupportedConstraint
 from playground.parsing.rules import BEGIN, END, Rules
@@ -43,6 +44,7 @@ class Lexicon:
 
     def read(self, terminal: str, boundary: Boundary) -> Boundaries:
         """Every boundary that reading the terminal from this one can lead to."""
+        tick()
         if (terminal, boundary) not in self._reads:
             try:
                 # A guard is mostly settled by the first character, so these states are known ones.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from playground.bounds.deadline import tick
 from playground.parsing.earley import Column
 from playground.parsing.recogniser import Position, Recogniser, Thread
 
@@ -63,6 +64,7 @@ def _open_rules(column: Column, terminal: str) -> list[str]:
     }
     queue = list(inner)
     for place in queue:
+        tick()
         origin, symbol = place
         if origin is None:
             break

@@ -5,15 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import tick
 from playground.constraints.completion import CompletionEngine, ask
 from playground.constraints.regex import pattern_text
-from playground.errors import ConstraintError, EngineError
+from playground.errors import ConstraintError, EngineError, OverLimit
 from playground.parsing.byte_table import DEAD, ByteTable
 from playground.patterns import anchors, tree
 from playground.patterns.automaton import Automaton, Boundary, State
+from playground.patterns.compiling import check_regex
 from playground.patterns.parse import parse
 
 Resume = Callable[[str, Boundary], "Point"]
@@ -61,6 +64,7 @@ class Place:
         return [Strand(self.table.number(state), resume, b"") for state, resume in openings]
 
     def after(self, byte: int) -> Place:
+        tick()
         moved = []
         for state, resume, piece in (*self.strands, *self.opened):
             if (target := self.table.step(state, byte)) != DEAD:
@@ -115,13 +119,16 @@ class PrefixPoint(Point):
 def answered_pattern(answer: object, question: str) -> tree.Node:
     """The whole texts of a regex that the user's code returned."""
     try:
-        return _whole_texts(pattern_text(getattr(answer, "_compiled", answer)))
+        return _whole_texts(pattern_text(answer))
+    except OverLimit:
+        raise
     except ConstraintError as error:
         raise EngineError(f"{question} returned {answer!r:.80}. {error.message}") from None
 
 
 @lru_cache(maxsize=1024)
 def _whole_texts(source: str) -> tree.Node:
+    check_regex(source)
     pattern = anchors.fullmatch(parse(source))
     if construct := tree.irregular_construct(pattern):
         raise ConstraintError(f"It has {construct}, which no automaton can follow.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from playground.bounds.deadline import tick
 from playground.constraints.syntax import Syntax
 from playground.parsing.byte_table import DEAD, ByteTable
 from playground.parsing.earley import Column, Group, Parser
@@ -99,6 +100,7 @@ class Recogniser:
         table = self.table
         moved: list[Thread] = []
         for thread in position:
+            tick()
             state, terminal, skipped, column = thread
             if (target := table.step(state, byte)) != DEAD:
                 moved.append(Thread(target, terminal, skipped, column))

@@ -13,13 +13,14 @@ from playground.constraints.base import Declared
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.constraints.syntax import Syntax
-from playground.errors import EngineError
+from playground.limits import limits
 from playground.patterns import tree
+from playground.patterns.matching import backtracking
 from playground.patterns.parse import REFERENCES
 from playground.patterns.write import write
 from playground.vocabulary import unfinished
 
-_SECONDS = 1.0
+_MOST_POSITIONS = 20_000  # The regex package writes counted repeats out, and takes no deadline.
 
 
 class Relaxation(Protocol):
@@ -73,8 +74,10 @@ class _WiderPatterns:
             (terminal,) = exact.terminals.values()
             sets = (n for n in tree.descendants(terminal.pattern) if isinstance(n, tree.Chars))
             self._edges = {edge for s in sets for low, high in s.ranges for edge in (low, high + 1)}
-            with suppress(regex.error):  # It refers to a group inside a lookaround.
-                self._partial = regex.compile(write(_references_only(terminal.pattern)))
+            self._source, references = constraint.pattern, _references_only(terminal.pattern)
+            if tree.unrolled_length(references) <= _MOST_POSITIONS:
+                with suppress(regex.error):  # It refers to a group inside a lookaround.
+                    self._partial = regex.compile(write(references))
 
     def fault(self, text: bytes, checked: int) -> str | None:
         return (
@@ -94,13 +97,11 @@ class _WiderPatterns:
         text = data.removesuffix(part).decode(errors="ignore")
         endings = self._characters_beginning(part, text) if part else [""]
         try:
-            match = partial(self._partial.fullmatch, partial=True, timeout=_SECONDS)
+            options = {"partial": True, "concurrent": True, "timeout": limits.match_seconds}
+            match = partial(self._partial.fullmatch, **options)
             return any(match(text + ending) for ending in endings)
         except TimeoutError:
-            raise EngineError(
-                f"The regex backtracked for more than {_SECONDS:g} s on this text.",
-                hint="Avoid repeats inside repeats.",
-            ) from None
+            raise backtracking(self._source) from None
 
     def _characters_beginning(self, part: bytes, text: str) -> list[str]:
         """One of each kind that the pattern tells apart, and each that a reference could repeat."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import tick
 from playground.constraints.syntax import Syntax
 from playground.patterns import tree
 from playground.patterns.automaton import Automaton
@@ -65,6 +66,7 @@ class Rules:
 
     def _define(self, name: str, options: Iterable[tree.Node]) -> None:
         for option in options:
+            tick()
             self.productions.append((name, tuple(map(self._symbol, tree.items(option)))))
 
     def _symbol(self, node: tree.Node) -> str:
@@ -101,6 +103,7 @@ def _may_be_empty(pattern: tree.Node) -> bool:
 
 
 def _add(members: set[str], more: Iterable[str]) -> bool:
+    tick()
     before = len(members)
     members.update(more)
     return len(members) > before

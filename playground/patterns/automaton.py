@@ -11,9 +11,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import tick
 from playground.patterns import tree
 from playground.patterns.derivatives import (
     FALSE,
@@ -81,6 +82,7 @@ class Automaton:
             cache.clear()
 
     def state(self, kind: type[_S], *fields: Any) -> _S:
+        tick()
         key = (kind, *fields)
         if key not in self.states:
             self.states[key] = kind(self, *fields)
@@ -166,6 +168,7 @@ class _FirstMatch(State):
         wins, ended = FALSE, FALSE
         for node, condition in self.threads:
             for first, rest, extra in self.context.heads(node):
+                tick()
                 alive = both(both(condition, extra), negation(ended))
                 if not alive:
                     continue

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from playground.bounds.deadline import tick
 from playground.patterns import tree
 from playground.patterns.tree import ANYTHING, EMPTY, Chars, Node, seq
 
@@ -58,7 +59,11 @@ def either(formulas: Iterable[Formula]) -> Formula:
 def both(left: Formula, right: Formula) -> Formula:
     if left == TRUE or right == TRUE:
         return right if left == TRUE else left
-    return frozenset(a | b for a in left for b in right)
+    clauses: set[frozenset[Node | Formula]] = set()
+    for one in left:
+        tick()
+        clauses.update(one | other for other in right)
+    return frozenset(clauses)
 
 
 def negation(formula: Formula) -> Formula:
@@ -105,6 +110,7 @@ class Context:
         """The condition on what follows the character `code`."""
         results = []
         for clause in formula:
+            tick()
             result = TRUE
             for literal in clause:
                 if isinstance(literal, Node):
@@ -117,7 +123,7 @@ class Context:
                     derived = negation(self.derive(literal, code))
                 result = both(result, derived)
             results.append(result)
-        return either(results)
+        return _without_covered(either(results))
 
     def holds_at_end(self, formula: Formula) -> bool:
         """Whether the condition is met if no text follows."""
@@ -149,6 +155,7 @@ class Context:
     def heads(self, node: Node) -> tuple[Head, ...]:
         """The ways to begin `node`, in the order in which Python's `re` tries them."""
         if node not in self._heads:
+            tick()
             self._heads[node] = tuple(dict.fromkeys(h for h in self._begin(node) if h.condition))
         return self._heads[node]
 
@@ -188,6 +195,10 @@ class Context:
 
     def _chain(self, first: Node, second: Node) -> list[Head]:
         found = []
+        # A loop, since the commonest chain, of optional parts, can be thousands long.
+        while first.plain and isinstance(second, tree.Seq) and self.heads(first)[-1] == _ENDS:
+            found += (_then(head, second) for head in self.heads(first)[:-1])
+            first, second = second.head, second.tail
         for head in self.heads(first):
             if head.first is not None:
                 found.append(_then(head, second))
@@ -196,6 +207,18 @@ class Context:
                     condition = both(head.condition, later.condition)
                     found.append(Head(later.first, later.rest, condition))
         return found
+
+
+def _without_covered(formula: Formula) -> Formula:
+    """`a?X` matches all that `X` does. Keeping both makes a row of optional parts quadratic."""
+    if len(formula) < 2:
+        return formula
+    covered: set[Node] = set()
+    for node in (literal for clause in formula if len(clause) == 1 for literal in clause):
+        while isinstance(node, tree.Seq) and node.head.nullable and node.tail not in covered:
+            node = node.tail
+            covered.add(node)
+    return formula.difference(frozenset([node]) for node in covered) if covered else formula
 
 
 def _then(head: Head, following: Node) -> Head:

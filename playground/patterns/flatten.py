@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from playground.bounds.deadline import tick
 from playground.patterns import tree
 from playground.patterns.automaton import Automaton, State
 from playground.patterns.search import TooManyStates
@@ -37,6 +38,7 @@ def pattern_of(start: State) -> Node | None:
 
 
 def _edges(state: State, numbers: dict[State, int]) -> dict[int, Node]:
+    tick()
     blocks, targets = state.moves
     edges: dict[int, Node] = {}
     for members, target in zip(blocks.members, targets, strict=True):

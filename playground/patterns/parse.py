@@ -3,67 +3,33 @@
 from __future__ import annotations
 
 import re
-import warnings
 from functools import cache, lru_cache
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
 import numpy as np
 
-from playground.errors import ConstraintError, UnsupportedConstraint, line_and_column
+from playground.bounds.deadline import tick
+from playground.errors import OverLimit, UnsupportedConstraint
+from playground.limits import limits
 from playground.patterns import tree
+from playground.patterns.compiling import parsed
 from playground.patterns.tree import Chars, Node, alt, look, seq
 
 FIRST_MARK = 0x10000
 REFERENCES = _BACKREFERENCE, _CONDITIONAL = "a backreference", "a conditional group"
 _NEWLINE = tree.one_of("\n")
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
-_HINTS = {
-    r"bad escape \p": r"Python's re has no \p{…}. List the ranges, or use [^\W\d_] for a letter.",
-    "unknown extension ?<": "Python names a group with (?P<name>…).",
-    "bad escape": "Write a backslash itself as \\\\.",
-    "missing )": "Close the group, or write \\( for the character itself.",
-    "unbalanced parenthesis": "Open the group, or write \\) for the character itself.",
-    "unterminated character set": "Close the class with ], or write \\[ for the character itself.",
-    "nothing to repeat": "Put a backslash before *, + or ? to mean the character itself.",
-    "multiple repeat": "Put the first repeat in a group, or escape the second sign.",
-    "bad character range": "A range runs upward. Put - last in the class to mean a hyphen.",
-}
-
-
-def compile_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """`re.compile`, with its faults as a `ConstraintError` that has a place."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)
-            return re.compile(pattern, flags)
-    except re.error as error:
-        line, column = line_and_column(pattern, error.pos or 0)
-        hints = (hint for start, hint in _HINTS.items() if error.msg.startswith(start))
-        hint = next(hints, "The syntax is that of Python's re module.")
-        raise ConstraintError(
-            f"The regex is malformed: {error.msg}.", line=line, column=column, hint=hint
-        ) from None
-    except RecursionError:
-        raise ConstraintError("The regex nests too deeply.") from None
-    except (OverflowError, ValueError) as error:
-        raise ConstraintError(f"The regex is malformed: {error}.") from None
 
 
 @lru_cache(maxsize=1024)
 def parse(pattern: str, marks: bool = False) -> Node:
     """With `marks`, `(?:X{0}ATOM)` is read as ATOM, marked with the code of X less `FIRST_MARK`."""
-    compile_regex(pattern)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)
-        parsed = _parser.parse(pattern)
-    try:
-        reader = _Reader(frozenset(), marks)
-        node = reader.sequence(parsed, parsed.state.flags)
-        if reader.referenced:
-            node = _Reader(frozenset(reader.referenced), marks).sequence(parsed, parsed.state.flags)
-    except RecursionError:
-        raise ConstraintError("The regex nests too deeply.") from None
+    items = parsed(pattern)
+    reader = _Reader(frozenset(), marks)
+    node = reader.sequence(items, items.state.flags)
+    if reader.referenced:
+        node = _Reader(frozenset(reader.referenced), marks).sequence(items, items.state.flags)
     return node
 
 
@@ -75,11 +41,17 @@ class _Reader:
         self.kept = kept
         self.groups: dict[int, Node] = {}
         self.referenced: set[int] = set()
+        self.depth = 0
 
-    def sequence(self, parsed: Any, flags: int) -> Node:
+    def sequence(self, items: Any, flags: int) -> Node:
+        if not self.marks:
+            limits.check("nesting", self.depth, "The regex nests too deeply", OverLimit)
         nodes, mark = [], None
-        for op, argument in parsed:
+        for op, argument in items:
+            tick()
+            self.depth += 1
             node = self.item(str(op), argument, flags)
+            self.depth -= 1
             nodes.append(
                 tree.marked(node, mark) if mark is not None and isinstance(node, Chars) else node
             )

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import tick
 from playground.patterns import tree
 from playground.patterns.tree import Chars
 
@@ -27,6 +29,7 @@ class Partition:
     def __init__(self, sets: frozenset[Chars]) -> None:
         flips: dict[int, int] = {}
         for bit, members in enumerate([tree.ANY, *(sets - {tree.ANY})]):
+            tick()
             for low, high in members.ranges:
                 flips[low] = flips.get(low, 0) ^ 1 << bit
                 flips[high + 1] = flips.get(high + 1, 0) ^ 1 << bit

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from playground.bounds.deadline import tick
 from playground.errors import UnsupportedConstraint
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ def reachable(starts: Iterable[T], successors: Callable[[T], Iterable[T]], budge
     found = list(dict.fromkeys(starts))
     seen = set(found)
     for node in found:
+        tick()
         for successor in successors(node):
             if successor not in seen:
                 seen.add(successor)
@@ -46,6 +48,7 @@ def reaches(
     pending = [start] if not is_goal(start) else []
     goal = None if pending else start
     while pending and goal is None:
+        tick()
         node = pending.pop()
         for successor in successors(node):
             if successor in came_from or known.get(successor) is False:

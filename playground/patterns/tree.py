@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
+from playground.bounds.deadline import tick
+
 LAST_CHARACTER = 0x10FFFF
 Ranges = tuple[tuple[int, int], ...]
 
@@ -120,6 +122,7 @@ _interned: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
 
 
 def _node(kind: type[_N], plain: bool, nullable: bool, size: int, *fields: Any) -> _N:
+    tick()
     key = (kind, *fields)
     node = _interned.get(key)
     if node is None:
@@ -272,11 +275,25 @@ def descendants(*roots: Node) -> Iterator[Node]:
     """Each distinct node under the roots, the roots included, once."""
     seen, pending = set(roots), list(roots)
     while pending:
+        tick()
         node = pending.pop()
         yield node
         fresh = [child for child in dict.fromkeys(children(node)) if child not in seen]
         seen.update(fresh)
         pending += fresh
+
+
+def unrolled_length(root: Node) -> int:
+    """How many leaves it has with each counted repeat written out."""
+    known: dict[Node, int] = {}
+
+    def length(node: Node) -> int:
+        if node not in known:
+            copies = node.most or node.least + 1 if isinstance(node, Repeat) else 1
+            known[node] = max(1, sum(map(length, children(node)))) * copies
+        return known[node]
+
+    return length(root)
 
 
 def irregular_construct(pattern: Node) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from playground.bounds.deadline import tick
 from playground.patterns import tree
 from playground.patterns.tree import Node
 
@@ -13,6 +14,7 @@ def write(node: Node, lazy: bool = True) -> str:
 
     `lazy=False` writes lazy repeats as greedy ones, which match the same whole texts.
     """
+    tick()
     match node:
         case tree.Chars(ranges=()):
             return "(?!)"
@@ -40,6 +42,7 @@ def write(node: Node, lazy: bool = True) -> str:
 
 def write_rule(node: Node, names: Mapping[str, str]) -> str:
     """A rule's body in the EBNF that llguidance and xgrammar share. Only xgrammar gets `Chars`."""
+    tick()
     match node:
         case tree.Symbol():
             return names[node.name]

@@ -45,7 +45,9 @@ class Verdict(Displayed):
 
 def check(constraint: object, text: str) -> Verdict:
     """Whether the constraint accepts the text and, if not, where and why."""
-    return replace(_judge(as_constraint(constraint), text), text=text)
+    checked = as_constraint(constraint)
+    with checked.deadline("Checking the text against"):
+        return replace(_judge(checked, text), text=text)
 
 
 def _judge(checked: Constraint, text: str) -> Verdict:

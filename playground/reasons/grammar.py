@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from itertools import accumulate
 
+from playground.bounds.deadline import tick
 from playground.constraints.grammar import Grammar
 from playground.parsing.outlook import Expectation, expectations
 from playground.parsing.recogniser import Recogniser
@@ -57,6 +58,7 @@ class GrammarNarrator:
 
     def _span(self, expectation: Expectation) -> Span | None:
         """Where the innermost rule uses the terminal, or else where the terminal is defined."""
+        tick()
         name = expectation.terminal.name
         lines = [rule.line for rule in expectation.rules[-1:]] + [expectation.terminal.line]
         for line in filter(None, lines):

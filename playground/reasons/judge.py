@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import threading
 from bisect import bisect_left
-from functools import cached_property, lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 
+from playground.bounds.cached import cached_property
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
 from playground.constraints.completion import CompletionEngine
 from playground.constraints.grammar import Grammar
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.errors import OverLimit
 from playground.parsing.lark_engine import first_point
 from playground.parsing.points import Follower
 from playground.parsing.recogniser import Recogniser
@@ -25,11 +29,11 @@ from playground.reasons.tracker import Tracker
 
 
 class Judge:
-    """Hold `lock` to use `tracker` or `narrator` directly."""
+    """Enter `asked` to use `tracker` or `narrator` directly."""
 
     def __init__(self, constraint: Constraint) -> None:
         self.constraint = constraint
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
         self._relaxation: Relaxation | None = None
         if isinstance(constraint, Declared):
             self._relaxation = relaxation_of(constraint)
@@ -40,6 +44,16 @@ class Judge:
         else:
             assert isinstance(constraint, CompletionEngine)
             self.tracker = Tracker(lambda: Follower(*first_point(constraint)))
+
+    @contextmanager
+    def asked(self) -> Iterator[None]:
+        with self.constraint.deadline("Following the text through"), self._lock:
+            try:
+                yield
+            except OverLimit:  # What it has gathered may be huge.
+                self.tracker.forget()
+                vars(self).pop("narrator", None)
+                raise
 
     @cached_property
     def narrator(self) -> Narrator:
@@ -58,12 +72,12 @@ class Judge:
         return SchemaNarrator(self.constraint)
 
     def active(self, prefix: bytes) -> Reason:
-        with self.lock:
+        with self.asked():
             return self.narrator.active(prefix)
 
     def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
         """The first byte of `data` that cannot follow the prefix, and why. None if all can."""
-        with self.lock:
+        with self.asked():
             count, _ = self.tracker.read(prefix, data)
             if (relaxation := self._relaxation) and count:
 
@@ -78,7 +92,7 @@ class Judge:
             return count, self.narrator.refused(prefix + data[:count], data[count:])
 
     def refusal_to_end(self, text: bytes) -> Reason | None:
-        with self.lock:
+        with self.asked():
             if not self.tracker.read(text, b"")[1]:
                 return self.narrator.refused(text, b"")
             fault = self._relaxation and self.constraint.fault(text.decode())
@@ -87,7 +101,8 @@ class Judge:
 
 def judge_for(constraint: Constraint) -> Judge:
     """The last few are kept. A completion engine's code may have changed, so its judge is not."""
-    return _remembered(constraint) if isinstance(constraint, Declared) else Judge(constraint)
+    with constraint.deadline("Compiling"):
+        return _remembered(constraint) if isinstance(constraint, Declared) else Judge(constraint)
 
 
 _remembered = lru_cache(maxsize=8)(Judge)

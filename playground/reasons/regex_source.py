@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from playground.bounds.deadline import tick
 from playground.patterns import tree
+from playground.patterns.compiling import parsed
 from playground.patterns.parse import FIRST_MARK, parse
 from playground.reasons.reason import Span
 
@@ -37,8 +39,9 @@ def marked_pattern(source: str) -> tuple[tree.Node, list[Atom]]:
     """The regex's tree, in which each `Marked` set holds the index of its atom."""
     written: list[str] = []
     pieces: list[re.Match[str]] = []
-    verbose, offset = [bool(re.compile(source).flags & re.VERBOSE)], 0
+    verbose, offset = [bool(parsed(source).state.flags & re.VERBOSE)], 0
     while piece := _PIECE.match(source, offset):
+        tick()
         kind, offset = piece.lastgroup, piece.end()
         if verbose[-1] and kind == "text" and piece[0] in " \t\n\r\v\f#":
             if piece[0] == "#":
@@ -71,5 +74,6 @@ def _atoms(pieces: list[re.Match[str]]) -> list[Atom]:
             opened.append(index)
         elif kind == "close" and kinds[first := opened.pop()] == "look":
             whole = Atom(Span(pieces[first].start(), pieces[index].end()), True)
+            tick()
             atoms[first:index] = [whole] * (index - first)
     return atoms

@@ -5,9 +5,11 @@ from __future__ import annotations
 import random
 from functools import lru_cache
 
+from playground.bounds.deadline import tick
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.convert import as_constraint
 from playground.constraints.syntax import Syntax
+from playground.errors import OverLimit
 from playground.parsing.byte_table import DEAD
 from playground.parsing.points import Place
 from playground.parsing.relaxation import cover
@@ -17,6 +19,7 @@ from playground.reasons.check import check
 from playground.reasons.judge import judge_for
 
 _ATTEMPTS_EACH = 60
+_LONGEST = 5_000  # Characters of a terminal, or turns of a repeat.
 _SYMBOLS = 60  # After so many, each rule takes its shortest way out.
 # Characters are drawn from the first of these that the pattern allows, mostly.
 _PREFERRED = tuple(
@@ -33,15 +36,20 @@ _PREFERRED = tuple(
 def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]:
     """Up to `count` different accepted texts. Fewer if more are too hard to hit."""
     checked, rng = as_constraint(constraint), random.Random(seed)
-    judge_for(checked)  # This raises if nothing satisfies it.
-    deriver = _Deriver(checked.syntax, rng) if isinstance(checked, Declared) else None
     found: dict[str, None] = {}
-    for _ in range(_ATTEMPTS_EACH * count):
-        if len(found) >= count:
-            break
-        text = deriver.text() if deriver else _walk(checked, rng)
-        if text is not None and text not in found and check(checked, text).ok:
-            found[text] = None
+    with checked.deadline("Finding texts for"):
+        judge_for(checked)  # This raises if nothing satisfies it.
+        deriver = _Deriver(checked.syntax, rng) if isinstance(checked, Declared) else None
+        try:
+            for _ in range(_ATTEMPTS_EACH * count):
+                if len(found) >= count:
+                    break
+                text = deriver.text() if deriver else _walk(checked, rng)
+                if text is not None and text not in found and check(checked, text).ok:
+                    found[text] = None
+        except OverLimit:
+            if not found:
+                raise
     return list(found)
 
 
@@ -65,7 +73,10 @@ class _Deriver:
         pieces, pending = [], [tree.symbol(self._syntax.start)]
         gap = self._rng.choice([" ", " ", ""]) if self._may_skip_a_space() else ""
         while pending:
+            tick()
             node = pending.pop()
+            if isinstance(node, tree.Repeat) and node.least > _LONGEST:
+                return None
             if isinstance(node, tree.Symbol) and node.name in self._syntax.terminals:
                 pieces.append(self._terminal(node.name))
             else:
@@ -92,6 +103,7 @@ class _Deriver:
         return labels == ["white space"] or "a property name" in labels
 
     def _height(self, node: tree.Node) -> float:
+        tick()
         if isinstance(node, tree.Symbol):
             return self._heights.get(node.name, float("inf"))
         heights = [self._height(child) for child in tree.children(node)]
@@ -118,7 +130,8 @@ def _piece(state: State, rng: random.Random) -> str | None:
     """A random way to an exit. Past a few characters it prefers those that end it or move on."""
     text, wanted = "", rng.randint(1, 10)
     seen = {state}
-    while len(text) < 5_000:
+    while len(text) < _LONGEST:
+        tick()
         if not state.live:
             return None
         ways = state.ways()
@@ -134,6 +147,7 @@ def _piece(state: State, rng: random.Random) -> str | None:
 
 def _written(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str:
     """For a pattern with references, which no automaton follows: write it part by part."""
+    tick()
     if isinstance(node, tree.Chars):
         return _character(node, rng)
     if isinstance(node, tree.Irregular):
@@ -146,8 +160,9 @@ def _written(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str
     if isinstance(node, tree.Alt):
         parts = (rng.choice(parts),)
     elif isinstance(node, tree.Repeat):
-        parts *= rng.randint(node.least, min(node.least + 4, node.most or node.least + 4))
-    return "".join(_written(part, rng, groups) for part in parts)
+        turns = rng.randint(node.least, min(node.least + 4, node.most or node.least + 4))
+        parts *= min(turns, _LONGEST)
+    return "".join(_written(part, rng, groups) for part in parts)[:_LONGEST]
 
 
 def _walk(engine: Constraint, rng: random.Random) -> str | None:

@@ -17,13 +17,21 @@ class Tracker:
 
     def __init__(self, make: Callable[[], Reader]) -> None:
         self._make = make
-        self.reader: Any = make()
+        self._reader: Reader | None = make()
         self._onward: dict[tuple[int, bytes], Any] = {}
+
+    @property
+    def reader(self) -> Any:
+        self._reader = self._reader or self._make()
+        return self._reader
+
+    def forget(self) -> None:
+        self._reader, self._onward = None, {}
 
     def position(self, text: bytes) -> Any:
         """False if no accepted text begins so."""
         if self.reader.footprint > _MEMORY:
-            self.reader, self._onward = self._make(), {}
+            self.forget()
         if len(self._onward) > _KEPT + len(text):
             self._onward = {}
         position = self.reader.start

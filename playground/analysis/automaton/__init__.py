@@ -44,7 +44,7 @@ def automaton(session: Session, step: int | None = None) -> Outlook:
         _, text, name, is_end = vocabulary.token(token_id)
         return Candidate(token_id, text, float(log_probs[token_id]), True, name, is_end)
 
-    with judge.lock:
+    with judge.asked():
         junction: Junction
         if kind == "json_schema":
             junction = JsonJunction(prefix)

@@ -28,7 +28,7 @@ def begins(source: ConstraintSource, text: bytes) -> bool:
     if judge is None:
         return False
     try:
-        with judge.lock:
+        with judge.asked():
             return bool(judge.tracker.position(text))
     except PlaygroundError:
         return False

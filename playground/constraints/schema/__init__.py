@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from playground.constraints.base import Declared
-from playground.constraints.json_text import loads, read_json
+from playground.constraints.json_text import loads, read_json, too_deep
 from playground.constraints.syntax import Syntax
-from playground.errors import ConstraintError
+from playground.errors import ConstraintError, OverLimit
+from playground.limits import limits
 from playground.trace import ConstraintSource
 
 if TYPE_CHECKING:
@@ -49,11 +49,9 @@ class JsonSchema(Declared):
         self.whitespace = whitespace
         self.any_order = bool(any_order)
         self.source = schema if isinstance(schema, str) else _as_text(schema)
-        self.schema = read_json(self.source, "schema")
-        try:
+        with self._reading(self.source):
+            self.schema = read_json(self.source, "schema")
             self.document: Document = Document(self.schema, self.source)
-        except RecursionError:
-            raise ConstraintError("The schema nests too deeply.") from None
 
     def describe(self) -> ConstraintSource:
         return ConstraintSource(
@@ -61,14 +59,15 @@ class JsonSchema(Declared):
         )
 
     def fault(self, text: str) -> str | None:
-        try:
-            return self.document.fault(loads(text))
-        except ValueError as error:
-            return f"The text is not JSON: {error}."
-        except OverflowError:
-            return "A number is too large for jsonschema to divide."
-        except RecursionError:
-            return "The text nests too deeply to be checked."
+        with self.validating():
+            try:
+                value = loads(text)
+            except ValueError as error:
+                return f"The text is not JSON: {error}."
+            try:
+                return self.document.fault(value)
+            except OverflowError:
+                return "A number is too large for jsonschema to divide."
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -80,7 +79,6 @@ class JsonSchema(Declared):
         _ = self.syntax
         return self._late
 
-    @cached_property
     def declared_only(self) -> tuple[Syntax, bool]:
         """The syntax without the properties that only silence permits, and if there were any."""
         lowering, syntax = self._lowered(silent_properties=False)
@@ -102,10 +100,20 @@ def _as_text(schema: Any) -> str:
     for method in ("model_json_schema", "json_schema"):  # A pydantic model, or its TypeAdapter.
         if callable(getattr(schema, method, None)):
             schema = getattr(schema, method)()
+    pieces, size = [], 0
+    encoder = json.JSONEncoder(indent=2, ensure_ascii=False, allow_nan=False)
     try:
-        return json.dumps(schema, indent=2, ensure_ascii=False, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
+        # A dict that holds one part many times can stand for a text of any size.
+        for piece in encoder.iterencode(schema):
+            pieces.append(piece)
+            if (size := size + len(piece)) > limits.constraint_characters:
+                break
+    except RecursionError:
+        raise too_deep("schema") from None
+    except (TypeError, ValueError) as error:
         raise ConstraintError(
             f"The schema is not JSON: {error}.",
             hint="Give a dict, a bool, JSON text or a pydantic model.",
         ) from None
+    limits.check("constraint_characters", size, "As JSON text, the schema is too long", OverLimit)
+    return "".join(pieces)

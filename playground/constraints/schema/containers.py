@@ -11,6 +11,7 @@ from playground.constraints.schema.alternatives import shapes
 from playground.constraints.schema.derived import Cause, cause_of, derived
 from playground.constraints.schema.document import Part
 from playground.constraints.schema.shapes import Parts, Shape, joined
+from playground.constraints.schema.validation import identity
 from playground.patterns import tree
 from playground.patterns.automaton import is_empty
 from playground.patterns.tree import EMPTY, NOTHING, Node, alt, optional, repeat, seq
@@ -42,7 +43,7 @@ class Containers:
             else [None]
         )
         if None not in listed and not counted:
-            values = list({_identity(v): v for group in listed for v in group or ()}.values())
+            values = list({identity(v): v for group in listed for v in group or ()}.values())
             if len(values) <= MOST_TRACKED and not any(isinstance(v, dict | list) for v in values):
                 cause = Cause(unique[0], "uniqueItems")
                 parts = (joined(shape.item(0), [derived(cause, {"const": v})]) for v in values)
@@ -237,8 +238,3 @@ def _name_classes(shape: Shape, late: list[Cause]) -> list[_NameClass] | None:
         if len(classes) > MOST_NAME_CLASSES:
             return None
     return classes
-
-
-def _identity(value: object) -> object:
-    """Equal for values that uniqueItems takes as equal: 1 and 1.0, but not true."""
-    return repr(value) if isinstance(value, dict | list) else (isinstance(value, bool), value)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import tick
 from playground.constraints.schema.document import Part
 from playground.patterns.write import write
 
@@ -57,6 +58,7 @@ class Derived(Part):
 
 def derived(cause: Cause, keywords: dict[str, Any]) -> Part:
     """Equal keywords give the same part, so that recursion meets the same parts again."""
+    tick()
     holder = cause.part
     key = cause, _frozen(keywords)
     known = holder.document.derived

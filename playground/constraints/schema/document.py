@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import jsonschema
@@ -12,9 +11,12 @@ import referencing
 import referencing.exceptions
 import referencing.jsonschema
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import Deadline, tick
 from playground.constraints.json_text import place_of
+from playground.constraints.schema.validation import bounded
 from playground.errors import ConstraintError
-from playground.patterns.parse import compile_regex
+from playground.patterns.compiling import check_regex
 
 Path = tuple[str | int, ...]
 FORMATS = jsonschema.Draft202012Validator.FORMAT_CHECKER
@@ -60,6 +62,7 @@ class Part:
         return {k: v for k, v in self.schema.items() if k in known or _COMPANIONS.get(k) in known}
 
     def child(self, *steps: str | int) -> Part:
+        tick()
         schema = self.schema
         for step in steps:
             schema = schema[step]
@@ -97,21 +100,24 @@ class Part:
 
     def accepts(self, value: Any) -> bool:
         try:
-            return bool(self._validator.is_valid(value))
+            with _validating():
+                tick()
+                return bool(self._validator.is_valid(value))
         except OverflowError:  # multipleOf on 1e999.
             return False
 
     def objection(self, value: Any) -> str:
         """The keyword that a value breaks, with the validator's words."""
         try:
-            error = next(self._validator.iter_errors(value))
+            with _validating():
+                error = next(self._validator.iter_errors(value))
         except OverflowError:
             return "multipleOf (the number is too large to divide)"
         return f"{error.validator or 'false'} ({error.message[:120]})"
 
     @cached_property
     def _validator(self) -> Any:
-        return self.draft(self.schema, format_checker=FORMATS, _resolver=self.resolver)
+        return bounded(self.draft)(self.schema, format_checker=FORMATS, _resolver=self.resolver)
 
     def place(self, *steps: str | int) -> tuple[int, int]:
         return place_of(self.document.source, (*self.path, *steps))
@@ -207,7 +213,9 @@ class Document:
             raise ConstraintError(
                 "Draft 3 is not supported.", line=line, column=column, hint="Use draft 4 or later."
             )
-        error = jsonschema.exceptions.best_match(draft(draft.META_SCHEMA).iter_errors(schema))
+        error = jsonschema.exceptions.best_match(
+            bounded(draft)(draft.META_SCHEMA).iter_errors(schema)
+        )
         if error is not None and not isinstance(schema, bool):
             place = (*path, *error.absolute_path)
             line, column = place_of(self.source, place)
@@ -232,8 +240,13 @@ class Document:
         for part in found:
             if "$ref" in part.keywords:
                 _ = part.target
+        cleared: set[Part] = set()
         for part in found:
-            _check_loop(part, [], set())
+            _check_loop(part, [], cleared)
+
+
+def _validating() -> Deadline:
+    return Deadline("step_seconds", "Validating a value with jsonschema")
 
 
 def subschemas(part: Part, keywords: frozenset[str] | None = None) -> Iterator[Part]:
@@ -281,10 +294,10 @@ def _check_patterns(part: Part) -> None:
     patterns += [("pattern", part.keywords["pattern"])] if "pattern" in part.keywords else []
     for keyword, pattern in patterns:
         try:
-            compile_regex(pattern)
+            check_regex(pattern)
         except ConstraintError as error:
             raise part.error(
-                keyword, f"{keyword} {pattern!r}: {error.message}", error.hint
+                keyword, f"{keyword} {pattern!r:.200}: {error.message}", error.hint, type(error)
             ) from None
 
 

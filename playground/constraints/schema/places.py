@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from playground.bounds.deadline import tick
 from playground.constraints.json_prefix import Container, JsonPrefix
 from playground.constraints.schema.alternatives import shapes
 from playground.constraints.schema.document import Document
@@ -16,6 +17,7 @@ def parts_at(document: Document, state: JsonPrefix, depth: int) -> list[Parts]:
     """The value inside `depth` containers must meet all of one of these. There may be too many."""
     options = [joined([document.root])]
     for container in state.containers[:depth]:
+        tick()
         holding = shapes_holding(options, container)
         options = list(dict.fromkeys(member_parts(shape, container.step) for shape in holding))
     return options

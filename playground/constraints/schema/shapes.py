@@ -5,14 +5,15 @@ A `Shape` is a list of parts whose keywords all hold, and says which parts apply
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from playground.bounds.cached import cached_property
+from playground.bounds.deadline import tick
 from playground.constraints.schema.derived import Cause, Derived
 from playground.constraints.schema.document import Part
+from playground.patterns.matching import matches
 
 Parts = tuple[Part, ...]
 TYPES = ("null", "boolean", "integer", "fraction", "string", "array", "object")
@@ -36,6 +37,7 @@ class Shape:
     late: tuple[Cause, ...] = ()
 
     def __and__(self, other: Shape) -> Shape:
+        tick()
         parts = joined(self.parts, other.parts)
         return Shape(parts, self.pending + other.pending, self.late + other.late)
 
@@ -103,7 +105,7 @@ class Shape:
         return joined(part.child("propertyNames") for part, _ in self.having("propertyNames"))
 
     def property(self, name: str) -> Parts:
-        return self.member(name, {p for p in self.name_patterns if re.search(p, name)})
+        return self.member(name, {p for p in self.name_patterns if matches("search", p, name)})
 
     def member(self, name: str | None, matched: set[str]) -> Parts:
         """The parts for the value of a property whose name matches just these patterns."""

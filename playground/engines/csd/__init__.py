@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, Self
 from weakref import WeakSet
 
+from playground.bounds.deadline import Deadline
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.completion import CompletionEngine
 from playground.engines.csd.grammar_masks import GrammarMachine
@@ -14,7 +15,7 @@ from playground.engines.csd.point_masks import PointMachine
 from playground.engines.csd.trie import trie_for
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import regular_syntax
-from playground.errors import EngineError, UnsupportedConstraint
+from playground.errors import EngineError, OverLimit, UnsupportedConstraint
 from playground.parsing.lark_engine import LarkCompletionEngine, first_point, grammar_of, overrides
 from playground.parsing.reader import Reader
 from playground.vocabulary import Mask, Vocabulary
@@ -34,14 +35,21 @@ class _Shared:
 
     def __init__(self, make: Callable[[], Machine]) -> None:
         self.make = make
-        self.machine = make()
+        self.machine: Machine | None = None
         self.limit = CACHE_BYTES
         self.lock = threading.RLock()
         self.users: WeakSet[CsdMatcher] = WeakSet()
 
-    def replace(self) -> None:
-        self.machine.release()
-        self.machine = self.make()
+    def ready(self) -> Machine:
+        if self.machine and self.machine.footprint > self.limit:
+            self.discard()
+        self.machine = self.machine or self.make()
+        return self.machine
+
+    def discard(self) -> None:
+        if self.machine:
+            self.machine.release()
+        self.machine = None
         for matcher in self.users:
             matcher._position = None  # It would keep the old machine alive.
 
@@ -53,7 +61,7 @@ class CsdMatcher(Matcher):
         super().__init__(vocabulary)
         self._shared = _Shared(make)
         self._shared.users.add(self)
-        self._position = self._shared.machine.start
+        self._position = self._shared.ready().start
         self._history: tuple[Any, bytes] | None = None  # A linked list, which forks share.
 
     def fork(self) -> Self:
@@ -61,6 +69,15 @@ class CsdMatcher(Matcher):
             twin = super().fork()
             self._shared.users.add(twin)
         return twin
+
+    def _unshared(self) -> Self:
+        twin = super().fork()
+        twin._shared, twin._position = _Shared(self._shared.make), None
+        twin._shared.users.add(twin)
+        return twin
+
+    def _prepare(self) -> None:
+        self._ask("accepts")
 
     @property
     def text(self) -> bytes:
@@ -81,18 +98,16 @@ class CsdMatcher(Matcher):
         return self.take_bytes(self.vocabulary.tokens[token_id])
 
     def take_bytes(self, data: bytes) -> bool:
-        with self._shared.lock:
+        with _stepping(), self._shared.lock:
             if position := self._ask("feed", data):
                 self._position, self._history = position, (self._history, data)
         return bool(position)
 
     def _ask(self, question: str, *arguments: bytes) -> Any:
         shared = self._shared
-        with shared.lock:
+        with _stepping(), shared.lock:
             try:
-                if shared.machine.footprint > shared.limit:
-                    shared.replace()
-                machine = shared.machine
+                machine = shared.ready()
                 if self._position is None:
                     before = machine.footprint
                     self._position = machine.feed(machine.start, self.text)
@@ -101,8 +116,13 @@ class CsdMatcher(Matcher):
                 return getattr(machine, question)(self._position, *arguments)
             except UnsupportedConstraint as error:
                 raise EngineError(f"csd failed: {error.message}", hint=error.hint) from None
-            except RecursionError:
-                raise EngineError("csd failed: the constraint nests too deeply.") from None
+            except (OverLimit, RecursionError):
+                shared.discard()  # It was interrupted, and may hold half of an answer.
+                raise
+
+
+def _stepping() -> Deadline:
+    return Deadline("step_seconds", "A step of csd")
 
 
 def build(constraint: Constraint, vocabulary: Vocabulary) -> CsdMatcher:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from playground.bounds.deadline import tick
 from playground.constraints.syntax import Syntax
 from playground.engines.csd.trie import Indices, Trie
 from playground.parsing.byte_table import bits_of
@@ -100,6 +101,7 @@ class GrammarMachine(Recogniser):
         seen: set[tuple[_Frontier, Column]] = set()
         used: set[_Plan] = set()
         while pending:
+            tick()
             walk, column = pending.pop()
             for exits, tokens in walk.inside if self.finishing else ():
                 if self.can_finish(column, exits):
@@ -126,6 +128,7 @@ class GrammarMachine(Recogniser):
     def _plan(self, frontier: _Frontier, group: Group) -> _Plan:
         sure, open_walks = _Tokens(), []
         for terminal, skipped in self.options(group):
+            tick()
             if terminal not in frontier.walks:
                 walk = None
                 if frontier.first_bytes & self.first_bytes(terminal, frontier.boundary):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import cached_property
 from itertools import pairwise
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.engines.cache import per_vocabulary
 from playground.parsing.byte_table import DEAD, ByteTable, Numbers
 from playground.vocabulary import Mask, Vocabulary
 
@@ -101,10 +101,4 @@ class Trie:
         return mask
 
 
-_tries: WeakKeyDictionary[Vocabulary, Trie] = WeakKeyDictionary()
-
-
-def trie_for(vocabulary: Vocabulary) -> Trie:
-    if vocabulary not in _tries:
-        _tries[vocabulary] = Trie(vocabulary)
-    return _tries[vocabulary]
+trie_for = per_vocabulary(Trie)

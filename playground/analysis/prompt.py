@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from playground.decoding.session import Session
 from playground.vocabulary import Token
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
 
 # Turn markers of the common families, for a prompt that was templated for another model.
 _MARKERS = re.compile(

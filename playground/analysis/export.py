@@ -7,7 +7,7 @@ import io
 import json
 import pprint
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Union
@@ -20,7 +20,7 @@ from playground.constraints.grammar import Grammar
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.errors import InputError
-from playground.trace import Candidate, Step, Timing, Trace
+from playground.trace import Candidate, Step, Trace
 
 if TYPE_CHECKING:
     import pandas
@@ -35,12 +35,13 @@ TARGETS = {
     "vllm": "vLLM",
     "openai": "OpenAI API",
 }
-_PHASES = [phase.name for phase in fields(Timing)]
+_PHASES = ("forward", "mask", "apply", "advance", "sample", "statistics", "hidden")
 _COLUMNS = [
     *("step", "token_id", "token", "forced", "probability", "probability_after_mask"),
     *("allowed_count", "pruned_mass", "log_allowed_mass", "only_end", "exact"),
     *("top_masked_token", "top_masked_probability", "overhead_seconds"),
     *(f"{phase}_seconds" for phase in _PHASES),
+    *("warm_up", "jumped", "draft_token_id"),
 ]
 _TEMPLATES = Path(__file__).parent / "snippets"
 
@@ -88,6 +89,7 @@ def _row(step: Step, spell: Callable[[Candidate], str]) -> list[object]:
         *(step.pruned_mass, step.log_allowed_mass, step.only_end, step.exact),
         *((spell(masked[0]), masked[0].probability) if masked else (None, None)),
         *(step.timing.overhead, *(getattr(step.timing, phase) for phase in _PHASES)),
+        *(step.timing.warm_up, step.jumped, step.draft),
     ]
 
 

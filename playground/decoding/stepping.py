@@ -98,7 +98,7 @@ def take_step(place: Place, matcher: Matcher, forced: int | None, watch: Stopwat
         log_allowed_mass=measured.log_allowed_mass,
         only_end=count == sum(bool(mask[i]) for i in vocabulary.eos_ids),
         exact=matcher.exact,
-        timing=watch.timing(cost, unused_rows=0 if draft[:1] == (token_id,) else len(draft)),
+        timing=watch.timing(cost, index == 0, 0 if draft[:1] == (token_id,) else len(draft)),
         top_allowed=measured.top_allowed,
         top_masked=measured.top_masked,
         struck=tuple(struck),

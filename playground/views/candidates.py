@@ -15,7 +15,7 @@ _ALLOWED_ROWS = 3
 
 @dataclass(frozen=True)
 class CandidateView:
-    """`status` is "chosen", "forced", "allowed", "unchecked", "struck" or "masked".
+    """`status` is "chosen", "forced", "jumped", "allowed", "unchecked", "struck" or "masked".
 
     For a token that is looked up, it can also be "top-k" or "top-p": allowed, and cut by those.
     """
@@ -99,7 +99,7 @@ def _rows(
 
 def _status(step: Step, candidate: Candidate) -> str:
     if candidate.token_id == step.token_id:
-        return "forced" if step.forced else "chosen"
+        return "forced" if step.forced else "jumped" if step.jumped else "chosen"
     if not candidate.allowed:
         return "masked"
     if candidate.token_id in step.struck:

@@ -94,8 +94,13 @@ def totals(trace: Trace) -> str:
     parts = [
         f"{numbers.bits(log_z, exact=exact)} pruned",
         f"product of Z {numbers.mass(log_z, exact=exact)}",
-        f"overhead {numbers.duration(sum(step.timing.overhead for step in counted))}",
     ]
+    if warm := [step.timing.overhead for step in counted if not step.timing.warm_up]:
+        parts.append(f"overhead {numbers.duration(sum(warm))} after warm-up")
+    if jumped := sum(step.jumped for step in trace.steps):
+        parts.append(f"{jumped:,} jumped")
+    if drafted := [step.draft == step.token_id for step in trace.steps if step.draft is not None]:
+        parts.append(f"{sum(drafted):,} of {len(drafted):,} drafted tokens accepted")
     scope = "Whole run" if trace.outcome else "So far"
     if len(counted) < len(trace.steps):
         scope = "Without the forced end"

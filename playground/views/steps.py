@@ -32,7 +32,10 @@ class Summary:
 
 @dataclass(frozen=True)
 class StepView:
-    """`mask` is the packed mask in base64, or the index of an earlier step with the same one."""
+    """`mask` is the packed mask in base64, or the index of an earlier step with the same one.
+
+    `draft` is "accepted" or "rejected" where a draft proposed a token.
+    """
 
     index: int
     token: TokenView
@@ -40,6 +43,8 @@ class StepView:
     only_end: bool
     exact: bool
     forced: bool
+    jumped: bool
+    draft: str | None
     inserted: bool
     redrawn: bool
     surprisal: str
@@ -52,7 +57,7 @@ class StepView:
 
 
 def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = None) -> StepView:
-    told = summary(step)
+    told, notes = summary(step), _struck(step, vocabulary) + _drafted(step, vocabulary)
     return StepView(
         index=step.index,
         token=token_of(step.chosen),
@@ -60,10 +65,12 @@ def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = Non
         only_end=step.only_end,
         exact=step.exact,
         forced=step.forced,
+        jumped=step.jumped,
+        draft={None: None, step.token_id: "accepted"}.get(step.draft, "rejected"),
         inserted=step.inserted,
         redrawn=bool(step.struck),
         surprisal=f"{step.surprisal:.1f}",
-        summary=replace(told, sentence=(*told.sentence, *_struck(step, vocabulary))),
+        summary=replace(told, sentence=(*told.sentence, *notes)),
         figures=figures(step),
         candidates=tuple(candidates.candidate_view(step, c) for c in candidates.ranked(step)),
         rows={"before": candidates.rows_before(step), "after": candidates.rows_after(step)},
@@ -95,10 +102,17 @@ def _pruned(step: Step) -> Figure:
 def _overhead(step: Step) -> Figure:
     timing = step.timing
     caption = ""
-    if timing.forward:
+    if timing.warm_up:
+        caption = "warm-up, not in the totals"
+    elif timing.forward:
         caption = f"{numbers.ratio(timing.overhead, timing.forward)} of model time"
     work = "reading the prompt" if step.index == 0 else "forward pass"
     detail = f"{work} {numbers.duration(timing.forward)}"
+    if timing.shared_by > 1:
+        detail += f" a token, {timing.shared_by} at once"
+    if timing.hidden:
+        hidden, exposed = map(numbers.duration, (timing.hidden, timing.exposed))
+        detail += f" · {hidden} hidden behind it, {exposed} exposed"
     return Figure(numbers.duration(timing.overhead), caption, detail)
 
 
@@ -118,6 +132,10 @@ def summary(step: Step) -> Summary:
     elif step.inserted:
         headline, overruled = f"The callback at {step.callback} inserted this token.", False
         sentence = [*taken, f" has a surprisal of {step.surprisal:.1f} bits."]
+        sentence += [] if agreed else [" The model wanted ", *wanted, "."]
+    elif step.jumped:
+        headline = "Jump-forward took this token."
+        sentence = ["The text is forced here, and ", *taken, " is its usual spelling."]
         sentence += [] if agreed else [" The model wanted ", *wanted, "."]
     elif step.forced:
         headline = "This token was forced."
@@ -142,7 +160,19 @@ def _struck(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
         ends = "a dead end" if step.backtracks == 1 else f"{step.backtracks:,} dead ends"
         parts = [f" The run came back to this step from {ends}. Struck:"]
     for i in step.struck[:_MOST_STRUCK]:
-        name, is_end = vocabulary.special_name(i), i in vocabulary.eos_ids
-        parts += [" ", token_view(i, vocabulary.token_bytes(i), name, is_end)]
+        parts += [" ", _token(i, vocabulary)]
     more = len(step.struck) - _MOST_STRUCK
     return [*parts, f" and {more:,} more." if more > 0 else "."]
+
+
+def _drafted(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
+    if step.draft is None:
+        return []
+    if step.draft == step.token_id:
+        return [" A draft from the prompt had guessed it."]
+    return [" A draft from the prompt had guessed ", _token(step.draft, vocabulary), "."]
+
+
+def _token(token_id: int, vocabulary: Vocabulary) -> TokenView:
+    name, is_end = vocabulary.special_name(token_id), token_id in vocabulary.eos_ids
+    return token_view(token_id, vocabulary.token_bytes(token_id), name, is_end)

@@ -125,9 +125,14 @@ def points(step: Step) -> dict[str, Point]:
     bound = "" if step.exact else "≤ "
     timing = step.timing
     own = timing.sample + timing.statistics
-    times = timing.forward, timing.mask, timing.apply, timing.advance, own
+    # A bar is as high as its step was long, so what the pass hid of the mask is left out.
+    times = timing.forward, timing.mask - timing.hidden, timing.apply, timing.advance, own
     seconds = dict(zip(_PHASES, times, strict=True))
     split = [f"{_PHASES[key][0]} {html.escape(duration(t))}" for key, t in seconds.items()]
+    if timing.hidden:
+        split.append(f"mask, hidden behind the model {html.escape(duration(timing.hidden))}")
+    if timing.warm_up:
+        split.append("warm-up: left out of the totals")
     phases = {key: Point(time * 1000) for key, time in seconds.items()}
     phases["time-model"] = Point(timing.forward * 1000, title + "<br>".join(split))
     return {

@@ -99,7 +99,8 @@ def test_an_inexact_step_shows_bounds_and_struck_tokens():
 def test_a_step_that_allows_only_the_end_is_marked_and_not_counted():
     view = run_view(make_trace([make_step([A], A), make_step([END], END, index=1)]), VOCABULARY)
     assert view.totals == (
-        "Without the forced end: 3.0 bits pruned · product of Z = 0.125 · overhead 2.0 ms"
+        "Without the forced end: 3.0 bits pruned · product of Z = 0.125 · "
+        "overhead 2.0 ms after warm-up"
     )
     last = view.steps[1]
     assert last.figures["pruned"].caption == "not in the totals"

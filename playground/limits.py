@@ -40,7 +40,8 @@ class Limits:
 
     # The server
     upload_bytes: int = _limit(64_000_000, "The size of a file, an upload or a request's body.")
-    open_runs: int = _limit(500, "The runs that the server keeps open.")
+    open_runs: int = _limit(500, "The tabs whose runs the server keeps open.")
+    idle_seconds: float = _limit(60.0, "How long a tab must be idle before it makes room.")
     queue_length: int = _limit(256, "The requests that may wait for a model.")
     running_sequences: int = _limit(32, "The API's completions that step at once. Others wait.")
     stop_strings: int = _limit(64, "The stop strings of one request.")
@@ -51,7 +52,7 @@ class Limits:
     prefix_cache_bytes: int = _limit(500_000_000, "The prompts that one model keeps computed.")
     compiled_bytes: int = _limit(200_000_000, "The compiled constraints kept for a vocabulary.")
     kept_logits_bytes: int = _limit(256_000_000, "The logits that all runs keep of past steps.")
-    linked_steps: int = _limit(20_000, "The steps of the API's runs that are kept for their links.")
+    linked_bytes: int = _limit(32_000_000, "The API's runs that are kept, gzipped, for links.")
     open_steps: int = _limit(50_000, "The steps of all open tabs. A dropped tab recovers its run.")
 
     def check(

@@ -59,3 +59,12 @@ def tiny_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny(tiny_folder):
     return pg.load_model(tiny_folder(), device="cpu")
+
+
+@pytest.fixture(scope="session")
+def small(tiny_folder):
+    """As `tiny`, with a chat template and room for a conversation."""
+    folder = tiny_folder(max_position_embeddings=4096)
+    template = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
+    (folder / "chat_template.jinja").write_text(template)
+    return pg.load_model(folder, device="cpu")

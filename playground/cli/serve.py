@@ -9,7 +9,7 @@ import socket
 import sys
 
 from playground.cli.options import add_model_options, named_function
-from playground.ui.choices import offered_models
+from playground.engines import ENGINES
 from playground.ui.shelf import Shelf
 
 _DEFAULT_PORT = 7860
@@ -40,6 +40,34 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="MODULE:FUNCTION",
         help="offer a Python function as a callback, by its name; MODULE may be a .py file",
     )
+    add(
+        "--engine",
+        "--guided-decoding-engine",
+        default="auto",
+        choices=["auto", *ENGINES],
+        help="the engine of a request that names none (default: %(default)s)",
+    )
+    _add_access_options(parser)
+
+
+def _add_access_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("who may use it").add_argument
+    for name, guarded in (("password", "the page and the API"), ("api-key", "the API")):
+        variable = f"DECODING_PLAYGROUND_{name.upper().replace('-', '_')}"
+        default, text = os.environ.get(variable), f"guard {guarded}; or set {variable}"
+        add(f"--{name}", type=_secret, default=default, help=text)
+    for name, text in (
+        ("model", "a further model that visitors and requests may choose"),
+        ("host", "a name that the server is reached by, beside its own and its addresses"),
+    ):
+        text += "; may be repeated"
+        add(f"--allow-{name}", action="append", default=[], metavar="NAME", help=text)
+
+
+def _secret(text: str) -> str:
+    if not text.strip():  # As from a variable that was never set.
+        raise argparse.ArgumentTypeError("it is empty, and would guard nothing")
+    return text.strip()
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -71,23 +99,39 @@ def _cores() -> int:
 
 
 def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
-    host, model, functions = options.host, options.model, dict(options.callback)
+    host = options.host
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     # The browser needs a core too, and PyTorch's threads all wait for one that has lost its core.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, _cores() // 2)))
     import uvicorn
 
+    from playground.serving.access import Access
     from playground.ui.page import create_app
-    from playground.ui.replay_controller import NoModels
 
-    # Only someone at this machine may name any model, since a name can be a folder or a download.
-    shelf = Shelf(
-        offered_models(model), options.device, any_model=host in _LOOPBACK, functions=functions
-    )
-    app = create_app(NoModels() if options.no_model else shelf)
-    if not options.no_model:
-        shelf.fetch(model)
+    access = Access(options.password, options.api_key, (host, *options.allow_host))
+    app = create_app(_shelf(options), access)
     address = f"[{host}]" if ":" in host else host
     print(f"Decoding Playground is at http://{address}:{listener.getsockname()[1]}", flush=True)
+    if host not in _LOOPBACK and not options.password:
+        print("Whoever can reach this machine can use the page. --password guards it.", flush=True)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
     uvicorn.Server(config).run(sockets=[listener])
+
+
+def _shelf(options: argparse.Namespace) -> Shelf:
+    """It begins to load the default model."""
+    from playground.ui.replay_controller import NoModels
+
+    if options.no_model:
+        return NoModels()
+    # Only someone at this machine may name any model, since a name can be a folder or a download.
+    signs_of_others = (options.allow_model, options.allow_host, options.password)
+    shelf = Shelf(
+        [options.model, *options.allow_model],
+        options.device,
+        any_model=options.host in _LOOPBACK and not any(signs_of_others),
+        functions=dict(options.callback),
+        engine=options.engine,
+    )
+    shelf.fetch(options.model)
+    return shelf

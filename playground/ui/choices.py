@@ -8,23 +8,26 @@ from playground.examples.engines import NAMED_ENGINES
 from playground.ui.messages import Choices, ExampleChoice, Setup
 from playground.ui.shelf import Shelf
 
-_ALSO_OFFERED = ("HuggingFaceTB/SmolLM2-360M-Instruct",)
+_ALSO_SUGGESTED = ("HuggingFaceTB/SmolLM2-360M-Instruct",)
+_TAKEN_BY_ALL_ENGINES = ("regex", "choice", "json_schema")
 
 
 def default_model() -> str:
     return load_examples()[FIRST].model
 
 
-def offered_models(first: str) -> list[str]:
-    return [first, *(example.model for example in load_examples().values()), *_ALSO_OFFERED]
-
-
 def choices(shelf: Shelf) -> Choices:
-    """The shelf's first model stands in for the default one in the examples."""
-    examples = tuple(_example(e, shelf.offered[0]) for e in load_examples().values())
-    engines, programs = ("auto", *ENGINES), tuple(NAMED_ENGINES)
+    examples, models = load_examples().values(), shelf.offered
+    if shelf.any_model:
+        models = tuple(dict.fromkeys([*models, *(e.model for e in examples), *_ALSO_SUGGESTED]))
     return Choices(
-        examples, FIRST, shelf.offered, shelf.any_model, engines, programs, tuple(shelf.functions)
+        tuple(_example(example, models, shelf.engine) for example in examples),
+        FIRST,
+        models,
+        shelf.any_model,
+        ("auto", *ENGINES),
+        tuple(NAMED_ENGINES),
+        tuple(shelf.functions),
     )
 
 
@@ -38,9 +41,12 @@ def setup_of_example(example: Example, model: str) -> Setup:
     )
 
 
-def _example(example: Example, first_model: str) -> ExampleChoice:
-    model = first_model if example.model == default_model() else example.model
-    setup = setup_of_example(example, model)
+def _example(example: Example, models: tuple[str, ...], engine: str) -> ExampleChoice:
+    """The first model stands in for the default one, and for one that is not in the menu."""
+    is_own = example.model != default_model() and example.model in models
+    setup = setup_of_example(example, example.model if is_own else models[0])
+    if example.constraint.kind in _TAKEN_BY_ALL_ENGINES:
+        setup = setup.model_copy(update={"engine": engine})
     return ExampleChoice(
         example.name, example.title, example.story, example.model, setup, example.max_tokens
     )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from playground.callbacks.declared import declared_callbacks
 from playground.errors import InputError, RunStopped, TokenRejected
 from playground.examples.engines import constraint_for
+from playground.limits import limits
 from playground.trace_file import loads
 from playground.ui.choices import choices
 from playground.ui.editor_queries import EDITOR_QUERIES
@@ -70,12 +71,18 @@ class Controller:
             "branch": self._branch,
             "switch": self._switch,
             "open_file": self._open_file,
+            "regrow": self._regrow,
         }
 
     @property
     def session(self) -> Session | None:
         """The session of the branch on show."""
         return self._runs.session if self._runs else None
+
+    @property
+    def size(self) -> int:
+        """About how much memory its runs take, in steps."""
+        return self._runs.size if self._runs else 0
 
     def answer(self, text: str) -> str:
         """Carry out a request and return the reply, both as JSON. Never raises."""
@@ -226,6 +233,17 @@ class Controller:
         reply.restored = setup
         self._show(request, reply)
 
+    def _regrow(self, request: Request, reply: Reply) -> None:
+        """Begin a branch that the server has lost. The page then retakes its tokens."""
+        args, setup = read_arguments(request.args), request.typed
+        if (session := self._new_session(setup, reply)) is None:
+            return
+        if self._runs is None:
+            self._runs = _new_runs(session, setup, args.text)
+        else:
+            self._runs.regrow(session, setup, args.name, args.step, args.text)
+        self._show(request, reply)
+
     def _start(self, session: Session, setup: Setup, label: str) -> None:
         """The run on show stays as a branch, unless nothing would be lost with it."""
         runs = self._runs
@@ -275,7 +293,9 @@ class Controller:
     def _limit(self, request: Request) -> int:
         if "max_tokens" not in request.model_fields_set:
             return self._max_tokens
-        return whole("The token limit", request.max_tokens, least=1)
+        limit = whole("The token limit", request.max_tokens, least=1)
+        limits.check("tokens", limit, f"The token limit is {limit:,}")
+        return limit
 
     def _require_runs(self) -> Runs:
         if self._runs is None:
@@ -283,7 +303,7 @@ class Controller:
         return self._runs
 
 
-def _new_runs(session: Session, setup: Setup | None) -> Runs:
+def _new_runs(session: Session, setup: Setup | None, label: str = "") -> Runs:
     from playground.ui.runs import Runs
 
-    return Runs(session, setup)
+    return Runs(session, setup, label)

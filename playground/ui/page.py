@@ -1,26 +1,38 @@
-"""The Gradio host, mounted on a FastAPI app."""
+"""The FastAPI app: the Gradio page, the routes that it uses, and the HTTP API."""
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
+from fastapi.middleware import Middleware
 from fastapi.responses import FileResponse, Response
 from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from playground.serving.access import Access, Guard
+from playground.serving.refusals import Refusal
+from playground.serving.turns import Turns
 from playground.ui.shelf import Shelf
-from playground.ui.tabs import Tabs
+from playground.ui.transport import page_router
 from playground.views import assets
 
 _HERE = Path(__file__).parent
+_GRADIO_FILES = re.compile(r"/|/config|/theme\.css|/favicon\.ico|/(assets|static|svelte)/.+")
 
 
-def create_app(shelf: Shelf) -> FastAPI:
+def create_app(shelf: Shelf, access: Access | None = None) -> FastAPI:
     """The page at `/`. Other routes go before `mount_gradio_app`, which takes every path left."""
-    tabs = Tabs(shelf)
-    app = FastAPI(title="Decoding Playground", docs_url=None, redoc_url=None)
+    app, turns = FastAPI(title="Decoding Playground", openapi_url=None), Turns()
+    app.add_middleware(Guard, access=access or Access())
+    app.include_router(page_router(shelf, turns))
+
+    @app.exception_handler(Refusal)
+    async def refuse(request: Request, refusal: Refusal) -> Response:
+        return refusal.response()
 
     @app.get("/playground/plotly.min.js", include_in_schema=False)
     def plotly() -> FileResponse:
@@ -30,14 +42,10 @@ def create_app(shelf: Shelf) -> FastAPI:
     def style() -> Response:
         return Response(assets.stylesheet() + _read("page.css"), media_type="text/css")
 
-    @app.post("/playground/close/{tab}", include_in_schema=False, status_code=204)
-    def close(tab: str) -> None:
-        tabs.close(tab)
-
     app.mount("/playground", _Modules(directory=assets.STATIC))
     mounted: FastAPI = gr.mount_gradio_app(
         app,
-        _blocks(tabs),
+        _blocks(),
         path="/",
         # The default theme fetches its fonts from another host.
         theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
@@ -47,24 +55,33 @@ def create_app(shelf: Shelf) -> FastAPI:
         run_history=False,
         ssr_mode=False,
         enable_monitoring=False,
-        max_file_size="1mb",
+        app_kwargs={"middleware": [Middleware(_FilesOnly)]},
     )
     return mounted
 
 
-def _blocks(tabs: Tabs) -> gr.Blocks:
-    def answer(message: dict[str, Any]) -> str:
-        return tabs.controller(str(message.get("tab"))).answer(message.get("request", ""))
-
+def _blocks() -> gr.Blocks:
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as blocks:
         gr.HTML(
             html_template=assets.markup(),
             js_on_load=_read("page.js"),
-            server_functions=[answer],
             apply_default_css=False,
         )
     page: gr.Blocks = blocks
     return page
+
+
+class _FilesOnly:
+    """Gradio serves the page's shell. Its routes for uploads, files and proxying are closed."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] in ("GET", "HEAD") and _GRADIO_FILES.fullmatch(scope["path"]):
+            await self._app({**scope, "query_string": b""}, receive, send)
+        else:
+            await Refusal("There is no such route.", None, 404).response()(scope, receive, send)
 
 
 class _Modules(StaticFiles):

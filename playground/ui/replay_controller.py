@@ -66,6 +66,9 @@ class ReplayController(Controller):
         self._begin(self._recorded(request.typed))
         self._reveal(0, request, reply)
 
+    def _regrow(self, request: Request, reply: Reply) -> None:
+        self._reset(request, reply)
+
     def _step(self, request: Request, reply: Reply) -> None:
         if self._source is None or self._source.setup != request.typed:
             self._begin(self._recorded(request.typed))

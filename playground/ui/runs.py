@@ -19,13 +19,14 @@ if TYPE_CHECKING:
     from playground.decoding.session import Session
 
 _LABELLED_TOKENS = 6
+_CHARACTERS_PER_STEP = 500  # So much of a prompt or a constraint takes as much memory as a step.
 
 
 class Runs:
     """A setup is None where the host fixes the session."""
 
-    def __init__(self, session: Session, setup: Setup | None) -> None:
-        self.tree = Branches(session, "the first run")
+    def __init__(self, session: Session, setup: Setup | None, label: str = "") -> None:
+        self.tree = Branches(session, label or "the first run")
         self._setups = {self.tree.current.name: setup}
         self._roots: set[str] = set()
         self._replayed: tuple[object, Replay] | None = None
@@ -37,6 +38,14 @@ class Runs:
     @property
     def setup(self) -> Setup | None:
         return self._setups[self.tree.current.name]
+
+    @property
+    def size(self) -> int:
+        """In steps. Another thread may read it while the runs change."""
+        sessions = [branch.session for branch in self.tree.all]
+        sources = {setup.constraint.source for setup in list(self._setups.values()) if setup}
+        characters = sum(map(len, sources | {session.prompt.text for session in sessions}))
+        return sum(len(session.steps) for session in sessions) + characters // _CHARACTERS_PER_STEP
 
     @property
     def is_spare(self) -> bool:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from playground.models.base import Model
 
 _log = logging.getLogger(__name__)
-_MOST_LOADED = 2
+_MOST_UNLISTED = 2
 
 
 @dataclass
@@ -28,9 +28,10 @@ class _Slot:
 
 
 class Shelf:
-    """Keeps the models last asked for. With `any_model`, names beyond `offered` load too.
+    """Keeps the `offered` models, which the operator listed. The first is the default.
 
-    `functions` are the callbacks that the operator registered, by name.
+    With `any_model` the page may name others, of which the last few are kept. `functions` are the
+    callbacks that the operator registered, by name, and `engine` is the default engine.
     """
 
     def __init__(
@@ -40,7 +41,9 @@ class Shelf:
         *,
         any_model: bool,
         functions: Mapping[str, Callback] | None = None,
+        engine: str = "auto",
     ) -> None:
+        self.engine = engine
         self.functions = dict(functions or {})
         self.offered = tuple(dict.fromkeys(offered))
         self.any_model = any_model
@@ -65,7 +68,8 @@ class Shelf:
             elif slot.error:
                 raise ModelError(slot.error.message, hint=slot.error.hint)
             self._slots[name] = slot
-            for stale in [n for n, s in self._slots.items() if s.model][:-_MOST_LOADED]:
+            unlisted = [n for n, s in self._slots.items() if s.model and n not in self.offered]
+            for stale in unlisted[:-_MOST_UNLISTED]:
                 del self._slots[stale]
         if (model := slot.model) is None:
             return ModelStatus(name, False, *slot.progress), None

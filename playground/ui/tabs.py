@@ -2,30 +2,63 @@
 
 from __future__ import annotations
 
-import threading
+import time
+from dataclasses import dataclass
 
+from playground.limits import limits
+from playground.serving.refusals import Refusal
 from playground.ui.controller import Controller
 from playground.ui.replay_controller import controller_for
 from playground.ui.shelf import Shelf
 
 
+@dataclass
+class _Tab:
+    controller: Controller
+    used: float = 0.0
+    size: int = 0
+
+
 class Tabs:
-    """Controllers by the random id that a tab gives itself. The one idle longest makes room."""
+    """Controllers by the secret id that a tab gives itself. Use it from one thread.
 
-    def __init__(self, shelf: Shelf, most: int = 64) -> None:
+    The tabs idle longest make room, and their pages make their runs again when they come back.
+    """
+
+    def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
-        self._most = most
-        self._controllers: dict[str, Controller] = {}
-        self._lock = threading.Lock()
+        self._tabs: dict[str, _Tab] = {}
 
-    def controller(self, tab: str) -> Controller:
-        with self._lock:
-            controller = self._controllers.pop(tab, None) or controller_for(self._shelf)
-            self._controllers[tab] = controller
-            if len(self._controllers) > self._most:
-                del self._controllers[next(iter(self._controllers))]
-            return controller
+    def __contains__(self, name: str) -> bool:
+        return name in self._tabs
 
-    def close(self, tab: str) -> None:
-        with self._lock:
-            self._controllers.pop(tab, None)
+    def controller(self, name: str) -> Controller:
+        tab = self._tabs.pop(name, None) or self._open()
+        tab.used, tab.size = time.monotonic(), tab.controller.size
+        while self._size() + tab.size > limits.open_steps and self._drop_idlest():
+            pass
+        self._tabs[name] = tab
+        return tab.controller
+
+    def close(self, name: str) -> None:
+        self._tabs.pop(name, None)
+
+    def _open(self) -> _Tab:
+        while len(self._tabs) >= limits.open_runs:
+            if not self._drop_idlest():
+                raise Refusal.past("open_runs", f"{len(self._tabs):,} tabs are in use", 429)
+        while self._size() > limits.open_steps:
+            if not self._drop_idlest():
+                raise Refusal.past("open_steps", "The tabs in use hold all there is room for", 429)
+        return _Tab(controller_for(self._shelf))
+
+    def _size(self) -> int:
+        return sum(tab.size for tab in self._tabs.values())
+
+    def _drop_idlest(self) -> bool:
+        """One that is in use stays, since it would come back at once and push out another."""
+        name = next(iter(self._tabs), None)
+        if name is None or time.monotonic() - self._tabs[name].used < limits.idle_seconds:
+            return False
+        del self._tabs[name]
+        return True

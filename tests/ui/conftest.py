@@ -1,16 +1,14 @@
 import shutil
-import socket
 import threading
 from types import SimpleNamespace
 
 import pytest
 import torch
-import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from playground.models import local
-from playground.ui.page import create_app
 from playground.ui.shelf import Shelf
+from tests.servers import serving
 
 PATIENCE_MS = 60_000
 
@@ -108,19 +106,12 @@ class Screen:
 
 @pytest.fixture
 def visit(context, shelf):
-    listener = socket.create_server(("127.0.0.1", 0))
-    config = uvicorn.Config(create_app(shelf), log_level="warning", timeout_graceful_shutdown=1)
-    server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-    thread.start()
-
     def visit(query=""):
         page = context.new_page()
-        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/{query}")
+        page.goto(f"{address}/{query}")
         return Screen(page)
 
-    yield visit
-    for page in context.pages:
-        page.close()
-    server.should_exit = True
-    thread.join()
+    with serving(shelf) as address:
+        yield visit
+        for page in context.pages:
+            page.close()

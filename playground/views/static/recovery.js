@@ -21,7 +21,7 @@ export function* retakes({ token_ids: ids, forced, vocabulary = null }, start = 
 
 /** How many first steps a run has from its origin. */
 function shared(origin, { setup, steps }) {
-  if (!origin || readingKey(origin.setup) !== readingKey(setup)) return 0;
+  if (readingKey(origin.setup) !== readingKey(setup)) return 0;
   const same = (a, b) => a.token.id === b?.token.id && a.forced === b.forced;
   const fork = steps.findIndex((step, i) => !same(step, origin.steps[i]));
   return fork < 0 ? steps.length : fork;
@@ -38,7 +38,8 @@ export function createRecovery(store, send, absorb) {
   async function regrow({ name, origin, label }) {
     const { setup, steps } = runs.get(name);
     const state = { ...store.state, setup, run: null };
-    const args = { name: origin ?? "", step: shared(runs.get(origin), runs.get(name)), text: label };
+    const step = origin ? shared(runs.get(origin), runs.get(name)) : 0;
+    const args = { name: origin ?? "", step, text: label };
     let reply = await send("regrow", { args }, state);
     while (!reply.problem && !reply.run) {
       store.set({ model: reply.model });
@@ -54,6 +55,14 @@ export function createRecovery(store, send, absorb) {
     return reply;
   }
 
+  /** A server with no model shows one run, which has no name. */
+  async function regrowRecording(run) {
+    const reply = await regrow({});
+    if (reply.problem) return reply;
+    store.set({ run: { ...run, id: reply.run_id } });
+    return null;
+  }
+
   /** Resolves to the reply that stopped it, or to null once all is as it was. */
   return async function recover() {
     const { run, branches } = store.state;
@@ -64,6 +73,7 @@ export function createRecovery(store, send, absorb) {
       const reply = await regrow(branch);
       if (reply.problem) return reply;
     }
+    if (!branches.length) return regrowRecording(run);
     const { name } = branches.find((branch) => branch.current);
     const reply = await send("switch", { args: { name } }, { ...store.state, run: null });
     if (reply.problem) return reply;

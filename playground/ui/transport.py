@@ -1,0 +1,45 @@
+"""The routes by which a page reaches its controller."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from playground.serving.access import body_of
+from playground.serving.refusals import Refusal
+from playground.serving.turns import Turns
+from playground.ui.shelf import Shelf
+from playground.ui.tabs import Tabs
+
+# Only a hint that the request should share a forward pass, so it need not be read as JSON yet.
+_STEP = re.compile(r'\{"action": ?"step"')
+
+
+def page_router(shelf: Shelf, turns: Turns) -> APIRouter:
+    router, tabs = APIRouter(prefix="/playground"), Tabs(shelf)
+
+    @router.post("/answer/{tab}")
+    async def answer(tab: str, request: Request) -> Response:
+        """With `?known`, a tab that the server has lost is told so, and nothing is done."""
+        turns.require_room()
+        text = (await body_of(request)).decode(errors="replace")
+        if "known" in request.query_params and tab not in tabs:
+            raise Refusal("The server no longer holds this tab's runs.", None, 410)
+        controller = tabs.controller(tab)
+        session = controller.session if _STEP.match(text) else None
+        reply = await turns.take(
+            tab, partial(controller.answer, text), [session] if session else []
+        )
+        return Response(reply, media_type="application/json")
+
+    @router.get("/others/{tab}")
+    async def others(tab: str) -> int:
+        return turns.others(tab)
+
+    @router.post("/close/{tab}", status_code=204)
+    async def close(tab: str) -> None:
+        tabs.close(tab)
+
+    return router

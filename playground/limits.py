@@ -36,7 +36,8 @@ class Limits:
 
     # Runs
     tokens: int = _limit(32_768, "The tokens that one request or command may ask for.")
-    n: int = _limit(128, "The completions that one request may ask for.")
+    n: int = _limit(128, "The completions, samples or particles that one request may ask for.")
+    searched_nodes: int = _limit(2_000, "The prefixes after which a distortion search stops.")
 
     # The server
     upload_bytes: int = _limit(64_000_000, "The size of a file, an upload or a request's body.")

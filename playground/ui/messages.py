@@ -69,6 +69,8 @@ class Arguments(BaseModel):
     after: int = -1
     offset: int = Field(default=0, ge=0)
     seed: int = 0
+    count: float | None = None
+    count_end: bool | None = None
     token_id: int | None = None
     token_ids: list[int] = []
     forced: list[int] = []

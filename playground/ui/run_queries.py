@@ -12,6 +12,7 @@ from playground.analysis.branches import compare_branches, unconstrained
 from playground.errors import InputError, RunStopped
 from playground.ui.exports import EXPORTS
 from playground.ui.questions import Question
+from playground.ui.weighing_queries import WEIGHING_QUERIES
 from playground.views.candidates import ROWS, token_of
 from playground.views.pairs import SideBySide, fork_view, replay_view
 from playground.views.prompt import prompt_tokens
@@ -101,5 +102,6 @@ RUN_QUERIES: dict[str, Callable[[Question], object]] = {
     "replay": _replay,
     "compare": _compare,
     "prompt": lambda question: prompt_tokens(question.session),
+    **WEIGHING_QUERIES,
     **{name: partial(_exported, name) for name in EXPORTS},
 }

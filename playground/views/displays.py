@@ -7,11 +7,14 @@ from typing import Any
 
 from playground.analysis.branches import Fork
 from playground.analysis.compare import Comparison
+from playground.analysis.distortion import Distortion
 from playground.analysis.export import Run, trace_of
+from playground.decoding.particles import Particles
 from playground.reasons.check import Verdict
 from playground.reasons.explain import Explanation
 from playground.trace import Step
 from playground.views import assets, candidates, numbers, steps
+from playground.views.distortion import distortion_table, particles_table
 from playground.views.engines import engine_row
 from playground.views.pairs import side_of
 from playground.views.run import engine_view, outcome_view, totals
@@ -73,3 +76,13 @@ def _fork(fork: Fork) -> str:
         for ending in (fork.first, fork.second)
     ]
     return render("fork", fork.shared, rows)
+
+
+@html_of.register
+def _distortion(found: Distortion) -> str:
+    return render("texts", distortion_table(found))
+
+
+@html_of.register
+def _particles(found: Particles) -> str:
+    return render("texts", particles_table(found))

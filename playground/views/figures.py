@@ -7,9 +7,10 @@ import html
 import plotly.graph_objects as go
 
 from playground.analysis.export import Run, trace_of
+from playground.decoding.particles import Particles
 from playground.errors import InputError
 from playground.trace import Step
-from playground.views import candidates, timeline
+from playground.views import candidates, particles, timeline
 
 # A named template would add its 7 kB to every figure in a saved notebook.
 _PLAIN = go.layout.Template(
@@ -66,3 +67,12 @@ def candidates_figure(step: Step) -> go.Figure:
         legend={"orientation": "h", "y": 1, "yanchor": "bottom"},
         margin={"t": 40, "b": 30, "l": 60, "r": 10},
     )
+
+
+def particles_figure(found: Particles) -> go.Figure:
+    """Each particle's token and weight at each step, and who was copied or dropped in between."""
+    if not isinstance(found, Particles):
+        raise InputError(
+            f"A {type(found).__name__} has no particles.", hint="Pass pg.smc(session)."
+        )
+    return go.Figure(particles.figure(found.rounds)).update_layout(template=_PLAIN)

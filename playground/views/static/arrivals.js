@@ -26,17 +26,24 @@ export function createArrivals(store, host, { enqueue, interrupt, act, askNow })
   }
 
   /** Start the typed setup, and take `tokens` again. With none, take a first step. */
-  function begin(tokens) {
+  function begin(tokens, action = "reset", extra = {}) {
     const count = tokens?.token_ids.length ?? 0;
     store.set({ retaking: count ? tokens : null });
     enqueue(async (wanted) => {
-      let going = await act("reset", wanted);
+      let going = await act(action, wanted, wanted, extra);
       for (const args of count ? retakes(tokens) : []) {
         going &&= await act("retake", wanted, wanted, { args });
       }
       // It is taken unasked so that nothing is empty, unless one is asked for meanwhile.
       if (going && !count && store.state.pending === 1) await act("step", wanted);
     }).then(() => store.state.retaking === tokens && store.set({ retaking: null }));
+  }
+
+  /** A branch of the run on show that takes `tokens` from the first step on. */
+  function branchWith(tokens, label) {
+    const { name } = store.state.branches.find((branch) => branch.current);
+    interrupt();
+    begin(tokens, "regrow", { args: { name, step: 0, text: label } });
   }
 
   function loadExample(name) {
@@ -123,5 +130,5 @@ export function createArrivals(store, host, { enqueue, interrupt, act, askNow })
     store.set({ aside: [...store.state.aside, ...aside.slice(0, -1)] });
   }
 
-  return { loadExample, openLink, openFile, openSetup, start, setAside, restoreAside };
+  return { branchWith, loadExample, openLink, openFile, openSetup, start, setAside, restoreAside };
 }

@@ -171,7 +171,7 @@ export function createDriver(store, host) {
 
     step() {
       pause();
-      enqueue((wanted) => advance(wanted, wanted));
+      return enqueue((wanted) => advance(wanted, wanted));
     },
 
     back: () => select(store.state.cursor - 1),

@@ -3,12 +3,19 @@
 import { el, part, tabs } from "../elements.js";
 import { automaton } from "./automaton.js";
 import { branches } from "./branches.js";
+import { distortion } from "./distortion.js";
 import { engines } from "./engines.js";
 import { findings } from "./findings.js";
 
 // Each is called as tab(element, { store, driver, host, signal, showCount }) on an element of its
 // own. `store.state.tab` is the name of the one on show, and setting it shows another.
-const TABS = { Findings: findings, Branches: branches, Engines: engines, Automaton: automaton };
+const TABS = {
+  Findings: findings,
+  Branches: branches,
+  Engines: engines,
+  Automaton: automaton,
+  Distortion: distortion,
+};
 
 export function dock(element, context) {
   const { store } = context;

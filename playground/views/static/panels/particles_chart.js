@@ -1,0 +1,48 @@
+// The particles' weights and resampling, in plotly. Python says what is drawn; this adds the theme.
+
+import { onResize } from "../elements.js";
+import { palette } from "../theme.js";
+import { loadPlotly } from "./timeline.js";
+
+const NARROWEST_STEP = 92; // Room for a token's label. A longer run scrolls.
+
+/** Returns the function that draws a figure, or none. */
+export function particlesChart(element, { store, host, signal }) {
+  let figure = null;
+  let plotly = null;
+
+  async function draw() {
+    const room = element.parentElement.clientWidth;
+    if (!figure || !room) return;
+    try {
+      plotly ??= await loadPlotly(host);
+    } catch {
+      element.textContent = "The chart cannot be drawn: plotly did not load.";
+      return;
+    }
+    if (signal.aborted || !figure) return;
+    const colour = palette(element);
+    const family = getComputedStyle(element).fontFamily;
+    const { data, layout } = structuredClone(figure);
+    for (const { meta, line, marker, textfont } of data) {
+      for (const paint of [line, marker, marker.line ?? {}, textfont]) paint.color = colour(meta);
+    }
+    Object.assign(layout, {
+      width: Math.max(room, NARROWEST_STEP * layout.xaxis.tickvals.length),
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      font: { family, size: 11, color: colour("quiet") },
+      dragmode: false,
+    });
+    await plotly.react(element, data, layout, { displayModeBar: false, doubleClick: false });
+  }
+
+  store.watch(({ theme }) => [theme], draw);
+  onResize(element.parentElement, signal, draw);
+  signal.addEventListener("abort", () => plotly?.purge(element));
+  return (shown) => {
+    figure = shown;
+    element.parentElement.hidden = !figure;
+    draw();
+  };
+}

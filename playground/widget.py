@@ -43,10 +43,6 @@ class Playground(anywidget.AnyWidget):
         assert self._controller.session is not None
         return self._controller.session
 
-    def refresh(self) -> None:
-        """Have every view ask for the session as it is now. Calls on the session need none."""
-        self.send({"changed": True})
-
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """Where there is no kernel, as on a course's site, the run so far stands in for it."""
         bundle = super()._repr_mimebundle_(**options)

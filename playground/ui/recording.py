@@ -40,10 +40,8 @@ class Recording:
         trace, model = self.trace, self.trace.model
         reply.run_id, reply.run = run_id, run_view(trace, self._spelt_tokens(), known)
         reply.model = ModelStatus(model.name, True, "recorded", chat=True)
-        reply.recorded = (
-            f"No model is running. These are the figures and times that {model.name} gave "
-            f"on {model.device}, in {model.dtype}."
-        )
+        where = f"{model.device}, {model.dtype}"
+        reply.recorded = f"No model is running. These figures and times were recorded on {where}."
         if not known:
             one_kind = base64.b64encode(bytes(model.vocabulary_size)).decode()
             unsorted = VocabularyMap(model.vocabulary_fingerprint, ("all tokens",), one_kind)

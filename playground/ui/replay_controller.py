@@ -123,7 +123,7 @@ class ReplayController(Controller):
         return answer
 
     def _recorded(self, setup: Setup) -> Recorded:
-        """An example that is chosen comes before a saved run, but Reset keeps what is on show."""
+        """The run on show comes first, so that Reset keeps a saved run with an example's setup."""
         shipped: Iterable[Recorded | None] = map(recorded, load_examples())
         for group in ([self._source], shipped, self._opened):
             if found := next((one for one in group if one and one.setup == setup), None):

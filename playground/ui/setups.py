@@ -12,7 +12,7 @@ from playground.constraints.choice import Choice
 from playground.constraints.schema import JsonSchema
 from playground.engines import ENGINES
 from playground.errors import InputError
-from playground.examples.engines import NAMED_ENGINES, constraint_for
+from playground.examples.engines import constraint_for
 from playground.link import SharedRun
 from playground.trace import ConstraintSource, Sampling, Trace
 from playground.ui.messages import SamplingFields, Setup
@@ -127,8 +127,6 @@ def _editable(source: ConstraintSource) -> ConstraintSource:
         raise InputError(f"This run has a constraint of the unknown kind {kind!r}.")
     if kind == "choice":
         Choice.from_json(source.source)
-    if kind == "python" and source.source not in NAMED_ENGINES:
-        constraint_for(source)
     whitespace = (source.whitespace or "flexible") if kind == "json_schema" else None
     start = (source.start or "start") if kind == "lark" else None
     any_order = source.any_order and kind == "json_schema"

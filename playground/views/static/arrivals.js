@@ -54,8 +54,8 @@ export function createArrivals(store, host, { enqueue, interrupt, act, askNow })
 
   /** A name in someone else's link or file can mean a large download, so that is asked first. */
   function withModel(name, what, go) {
-    const { choices, model } = store.state;
-    if (choices.models.includes(name) || model?.name === name) return go();
+    const { choices, model, recorded } = store.state;
+    if (recorded || choices.models.includes(name) || model?.name === name) return go();
     const text = `This ${what} uses the model ${name}, which is not in the menu.`;
     const accept = () => {
       store.set({ offer: null });

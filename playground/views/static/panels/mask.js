@@ -77,6 +77,9 @@ export function mask(element, context) {
     for (const region of regions) {
       region.width = region.canvas.clientWidth;
       region.height = region.canvas.clientHeight;
+      region.enlarged = store.state.large
+        ? region.canvas.getBoundingClientRect().width / (region.width || 1)
+        : 1;
     }
   }
 }
@@ -89,7 +92,7 @@ function regionsOf({ kinds, kind_of: kindOf }) {
     const heading = el("p", {}, el("span", {}, name), tally);
     const element = el("div", { className: "dp-region", role: "img" }, heading, canvas);
     element.dataset.kind = name;
-    return { name, ids: ids[kind], element, canvas, tally, width: 0, height: 0 };
+    return { name, ids: ids[kind], element, canvas, tally, width: 0, height: 0, enlarged: 1 };
   });
 }
 
@@ -118,7 +121,7 @@ function drawRegion(region, step, bits, colour) {
   element.ariaLabel =
     element.firstChild.title = `${name}: ${step ? `${allowed} allowed of ` : ""}${count(ids.length)} tokens`;
 
-  const scale = devicePixelRatio;
+  const scale = devicePixelRatio * region.enlarged;
   const size = { width: Math.round(width * scale), height: Math.round(height * scale) };
   if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
   const pen = canvas.getContext("2d");

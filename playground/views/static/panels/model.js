@@ -15,7 +15,8 @@ export function model(element, { store, driver }) {
       const known = status && (!chosen || status.name === chosen) ? status : null;
       const share = known?.share ?? null;
       let text = failed ? "not loaded" : "";
-      if (known?.ready) text = store.state.host === "page" ? known.message : `${known.name} · ${known.message}`;
+      const inMenu = store.state.host === "page" && !store.state.recorded;
+      if (known?.ready) text = inMenu ? known.message : `${shortName(known.name)} · ${known.message}`;
       else if (known)
         text = known.message + (share === null ? "…" : ` · ${Math.floor(share * 100)}%`);
       part(element, "status").textContent = text;

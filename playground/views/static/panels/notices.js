@@ -40,6 +40,7 @@ export function recorded(element, { store }) {
     (state) => [state.recorded],
     (origin) => {
       element.hidden = !origin;
+      element.closest(".dp").toggleAttribute("data-recorded", Boolean(origin));
       element.replaceChildren(el("strong", {}, "A recording. "), origin ?? "");
     },
   );

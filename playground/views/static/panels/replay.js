@@ -13,7 +13,8 @@ export function replay(element, context) {
   const { store, driver } = context;
   const [asking, going] = ["replay", "go"].map((name) => element.querySelector(`[name="${name}"]`));
   const isShown = (state) => isReplayable(state) && !state.pending;
-  const isWanted = (state) => stepCount(state) <= MOST_UNASKED || state.replayAsked === state.setup;
+  const isWanted = (state) =>
+    !state.recorded && (stepCount(state) <= MOST_UNASKED || state.replayAsked === state.setup);
   asking.addEventListener("click", () => store.set({ replayAsked: store.state.setup }));
   going.addEventListener("click", () => {
     element.closest(".dp").querySelector('[name="play"]').focus({ preventScroll: true });

@@ -23,7 +23,9 @@ export function sampling(element, { store, driver }) {
       for (const input of inputs) {
         if (numberIn(input) !== values[input.name]) input.value = values[input.name] ?? "";
       }
-      element.querySelector("summary span").textContent = describe(values);
+      element.querySelector("summary span").textContent = describe(
+        store.state.host === "file" ? settings : values,
+      );
     },
   );
 
@@ -42,7 +44,7 @@ function describe(values) {
     topP < 1 && `top-p ${topP}`,
     `seed ${seed}`,
   ];
-  return [...(temperature ? drawn : ["greedy"]), `up to ${limit} tokens`]
+  return [...(temperature ? drawn : ["greedy"]), limit && `up to ${limit} tokens`]
     .filter(Boolean)
     .join(" · ");
 }

@@ -84,7 +84,7 @@ export function tokenRow({ candidate, reason, rank, afterGap }, { store, driver 
     el("td", { className: "dp-verdict" }, verdict),
     el("td", {}, keyed(`follow ${token.id}`, tracker)),
   );
-  main.disabled = store.state.host === "file";
+  main.disabled = Boolean(store.state.recorded);
   if (!main.disabled) {
     row.onclick = ({ target }) =>
       open && target !== tracker ? driver.branch({ token_id: token.id }) : follow();

@@ -202,9 +202,11 @@ def compare(session: Session, engines: Iterable[str] | None = None) -> Compariso
 
 
 def _builders(constraint: Constraint) -> dict[str, Build]:
-    builders: dict[str, Build] = {name: partial(core.compile, engine=name) for name in core.ENGINES}
+    builders: dict[str, Build] = {
+        name: partial(core.compile_anew, engine=name) for name in core.ENGINES
+    }
     if isinstance(constraint, LarkCompletionEngine) and overrides(constraint, "narrow", "complete"):
-        builders[PLAIN_GRAMMAR] = lambda _, vocabulary: core.compile(
+        builders[PLAIN_GRAMMAR] = lambda _, vocabulary: core.compile_anew(
             grammar_of(constraint), vocabulary
         )
     return builders | (installed_peers() if isinstance(constraint, Declared) else {})

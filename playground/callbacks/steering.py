@@ -8,11 +8,13 @@ value are kept, as the model has chosen them, and the callback's answer governs 
 from __future__ import annotations
 
 import copy
+import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from playground.callbacks import answers
 from playground.callbacks.paths import JsonPath, read_path
@@ -23,13 +25,13 @@ from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.schema import JsonSchema
 from playground.constraints.schema.places import parts_at
 from playground.engines import csd
-from playground.engines.matcher import Matcher
+from playground.engines.matcher import Aside, Matcher
 from playground.errors import ConstraintError, EngineError, PlaygroundError
 from playground.trace import Step, bytes_of
 from playground.vocabulary import Mask, unfinished, utf8
 
 Answers = dict[tuple[str, str, str], Any]
-"""What each callback returned, by its path, the value's path and the document so far."""
+"""What each callback returned, by its path, the value's path and a hash of the document."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,24 @@ class _Hold:
     queue: tuple[int, ...] | None
 
 
+class _Opening(NamedTuple):
+    """A value that begins at byte `start`, with a callback whose path it matches."""
+
+    start: int
+    prefix: JsonPrefix
+    path: JsonPath
+    function: Callback
+
+
+class _Reading(NamedTuple):
+    """What a token does to the JSON. `closings` has the depth and the end of each value."""
+
+    token_id: int
+    prefix: JsonPrefix
+    openings: list[_Opening]
+    closings: list[tuple[int, int]]
+
+
 class Steered(Matcher):
     def __init__(
         self, inner: Matcher, schema: object, callbacks: Mapping[str, Callback], known: Answers
@@ -59,9 +79,11 @@ class Steered(Matcher):
                 )
         super().__init__(inner.vocabulary)
         self.engine, self.exact, self.notes = inner.engine, inner.exact, inner.notes
+        self.compile_seconds, self.cached = inner.compile_seconds, inner.cached
         self._inner, self._schema, self._known = inner, schema, known
         self._callbacks = [(read_path(p, schema.document), f) for p, f in callbacks.items()]
-        self._text = b""
+        self._prefix = JsonPrefix()
+        self._reading: _Reading | None = None
         self._holds: tuple[_Hold, ...] = ()
 
     @property
@@ -72,16 +94,16 @@ class Steered(Matcher):
     def queue(self) -> tuple[int, ...]:
         return self._holds[-1].queue or () if self._holds else ()
 
-    def commit(self, token_id: int) -> bool:
-        token = self.vocabulary.tokens[token_id]
-        if any(hold.queue for hold in self._holds) or not token or not self._permits(token_id):
+    def commit(self, token_id: int, aside: Aside = nullcontext) -> bool:
+        if any(hold.queue for hold in self._holds):
             return False
-        for start, prefix, (path, function) in self._openings(token):
+        for start, prefix, path, function in self._openings(token_id):
             state = State.at(prefix)
             try:
-                answer = self._ask(path, function, state)
+                answer = self._ask(path, function, state, aside)
                 if answer is not DECLINE:
-                    self._holds += (self._hold(answer, prefix, token[: start - len(self._text)]),)
+                    before = self.vocabulary.tokens[token_id][: start - self._prefix.length]
+                    self._holds += (self._hold(answer, prefix, before),)
                     return True
             except PlaygroundError as error:
                 cause = error.message.rstrip(".")
@@ -89,11 +111,8 @@ class Steered(Matcher):
         return False
 
     def callback_at(self, token_id: int) -> str | None:
-        token = self.vocabulary.tokens[token_id]
-        openings = (
-            self._openings(token) if token and not self.queue and self._permits(token_id) else []
-        )
-        return openings[0][1].path() if openings else None
+        openings = [] if self.queue else self._openings(token_id)
+        return openings[0].prefix.path() if openings else None
 
     def recall(self, steps: Sequence[Step]) -> None:
         """Take from a saved run the values that were inserted, and where callbacks declined."""
@@ -139,33 +158,45 @@ class Steered(Matcher):
         holds = self._holds
         while self.commit(token_id):
             pass
-        if not self._permits(token_id):
+        reading = self._read(token_id)
+        if reading is None or not self._holds_allow(token_id):
             self._holds = holds
             return False
-        token, before = self.vocabulary.tokens[token_id], len(self._text)
         for matcher in (self._inner, *(hold.matcher for hold in self._holds)):
             matcher.advance(token_id)
-        self._text += token
-        held, self._holds = self._holds, ()
-        closed = self._closed_since(before) if held else []
-        for hold in held:
-            if not any(depth == hold.depth and end > hold.start for depth, end in closed):
-                self._holds += (replace(hold, queue=self._rest(hold.queue, token_id)),)
+        self._prefix, self._reading = reading.prefix, None
+        self._holds = tuple(
+            replace(hold, queue=self._rest(hold.queue, token_id))
+            for hold in self._holds
+            if not any(depth == hold.depth and end > hold.start for depth, end in reading.closings)
+        )
         return True
 
-    def _closed_since(self, offset: int) -> list[tuple[int, int]]:
-        """The depth and the end of each value that has closed."""
-        found = []
+    def _read(self, token_id: int) -> _Reading | None:
+        """None if the schema refuses the token. A step asks twice, so the last is kept."""
+        if self._reading and self._reading.token_id == token_id:
+            return self._reading
+        token = self.vocabulary.tokens[token_id]
+        if not token or not self._inner._allows(token_id):
+            return None
+        openings: list[_Opening] = []
+        closings: list[tuple[int, int]] = []
+
+        def opened(prefix: JsonPrefix, start: int) -> None:
+            steps = [container.step for container in prefix.containers]
+            matching = (entry for entry in self._callbacks if entry[0].matches(steps))
+            openings.extend(_Opening(start, prefix.copy(), *entry) for entry in matching)
 
         def closed(prefix: JsonPrefix, value: Any, end: int) -> None:
-            if end > offset and prefix.expecting != "key":
-                found.append((len(prefix.containers), end))
+            if prefix.expecting != "key":
+                closings.append((len(prefix.containers), end))
 
-        read_prefix(self._text, closed)
-        return found
+        after = self._prefix.after(token, closed, opened)
+        self._reading = _Reading(token_id, after, openings, closings)
+        return self._reading
 
-    def _permits(self, token_id: int) -> bool:
-        return all(m._allows(token_id) for m in (self._inner, *(h.matcher for h in self._holds)))
+    def _holds_allow(self, token_id: int) -> bool:
+        return all(hold.matcher._allows(token_id) for hold in self._holds)
 
     def _rest(self, queue: tuple[int, ...] | None, taken: int) -> tuple[int, ...] | None:
         if not queue or queue[0] == taken:
@@ -175,25 +206,20 @@ class Steered(Matcher):
             self.vocabulary.encode_bytes(b"".join(tokens[i] for i in queue)[len(tokens[taken]) :])
         )
 
-    def _openings(self, token: bytes) -> list[tuple[int, JsonPrefix, tuple[JsonPath, Callback]]]:
-        """Each value that begins in the token, with each callback whose path it matches."""
-        found: list[tuple[int, JsonPrefix, tuple[JsonPath, Callback]]] = []
+    def _openings(self, token_id: int) -> list[_Opening]:
+        """Those of an allowed token that no callback governs yet."""
+        reading = self._read(token_id)
+        if not (reading and reading.openings and self._holds_allow(token_id)):
+            return []
         governed = {hold.start for hold in self._holds}
+        return [opening for opening in reading.openings if opening.start not in governed]
 
-        def opened(prefix: JsonPrefix, start: int) -> None:
-            if start >= len(self._text) and start not in governed:
-                steps = [container.step for container in prefix.containers]
-                matching = (entry for entry in self._callbacks if entry[0].matches(steps))
-                found.extend((start, copy.deepcopy(prefix), entry) for entry in matching)
-
-        read_prefix(self._text + token, opened=opened)
-        return found
-
-    def _ask(self, path: JsonPath, function: Callback, state: State) -> Any:
+    def _ask(self, path: JsonPath, function: Callback, state: State, aside: Aside) -> Any:
         key = _key(path, state)
         if key not in self._known:
             try:
-                answer = function(state)
+                with aside():
+                    answer = function(state)
                 # A copy, since the function may go on to change the list that it returned.
                 self._known[key] = (
                     copy.deepcopy(answer) if isinstance(answer, dict | list) else answer
@@ -207,7 +233,7 @@ class Steered(Matcher):
     def _hold(self, answer: Any, prefix: JsonPrefix, before: bytes) -> _Hold:
         depth, vocabulary = len(prefix.containers), self.vocabulary
         options = parts_at(self._schema.document, prefix, depth)
-        part = unfinished(self._text)
+        part = unfinished(self._prefix.partial)
         opening, queue = (part + before).decode(), None
         if isinstance(answer, Constraint | re.Pattern) or type(answer).__module__.startswith(
             "outlines"
@@ -223,8 +249,8 @@ class Steered(Matcher):
                 )
         matcher = csd.build(Lowered(syntax), vocabulary)
         matcher.take_bytes(part)
-        return _Hold(prefix.path(), len(self._text) + len(before), depth, matcher, queue)
+        return _Hold(prefix.path(), self._prefix.length + len(before), depth, matcher, queue)
 
 
 def _key(path: JsonPath, state: State) -> tuple[str, str, str]:
-    return path.text, state.path, json.dumps(state.document)
+    return path.text, state.path, hashlib.sha256(json.dumps(state.document).encode()).hexdigest()

@@ -10,8 +10,15 @@ from typing import Any, Literal
 
 from playground.bounds.deadline import tick
 
-_TOKEN = re.compile(rb'\s+|[][{}:,]|"(?:[^"\\]|\\.)*(?:(?P<closed>")|\\)?|[^][{}:,"\s]+', re.DOTALL)
+_TOKEN = re.compile(
+    rb'\s+|[][{}:,]|"(?:[^"\\]++|\\.)*+(?:(?P<closed>")|\\)?|[^][{}:,"\s]+', re.DOTALL
+)
+_WORDS = b"true", b"false", b"null"
 Expecting = Literal["value", "key", "colon", "separator", "end"]
+Closed = Callable[["JsonPrefix", Any, int], None]
+"""Hears of each name and value before it is stored, with how many bytes it took to close."""
+Opened = Callable[["JsonPrefix", int], None]
+"""Hears of each value before it is read, with the offset of its first byte."""
 
 
 @dataclass
@@ -33,10 +40,47 @@ class JsonPrefix:
     containers: list[Container] = field(default_factory=list)
     expecting: Expecting = "value"
     partial: bytes = b""
+    length: int = 0
 
     def path(self, depth: int | None = None) -> str:
         """The JSONPath of the value that is being written, or of the container at `depth`."""
         return "$" + "".join(_step(container.step) for container in self.containers[:depth])
+
+    def copy(self) -> JsonPrefix:
+        """It shares the values that have closed, which nothing changes."""
+        containers = [Container(c.members.copy(), c.key) for c in self.containers]
+        return JsonPrefix(containers, self.expecting, self.partial, self.length)
+
+    def after(
+        self, data: bytes, closed: Closed | None = None, opened: Opened | None = None
+    ) -> JsonPrefix:
+        """Where the text stands after more bytes, with which it must still begin some JSON text."""
+        text, offset = self.partial + data, self.length - len(self.partial)
+        if self.partial.startswith(b'"') and b'"' not in data:
+            return JsonPrefix(self.containers, self.expecting, text, offset + len(text))
+        state = self.copy()
+        state.partial, state.length = b"", offset + len(text)
+        for match in _TOKEN.finditer(text):
+            tick()
+            token, start, end = match[0], offset + match.start(), offset + match.end()
+            if token.isspace():
+                continue
+            if opened and state.expecting == "value" and token != b"]" and start >= self.length:
+                opened(state, start)
+            if token in (b"{", b"["):
+                state.containers.append(Container({} if token == b"{" else []))
+                state.expecting = "key" if token == b"{" else "value"
+            elif token in (b"}", b"]"):
+                state.expecting = "value"
+                state._close(state.containers.pop().members, end, closed)
+            elif token in (b":", b","):
+                in_object = isinstance(state.containers[-1].members, dict)
+                state.expecting = "key" if token == b"," and in_object else "value"
+            elif end == state.length and not match["closed"] and token not in _WORDS:
+                state.partial = token
+            else:
+                state._close(json.loads(token), end + (token[:1] in b"-0123456789"), closed)
+        return state
 
     def finish(self, value: Any) -> None:
         self.partial, self.expecting = b"", "separator" if self.containers else "end"
@@ -47,52 +91,20 @@ class JsonPrefix:
             else:
                 members[self.containers[-1].key or ""] = value
 
+    def _close(self, value: Any, end: int, closed: Closed | None) -> None:
+        if closed:
+            closed(self, value, end)
+        if self.expecting == "key":
+            self.containers[-1].key, self.expecting = value, "colon"
+        else:
+            self.finish(value)
+
 
 def read_prefix(
-    text: bytes,
-    closed: Callable[[JsonPrefix, Any, int], None] | None = None,
-    opened: Callable[[JsonPrefix, int], None] | None = None,
+    text: bytes, closed: Closed | None = None, opened: Opened | None = None
 ) -> JsonPrefix:
-    """The text must begin some JSON text.
-
-    `closed` hears of each name and value before it is stored, with how many bytes it took to close.
-    `opened` hears of each value before it is read, with the offset of its first byte.
-    """
-    state = JsonPrefix()
-
-    def finish(value: Any, end: int) -> None:
-        if closed:
-            closed(state, value, end)
-        if state.expecting == "key":
-            state.containers[-1].key, state.expecting = value, "colon"
-        else:
-            state.finish(value)
-
-    for match in _TOKEN.finditer(text):
-        tick()
-        token = match[0]
-        if token.isspace():
-            continue
-        if opened and state.expecting == "value" and token != b"]":
-            opened(state, match.start())
-        if token in (b"{", b"["):
-            state.containers.append(Container({} if token == b"{" else []))
-            state.expecting = "key" if token == b"{" else "value"
-        elif token in (b"}", b"]"):
-            state.expecting = "value"
-            finish(state.containers.pop().members, match.end())
-        elif token in (b":", b","):
-            in_object = isinstance(state.containers[-1].members, dict)
-            state.expecting = "key" if token == b"," and in_object else "value"
-        elif (
-            match.end() == len(text)
-            and not match["closed"]
-            and token not in (b"true", b"false", b"null")
-        ):
-            state.partial = token
-        else:
-            finish(json.loads(token), match.end() + (token[:1] in b"-0123456789"))
-    return state
+    """The text must begin some JSON text."""
+    return JsonPrefix().after(text, closed, opened)
 
 
 def _step(step: str | int) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,8 @@ import numpy as np
 from playground.errors import TokenRejected
 from playground.trace import Step
 from playground.vocabulary import Mask, Vocabulary, pack, quoted
+
+Aside = Callable[[], AbstractContextManager[object]]
 
 
 class Matcher(ABC):
@@ -90,8 +93,11 @@ class Matcher(ABC):
         """With callbacks: the tokens that are to be inserted next."""
         return ()
 
-    def commit(self, token_id: int) -> bool:
-        """With callbacks: if the token would begin one's value, ask it and mask by its answer."""
+    def commit(self, token_id: int, aside: Aside = nullcontext) -> bool:
+        """With callbacks: if the token would begin one's value, ask it and mask by its answer.
+
+        The callback runs inside `aside()`, so that a step can leave its time out.
+        """
         return False
 
     def callback_at(self, token_id: int) -> str | None:

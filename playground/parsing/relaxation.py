@@ -48,15 +48,18 @@ class _LateKeywords:
     def __init__(self, schema: JsonSchema) -> None:
         from playground.constraints.schema import late  # It imports jsonschema.
 
-        self._schema, self._late = schema, late
+        self._check, self._may_close = (
+            late.LateCheck(schema.document, schema.any_order),
+            late.MAY_CLOSE,
+        )
         self.syntax = schema.syntax
         self.constructs = tuple(dict.fromkeys(keyword for _, keyword in schema.late_keywords))
 
     def fault(self, text: bytes, checked: int) -> str | None:
-        return self._late.late_fault(self._schema.document, text, checked, self._schema.any_order)
+        return self._check.fault(text, checked)
 
     def may_fault(self, token: bytes) -> bool:
-        return bool(self._late.MAY_CLOSE.search(token))
+        return bool(self._may_close.search(token))
 
 
 class _WiderPatterns:

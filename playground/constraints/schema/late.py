@@ -5,38 +5,47 @@ from __future__ import annotations
 import re
 from typing import Any
 
-import jsonschema
-
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.schema.document import Document
 from playground.constraints.schema.places import objection, parts_at, shapes_holding
+from playground.constraints.schema.validation import identity
 
 # A value closes on its last character, or a number on the one after it.
 MAY_CLOSE = re.compile(rb'[]"},el\s]')
-_UNIQUE = jsonschema.Draft202012Validator({"uniqueItems": True})
 
 
-def late_fault(document: Document, text: bytes, checked: int, any_order: bool) -> str | None:
-    """What is wrong with a value that closes after the first `checked` bytes, if anything."""
-    if not MAY_CLOSE.search(text, checked):
-        return None
-    # What a dynamic reference means depends on the way to it, so only the root can be judged.
-    dynamic = any(
-        part.keywords.keys() & {"$dynamicRef", "$recursiveRef"} for part in document.parts
-    )
-    faults: list[str | None] = []
+class LateCheck:
+    def __init__(self, document: Document, any_order: bool) -> None:
+        self._document, self._any_order = document, any_order
+        # What a dynamic reference means depends on the way to it, so only the root can be judged.
+        self._dynamic = any(
+            part.keywords.keys() & {"$dynamicRef", "$recursiveRef"} for part in document.parts
+        )
+        self._last = b"", JsonPrefix()  # A run goes on from here, and need not be read again.
 
-    def closed(state: JsonPrefix, value: Any, end: int) -> None:
-        if end <= checked or any(faults):
-            return
-        if state.expecting == "key":
-            repeated = any_order and value in state.containers[-1].members
-            faults.append(f"the property {value!r} is already written" if repeated else None)
-        elif not (dynamic and state.containers):
-            faults.append(_fault(document, state, value))
+    def fault(self, text: bytes, checked: int) -> str | None:
+        """What is wrong with a value that closes after the first `checked` bytes, if anything."""
+        if not MAY_CLOSE.search(text, checked):
+            return None
+        faults: list[str | None] = []
 
-    read_prefix(text, closed)
-    return next(filter(None, faults), None)
+        def closed(state: JsonPrefix, value: Any, end: int) -> None:
+            if any(faults):
+                return
+            if state.expecting == "key":
+                repeated = self._any_order and value in state.containers[-1].members
+                faults.append(f"the property {value!r} is already written" if repeated else None)
+            elif not (self._dynamic and state.containers):
+                faults.append(_fault(self._document, state, value))
+
+        self._prefix(text[:checked]).after(text[checked:], closed)
+        return next(filter(None, faults), None)
+
+    def _prefix(self, text: bytes) -> JsonPrefix:
+        read, prefix = self._last
+        prefix = prefix.after(text[len(read) :]) if text.startswith(read) else read_prefix(text)
+        self._last = text, prefix
+        return prefix
 
 
 def _fault(document: Document, state: JsonPrefix, value: Any) -> str | None:
@@ -46,6 +55,6 @@ def _fault(document: Document, state: JsonPrefix, value: Any) -> str | None:
     if depth and isinstance(items := state.containers[-1].members, list):
         arrays = shapes_holding(parts_at(document, state, depth - 1), state.containers[-1])
         unique = arrays and all(any(shape.values("uniqueItems")) for shape in arrays)
-        if unique and not _UNIQUE.is_valid([*items, value]):
+        if unique and value in items and identity(value) in map(identity, items):
             return f"the value at {state.path()} repeats an item, against uniqueItems"
     return None

@@ -1,0 +1,152 @@
+"""Read a list of tools: OpenAI's format, bare schemas, or typed Python functions."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, get_type_hints
+
+from playground.constraints.json_text import item_spans, read_json, span_of
+from playground.constraints.schema import JsonSchema
+from playground.errors import ConstraintError, line_and_column
+
+_EXAMPLE = 'Write each as {"type": "function", "function": {"name": "…", "parameters": {…}}}.'
+_NAME = re.compile(r"[\w.:/-]+(?: [\w.:/-]+)*")
+_NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
+_PARAMETERS = ("parameters", "input_schema", "inputSchema")
+_SCHEMA_KEYS = {"title", "properties", "$ref", "$schema"}
+_KEY = re.compile(r'"[^"]*"\s*:\s*')
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`definition` is in OpenAI's format. `span` and the places in `schema` are in the list's text."""
+
+    name: str
+    definition: dict[str, Any]
+    schema: JsonSchema
+    span: tuple[int, int]
+
+
+def source_of(tools: object) -> str:
+    """The list as JSON text. Functions and pydantic models are written in OpenAI's format."""
+    if isinstance(tools, str):
+        return tools
+    if not isinstance(tools, Sequence):
+        raise ConstraintError(f"tools: must be a list, not a {type(tools).__name__}.", hint=_EXAMPLE)
+    entries = []
+    for index, tool in enumerate(tools):
+        try:
+            entries.append(_as_data(tool))
+            json.dumps(entries[-1], allow_nan=False)
+        except Exception as error:  # Reading a function's annotations runs the user's code.
+            raise ConstraintError(f"tools[{index}]: cannot be written as JSON: {error}") from error
+    return json.dumps(entries, indent=2, ensure_ascii=False)
+
+
+def read_tools(source: str) -> dict[str, Tool]:
+    entries = read_json(source, "list of tools")
+    if not isinstance(entries, list) or not entries:
+        raise ConstraintError("tools: must be a list of at least one tool.", hint=_EXAMPLE)
+    tools: dict[str, Tool] = {}
+    for index, (entry, span) in enumerate(zip(entries, item_spans(source), strict=True)):
+        try:
+            tool = _tool(entry, source, span)
+            if tools.setdefault(tool.name, tool) is not tool:
+                raise ConstraintError(f"there is already a tool called {tool.name!r}.")
+        except ConstraintError as error:
+            place = (error.line, error.column) if error.line else line_and_column(source, span[0])
+            message = f"tools[{index}]: {error.message}"
+            raise type(error)(message, line=place[0], column=place[1], hint=error.hint) from None
+    return tools
+
+
+def _tool(entry: Any, source: str, span: tuple[int, int]) -> Tool:
+    if not isinstance(entry, dict):
+        raise ConstraintError("a tool is an object.", hint=_EXAMPLE)
+    wrapped = isinstance(entry.get("function"), dict)
+    function, path = (entry["function"], ["function"]) if wrapped else (entry, [])
+    if entry.get("type", "function") not in ("function", "object"):
+        raise ConstraintError(f"the type {entry['type']!r} is not supported.", hint=_EXAMPLE)
+    key = next((key for key in _PARAMETERS if function.get(key) is not None), None)
+    bare = key is None and not wrapped and bool(entry.keys() & _SCHEMA_KEYS)
+    name = function.get("name", function.get("title") if bare else None)
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        what = "it has no name" if name is None else f"{name!r} cannot be a name"
+        hint = 'Use letters, digits, "_" and "-". A bare schema is named by its "title".'
+        raise ConstraintError(f"{what}.", hint=hint)
+    start, end = span
+    if key is not None:
+        first, last = span_of(source[start:end], [*path, key])
+        colon = _KEY.match(source, start + first)
+        assert colon is not None
+        start, end = colon.end(), start + last
+    if bare:
+        function = {"name": name, **_only(entry, "description"), "parameters": entry}
+    elif key != "parameters":
+        others = {k: v for k, v in function.items() if k not in _PARAMETERS}
+        function = others | {"parameters": function[key] if key else _NO_ARGUMENTS}
+    if not isinstance(function["parameters"], dict):
+        raise ConstraintError(f"the parameters of {name} must be a schema, written as an object.")
+    # Blanks stand for the text before the schema, so that its places are those of the whole list.
+    blanks = "\n".join(" " * len(line) for line in source[:start].split("\n"))
+    given = function["parameters"] and (bare or key)
+    schema = JsonSchema(blanks + source[start:end] if given else _NO_ARGUMENTS)
+    function = {k: v for k, v in function.items() if k != "type"}
+    return Tool(name, {"type": "function", "function": function}, schema, span)
+
+
+def _only(entry: Mapping[str, Any], key: str) -> dict[str, Any]:
+    return {key: entry[key]} if key in entry else {}
+
+
+def _as_data(tool: Any) -> Any:
+    if isinstance(tool, JsonSchema):
+        return tool.schema
+    if isinstance(tool, type) and hasattr(tool, "model_json_schema"):
+        return _definition(tool.__name__, tool.model_json_schema())
+    if hasattr(tool, "model_dump"):  # A tool object of a client's library.
+        return tool.model_dump(exclude_none=True)
+    return _of_function(tool) if callable(tool) else tool
+
+
+def _of_function(function: Callable[..., Any]) -> dict[str, Any]:
+    """The signature gives the schema, and the docstring the descriptions."""
+    from pydantic import ConfigDict, Field, create_model
+
+    hints = get_type_hints(function, include_extras=True)
+    summary, described = _docstring(inspect.getdoc(function) or "")
+    fields: dict[str, Any] = {}
+    for number, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
+        if name not in hints:
+            raise TypeError(f"the parameter {name} of {function.__name__} has no type annotation.")
+        default = ... if parameter.default is parameter.empty else parameter.default
+        # Under an alias, a parameter may have a name that a pydantic model keeps for itself.
+        field = Field(alias=name, **({"description": described[name]} if name in described else {}))
+        fields[f"field{number}"] = Annotated[hints[name], field], default
+    model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+    schema = model.model_json_schema() | ({"description": summary} if summary else {})
+    for member in schema["properties"].values():
+        member.pop("title", None)
+    return _definition(function.__name__, schema)
+
+
+def _definition(name: str, schema: dict[str, Any]) -> dict[str, Any]:
+    parameters = {k: v for k, v in schema.items() if k not in ("title", "description")}
+    function = {"name": name, **_only(schema, "description"), "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def _docstring(text: str) -> tuple[str, dict[str, str]]:
+    """The text before the sections, and each parameter's text from `Args:` or `:param`."""
+    summary = re.split(r"^(?:Args|Arguments|Returns|Raises):$|^:\w+", text, flags=re.M)[0]
+    section = re.search(r"^Arg(?:ument)?s:\n((?:[ \t].*\n?|\n)*)", text, re.M)
+    listed = inspect.cleandoc("\n" + section[1]) if section else ""
+    entries = re.findall(r"^(\w+)(?: \(.*?\))?:(.*(?:\n .*)*)", listed, re.M)
+    entries += re.findall(r"^:param (\w+):(.*(?:\n .*)*)", text, re.M)
+    return summary.strip(), {name: " ".join(words.split()) for name, words in entries}

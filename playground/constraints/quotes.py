@@ -1,0 +1,96 @@
+"""Constraints made from documents: cite only their titles, and quote only what they contain."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from playground.constraints.base import Constraint
+from playground.constraints.json_text import read_json
+from playground.constraints.regex import Regex
+from playground.documents import Document, checked_documents
+from playground.errors import ConstraintError, InputError
+from playground.limits import limits
+from playground.trace import ConstraintSource
+
+CURLY_QUOTES = "“”"
+
+
+class Citations(Regex):
+    """Free text in which square brackets hold only a document's title, as in `[Handbook]`.
+
+    With `required`, the text cannot end before it has cited one.
+    """
+
+    def __init__(self, documents: object, *, required: bool = False) -> None:
+        citation = citation_pattern(_some(documents))
+        super().__init__(rf"[^\[\]]*(?:{citation}[^\[\]]*){'+' if required else '*'}")
+
+
+class Quotes(Constraint):
+    """One passage of a document, letter for letter.
+
+    With `prose`, free text in which `"…"` holds only such a passage, and `[…]` only a title.
+    """
+
+    validator = "a search of the documents"
+
+    def __init__(self, documents: object, *, prose: bool = False) -> None:
+        self.documents, self.prose = _some(documents), bool(prose)
+        self.source = json.dumps(self.documents, indent=2, ensure_ascii=False)
+        what = f"The documents to quote have {len(self.source):,} characters"
+        limits.check("constraint_characters", len(self.source), what, ConstraintError)
+        if not any(document["text"] for document in self.documents):
+            raise ConstraintError("The documents hold no text to quote.")
+
+    @staticmethod
+    def from_json(source: str, prose: bool) -> Quotes:
+        """Keeps the text as it was typed, so that messages can point into it."""
+        quotes = Quotes(read_json(source, "list of documents"), prose=prose)
+        quotes.source = source
+        return quotes
+
+    @property
+    def between_quotes(self) -> str:
+        """The regex of prose that holds no quotation."""
+        return rf'(?:[^"\[\]{CURLY_QUOTES}]|{citation_pattern(self.documents)})*'
+
+    def describe(self) -> ConstraintSource:
+        return ConstraintSource("quotes", self.source, style="prose" if self.prose else "passage")
+
+    def fault(self, text: str) -> str | None:
+        passages, end = [] if self.prose else [text], 0
+        piece = re.compile(f'{self.between_quotes}(?:"([^"]*)")?')
+        while self.prose and end < len(text):
+            if not (match := piece.match(text, end)) or match.end() == end:
+                return f"The mark at position {end} begins neither a title nor a closed quotation."
+            passages += [] if match[1] is None else [match[1]]
+            end = match.end()
+        for passage in passages:
+            if not passage or not any(passage in document["text"] for document in self.documents):
+                return f"{passage[:60]!r} is no passage of a document."
+        return None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Quotes) and self.describe() == other.describe()
+
+    def __hash__(self) -> int:
+        return hash(self.describe())
+
+    def __repr__(self) -> str:
+        return f"Quotes({len(self.documents)} documents, prose={self.prose})"
+
+
+def citation_pattern(documents: list[Document]) -> str:
+    titles = dict.fromkeys(re.sub(r"[][\\^$.|?*+(){}]", r"\\\g<0>", d["title"]) for d in documents)
+    return rf"\[(?:{'|'.join(titles)})\]"
+
+
+def _some(documents: object) -> list[Document]:
+    try:
+        checked = checked_documents(documents)
+    except InputError as error:
+        raise ConstraintError(error.message, hint=error.hint) from None
+    if not checked:
+        raise ConstraintError("documents: at least one is needed.")
+    return checked

@@ -9,8 +9,10 @@ from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
 from playground.constraints.completion import Adopted
 from playground.constraints.grammar import Grammar
+from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.constraints.tools import ToolCalls
 from playground.errors import ConstraintError
 from playground.trace import ConstraintSource
 
@@ -27,6 +29,12 @@ def from_source(source: ConstraintSource) -> Constraint:
             return Grammar(source.source, source.start or "start")
         case "choice":
             return Choice.from_json(source.source)
+        case "quotes":
+            return Quotes.from_json(source.source, prose=source.style == "prose")
+        case "tools":
+            choice = {"name": source.tool_name} if source.tool_name else source.tool_choice
+            answer = source.answer and from_source(source.answer)
+            return ToolCalls(source.source, choice, source.parallel, answer, source.style)
     raise ConstraintError(f"A constraint of the kind {source.kind!r} cannot be made from text.")
 
 

@@ -13,6 +13,10 @@ from playground.constraints.grammar import Grammar
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.engines.cache import compiled_for
+from playground.constraints.quotes import Quotes
+from playground.constraints.schema import JsonSchema
+from playground.constraints.tools import ToolCalls
+from playground.engines import calls
 from playground.engines.inexact import InexactMatcher
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, InputError, UnsupportedConstraint
@@ -26,6 +30,7 @@ ENGINES = {
     **({"xgrammar": "playground.engines.xgrammar"} if find_spec("xgrammar") else {}),
 }
 """Each module has `build(constraint, vocabulary)`, which is exact or raises."""
+_WRITTEN_OUT = (Regex, Choice, JsonSchema, Grammar)  # A source says all, and can be a key.
 _LEAST_BYTES, _BYTES_A_CHARACTER = 1_000_000, 200  # What a compiled constraint holds, roughly.
 
 
@@ -43,7 +48,8 @@ def compile(constraint: object, vocabulary: Vocabulary, engine: str = "auto") ->
             hint="Pass model.vocabulary, or load_vocabulary(name).",
         )
     checked = as_constraint(constraint)
-    if type(checked) not in (Regex, Choice, JsonSchema, Grammar):  # Only a source says all.
+    only_calls = isinstance(checked, ToolCalls) and not checked.branches
+    if type(checked) not in _WRITTEN_OUT and not only_calls:
         return compile_anew(checked, vocabulary, engine)
     cache, key = compiled_for(vocabulary), (checked.describe(), engine)
     if (matcher := cache.get(key)) is None:
@@ -57,7 +63,9 @@ def compile_anew(constraint: Constraint, vocabulary: Vocabulary, engine: str = "
     """As `compile`, with no cache."""
     lowered_before = constraint.lowering_seconds
     with constraint.deadline("Compiling") as deadline:
-        if engine == "auto":
+        if isinstance(constraint, ToolCalls):
+            matcher = calls.build(constraint, vocabulary, engine, compile)
+        elif engine == "auto":
             matcher = _auto(constraint, vocabulary)
         else:
             matcher = _build(engine, constraint, vocabulary)
@@ -76,7 +84,8 @@ def _build(engine: str, constraint: Constraint, vocabulary: Vocabulary) -> Match
 def _auto(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
     """The first engine that is exact, else an inexact matcher. Its first note says why."""
     if not isinstance(constraint, Declared):
-        return _noted(_build("csd", constraint, vocabulary), "only it runs completion engines.")
+        job = "searches documents" if isinstance(constraint, Quotes) else "runs completion engines"
+        return _noted(_build("csd", constraint, vocabulary), f"only it {job}.")
     if relaxation := relaxation_of(constraint):
         if relaxation.syntax.is_empty:
             raise constraint.unsatisfiable()

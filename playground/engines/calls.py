@@ -38,14 +38,18 @@ def build(calls: ToolCalls, vocabulary: Vocabulary, engine: str, compile: Compil
         from playground.constraints.tools.lowering import lowered  # It imports jsonschema.
 
         named, masked, stand_ins = views
-        inner = compile(Lowered(lowered(calls, stand_ins)[0]), masked, engine)
+        inner = compile(_Calls(lowered(calls, stand_ins)[0]), masked, engine)
         matcher: Matcher = Either([inner], named)
     else:
-        matcher = compile(Lowered(syntax), vocabulary, engine)
+        matcher = compile(_Calls(syntax), vocabulary, engine)
     if relaxation:
         matcher = InexactMatcher(calls, relaxation, matcher)
         matcher.notes = (f"auto chose {matcher.engine}: no engine is exact here.", *matcher.notes)
     return matcher
+
+
+class _Calls(Lowered):
+    noun = ToolCalls.noun
 
 
 class Either(Matcher):

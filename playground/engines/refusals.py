@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from playground.constraints.base import Constraint, Declared
+from playground.constraints.quotes import Quotes
 from playground.constraints.schema import JsonSchema
 from playground.constraints.syntax import Syntax
+from playground.constraints.tools import ToolCalls
 from playground.errors import UnsupportedConstraint
 from playground.patterns import tree
 from playground.patterns.flatten import flatten
@@ -20,9 +22,12 @@ def refusal(engine: str, what: str, why: str, line: int | None = None) -> Unsupp
 
 def regular_syntax(engine: str, constraint: Constraint) -> Syntax:
     """The constraint's syntax, if an automaton can follow each of its terminals."""
+    if isinstance(constraint, Quotes):
+        raise refusal(engine, "quotes from documents", "only csd searches them while it masks")
     if not isinstance(constraint, Declared):
         raise refusal(engine, "a completion engine", "only csd calls Python while it masks")
-    for part, keyword in constraint.late_keywords if isinstance(constraint, JsonSchema) else ():
+    late = constraint.late_keywords if isinstance(constraint, JsonSchema | ToolCalls) else ()
+    for part, keyword in late:
         message = f"{engine} cannot take {keyword} at {part.pointer()}: no mask is exact for it."
         hint = "The engine auto takes it, and checks it as each value closes."
         raise part.error(keyword, message, hint, UnsupportedConstraint)

@@ -13,6 +13,7 @@ from playground.constraints.base import Declared
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.constraints.syntax import Syntax
+from playground.constraints.tools import ToolCalls
 from playground.limits import limits
 from playground.patterns import tree
 from playground.patterns.matching import backtracking
@@ -40,6 +41,8 @@ def relaxation_of(constraint: Declared) -> Relaxation | None:
     """None if the constraint's own syntax is exact."""
     if isinstance(constraint, JsonSchema):
         return _LateKeywords(constraint) if constraint.late_keywords else None
+    if isinstance(constraint, ToolCalls):
+        return _LateArguments(constraint) if constraint.late_keywords else None
     irregular = any(t.irregular_construct for t in constraint.syntax.terminals.values())
     return _WiderPatterns(constraint) if irregular else None
 
@@ -60,6 +63,28 @@ class _LateKeywords:
 
     def may_fault(self, token: bytes) -> bool:
         return bool(self._may_close.search(token))
+
+
+class _LateArguments:
+    def __init__(self, calls: ToolCalls) -> None:
+        from playground.constraints.schema import late  # It imports jsonschema.
+
+        self._calls, self._late = calls, late
+        self.syntax = calls.syntax
+        self.constructs = tuple(dict.fromkeys(keyword for _, keyword in calls.late_keywords))
+
+    def fault(self, text: bytes, checked: int) -> str | None:
+        written = text.decode(errors="surrogateescape")
+        found = self._calls.scan(written)
+        for call in found.calls if found else ():
+            start, end = (len(written[:at].encode(errors="surrogateescape")) for at in (call.start, call.end))
+            document = self._calls.tools[call.name].schema.document
+            if fault := self._late.late_fault(document, text[start:end], checked - start, False):
+                return f"in the arguments of {call.name}, {fault}"
+        return None
+
+    def may_fault(self, token: bytes) -> bool:
+        return bool(self._late.MAY_CLOSE.search(token))
 
 
 class _WiderPatterns:

@@ -6,6 +6,7 @@ import threading
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 
 from playground.bounds.cached import cached_property
@@ -13,16 +14,20 @@ from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
 from playground.constraints.completion import CompletionEngine
 from playground.constraints.grammar import Grammar
+from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.errors import OverLimit
+from playground.constraints.tools import ToolCalls
 from playground.parsing.lark_engine import first_point
+from playground.parsing.passages import Passages
 from playground.parsing.points import Follower
 from playground.parsing.recogniser import Recogniser
 from playground.parsing.relaxation import Relaxation, relaxation_of
 from playground.reasons.choice import ChoiceNarrator
 from playground.reasons.completion import CompletionNarrator
 from playground.reasons.grammar import GrammarNarrator
+from playground.reasons.quotes import QuoteNarrator
 from playground.reasons.reason import Narrator, Reason
 from playground.reasons.regex import RegexNarrator
 from playground.reasons.tracker import Tracker
@@ -41,6 +46,8 @@ class Judge:
             self.tracker = Tracker(lambda: Recogniser(syntax))
             if not self.tracker.reader.start:
                 raise constraint.unsatisfiable()
+        elif isinstance(constraint, Quotes):
+            self.tracker = Tracker(lambda: Passages(constraint))
         else:
             assert isinstance(constraint, CompletionEngine)
             self.tracker = Tracker(lambda: Follower(*first_point(constraint)))
@@ -66,10 +73,20 @@ class Judge:
                 return GrammarNarrator(self.constraint, self.tracker)
             case CompletionEngine():
                 return CompletionNarrator(self.constraint, self.tracker)
+            case Quotes():
+                return QuoteNarrator(self.constraint, self.tracker)
+            case ToolCalls():
+                from playground.reasons.calls import CallNarrator  # It imports jsonschema.
+
+                return CallNarrator(self.constraint)
         from playground.reasons.schema import SchemaNarrator  # It imports jsonschema.
 
         assert isinstance(self.constraint, JsonSchema)
         return SchemaNarrator(self.constraint)
+
+    def branch(self, prefix: bytes) -> Judge:
+        """The judge whose `tracker` follows a text that begins so."""
+        return self
 
     def active(self, prefix: bytes) -> Reason:
         with self.asked():
@@ -99,10 +116,52 @@ class Judge:
             return Reason(fault.rstrip(".")) if fault else None
 
 
+class _EitherJudge(Judge):
+    """For tools with an answer's constraint. It has no tracker of its own."""
+
+    def __init__(self, calls: ToolCalls) -> None:
+        self.constraint, self._answer = calls, calls.answer
+        self._judges = [judge_for(branch) for branch in calls.branches]
+
+    def branch(self, prefix: bytes) -> Judge:
+        return self._open(prefix)[-1]
+
+    def active(self, prefix: bytes) -> Reason:
+        return self._joined([(judge, judge.active(prefix)) for judge in self._open(prefix)[-1:]])
+
+    def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
+        found = []
+        for judge in self._open(prefix):
+            if (refusal := judge.refusal(prefix, data)) is None:
+                return None
+            found.append((refusal[0], judge, refusal[1]))
+        last = max(count for count, _, _ in found)
+        return last, self._joined([(judge, why) for count, judge, why in found if count == last])
+
+    def refusal_to_end(self, text: bytes) -> Reason | None:
+        judges = self._open(text)
+        found = [(judge, why) for judge in judges if (why := judge.refusal_to_end(text))]
+        return self._joined(found) if len(found) == len(judges) else None
+
+    def _open(self, prefix: bytes) -> list[Judge]:
+        return [judge for judge in self._judges if not judge.refusal(b"", prefix)]
+
+    def _joined(self, reasons: list[tuple[Judge, Reason]]) -> Reason:
+        judge, reason = reasons[-1]
+        if judge.constraint != self._answer:
+            return reason
+        nor = ", and it begins no call" if len(reasons) > 1 else ""
+        # Its spans are places in the answer's source, which is not this constraint's.
+        return replace(reason, text=f"in the answer, {reason.text}{nor}", spans=())
+
+
 def judge_for(constraint: Constraint) -> Judge:
     """The last few are kept. A completion engine's code may have changed, so its judge is not."""
     with constraint.deadline("Compiling"):
-        return _remembered(constraint) if isinstance(constraint, Declared) else Judge(constraint)
+        if isinstance(constraint, ToolCalls) and constraint.branches:
+            return _EitherJudge(constraint)
+        is_code = isinstance(constraint, CompletionEngine)
+        return Judge(constraint) if is_code else _remembered(constraint)
 
 
 _remembered = lru_cache(maxsize=8)(Judge)

@@ -8,8 +8,10 @@ from functools import lru_cache
 from playground.bounds.deadline import tick
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.convert import as_constraint
+from playground.constraints.quotes import Quotes
 from playground.constraints.syntax import Syntax
 from playground.errors import OverLimit
+from playground.constraints.tools import ToolCalls
 from playground.parsing.byte_table import DEAD
 from playground.parsing.points import Place
 from playground.parsing.relaxation import cover
@@ -36,6 +38,9 @@ _PREFERRED = tuple(
 def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]:
     """Up to `count` different accepted texts. Fewer if more are too hard to hit."""
     checked, rng = as_constraint(constraint), random.Random(seed)
+    if isinstance(checked, ToolCalls) and checked.branches:
+        texts = [t for branch in checked.branches for t in sample_texts(branch, count, seed)]
+        return rng.sample(texts, min(count, len(texts)))
     found: dict[str, None] = {}
     with checked.deadline("Finding texts for"):
         judge_for(checked)  # This raises if nothing satisfies it.
@@ -44,7 +49,10 @@ def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]
             for _ in range(_ATTEMPTS_EACH * count):
                 if len(found) >= count:
                     break
-                text = deriver.text() if deriver else _walk(checked, rng)
+                if isinstance(checked, Quotes):
+                    text: str | None = _quotation(checked, rng)
+                else:
+                    text = deriver.text() if deriver else _walk(checked, rng)
                 if text is not None and text not in found and check(checked, text).ok:
                     found[text] = None
         except OverLimit:
@@ -163,6 +171,14 @@ def _written(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str
         turns = rng.randint(node.least, min(node.least + 4, node.most or node.least + 4))
         parts *= min(turns, _LONGEST)
     return "".join(_written(part, rng, groups) for part in parts)[:_LONGEST]
+
+
+def _quotation(quotes: Quotes, rng: random.Random) -> str:
+    document = rng.choice(quotes.documents)
+    words = document["text"].split(" ")
+    start = rng.randrange(len(words))
+    passage = " ".join(words[start : start + rng.randint(2, 8)])
+    return f'It says "{passage}" [{document["title"]}].' if quotes.prose else passage
 
 
 def _walk(engine: Constraint, rng: random.Random) -> str | None:

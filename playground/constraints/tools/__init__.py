@@ -28,7 +28,7 @@ class ToolCalls(Declared):
     `branches` is not empty, `syntax` does not tell the whole story.
     """
 
-    validator = "the call reader, with jsonschema,"
+    validator = "the call reader with jsonschema"
     noun = "list of tools"
     hint_if_empty = "Look for a tool whose parameters nothing satisfies."
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol, Self
 from weakref import WeakSet
 
 from playground.bounds.deadline import Deadline
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.completion import CompletionEngine
+from playground.constraints.quotes import Quotes
 from playground.engines.csd.grammar_masks import GrammarMachine
+from playground.engines.csd.passage_masks import PassageMachine
 from playground.engines.csd.point_masks import PointMachine
 from playground.engines.csd.trie import trie_for
 from playground.engines.matcher import Matcher
@@ -127,6 +130,8 @@ def _stepping() -> Deadline:
 
 def build(constraint: Constraint, vocabulary: Vocabulary) -> CsdMatcher:
     trie = trie_for(vocabulary)
+    if isinstance(constraint, Quotes):
+        return CsdMatcher(vocabulary, partial(PassageMachine, constraint, vocabulary, trie))
     if isinstance(constraint, LarkCompletionEngine) and not overrides(
         constraint, "complete", "is_complete", "narrow"
     ):

@@ -19,6 +19,7 @@ from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
 from playground.constraints.convert import from_source
 from playground.display import Displayed
+from playground.constraints.tools import ToolCalls
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, InputError, PlaygroundError
 from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of, overrides
@@ -80,6 +81,7 @@ class Comparison(Displayed):
         if session.constraint is None:
             raise InputError("A run with no constraint has no engines to compare.")
         self._constraint, self._vocabulary = session.constraint, session.model.vocabulary
+        self._spelling = session.vocabulary
         self._tokens = [step.token_id for step in session.steps]
         builders = _builders(self._constraint)
         if unknown := sorted(set(names or ()) - set(builders)):
@@ -100,7 +102,7 @@ class Comparison(Displayed):
                     yield self.disagreement(run.name, index, token_id)
 
     def disagreement(self, engine: str, step: int, token_id: int) -> Disagreement:
-        vocabulary = self._vocabulary
+        vocabulary = self._spelling
         allows = not unpack(self._reference[step], vocabulary.size)[token_id]
         prefix = b"".join(vocabulary.tokens[i] for i in self._tokens[:step])
         token, standing = vocabulary.token(token_id), self._standing(engine, allows)
@@ -209,7 +211,8 @@ def _builders(constraint: Constraint) -> dict[str, Build]:
         builders[PLAIN_GRAMMAR] = lambda _, vocabulary: core.compile_anew(
             grammar_of(constraint), vocabulary
         )
-    return builders | (installed_peers() if isinstance(constraint, Declared) else {})
+    has_peers = isinstance(constraint, Declared) and not isinstance(constraint, ToolCalls)
+    return builders | (installed_peers() if has_peers else {})
 
 
 def _timed_step(matcher: Matcher, token_id: int) -> tuple[Mask, bool, tuple[float, float]]:

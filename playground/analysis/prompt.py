@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from playground.models.messages import normalised
 from playground.vocabulary import Token
 
 if TYPE_CHECKING:
@@ -27,10 +29,10 @@ class PromptReport:
 def prompt_report(session: Session) -> PromptReport:
     prompt, vocabulary = session.prompt, session.model.vocabulary
     tokens = tuple(map(vocabulary.token, prompt.token_ids))
-    warnings = []
+    warnings = list(prompt.notes)
     specials = {token.special_name for token in tokens if token.special_name}
-    for number, message in enumerate(prompt.messages or (), 1):
-        content = "".join(_texts(message.get("content")))
+    for number, message in enumerate(normalised(prompt.messages or ()), 1):
+        content = message["content"]
         if marker := _MARKERS.search(content):
             warnings.append(
                 f"The prompt is templated twice: message {number} already holds {marker[0]}. "
@@ -51,9 +53,11 @@ def prompt_report(session: Session) -> PromptReport:
 def _dropped(message: Mapping[str, Any], rendered: str) -> list[str]:
     def shown(text: str) -> bool:
         escaped = text.strip().encode("unicode_escape").decode().replace('"', '\\"')
-        return text.strip() in rendered or escaped in rendered
+        as_json = json.dumps(text.strip(), ensure_ascii=False)[1:-1]
+        return any(form in rendered for form in (text.strip(), escaped, as_json))
 
-    parts = {key: value for key, value in message.items() if key not in ("role", "tool_call_id")}
+    labels = ("role", "tool_call_id", "name") if message["role"] == "tool" else ("role",)
+    parts = {key: value for key, value in message.items() if key not in labels}
     return [f"the {key}" for key, value in parts.items() if not all(map(shown, _texts(value)))]
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from playground.documents import checked_documents
 from playground.errors import InputError
+from playground.models.fallback import Conversation
+from playground.models.messages import copied, normalised
+from playground.models.templates import render
 from playground.trace import Prompt
 from playground.vocabulary import utf8
 
@@ -30,20 +33,18 @@ def raw_prompt(tokenizer: Any, text: str) -> Prompt:
     return Prompt(text, tuple(token_ids))
 
 
-def chat_prompt(tokenizer: Any, messages: Messages) -> Prompt:
-    if not tokenizer.chat_template:
+def chat_prompt(
+    tokenizer: Any, messages: Messages, tools: Messages = (), documents: object = ()
+) -> Prompt:
+    """With tools or documents, a model that has no chat template reads a plain transcript."""
+    copies, shelf = copied(messages), tuple(checked_documents(documents))
+    conversation = Conversation(normalised(copies), list(map(dict, tools)), shelf)
+    if not tokenizer.chat_template and not set(conversation.parts) - {"system"}:
         raise InputError("This model has no chat template.", hint="Give it a raw prompt.")
-    example = 'Write them as [{"role": "user", "content": "…"}].'
-    if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
-        raise InputError("The messages must be a list of at least one message.", hint=example)
-    for number, message in enumerate(messages, 1):
-        if not isinstance(message, Mapping) or not {"role", "content"} <= message.keys():
-            raise InputError(f"Message {number} needs a role and a content.", hint=example)
-    try:
-        copies = json.loads(json.dumps([dict(message) for message in messages]))
-        text = tokenizer.apply_chat_template(copies, tokenize=False, add_generation_prompt=True)
-    except Exception as error:  # A template may raise anything.
-        raise InputError(f"The model's chat template refused the messages: {error}") from error
+    text, notes = render(tokenizer, conversation)
     utf8(text)
-    token_ids = tokenizer.encode(text, add_special_tokens=False, verbose=False)
-    return Prompt(text, tuple(token_ids), tuple(copies))
+    if tokenizer.chat_template:
+        token_ids = tuple(tokenizer.encode(text, add_special_tokens=False, verbose=False))
+    else:
+        token_ids = raw_prompt(tokenizer, text).token_ids
+    return Prompt(text, token_ids, tuple(copies), tools=tuple(tools), documents=shelf, notes=notes)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, count
-from typing import Any, NamedTuple
+from typing import Any
 
 from playground.constraints.tools.styles import HERMES, LLAMA, MISTRAL, MISTRAL_ARGS, Style
 from playground.errors import InputError
@@ -36,24 +36,16 @@ _FOREIGN = (
 )
 
 
-class Rendered(NamedTuple):
-    """`conversation` is what the template was given. `notes` tell of each fallback."""
-
-    text: str
-    conversation: Conversation
-    notes: tuple[str, ...]
-
-
 def call_style(tokenizer: Any) -> Style:
     """The model's own call syntax, or Hermes tags if it has none that is known."""
     return _own_style(tokenizer) or HERMES
 
 
-def render(tokenizer: Any, conversation: Conversation) -> Rendered:
-    """As little as possible falls back: the template is tried with ever more parts in that form."""
+def render(tokenizer: Any, conversation: Conversation) -> tuple[str, tuple[str, ...]]:
+    """The prompt, and a note on each part that fell back. As few do as may be."""
     if not tokenizer.chat_template:
         plain = conversation.falling_back(set(conversation.parts) - {"system"}, HERMES)
-        return Rendered(plain.transcript(), plain, _sentences([_NO_TEMPLATE]))
+        return plain.transcript(), _sentences([_NO_TEMPLATE])
     style, notes, forced = HERMES, [], set()
     if {"tools", "calls"} & set(conversation.parts):
         own = _own_style(tokenizer)
@@ -67,13 +59,13 @@ def render(tokenizer: Any, conversation: Conversation) -> Rendered:
         conversation = conversation.with_system(how_to_call(style))
     conversation = conversation.falling_back(parts, style)
     try:
-        text = apply_template(tokenizer, conversation)
+        text = _apply(tokenizer, conversation)
     except Exception as error:  # A template may raise anything.
         raise InputError(f"messages: the model's chat template refused them: {error}") from error
-    return Rendered(text, conversation, _sentences(notes + [NOTES[part] for part in parts]))
+    return text, _sentences(notes + [NOTES[part] for part in parts])
 
 
-def apply_template(tokenizer: Any, conversation: Conversation) -> str:
+def _apply(tokenizer: Any, conversation: Conversation) -> str:
     text: str = tokenizer.apply_chat_template(
         list(conversation.messages),
         tools=list(conversation.tools) or None,
@@ -148,7 +140,7 @@ def _own_style(tokenizer: Any) -> Style | None:
 
 def _attempt(tokenizer: Any, conversation: Conversation) -> str | None:
     try:
-        return apply_template(tokenizer, conversation)
+        return _apply(tokenizer, conversation)
     except Exception:  # A template may raise anything.
         return None
 

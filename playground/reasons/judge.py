@@ -144,7 +144,11 @@ class _EitherJudge(Judge):
         return self._joined(found) if len(found) == len(judges) else None
 
     def _open(self, prefix: bytes) -> list[Judge]:
-        return [judge for judge in self._judges if not judge.refusal(b"", prefix)]
+        def follows(judge: Judge) -> bool:
+            with judge.lock:
+                return bool(judge.tracker.position(prefix))
+
+        return list(filter(follows, self._judges))
 
     def _joined(self, reasons: list[tuple[Judge, Reason]]) -> Reason:
         judge, reason = reasons[-1]

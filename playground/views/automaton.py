@@ -17,6 +17,7 @@ from playground.views.tokens import TokenView, token_view
 MOST_WAYS = 12
 _READ_SHOWN = 14
 _OPEN = {"lark": "Open rules", "json_schema": "Open JSON", "python": "The piece in progress"}
+_OPEN |= {"tools": "Open in the reply", "quotes": "Open in the reply"}
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ import numpy as np
 
 from playground.analysis.automaton.containers import JsonJunction
 from playground.analysis.automaton.junction import Edge, Frame, Graph, Junction, Node, Outlook, Way
+from playground.analysis.automaton.places import QuoteJunction, call_junction
 from playground.analysis.automaton.states import StateJunction
 from playground.analysis.automaton.terminals import OfferJunction, RuleJunction
+from playground.constraints.tools import ToolCalls
 from playground.errors import InputError
 from playground.reasons.judge import judge_for
 from playground.trace import Candidate, bytes_of
@@ -23,6 +25,7 @@ __all__ = ["Edge", "Frame", "Graph", "Node", "Outlook", "Way", "automaton"]
 
 TOKENS_NAMED = 3
 _END = "the end"
+_ELSEWHERE = (_END, "an answer", "a call")
 
 
 def automaton(session: Session, step: int | None = None) -> Outlook:
@@ -31,14 +34,15 @@ def automaton(session: Session, step: int | None = None) -> Outlook:
     Each allowed token belongs to one way out, so their probabilities add up to the allowed mass.
     The model runs only if the session no longer keeps that step's logits.
     """
-    steps, constraint, vocabulary = session.steps, session.constraint, session.model.vocabulary
+    steps, constraint, vocabulary = session.steps, session.constraint, session.vocabulary
     if constraint is None:
         raise InputError("A run with no constraint has no automaton.")
     index = max(0, len(steps) - 1) if step is None else step
     if not isinstance(index, Integral) or not 0 <= index < len(steps):
         raise InputError(f"There is no step {index!r} in a run of {len(steps)}.")
     prefix, log_probs = bytes_of(steps[:index]), session.log_probs(index).astype(np.float64)
-    kind, judge = constraint.describe().kind, judge_for(constraint)
+    judge = judge_for(constraint).branch(prefix + steps[index].chosen.token_bytes)
+    kind, others = judge.constraint.describe().kind, judge.constraint != constraint
 
     def candidate(token_id: int) -> Candidate:
         _, text, name, is_end = vocabulary.token(token_id)
@@ -48,20 +52,29 @@ def automaton(session: Session, step: int | None = None) -> Outlook:
         junction: Junction
         if kind == "json_schema":
             junction = JsonJunction(prefix)
+        elif isinstance(judge.constraint, ToolCalls):
+            junction = call_junction(judge.constraint, judge.tracker, prefix)
+        elif kind == "quotes":
+            junction = QuoteJunction(judge.tracker, prefix)
         else:
             reader = {"lark": RuleJunction, "python": OfferJunction}.get(kind, StateJunction)
             junction = reader(judge.tracker, prefix)
         groups: dict[Hashable, list[int]] = {}
         for token_id in np.flatnonzero(steps[index].mask).tolist():
             text = vocabulary.tokens[token_id]
-            groups.setdefault(junction.way_of(text) if text else _END, []).append(token_id)
+            key: Hashable = _END
+            if text and others and not judge.tracker.position(prefix + text):
+                key = "an answer" if kind == "tools" else "a call"
+            elif text:
+                key = junction.way_of(text)
+            groups.setdefault(key, []).append(token_id)
         masses = {key: float(np.exp(log_probs[ids]).sum()) for key, ids in groups.items()}
         keys = sorted(groups, key=lambda key: -masses[key])
         ways = []
         for key in keys:
             token_ids = np.array(groups[key])
             ranked = token_ids[np.argsort(-log_probs[token_ids], kind="stable")]
-            label, rule = (_END, None) if key == _END else junction.describe(key)
+            label, rule = (str(key), None) if key in _ELSEWHERE else junction.describe(key)
             likeliest = tuple(map(candidate, ranked[:TOKENS_NAMED].tolist()))
             taken = steps[index].token_id in groups[key]
             ways.append(Way(label, rule, masses[key], taken, likeliest, tuple(groups[key])))

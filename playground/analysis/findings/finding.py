@@ -62,6 +62,7 @@ def apply_fix(session: Session, fix: Fix, max_tokens: int = 256) -> Session:
             from_source(fix.constraint) if fix.constraint else session.constraint,
             prompt=None if messages else prompt,
             messages=messages,
+            documents=session.prompt.documents,
             **vars(session.sampling),
         )
         for step in session.steps[: fix.force.step if fix.force else 0]:

@@ -14,6 +14,7 @@ from playground.analysis.findings.finding import Finding, Fix
 from playground.analysis.findings.reading import Reading, denied, squeezed
 from playground.analysis.findings.wording import code, percent, token, weighed
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
+from playground.constraints.tools import ToolCalls
 from playground.reasons.reason import Span
 from playground.trace import Candidate, ConstraintSource, Step
 
@@ -46,7 +47,7 @@ class _Value(NamedTuple):
 
 def overruled_by_keyword(run: Reading) -> Iterator[Finding]:
     """The first time that each bound, length or enum of a schema overrules the model."""
-    if run.source is None or run.source.kind != "json_schema":
+    if run.source is None or run.source.kind not in ("json_schema", "tools"):
         return
     seen: set[tuple[Span, ...]] = set()
     for step, wanted in _overruled(run, _SURE_OF_A_VALUE):
@@ -90,7 +91,7 @@ def _keyword_finding(
     assert run.source is not None
     attempt = run.before(step.index) + wanted.token_bytes
     accepted = run.offsets[step.index] + byte
-    state = read_prefix(attempt[:accepted])
+    state = _place(run, attempt[:accepted])
     start = accepted - len(state.partial)
     keyword, share = cited[0], percent(wanted.probability)
     value = _scalar(attempt, start) if state.expecting == "value" else None
@@ -118,6 +119,16 @@ def _keyword_finding(
     return Finding("overruled", step.index, "The schema overruled the model here.", text, fix)
 
 
+def _place(run: Reading, text: bytes) -> JsonPrefix:
+    """Where the text stands in its JSON, which among tool calls is the last one's arguments."""
+    if isinstance(calls := run.session.constraint, ToolCalls):
+        written = text.decode(errors="surrogateescape")
+        found = calls.scan(written)
+        last = written[found.calls[-1].start : found.calls[-1].end] if found and found.calls else ""
+        text = last.encode(errors="surrogateescape")
+    return read_prefix(text)
+
+
 def _admits(fix: Fix, texts: list[bytes]) -> bool:
     return any(fix.constraint and edits.begins(fix.constraint, text) for text in texts)
 
@@ -134,7 +145,7 @@ def _written(run: Reading, offset: int, place: JsonPrefix) -> _Value | None:
     """The scalar that the run has at the same path. It begins at `offset` or soon after."""
     for start in range(offset, min(offset + 48, len(run.output))):
         if value := _scalar(run.output, start):
-            state = read_prefix(run.output[:start])
+            state = _place(run, run.output[:start])
             if state.expecting == "value" and not state.partial and state.path() == place.path():
                 return value._replace(whole=value.whole or run.finished)
     return None

@@ -33,7 +33,7 @@ class Reading:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.vocabulary = session.model.vocabulary
+        self.vocabulary = session.vocabulary
         self.source = session.constraint.describe() if session.constraint else None
         self.steps = session.steps
         self.output = bytes_of(self.steps)

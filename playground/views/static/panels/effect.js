@@ -1,0 +1,62 @@
+// The same answer's probabilities with and without the documents.
+
+import { keepAnswered, settledRun } from "../answers.js";
+import { chip, el, part, quiet } from "../elements.js";
+
+const WAIT_MS = 400; // It takes a forward pass, so it waits until the run rests.
+const DARKEST_BITS = 8;
+const HEADINGS = ["moved most", "with", "without", "change", "its favourite without them"];
+
+export function effect(element, context) {
+  const { store, driver } = context;
+  const body = part(element, "body");
+
+  function shaded({ step, token, bits, change, with_documents: given, without }) {
+    const item = chip(token, bits < 0 ? "dp-lowered" : "dp-raised");
+    item.style.setProperty("--dp-moved", `${50 * Math.min(1, Math.abs(bits) / DARKEST_BITS)}%`);
+    item.title = `Step ${step}: ${given} with, ${without} without, ${change}`;
+    item.onclick = () => driver.select(step);
+    return item;
+  }
+
+  const row = (moved) =>
+    el(
+      "tr",
+      {},
+      ...[
+        [shaded(moved)],
+        [moved.with_documents],
+        [moved.without],
+        [moved.change],
+        moved.instead ? [chip(moved.instead), ` ${moved.instead_share}`] : ["the same"],
+      ].map((cell) => el("td", {}, ...cell)),
+    );
+
+  function show(answer) {
+    body.ariaBusy = !answer;
+    if (!answer) {
+      if (body.dataset.run !== store.state.run?.id)
+        body.replaceChildren(quiet("The answer is read again when the run stops or is paused."));
+      return;
+    }
+    body.dataset.run = store.state.run.id;
+    if (answer.problem) return body.replaceChildren(quiet(`✕ ${answer.problem.message}`));
+    const head = el("tr", {}, ...HEADINGS.map((text) => el("th", {}, text)));
+    const rows = answer.largest.map((step) => row(answer.tokens[step]));
+    body.replaceChildren(
+      el("p", { role: "status" }, answer.sentence),
+      el("p", { className: "dp-tokens" }, ...answer.tokens.map(shaded)),
+      quiet("Shaded: likelier with the documents. Dashed: less likely."),
+      rows.length ? el("table", {}, el("thead", {}, head), el("tbody", {}, ...rows)) : "",
+    );
+  }
+
+  const hasDocuments = ({ run }) => Boolean(run?.prompt?.documents);
+  element.addEventListener("toggle", () => store.set({}));
+  store.watch(
+    (state) => [hasDocuments(state)],
+    (has) => (element.hidden = !has),
+  );
+  const question = (state) => (element.open && hasDocuments(state) ? settledRun(state) : null);
+  keepAnswered(context, "effect", question, show, { waitMs: WAIT_MS, keep: true });
+}

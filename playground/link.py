@@ -39,6 +39,7 @@ class SharedRun:
     token_ids: tuple[int, ...] = ()
     forced: tuple[int, ...] = ()
     callbacks: tuple[CallbackSource, ...] = ()
+    documents: tuple[dict[str, str], ...] = ()
 
     @staticmethod
     def of(trace: Trace, engine: str = "auto", max_tokens: int | None = None) -> SharedRun:
@@ -56,6 +57,7 @@ class SharedRun:
             token_ids=tuple(step.token_id for step in trace.steps),
             forced=tuple(step.index for step in trace.steps if step.forced),
             callbacks=trace.callbacks,
+            documents=trace.prompt.documents,
         )
 
 

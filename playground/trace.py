@@ -155,13 +155,17 @@ class Sampling:
 class Prompt:
     """What the model read. `text` is the rendered prompt; `messages` is None for a raw one.
 
-    The first `prefix_length` tokens are its fixed prefix, which other runs may share.
+    The first `prefix_length` tokens are its fixed prefix, which other runs may share. `tools`
+    are in OpenAI's format. `notes` name what the chat template dropped, and where it went instead.
     """
 
     text: str
     token_ids: tuple[int, ...]
     messages: tuple[Mapping[str, Any], ...] | None = None
     prefix_length: int = 0
+    tools: tuple[Mapping[str, Any], ...] = ()
+    documents: tuple[dict[str, str], ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -185,9 +189,11 @@ class ModelInfo:
 class ConstraintSource:
     """A constraint as it stands in the editor.
 
-    `kind` is "regex", "json_schema", "lark", "choice" (a JSON list of texts) or "python" (the name
-    of a completion engine's class). `whitespace` and `any_order` belong to a schema, `start` to a
-    grammar.
+    `kind` is "regex", "json_schema", "lark", "choice" (a JSON list of texts), "python" (the name
+    of a completion engine's class), "quotes" (a JSON list of documents) or "tools" (one of tools).
+    `whitespace` and `any_order` belong to a schema, and `start` to a grammar. `style` is the call
+    syntax of tools, and "passage" or "prose" for quotes. The rest belong to tools: `tool_name` is
+    the only one that may be called, and `answer` governs a reply that calls none.
     """
 
     kind: str
@@ -195,6 +201,11 @@ class ConstraintSource:
     whitespace: str | None = None
     start: str | None = None
     any_order: bool = False
+    style: str | None = None
+    tool_choice: str | None = None
+    tool_name: str | None = None
+    parallel: bool | None = None
+    answer: ConstraintSource | None = None
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,11 @@ class _Constraint(BaseModel):
     whitespace: str | None
     start: str | None
     any_order: bool = False
+    style: str | None = None
+    tool_choice: str | None = None
+    tool_name: str | None = None
+    parallel: bool | None = None
+    answer: _Constraint | None = None
 
 
 class _Callback(BaseModel):
@@ -99,6 +104,9 @@ class _Prompt(BaseModel):
     token_ids: tuple[int, ...]
     messages: tuple[dict[str, Any], ...] | None
     prefix_length: int = Field(default=0, ge=0)
+    tools: tuple[dict[str, Any], ...] = ()
+    documents: tuple[dict[str, str], ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class _Cached(BaseModel):
@@ -234,7 +242,7 @@ def _trace(run: _Run) -> live.Trace:
     masks = [_mask_bits(stored, size) for stored in run.masks]
     return live.Trace(
         live.ModelInfo(**dict(run.model)),
-        live.ConstraintSource(**dict(run.constraint)) if run.constraint else None,
+        _source(run.constraint),
         live.EngineInfo(**dict(run.engine)),
         live.Prompt(**dict(run.prompt)),
         live.Sampling(**dict(run.sampling)),
@@ -243,6 +251,12 @@ def _trace(run: _Run) -> live.Trace:
         tuple(live.CallbackSource(**dict(callback)) for callback in run.callbacks),
         live.CachedPrefix(**dict(run.cached)),
     )
+
+
+def _source(record: _Constraint | None) -> live.ConstraintSource | None:
+    if record is None:
+        return None
+    return live.ConstraintSource(**dict(record) | {"answer": _source(record.answer)})
 
 
 def _mask_bits(stored: str, size: int) -> bytes:

@@ -18,8 +18,8 @@ from playground.analysis.peers import installed_peers
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
 from playground.constraints.convert import from_source
-from playground.display import Displayed
 from playground.constraints.tools import ToolCalls
+from playground.display import Displayed
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, InputError, PlaygroundError
 from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of, overrides

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
 from time import perf_counter
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -23,12 +23,16 @@ from playground.callbacks.state import Callback
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint, from_source
 from playground.constraints.schema import JsonSchema
+from playground.constraints.tools import ToolCalls
+from playground.constraints.tools.turn import ToolCall
 from playground.decoding.course import Course
 from playground.decoding.drafts import draft_tokens
 from playground.decoding.jumps import forced_tokens
 from playground.decoding.logit_store import Completion, LogitStore, rows_after
 from playground.decoding.stepping import DeadEnd, Place, Plan, take_step
 from playground.decoding.stopwatch import Stopwatch
+from playground.decoding.turns import result_messages, turn_of, with_tools
+from playground.decoding.watching import announced
 from playground.display import Displayed
 from playground.engines.matcher import Matcher, Unconstrained
 from playground.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
@@ -47,7 +51,7 @@ from playground.trace import (
     text_of,
 )
 from playground.trace_file import save_trace
-from playground.vocabulary import utf8
+from playground.vocabulary import Vocabulary, utf8
 
 _DEAD_END = "Dead end: no token of this model can continue the text or end it."
 _NO_WAY_OUT = "Dead end: every token here breaks the constraint, and backtracking found no way out."
@@ -59,7 +63,8 @@ class Session(Displayed):
     Give a raw `prompt` or chat `messages`. `constraint` may be None. Temperature 0 is greedy.
     `seed=None` picks a seed, which `sampling.seed` then holds. `callbacks` maps JSON paths to
     functions that supply the values there. `prefix_stop` ends the part of the prompt that other
-    runs may share: a text of the prompt, or a position in it. A session is not thread-safe.
+    runs may share: a text of the prompt, or a position in it. `tools` constrain the reply to valid
+    calls, and `constraint` then governs a reply that makes none. A session is not thread-safe.
     """
 
     constraint: Constraint | None
@@ -81,11 +86,18 @@ class Session(Displayed):
         engine: str = "auto",
         callbacks: Mapping[str, Callback] | None = None,
         prefix_stop: int | str | None = None,
+        tools: object = None,
+        tool_choice: object = None,
+        parallel_tool_calls: bool | None = None,
+        documents: object = None,
     ) -> None:
         seed = secrets.randbits(32) if seed is None else seed
         sampling = Sampling(temperature, top_k or 0, 1.0 if top_p is None else top_p, seed)
-        self._open(model, model.render(prompt, messages, prefix_stop), sampling, callbacks)
-        self._constrain(constraint, engine)
+        whole = with_tools(constraint, tools, tool_choice, parallel_tool_calls)
+        listed = whole.definitions if isinstance(whole, ToolCalls) else ()
+        rendered = model.render(prompt, messages, prefix_stop, listed, documents)
+        self._open(model, rendered, sampling, callbacks)
+        self._constrain(whole, engine)
 
     @staticmethod
     def from_trace(
@@ -145,7 +157,7 @@ class Session(Displayed):
         If the constraint refuses any of them, raises `TokenRejected` and takes none.
         """
         self._require_open()
-        vocabulary = self.model.vocabulary
+        vocabulary = self.vocabulary
         token_ids = vocabulary.encode(tokens) if isinstance(tokens, str) else [tokens]
         if not token_ids:
             raise InputError("There is nothing to force in an empty text.")
@@ -166,6 +178,7 @@ class Session(Displayed):
             text += vocabulary.tokens[token_id]
         return [self._step(operator.index(token_id)) for token_id in token_ids][-1]
 
+    @announced
     def rewind(self, keep: int) -> None:
         """Keep the first `keep` steps. Stepping again gives the same tokens."""
         if not isinstance(keep, Integral) or not 0 <= keep <= len(self._steps):
@@ -188,6 +201,22 @@ class Session(Displayed):
             twin.callbacks = {}
         twin._constrain(constraint, engine)
         return twin
+
+    def with_results(self, results: object, tool_choice: object = "auto") -> Session:
+        """A session for the next turn, after one result for each of `tool_calls`.
+
+        `results` is a list in their order, or a dict by their ids.
+        """
+        answers, calls = result_messages(self.tool_calls, results), self.constraint
+        assert isinstance(calls, ToolCalls)
+        return Session(
+            self.model,
+            calls.under(tool_choice),
+            messages=[*(self.prompt.messages or ()), self.message, *answers],
+            documents=self.prompt.documents,
+            engine=self._asked_engine,
+            **vars(self.sampling),
+        )
 
     def retake(self, token_ids: Iterable[int], forced_indices: Collection[int] = ()) -> None:
         """Take these tokens as steps. Those that would not have been drawn are marked as forced."""
@@ -217,7 +246,7 @@ class Session(Displayed):
 
     def explain(self, token: int | str, step: int | None = None) -> Explanation:
         """Why a token is allowed or masked now, or at a past step. A text means its first token."""
-        vocabulary = self.model.vocabulary
+        vocabulary = self.vocabulary
         if isinstance(token, str):
             if not token:
                 raise InputError("An empty text has no token to explain.")
@@ -254,6 +283,21 @@ class Session(Displayed):
     def text(self) -> str:
         """The completion alone."""
         return text_of(self._steps)
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """The calls whose arguments are whole."""
+        return [call for call in turn_of(self, self.text).calls if call.closed]
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The completion as the assistant's message, in OpenAI's format."""
+        return turn_of(self, self.text).message
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The model's, in which a special token of the call syntax spells its name."""
+        return self._course.matcher.vocabulary
 
     @property
     def cached(self) -> CachedPrefix:
@@ -309,7 +353,9 @@ class Session(Displayed):
 
     def _constrain(self, constraint: object, engine: str) -> None:
         self.constraint = None if constraint is None else as_constraint(constraint)
-        began = perf_counter()
+        if isinstance(self.constraint, ToolCalls):
+            self.constraint = self.constraint.changed(style=self.model.call_style)
+        self._asked_engine, began = engine, perf_counter()
         start: Matcher = Unconstrained(self.model.vocabulary)
         if self.constraint is not None:
             start = engines.compile(self.constraint, self.model.vocabulary, engine)
@@ -326,6 +372,7 @@ class Session(Displayed):
             raise InputError(f"There is no step {before!r} in a run of {count}.")
         return self._course.token_ids[:before]
 
+    @announced
     def _step(
         self, forced: int | None, jump: bool = False, drafts: bool = False, left: int = sys.maxsize
     ) -> Step:
@@ -398,5 +445,6 @@ class Session(Displayed):
         self._cut_off(reason, message)
         raise RunStopped(message) from cause
 
+    @announced
     def _cut_off(self, reason: str, message: str) -> None:
         self._outcome = Outcome(reason, message, None if self.constraint is None else False)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
 from playground.constraints.tools import ToolCalls
-from playground.constraints.tools.turn import ToolCall
+from playground.constraints.tools.turn import ToolCall, Turn, read_turn
 from playground.errors import InputError
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
 
 
 def with_tools(
@@ -23,6 +26,12 @@ def with_tools(
     if tool_choice not in (None, "none", "auto"):
         raise InputError(f"tool_choice: {tool_choice!r} needs tools, and none are given.")
     return answer
+
+
+def turn_of(session: Session, text: str, final: bool = True) -> Turn:
+    """The content and calls in a text that the session wrote. Unless `final`, they only grow."""
+    salt = session.prompt.token_ids, session.sampling.seed
+    return read_turn(session.constraint, text, final, salt)
 
 
 def result_messages(calls: Sequence[ToolCall], results: object) -> list[dict[str, Any]]:

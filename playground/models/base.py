@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 
 import torch
 
+from playground.constraints.tools.styles import Style
+from playground.documents import checked_documents
 from playground.errors import InputError
 from playground.models.clock import Span
 from playground.models.prefixes import prefix_length
 from playground.models.prompts import Messages, chat_prompt, raw_prompt
+from playground.models.templates import call_style
 from playground.trace import CachedPrefix, ModelInfo, Prompt
 from playground.vocabulary import Vocabulary
 
@@ -84,17 +87,31 @@ class Model(ABC):
     def has_chat_template(self) -> bool:
         return bool(self.tokenizer.chat_template)
 
+    @property
+    def call_style(self) -> Style:
+        with self._tokenizer_lock:
+            return call_style(self.tokenizer)
+
     def render(
-        self, prompt: str | None, messages: Messages | None, prefix_stop: int | str | None = None
+        self,
+        prompt: str | None,
+        messages: Messages | None,
+        prefix_stop: int | str | None = None,
+        tools: Messages = (),
+        documents: object = None,
     ) -> Prompt:
+        """`tools` are in OpenAI's format. With them or documents, a `prompt` is the user's turn."""
         if prompt is not None and messages is not None:
             raise InputError("Give either a prompt or messages, not both.")
+        shelf = () if documents is None else checked_documents(documents)
+        if messages is None and (tools or shelf):
+            messages = [{"role": "user", "content": "" if prompt is None else prompt}]
 
         def raw(text: str) -> Prompt:
             return raw_prompt(self.tokenizer, text)
 
         def chat(messages: Messages) -> Prompt:
-            return chat_prompt(self.tokenizer, messages)
+            return chat_prompt(self.tokenizer, messages, tools, shelf)
 
         with self._tokenizer_lock:
             rendered = raw("" if prompt is None else prompt) if messages is None else chat(messages)

@@ -17,7 +17,7 @@ from playground.models.messages import Message
 NOTES = {
     "tools": "The chat template drops tools, so they stand in the system message",
     "documents": "The chat template drops documents, so they stand in the system message",
-    "calls": "The chat template cannot write the earlier calls, so they stand in the messages' text",
+    "calls": "The chat template drops or refuses earlier calls, so they stand in the messages",
     "results": "The chat template drops or refuses tool results, so they stand in user messages",
     "system": "The chat template drops or refuses the system message, so it opens the user's",
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from playground.documents import checked_documents
+from playground.documents import Document
 from playground.errors import InputError
 from playground.models.fallback import Conversation
 from playground.models.messages import copied, normalised
@@ -34,10 +34,10 @@ def raw_prompt(tokenizer: Any, text: str) -> Prompt:
 
 
 def chat_prompt(
-    tokenizer: Any, messages: Messages, tools: Messages = (), documents: object = ()
+    tokenizer: Any, messages: Messages, tools: Messages = (), documents: Sequence[Document] = ()
 ) -> Prompt:
     """With tools or documents, a model that has no chat template reads a plain transcript."""
-    copies, shelf = copied(messages), tuple(checked_documents(documents))
+    copies, shelf = copied(messages), tuple(documents)
     conversation = Conversation(normalised(copies), list(map(dict, tools)), shelf)
     if not tokenizer.chat_template and not set(conversation.parts) - {"system"}:
         raise InputError("This model has no chat template.", hint="Give it a raw prompt.")

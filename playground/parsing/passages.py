@@ -16,7 +16,7 @@ BREAK = b"\xff"
 
 
 class Spot(NamedTuple):
-    """Inside a quotation, the `passage` so far. Else that is None, and `state` follows the prose."""
+    """Inside a quotation, the `passage` so far. Else None, and `state` follows the prose."""
 
     passage: bytes | None
     state: int = DEAD
@@ -30,7 +30,9 @@ class Passages:
         self.start = Spot(b"")
         if self.prose:
             self.text = self.text.replace(MARK, BREAK)
-            self.start = Spot(None, self.table.number(Automaton().whole(parse(quotes.between_quotes))))
+            self.start = Spot(
+                None, self.table.number(Automaton().whole(parse(quotes.between_quotes)))
+            )
         self._quotable = bool(self.text.strip(BREAK))
 
     @property

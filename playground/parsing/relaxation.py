@@ -77,7 +77,9 @@ class _LateArguments:
         written = text.decode(errors="surrogateescape")
         found = self._calls.scan(written)
         for call in found.calls if found else ():
-            start, end = (len(written[:at].encode(errors="surrogateescape")) for at in (call.start, call.end))
+            start, end = (
+                len(written[:at].encode(errors="surrogateescape")) for at in (call.start, call.end)
+            )
             document = self._calls.tools[call.name].schema.document
             if fault := self._late.late_fault(document, text[start:end], checked - start, False):
                 return f"in the arguments of {call.name}, {fault}"

@@ -97,7 +97,7 @@ def by_callback(path: str | None) -> str:
 
 _NARROWINGS = {
     "json_schema": "the schema allows it, but this engine leaves out undeclared properties",
-    "tools": "the call syntax has a special token for this mark, which stands there and nowhere else",
+    "tools": "the call syntax has a special token for this mark, which only a call may hold",
     "lark": "the grammar allows it, but this engine's lexer always takes the longer terminal",
 }
 _FAULT = "the constraint allows it, so the engine's mask is at fault"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from playground.constraints.quotes import Citations, Quotes
+from playground.decoding.turns import turn_of
 from playground.documents import Document
 from playground.errors import InputError
 from playground.limits import limits
@@ -61,7 +62,7 @@ def _offered(question: Question) -> ConstraintSource:
 
 
 def _turn(question: Question) -> TurnView:
-    turn = question.session.read(text_of(question.shown.steps))
+    turn = turn_of(question.session, text_of(question.shown.steps))
     calls = tuple(CallView(call.id, call.name, call.text, call.closed) for call in turn.calls)
     return TurnView(calls, turn.message)
 

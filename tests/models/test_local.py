@@ -91,5 +91,5 @@ def test_messages_are_rendered_by_the_template_once(smol):
     messages = [{"role": "user", "content": "Hi"}]
     expected = smol.tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
     assert list(pg.Session(smol, None, messages=messages).prompt.token_ids) == expected
-    with pytest.raises(pg.InputError, match="Message 1 needs a role"):
+    with pytest.raises(pg.InputError, match=r"messages\[0\]: it needs a role"):
         pg.Session(smol, None, messages=["Hi"])

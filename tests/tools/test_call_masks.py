@@ -14,7 +14,7 @@ from playground.constraints.tools.turn import read_turn
 from tests.oracles import accepts, bytes_and, random_walk, schema_oracle
 
 
-def tool(name, **properties):
+def tool(name, /, **properties):
     parameters = {"type": "object", "properties": properties, "required": list(properties)}
     function = {"name": name, "parameters": parameters | {"additionalProperties": False}}
     return {"type": "function", "function": function}
@@ -100,7 +100,11 @@ def test_each_mask_is_the_brute_force_one(style, special, engine):
     markers = STYLES[style][0]
     pieces = pieces_for(markers)
     texts = [*pieces, *("①②" if special else markers)[: len(markers)]]
-    tokens = [b"", *(p.encode() for p in pieces), *(b"" if special else m.encode() for m in markers)]
+    tokens = [
+        b"",
+        *(p.encode() for p in pieces),
+        *(b"" if special else m.encode() for m in markers),
+    ]
     names = {len(pieces) + 1 + i: marker for i, marker in enumerate(markers)}
     vocabulary = pg.Vocabulary([*tokens, b""], [0], special_names=names)
     rng, finished = random.Random(0), 0
@@ -193,7 +197,10 @@ def test_every_walk_that_ends_is_read_as_valid_calls_and_only_grows(style):
 @pytest.mark.parametrize(
     ("answer", "text"),
     [
-        (pg.JsonSchema(tool("_", name={"type": "string"})["function"]["parameters"]), '{"name": "fg"}'),
+        (
+            pg.JsonSchema(tool("_", name={"type": "string"})["function"]["parameters"]),
+            '{"name": "fg"}',
+        ),
         (pg.Grammar('start: "{" "x"+'), "{xx"),
     ],
 )
@@ -221,7 +228,12 @@ WEATHER = [
 @pytest.mark.parametrize(
     ("settings", "text", "words", "marked"),
     [
-        ({}, call("get_weather", '{"days": 8}'), "get_weather, 8 is over maximum: 7", '"maximum": 7'),
+        (
+            {},
+            call("get_weather", '{"days": 8}'),
+            "get_weather, 8 is over maximum: 7",
+            '"maximum": 7',
+        ),
         ({}, call("get_weather", "{}"), 'get_weather, "days" is still missing', '"required"'),
         ({}, call("get_x", "{}"), "it must be get_weather or get_time", "{"),
         ({}, call("get_time", "[]"), "arguments of get_time begin with {", "{"),

@@ -62,6 +62,10 @@ class ToolCalls(Declared):
         vars(twin).update(fields)
         return twin
 
+    def under(self, tool_choice: object) -> ToolCalls:
+        choice, only = _read_choice(tool_choice, self.tools)
+        return self.changed(choice=choice, only=only, parallel=self.parallel and only is None)
+
     @property
     def definitions(self) -> tuple[dict[str, Any], ...]:
         return tuple(tool.definition for tool in self.tools.values())
@@ -133,7 +137,11 @@ class ToolCalls(Declared):
         from playground.constraints.tools.lowering import lowered, takes_arguments
 
         for index, tool in enumerate(self.tools.values()):
-            if self.choice != "none" and self.only in (None, tool.name) and not takes_arguments(tool):
+            if (
+                self.choice != "none"
+                and self.only in (None, tool.name)
+                and not takes_arguments(tool)
+            ):
                 line, column = line_and_column(self.source, tool.span[0])
                 message = f"tools[{index}]: no object satisfies the parameters of {tool.name}."
                 hint = f"Arguments are an object. {tool.schema.hint_if_empty}"

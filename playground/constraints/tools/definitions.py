@@ -23,7 +23,7 @@ _KEY = re.compile(r'"[^"]*"\s*:\s*')
 
 @dataclass(frozen=True)
 class Tool:
-    """`definition` is in OpenAI's format. `span` and the places in `schema` are in the list's text."""
+    """`definition` is in OpenAI's format. `span` and the schema's places are in the list."""
 
     name: str
     definition: dict[str, Any]
@@ -36,7 +36,9 @@ def source_of(tools: object) -> str:
     if isinstance(tools, str):
         return tools
     if not isinstance(tools, Sequence):
-        raise ConstraintError(f"tools: must be a list, not a {type(tools).__name__}.", hint=_EXAMPLE)
+        raise ConstraintError(
+            f"tools: must be a list, not a {type(tools).__name__}.", hint=_EXAMPLE
+        )
     entries = []
     for index, tool in enumerate(tools):
         try:

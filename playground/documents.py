@@ -17,7 +17,7 @@ _TERM = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 
 
 def checked_documents(documents: object) -> list[Document]:
-    """Each has a `title` and a `text`, and keeps its other keys. Its number is the default title."""
+    """Each has a `title` and a `text`, and keeps its other keys. One with no title is numbered."""
     if isinstance(documents, str | bytes) or not isinstance(documents, Sequence):
         raise InputError("documents: must be a list.", hint=_EXAMPLE)
     checked = []

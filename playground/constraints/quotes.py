@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import re
 
-from playground.constraints.base import Constraint
+from playground.constraints.base import Constraint, check_size
 from playground.constraints.json_text import read_json
 from playground.constraints.regex import Regex
 from playground.documents import Document, checked_documents
 from playground.errors import ConstraintError, InputError
-from playground.limits import limits
 from playground.trace import ConstraintSource
 
 CURLY_QUOTES = "“”"
@@ -34,19 +33,19 @@ class Quotes(Constraint):
     """
 
     validator = "a search of the documents"
+    noun = "list of documents"
 
     def __init__(self, documents: object, *, prose: bool = False) -> None:
         self.documents, self.prose = _some(documents), bool(prose)
         self.source = json.dumps(self.documents, indent=2, ensure_ascii=False)
-        what = f"The documents to quote have {len(self.source):,} characters"
-        limits.check("constraint_characters", len(self.source), what, ConstraintError)
+        check_size(self.source, self.noun)
         if not any(document["text"] for document in self.documents):
             raise ConstraintError("The documents hold no text to quote.")
 
     @staticmethod
     def from_json(source: str, prose: bool) -> Quotes:
         """Keeps the text as it was typed, so that messages can point into it."""
-        quotes = Quotes(read_json(source, "list of documents"), prose=prose)
+        quotes = Quotes(read_json(source, Quotes.noun), prose=prose)
         quotes.source = source
         return quotes
 

@@ -10,13 +10,12 @@ from playground.constraints.base import Constraint, Declared, Lowered
 from playground.constraints.choice import Choice
 from playground.constraints.convert import as_constraint
 from playground.constraints.grammar import Grammar
-from playground.constraints.regex import Regex
-from playground.constraints.schema import JsonSchema
-from playground.engines.cache import compiled_for
 from playground.constraints.quotes import Quotes
+from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
 from playground.engines import calls
+from playground.engines.cache import compiled_for
 from playground.engines.inexact import InexactMatcher
 from playground.engines.matcher import Matcher
 from playground.errors import ConstraintError, InputError, UnsupportedConstraint

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from playground.bounds.deadline import paused
 from playground.constraints.base import Lowered
 from playground.constraints.tools import ToolCalls
 from playground.engines.inexact import InexactMatcher
@@ -33,7 +34,8 @@ def build(calls: ToolCalls, vocabulary: Vocabulary, engine: str, compile: Compil
     syntax = calls.syntax if engine == "auto" else regular_syntax(engine, calls)
     known, markers = _views.setdefault(vocabulary, {}), calls.style.markers
     if markers not in known:
-        known[markers] = _views_of(vocabulary, markers)
+        with paused():
+            known[markers] = _views_of(vocabulary, markers)
     if views := known[markers]:
         from playground.constraints.tools.lowering import lowered  # It imports jsonschema.
 
@@ -61,12 +63,22 @@ class Either(Matcher):
         self.exact = all(matcher.exact for matcher in matchers)
         self.narrows = any(matcher.narrows for matcher in matchers)
         self.notes = tuple(dict.fromkeys(note for m in matchers for note in m.notes))
+        self._footprint = sum(matcher._footprint for matcher in matchers)
         self._open = list(matchers)
 
     def fork(self) -> Self:
         twin = super().fork()
         twin._open = [matcher.fork() for matcher in self._open]
         return twin
+
+    def _unshared(self) -> Self:
+        twin = super().fork()
+        twin._open = [matcher._unshared() for matcher in self._open]
+        return twin
+
+    def _prepare(self) -> None:
+        for matcher in self._open:
+            matcher._prepare()
 
     def takeable(self) -> Mask:
         masks = [self.mask()] if self.exact else [m.takeable() for m in self._open]

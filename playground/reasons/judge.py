@@ -17,8 +17,8 @@ from playground.constraints.grammar import Grammar
 from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
-from playground.errors import OverLimit
 from playground.constraints.tools import ToolCalls
+from playground.errors import OverLimit
 from playground.parsing.lark_engine import first_point
 from playground.parsing.passages import Passages
 from playground.parsing.points import Follower
@@ -145,7 +145,7 @@ class _EitherJudge(Judge):
 
     def _open(self, prefix: bytes) -> list[Judge]:
         def follows(judge: Judge) -> bool:
-            with judge.lock:
+            with judge.asked():
                 return bool(judge.tracker.position(prefix))
 
         return list(filter(follows, self._judges))

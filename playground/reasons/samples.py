@@ -10,8 +10,8 @@ from playground.constraints.base import Constraint, Declared
 from playground.constraints.convert import as_constraint
 from playground.constraints.quotes import Quotes
 from playground.constraints.syntax import Syntax
-from playground.errors import OverLimit
 from playground.constraints.tools import ToolCalls
+from playground.errors import OverLimit
 from playground.parsing.byte_table import DEAD
 from playground.parsing.points import Place
 from playground.parsing.relaxation import cover

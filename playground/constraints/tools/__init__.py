@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from playground.bounds.cached import cached_property
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.syntax import Syntax
 from playground.constraints.tools.definitions import Tool, read_tools, source_of
@@ -41,7 +41,8 @@ class ToolCalls(Declared):
         style: str | None = None,
     ) -> None:
         self.source = source_of(tools)
-        self.tools = read_tools(self.source)
+        with self._reading(self.source):
+            self.tools = read_tools(self.source)
         self.choice, self.only = _read_choice(tool_choice, self.tools)
         if not isinstance(parallel, bool | None):
             raise ConstraintError(f"parallel_tool_calls: must be true or false, not {parallel!r}.")
@@ -57,7 +58,7 @@ class ToolCalls(Declared):
     def changed(self, **fields: Any) -> ToolCalls:
         """A copy with other values of `choice`, `only`, `parallel`, `answer` or `style`."""
         twin = copy.copy(self)
-        for name in ("syntax", "branches"):
+        for name in ("_syntax", "branches", "lowering_seconds"):
             vars(twin).pop(name, None)
         vars(twin).update(fields)
         return twin

@@ -40,7 +40,7 @@ _MODULES = {
     "reasons.check": ("check",),
     "callbacks.state": ("DECLINE",),
     "models.tokenizer": ("load_vocabulary",),
-    "models.local": ("load_model",),
+    "models.loading": ("load_model",),
     "decoding.session": ("Session",),
     "decoding.logits_processor": ("LogitsProcessor",),
     "analysis.compare": ("compare",),

@@ -48,6 +48,16 @@ class Limits:
     stop_strings: int = _limit(64, "The stop strings of one request.")
     branches: int = _limit(200, "The branches of one tab.")
 
+    # A model on a server
+    remote_top_logprobs: int = _limit(20, "The logprobs that a step asks a server for.")
+    remote_wide_logprobs: int = _limit(1000, "The logprobs asked for next, if those are too few.")
+    remote_searches: int = _limit(48, "The biased requests of one search for an allowed token.")
+    remote_draft_tokens: int = _limit(16, "The tokens that a whole run asks a server for at once.")
+    remote_timeout_seconds: float = _limit(30.0, "The time for one request to a server.")
+    remote_retries: int = _limit(3, "How often a request that failed is sent again.")
+    remote_backoff_seconds: float = _limit(0.25, "The pause before the first retry. It doubles.")
+    remote_patience_seconds: float = _limit(45.0, "The time after which no retry begins.")
+
     # Memory: past these the oldest entry is dropped, and nothing is refused.
     kv_cache_bytes: int = _limit(1_000_000_000, "The KV caches of all runs on one model.")
     prefix_cache_bytes: int = _limit(500_000_000, "The prompts that one model keeps computed.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -12,10 +13,15 @@ from playground.display import Displayed
 from playground.errors import InputError
 from playground.vocabulary import Mask, Token, unpack
 
+REMOTE = "server"
+
 
 @dataclass(frozen=True)
 class Candidate:
-    """One token at one step. `log_prob` is the raw model's: temperature 1, no mask."""
+    """One token at one step. `log_prob` is the raw model's: temperature 1, no mask.
+
+    It `is_bound`, an upper one, for a token that a server did not list.
+    """
 
     token_id: int
     token_bytes: bytes
@@ -23,6 +29,7 @@ class Candidate:
     allowed: bool
     special_name: str | None = None
     is_end: bool = False
+    is_bound: bool = False
 
     @property
     def probability(self) -> float:
@@ -40,6 +47,9 @@ class Timing:
     `forward` is this step's share of a pass that served `shared_by` steps. `hidden` is the part of
     `mask` during which a GPU was still at work on that pass. A `warm_up` step also read the prompt,
     rebuilt a cache or recorded a graph, and summaries leave it out.
+
+    `network` is the time of the requests that the step made, less what the server reports as its
+    own, which is then `forward`.
     """
 
     forward: float
@@ -51,6 +61,7 @@ class Timing:
     hidden: float = 0.0
     shared_by: int = 1
     warm_up: bool = False
+    network: float = 0.0
 
     @property
     def overhead(self) -> float:
@@ -61,6 +72,38 @@ class Timing:
     def exposed(self) -> float:
         """The overhead that made the step longer."""
         return self.overhead - self.hidden
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Requests to a server, and the tokens that it read and wrote for them."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*map(operator.add, vars(self).values(), vars(other).values()))
+
+    def __sub__(self, other: Usage) -> Usage:
+        return Usage(*map(operator.sub, vars(self).values(), vars(other).values()))
+
+
+@dataclass(frozen=True)
+class Partial:
+    """What a step knew where a server `listed` only its likeliest tokens: none, if not asked.
+
+    No token that is missing from the step's candidates is likelier than the ceiling of its side of
+    the mask. An `approximate` choice was made without some tokens that could have been chosen.
+    """
+
+    listed: int
+    unlisted_mass: float
+    least_log_allowed_mass: float
+    log_ceiling_allowed: float
+    log_ceiling_masked: float
+    approximate: bool
+    usage: Usage = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -76,6 +119,8 @@ class Step(Displayed):
 
     A `jumped` token spells text that the constraint forced, and was not drawn. `draft` is the token
     that a draft proposed here, which was accepted if it is the chosen one.
+
+    A step on a server is `partial`. Its `pruned_mass` is the lower end of `pruned_interval`.
     """
 
     index: int
@@ -97,6 +142,7 @@ class Step(Displayed):
     replaced: tuple[int, ...] = field(default=(), repr=False)
     jumped: bool = False
     draft: int | None = field(default=None, compare=False)
+    partial: Partial | None = None
 
     @property
     def token_id(self) -> int:
@@ -116,6 +162,18 @@ class Step(Displayed):
         return 0.0 - math.expm1(self.log_allowed_mass)
 
     @property
+    def least_log_allowed_mass(self) -> float:
+        """The lower end, where `log_allowed_mass` is only an upper one. Otherwise the same."""
+        if not self.exact:
+            return -math.inf
+        return self.partial.least_log_allowed_mass if self.partial else self.log_allowed_mass
+
+    @property
+    def pruned_interval(self) -> tuple[float, float]:
+        """The least and the most that the pruned mass can be."""
+        return self.pruned_mass, 0.0 - math.expm1(self.least_log_allowed_mass)
+
+    @property
     def mask(self) -> Mask:
         return unpack(self.packed_mask, self.vocabulary_size)
 
@@ -126,7 +184,12 @@ class Step(Displayed):
         return tuple(ranked[: max(len(self.top_allowed), len(self.top_masked))])
 
     def probability_after_mask(self, candidate: Candidate) -> float:
-        """The candidate's share of the allowed mass, before temperature, top-k and top-p."""
+        """The candidate's share of the allowed mass, before temperature, top-k and top-p.
+
+        Where the allowed mass or the candidate's probability is a bound, this is a lower one.
+        """
+        if candidate.is_bound:
+            return float(candidate.allowed and self.exact and self.allowed_count == 1)
         if not candidate.allowed or candidate.log_prob == -math.inf:
             return 0.0
         return min(1.0, math.exp(candidate.log_prob - self.log_allowed_mass))
@@ -178,11 +241,15 @@ class CachedPrefix:
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """A model on a server has `REMOTE` for its device, a `tokenizer`, and perhaps `notes`."""
+
     name: str
     device: str
     dtype: str
     vocabulary_size: int
     vocabulary_fingerprint: str
+    tokenizer: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -254,6 +321,7 @@ class Trace(Displayed):
     outcome: Outcome | None
     callbacks: tuple[CallbackSource, ...] = ()
     cached: CachedPrefix = field(default=CachedPrefix(), compare=False)
+    usage: Usage = field(default=Usage(), compare=False)
 
     @property
     def text(self) -> str:

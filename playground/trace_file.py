@@ -24,6 +24,7 @@ from playground.vocabulary import unpack
 FORMAT = "decoding-playground-run"
 VERSION = 1
 _MARKS = ("backtracks", "callback", "inserted", "replaced", "jumped", "draft")
+_PARTIAL_LOGS = ("least_log_allowed_mass", "log_ceiling_allowed", "log_ceiling_masked")
 
 
 class _Candidate(BaseModel):
@@ -32,6 +33,7 @@ class _Candidate(BaseModel):
     log_prob: float | None = Field(le=0)
     special: str | None = None
     end: bool = False
+    bound: bool = False
 
 
 class _Seconds(BaseModel):
@@ -44,6 +46,23 @@ class _Seconds(BaseModel):
     hidden: float = 0.0
     shared_by: int = 1
     warm_up: bool = False
+    network: float = 0.0
+
+
+class _Usage(BaseModel):
+    requests: int = Field(default=0, ge=0)
+    prompt_tokens: int = Field(default=0, ge=0)
+    completion_tokens: int = Field(default=0, ge=0)
+
+
+class _Partial(BaseModel):
+    listed: int = Field(ge=0)
+    unlisted_mass: float = Field(ge=0, le=1)
+    least_log_allowed_mass: float | None = Field(le=0)
+    log_ceiling_allowed: float | None = Field(le=0)
+    log_ceiling_masked: float | None = Field(le=0)
+    approximate: bool = False
+    usage: _Usage = _Usage()
 
 
 class _Step(BaseModel):
@@ -63,6 +82,7 @@ class _Step(BaseModel):
     replaced: tuple[int, ...] = ()
     jumped: bool = False
     draft: int | None = Field(default=None, ge=0)
+    partial: _Partial | None = None
 
 
 class _Model(BaseModel):
@@ -71,6 +91,8 @@ class _Model(BaseModel):
     dtype: str
     vocabulary_size: int = Field(gt=0, le=1 << 24)
     vocabulary_fingerprint: str
+    tokenizer: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 class _Constraint(BaseModel):
@@ -142,6 +164,7 @@ class _Run(BaseModel):
     masks: list[str]
     callbacks: list[_Callback] = []
     cached: _Cached = _Cached()
+    usage: _Usage = _Usage()
 
 
 def save_trace(trace: live.Trace, path: str | os.PathLike[str]) -> None:
@@ -173,6 +196,7 @@ def dumps(trace: live.Trace) -> str:
         "format": FORMAT,
         "version": VERSION,
         "text": trace.text,
+        "usage": trace.usage,
         **{part: getattr(trace, part) for part in parts},
         "steps": [_step_record(step, masks[step.packed_mask]) for step in trace.steps],
         "masks": [base64.b64encode(zlib.compress(bits)).decode() for bits in masks],
@@ -215,6 +239,7 @@ def _step_record(step: live.Step, mask: int) -> _Step:
         seconds=_Seconds(**vars(step.timing)),
         top_allowed=list(map(_candidate_record, step.top_allowed)),
         top_masked=list(map(_candidate_record, step.top_masked)),
+        partial=_partial_record(step.partial) if step.partial else None,
         **{name: getattr(step, name) for name in _MARKS},
     )
 
@@ -226,7 +251,21 @@ def _candidate_record(candidate: live.Candidate) -> _Candidate:
         log_prob=_finite(candidate.log_prob),
         special=candidate.special_name,
         end=candidate.is_end,
+        bound=candidate.is_bound,
     )
+
+
+def _partial_record(partial: live.Partial) -> _Partial:
+    logs = {name: _finite(getattr(partial, name)) for name in _PARTIAL_LOGS}
+    return _Partial.model_validate(vars(partial) | logs, from_attributes=True)
+
+
+def _partial(record: _Partial, log_allowed_mass: float) -> live.Partial:
+    logs = {name: _log(getattr(record, name)) for name in _PARTIAL_LOGS}
+    partial = live.Partial(**dict(record) | logs | {"usage": live.Usage(**dict(record.usage))})
+    if partial.least_log_allowed_mass > log_allowed_mass:
+        raise ValueError("an interval ends before it begins.")
+    return partial
 
 
 def _finite(log: float) -> float | None:
@@ -250,6 +289,7 @@ def _trace(run: _Run) -> live.Trace:
         live.Outcome(**dict(run.outcome)) if run.outcome else None,
         tuple(live.CallbackSource(**dict(callback)) for callback in run.callbacks),
         live.CachedPrefix(**dict(run.cached)),
+        live.Usage(**dict(run.usage)),
     )
 
 
@@ -276,7 +316,9 @@ def _step(index: int, step: _Step, masks: list[bytes], size: int) -> live.Step:
         if record.id >= size or mask[record.id] != allowed:
             raise ValueError(f"token {record.id} of step {index} does not agree with its mask.")
         text, log_prob = bytes.fromhex(record.hex), _log(record.log_prob)
-        return live.Candidate(record.id, text, log_prob, allowed, record.special, record.end)
+        return live.Candidate(
+            record.id, text, log_prob, allowed, record.special, record.end, record.bound
+        )
 
     return live.Step(
         index=index,
@@ -292,5 +334,6 @@ def _step(index: int, step: _Step, masks: list[bytes], size: int) -> live.Step:
         struck=tuple(step.struck),
         vocabulary_size=size,
         packed_mask=masks[step.mask],
+        partial=_partial(step.partial, _log(step.log_allowed_mass)) if step.partial else None,
         **{name: getattr(step, name) for name in _MARKS},
     )

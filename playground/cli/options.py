@@ -18,6 +18,12 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="a causal model's Hub name or folder (default: %(default)s)",
     )
     add("--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps")
+    add(
+        "--base-url",
+        metavar="URL",
+        help="an OpenAI-compatible server that runs the model; its key is OPENAI_API_KEY",
+    )
+    add("--tokenizer", help="with --base-url: a Hub name or folder, if the model's name is neither")
 
 
 def named_function(text: str) -> tuple[str, Callback]:

@@ -126,12 +126,15 @@ def _shelf(options: argparse.Namespace) -> Shelf:
         return NoModels()
     # Only someone at this machine may name any model, since a name can be a folder or a download.
     signs_of_others = (options.allow_model, options.allow_host, options.password)
+    is_local = options.host in _LOOPBACK and options.base_url is None
     shelf = Shelf(
         [options.model, *options.allow_model],
         options.device,
-        any_model=options.host in _LOOPBACK and not any(signs_of_others),
+        any_model=is_local and not any(signs_of_others),
         functions=dict(options.callback),
         engine=options.engine,
+        base_url=options.base_url,
+        tokenizer=options.tokenizer,
     )
     shelf.fetch(options.model)
     return shelf

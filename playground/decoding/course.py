@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterable
 
 from playground.decoding.logit_store import Completion
-from playground.decoding.stepping import Detour, Plan
+from playground.decoding.place import Detour, Plan
 from playground.engines.matcher import Matcher
 from playground.errors import InputError
 from playground.trace import Step

@@ -27,9 +27,11 @@ from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.turn import ToolCall
 from playground.decoding.course import Course
 from playground.decoding.drafts import draft_tokens
+from playground.decoding.economy import remote_plan
 from playground.decoding.jumps import forced_tokens
 from playground.decoding.logit_store import Completion, LogitStore, rows_after
-from playground.decoding.stepping import DeadEnd, Place, Plan, take_step
+from playground.decoding.place import Place, Plan
+from playground.decoding.stepping import DeadEnd, take_step
 from playground.decoding.stopwatch import Stopwatch
 from playground.decoding.turns import result_messages, turn_of, with_tools
 from playground.decoding.watching import announced
@@ -37,7 +39,9 @@ from playground.display import Displayed
 from playground.engines.matcher import Matcher, Unconstrained
 from playground.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
 from playground.models.base import Model
+from playground.models.devices import out_of_memory
 from playground.models.prompts import Messages
+from playground.models.remote.reading import RemoteReading
 from playground.reasons.explain import Explanation, by_callback, explain, other_cause
 from playground.trace import (
     CachedPrefix,
@@ -47,6 +51,7 @@ from playground.trace import (
     Sampling,
     Step,
     Trace,
+    Usage,
     bytes_of,
     text_of,
 )
@@ -120,12 +125,13 @@ class Session(Displayed):
         with suppress(ValueError, IndexError):  # Text that is not JSON is refused just below.
             session._course.matcher.recall(trace.steps)
         session._course.retrace(trace.steps)
-        session._outcome, session._logits.reading.cached = trace.outcome, trace.cached
+        reading = session._logits.reading
+        session._outcome, reading.cached, reading.usage = trace.outcome, trace.cached, trace.usage
         if session.engine.name == trace.engine.name:
             session.engine = trace.engine
         return session
 
-    def step(self, *, jump_forward: bool = False, drafts: bool = False) -> Step:
+    def step(self, *, jump_forward: bool | None = False, drafts: bool | None = False) -> Step:
         """Take one token. Raises `RunStopped` if the run has ended or can go no further.
 
         The two switches are those of `run`. With them, one pass may serve the next steps too.
@@ -133,12 +139,14 @@ class Session(Displayed):
         return self._step(None, jump_forward, drafts)
 
     def run(
-        self, max_tokens: int = 256, *, jump_forward: bool = False, drafts: bool = False
+        self, max_tokens: int = 256, *, jump_forward: bool | None = None, drafts: bool | None = None
     ) -> str:
         """Step until the run stops, at most `max_tokens` more times, and return the text.
 
         `jump_forward` takes forced text in its usual spelling, in one pass, which changes the
         distribution. `drafts` checks guesses from the prompt in one pass, and changes no token.
+        Left at None, both are off on a local model. A server is asked for drafts, and forced text
+        is jumped wherever it would cost a request.
         """
         if not isinstance(max_tokens, Integral) or max_tokens < 0:
             raise InputError(f"max_tokens must be a whole number, 0 or more, not {max_tokens!r}.")
@@ -305,6 +313,11 @@ class Session(Displayed):
         return self._logits.reading.cached
 
     @property
+    def usage(self) -> Usage:
+        """What a server was asked for this prompt, with failed requests, rewinds and branches."""
+        return self._logits.reading.usage
+
+    @property
     def outcome(self) -> Outcome | None:
         return self._outcome
 
@@ -323,7 +336,9 @@ class Session(Displayed):
         source = self.constraint.describe() if self.constraint else None
         settings = self.model.info, source, self.engine, self.prompt, self.sampling
         callbacks = tuple(source_of(path, function) for path, function in self.callbacks.items())
-        return Trace(*settings, tuple(self._steps), self._outcome, callbacks, self.cached)
+        return Trace(
+            *settings, tuple(self._steps), self._outcome, callbacks, self.cached, self.usage
+        )
 
     @property
     def _steps(self) -> list[Step]:
@@ -374,7 +389,11 @@ class Session(Displayed):
 
     @announced
     def _step(
-        self, forced: int | None, jump: bool = False, drafts: bool = False, left: int = sys.maxsize
+        self,
+        forced: int | None,
+        jump: bool | None = False,
+        drafts: bool | None = False,
+        left: int = sys.maxsize,
     ) -> Step:
         self._require_open()
         course = self._course
@@ -386,7 +405,8 @@ class Session(Displayed):
                 place = Place(
                     self._logits, self.sampling, course.token_ids, course.detour, course.plan
                 )
-                step = take_step(place, course.matcher, forced, watch)
+                with out_of_memory("The step ran out of memory.", "Close other runs, and go on."):
+                    step = take_step(place, course.matcher, forced, watch)
                 break
             except DeadEnd:
                 if not course.backtrack():
@@ -402,9 +422,11 @@ class Session(Displayed):
         self._outcome = self._judge() if step.chosen.is_end else None
         return step
 
-    def _plan(self, jump: bool, drafts: bool, left: int) -> Plan:
+    def _plan(self, jump: bool | None, drafts: bool | None, left: int) -> Plan:
         """The plan under way, else a jump, else a draft. `left` steps are wanted at most."""
-        course, plan = self._course, self._course.plan
+        course, plan, reading = self._course, self._course.plan, self._logits.reading
+        if isinstance(reading, RemoteReading):
+            return remote_plan(reading, course, jump, drafts, min(left, self._room))
         if plan.tokens and (jump if plan.jump else drafts):
             return plan
         most = min(left, self._room - 1)

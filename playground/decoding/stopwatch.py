@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import torch
 
@@ -34,16 +35,19 @@ class Stopwatch:
         idle = clock.Span(cost.spans[-1].end, clock.now(self._device))
         self._overlap = self._overlap or (self._spans["mask"][-1], idle)
 
+    def phases(self) -> dict[str, Any]:
+        """The seconds of each, as arguments of `Timing`."""
+        return {phase: sum((s.seconds for s in self._spans[phase]), 0.0) for phase in _PHASES}
+
     def timing(self, cost: Cost, is_first: bool, unused_rows: int) -> Timing:
         """A step also pays for the `unused_rows` of a draft that fails at it."""
-        seconds = {phase: sum((s.seconds for s in self._spans[phase]), 0.0) for phase in _PHASES}
         mask, idle = (span.seconds for span in self._overlap) if self._overlap else (0.0, 0.0)
         return Timing(
             forward=cost.seconds_a_row * (1 + unused_rows),
             hidden=max(0.0, mask - idle),
             shared_by=cost.rows,
             warm_up=cost.warm_up or is_first,
-            **seconds,
+            **self.phases(),
         )
 
     @contextmanager

@@ -17,7 +17,7 @@ from playground.models.clock import Span
 from playground.models.prefixes import prefix_length
 from playground.models.prompts import Messages, chat_prompt, raw_prompt
 from playground.models.templates import call_style
-from playground.trace import CachedPrefix, ModelInfo, Prompt
+from playground.trace import CachedPrefix, ModelInfo, Prompt, Usage
 from playground.vocabulary import Vocabulary
 
 
@@ -47,6 +47,7 @@ class Reading:
     def __init__(self, prompt: Prompt) -> None:
         self.prompt = prompt
         self.cached = CachedPrefix()
+        self.usage = Usage()
 
 
 class Wanted(NamedTuple):
@@ -64,6 +65,7 @@ class Model(ABC):
     vocabulary: Vocabulary
     device: torch.device
     context_length: int | None
+    whole_logits = True  # A server gives only the top of the distribution, and `compute` raises.
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer

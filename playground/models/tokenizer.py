@@ -27,7 +27,11 @@ _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
 
 def load_vocabulary(name: str | os.PathLike[str]) -> Vocabulary:
     """The vocabulary of a model, by its Hub name or its folder, without its weights."""
-    name = os.fspath(name)
+    return load_tokens(os.fspath(name))[1]
+
+
+def load_tokens(name: str) -> tuple[Any, Vocabulary]:
+    """A model's tokenizer and its vocabulary."""
     with loading(name):
         tokenizer = load_tokenizer(name)
         configs: list[Any] = []
@@ -36,7 +40,7 @@ def load_vocabulary(name: str | os.PathLike[str]) -> Vocabulary:
         width = getattr(configs[0].get_text_config(), "vocab_size", None) if configs else None
         with suppress(OSError):
             configs = [transformers.GenerationConfig.from_pretrained(name)]
-        return vocabulary_of(tokenizer, name, width, configs[0] if configs else None)
+        return tokenizer, vocabulary_of(tokenizer, name, width, configs[0] if configs else None)
 
 
 def load_tokenizer(name: str) -> Any:

@@ -24,7 +24,7 @@ from playground.views.vocabulary_map import VocabularyMap
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
-    from playground.models.local import Model
+    from playground.models.base import Model
 
 FOLDER = Path(examples.__file__).with_name("recordings")
 COMMAND = "python -m playground.ui.recordings"
@@ -100,7 +100,7 @@ def main() -> None:
     names = parser.parse_args().names or known
     if unknown := set(names) - set(known):
         parser.error(f"There is no example {min(unknown)!r}. Choose from {', '.join(known)}.")
-    from playground.models.local import load_model
+    from playground.models.loading import load_model
 
     model_of = cache(lambda name: load_model(name, "cpu"))
     for name in names:

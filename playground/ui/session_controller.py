@@ -16,7 +16,7 @@ from playground.ui.shelf import Shelf, status_of
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
-    from playground.models.local import Model
+    from playground.models.base import Model
 
 
 class SessionController(Controller):

@@ -32,6 +32,7 @@ class Shelf:
 
     With `any_model` the page may name others, of which the last few are kept. `functions` are the
     callbacks that the operator registered, by name, and `engine` is the default engine.
+    With `base_url`, that server runs the models.
     """
 
     def __init__(
@@ -42,12 +43,14 @@ class Shelf:
         any_model: bool,
         functions: Mapping[str, Callback] | None = None,
         engine: str = "auto",
+        base_url: str | None = None,
+        tokenizer: str | None = None,
     ) -> None:
         self.engine = engine
         self.functions = dict(functions or {})
         self.offered = tuple(dict.fromkeys(offered))
         self.any_model = any_model
-        self._device = device
+        self._device, self._base_url, self._tokenizer = device, base_url, tokenizer
         self._slots: dict[str, _Slot] = {}
         self._lock = threading.Lock()
         self._one_at_a_time = threading.Lock()
@@ -83,9 +86,15 @@ class Shelf:
             # transformers changes process-wide state while it builds a model.
             with self._one_at_a_time:
                 report("Starting PyTorch", None)
-                from playground.models.local import load_model
+                from playground.models.loading import load_model
 
-                model = load_model(name, self._device, progress=report)
+                model = load_model(
+                    name,
+                    self._device,
+                    base_url=self._base_url,
+                    tokenizer=self._tokenizer,
+                    progress=report,
+                )
             vocabulary_map(model.vocabulary)
             slot.model = model
         except PlaygroundError as error:
@@ -98,5 +107,5 @@ class Shelf:
 
 def status_of(model: Model) -> ModelStatus:
     info = model.info
-    where = f"{info.device} · {info.dtype}"
+    where = f"{info.device} · {info.dtype}" if model.whole_logits else "on a server"
     return ModelStatus(info.name, True, where, chat=model.has_chat_template)

@@ -1,0 +1,27 @@
+"""Synchromesh's economy, for a model on a server: few requests for a whole run.
+
+The server writes many tokens at once, with the list at each. Steps use those lists for as long as
+they choose its tokens. The first that chooses another has made the correction, and the next asks
+again.
+"""
+
+from __future__ import annotations
+
+from playground.decoding.course import Course
+from playground.decoding.jumps import forced_tokens
+from playground.decoding.place import Plan
+from playground.limits import limits
+from playground.models.remote.reading import RemoteReading
+
+
+def remote_plan(
+    reading: RemoteReading, course: Course, jump: bool | None, drafts: bool | None, most: int
+) -> Plan:
+    """For at most `most` steps. With `jump` None, it jumps only where that spares a request."""
+    if course.plan.tokens and jump is not False:
+        return course.plan
+    wanted = not reading.kept(course.token_ids) if jump is None else jump
+    if wanted and not course.detour.struck and (tokens := forced_tokens(course.matcher)[:most]):
+        return Plan(tokens, jump=True)
+    ahead = 1 if drafts is False else min(most, limits.remote_draft_tokens)
+    return Plan(jump=jump is not False, ahead=ahead)

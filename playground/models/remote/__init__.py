@@ -1,0 +1,1 @@
+"""A model that a server runs, reached through the OpenAI-compatible Completions API."""

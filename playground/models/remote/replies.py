@@ -1,0 +1,152 @@
+"""Read the top logprobs out of a completion, in any of the three shapes that servers use.
+
+llama.cpp gives `content[].top_logprobs[]` with ids and bytes. vLLM gives `top_logprobs[]` as
+objects whose keys are `token_id:17`. Others give that with the tokens' text as the keys.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playground.errors import ModelError
+from playground.models.remote.listing import Listing
+from playground.vocabulary import Mask, Vocabulary
+
+_BY_ID = re.compile(r"token_id:([0-9]{1,9})")
+_BY_BYTES = re.compile(r"bytes:((?:\\x[0-9a-fA-F]{2}|[ -~])+)")
+_MOST_TOTAL = 1.05  # Half precision, or logprobs that were rounded, can pass 1 by a little.
+
+
+class Entry(NamedTuple):
+    """A token as the server gave it. `text` is there if it gave that too."""
+
+    token_id: int | None
+    log_prob: float
+    text: bytes | None
+    by_id: bool
+
+
+class Position(NamedTuple):
+    """One token that the server wrote, and the list from which it came."""
+
+    written: Entry
+    listing: Listing
+    entries: list[Entry]
+
+
+class Reader:
+    def __init__(self, vocabulary: Vocabulary, end_id: int) -> None:
+        self.vocabulary, self.end_id = vocabulary, end_id
+
+    def positions(self, choice: Any, width: int) -> list[Position]:
+        """They stop before the first that does not belong to its place. Malformed data raises."""
+        found = []
+        for written, entries in self._rows(choice.get("logprobs") or {}):
+            if not entries or self._is_merged(written):
+                break
+            found.append(Position(written, self._listing(written, entries, width), entries))
+            if written.token_id is None:
+                break
+        return found
+
+    def ending(self) -> Position:
+        """Some servers give no list where they write the end token."""
+        return Position(Entry(self.end_id, math.nan, None, False), Listing(), [])
+
+    def spelling(self, token_id: int) -> bytes:
+        """A token in a prompt that is sent as text."""
+        vocabulary = self.vocabulary
+        return vocabulary.tokens[token_id] or (vocabulary.special_name(token_id) or "").encode()
+
+    def _rows(self, logprobs: Any) -> Iterator[tuple[Entry, list[Entry]]]:
+        for row in logprobs.get("content") or ():
+            yield self._described(row), [self._described(e) for e in row.get("top_logprobs") or ()]
+        if not logprobs.get("content"):
+            columns = (logprobs.get(c) or () for c in ("tokens", "token_logprobs", "top_logprobs"))
+            for name, log_prob, top in zip(*columns, strict=False):
+                yield self._named(name, log_prob), [self._named(*e) for e in (top or {}).items()]
+
+    def _described(self, entry: Any) -> Entry:
+        text = None if entry.get("bytes") is None else bytes(list(entry["bytes"]))
+        if isinstance(entry.get("id"), int):
+            return Entry(self._known(entry["id"]), _number(entry["logprob"]), text, True)
+        if text and not _BY_ID.fullmatch(entry["token"]):
+            return Entry(self._spelt(text), _number(entry["logprob"]), text, False)
+        return self._named(entry["token"], entry["logprob"])
+
+    def _named(self, name: str, log_prob: Any) -> Entry:
+        if match := _BY_ID.fullmatch(name):
+            return Entry(self._known(int(match[1])), _number(log_prob), None, True)
+        if "\ufffd" in name:
+            return Entry(None, _number(log_prob), None, False)
+        text = name.encode(errors="replace")
+        if match := _BY_BYTES.fullmatch(name):
+            text = re.sub(rb"\\x(\w\w)", lambda code: bytes([int(code[1], 16)]), match[1].encode())
+        return Entry(self._spelt(text), _number(log_prob), text, False)
+
+    def _known(self, token_id: int) -> int | None:
+        return token_id if 0 <= token_id < self.vocabulary.size else None
+
+    def _spelt(self, text: bytes) -> int | None:
+        ids = self.vocabulary.ids_by_bytes.get(text)
+        return ids[-1] if ids else self._special.get(text)
+
+    def _is_merged(self, written: Entry) -> bool:
+        """llama.cpp gives the tokens of one character as one, with the list of the last."""
+        if written.token_id is None or not written.text:
+            return False
+        own = self.vocabulary.tokens[written.token_id]
+        extra = written.text.removesuffix(own or self.spelling(written.token_id))
+        return written.text.endswith(own) and not extra.isascii()
+
+    def _listing(self, written: Entry, entries: list[Entry], width: int) -> Listing:
+        ranked = sorted(entries, key=lambda entry: (-entry.log_prob, entry.token_id or 0))
+        total = math.fsum(math.exp(entry.log_prob) for entry in ranked)
+        if total > _MOST_TOTAL:
+            raise _not_log_probabilities()
+        # vLLM adds the written token to the list, however far down it stands.
+        if 1 < len(ranked) != width and ranked[-1].token_id == written.token_id:
+            ranked.pop()
+        ranked = ranked[:width]
+        named: dict[int, float] = {}
+        for entry in ranked:
+            if entry.token_id is not None:
+                named.setdefault(entry.token_id, min(0.0, entry.log_prob))
+        # Entries that have the same text may also have become one.
+        lost = len(named) < (len(ranked) if written.by_id else width)
+        hidden = self.unspeakable if lost else None
+        token_ids, log_probs = np.array([*named], np.int64), np.array([*named.values()], np.float64)
+        return Listing(token_ids, log_probs, min(0.0, ranked[-1].log_prob), hidden)
+
+    @cached_property
+    def unspeakable(self) -> Mask:
+        """The tokens that are no text by themselves: parts of characters, and special tokens."""
+        tokens = self.vocabulary.tokens
+        return np.array([not t or "\ufffd" in t.decode(errors="replace") for t in tokens])
+
+    @cached_property
+    def _special(self) -> dict[bytes, int]:
+        """A server that skips special tokens writes them as nothing. The end is the likeliest."""
+        ids = np.flatnonzero(~self.vocabulary.has_text).tolist()
+        return {self.spelling(i): i for i in ids} | {b"": self.end_id}
+
+
+def _number(log_prob: Any) -> float:
+    """JSON has no −∞, so it may come as null."""
+    number = -math.inf if log_prob is None else float(log_prob)
+    if not number < math.log(_MOST_TOTAL):
+        raise _not_log_probabilities()
+    return number
+
+
+def _not_log_probabilities() -> ModelError:
+    return ModelError(
+        "The server's logprobs are not the logarithms of probabilities.",
+        hint="Start vLLM with --logprobs-mode raw_logprobs, which is its default.",
+    )

@@ -6,7 +6,7 @@ import pytest
 import torch
 from playwright.sync_api import expect, sync_playwright
 
-from playground.models import local
+from playground.models import loading as loader
 from playground.ui.shelf import Shelf
 from tests.servers import serving
 
@@ -16,15 +16,15 @@ PATIENCE_MS = 60_000
 @pytest.fixture
 def loading(monkeypatch, smol, gpt2):
     """Serve the models that the tests already hold. Clearing `may_finish` holds up a load."""
-    may_finish, load_model = threading.Event(), local.load_model
+    may_finish, load_model = threading.Event(), loader.load_model
     may_finish.set()
 
-    def load(name, device, *, progress):
+    def load(name, device, *, progress, **options):
         progress("Downloading 269 MB", 0.4)
         may_finish.wait()
-        return {smol.name: smol, gpt2.name: gpt2}.get(name) or load_model(name, device)
+        return {smol.name: smol, gpt2.name: gpt2}.get(name) or load_model(name, device, **options)
 
-    monkeypatch.setattr(local, "load_model", load)
+    monkeypatch.setattr(loader, "load_model", load)
     yield SimpleNamespace(may_finish=may_finish)
     may_finish.set()
 

@@ -43,6 +43,8 @@ _MODULES = {
     "models.loading": ("load_model",),
     "decoding.session": ("Session",),
     "decoding.logits_processor": ("LogitsProcessor",),
+    "decoding.particles": ("smc",),
+    "analysis.distortion": ("distortion",),
     "analysis.compare": ("compare",),
     "analysis.findings": ("findings", "apply_fix", "next_big_prune"),
     "analysis.automaton": ("automaton",),
@@ -53,7 +55,7 @@ _MODULES = {
     "analysis.prompt": ("prompt_report",),
     "analysis.export": ("steps_csv", "steps_frame", "code_for"),
     "reasons.samples": ("sample_texts",),
-    "views.figures": ("timeline_figure", "candidates_figure"),
+    "views.figures": ("timeline_figure", "candidates_figure", "particles_figure"),
     "ui.html_file": ("export_html",),
     "widget": ("Playground",),
 }

@@ -62,6 +62,11 @@ def start_of(session: Session, what: str) -> Session:
             f"{what} is not defined with callbacks: the model does not draw what they insert.",
             hint="Leave the callbacks out.",
         )
+    if not session.model.whole_logits:
+        raise InputError(
+            f"{what} needs every token's probability, and a remote model gives only the likeliest.",
+            hint="Use a local model.",
+        )
     start = session.branch(0)
     start.sampling = Sampling(temperature=1.0, seed=session.sampling.seed)
     start._logits = LogitStore(session.model, session.prompt)

@@ -46,8 +46,7 @@ def distortion_table(found: Distortion) -> TextTable:
     about = "about " if found.samples else ""
     return TextTable(
         f"Distance {about}{found.distance:.2f}.",
-        f"Masking token by token puts {about}{_bar(found.distance).label} of the probability "
-        "elsewhere than the model does, given that the text is accepted.",
+        f"Masking token by token moves {about}{_bar(found.distance).label} of the probability.",
         ("masked token by token", "the model, given the constraint"),
         rows,
         found.notes,

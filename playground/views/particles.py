@@ -1,4 +1,4 @@
-"""Particles as a plotly figure: a row for each, a column for each step, and a dot for its weight."""
+"""Particles as a plotly figure: a row each, a column for each step, and a dot for each weight."""
 
 from __future__ import annotations
 
@@ -15,25 +15,27 @@ from playground.vocabulary import Token
 
 # Each trace's `meta` names the renderer's colour, which replaces this one to suit the theme.
 _COLOURS = {"allowed": "#1a6fb5", "pruned": "#d55e00", "line": "#d8dce3", "text": "#1b2230"}
-_LABELS_A_COLUMN = 20
-_LONGEST_LABEL = 12
+_LABELS_A_COLUMN = 18
+_LONGEST_LABEL = 10
 _Point = tuple[float, float]
 
 
 def figure(rounds: Sequence[Round]) -> dict[str, Any]:
     count = len(rounds[0].weights)
-    ticks = [f"step {i}<br>{round.effective:.3g} effective" for i, round in enumerate(rounds)]
+    ticks = [f"step {i}<br>{round.effective:.0f} effective" for i, round in enumerate(rounds)]
+    if rounds[-1].parents:  # Only finished particles were copied, and the copies need a column.
+        rounds = [*rounds, Round((None,) * count, (1 / count,) * count, count, None)]
+        ticks.append("all stopped")
     axis = {"fixedrange": True, "zeroline": False, "showgrid": False}
+    steps = {"tickvals": list(range(len(rounds))), "ticktext": ticks, "tickangle": 0}
     layout = {
-        "height": 90 + min(max(10 * count, 80), 320),
-        "margin": {"l": 28, "r": 8, "t": 30, "b": 40},
+        "height": 76 + min(max(8 * count, 80), 320),
+        "margin": {"l": 8, "r": 8, "t": 28, "b": 40},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemclick": False},
         "hovermode": "closest",
-        "xaxis": axis | {"range": [-0.35, len(rounds) - 0.1]},
-        "yaxis": axis | {"range": [count + 0.5, -1.5], "title": {"text": "particles"}},
+        "xaxis": axis | steps | {"range": [-0.25, len(rounds) - 0.1]},
+        "yaxis": axis | {"range": [count * 1.05, -1 - count * 0.05], "showticklabels": False},
     }
-    layout["xaxis"] |= {"tickvals": list(range(len(rounds))), "ticktext": ticks, "tickangle": 0}
-    layout["yaxis"] |= {"showticklabels": False}
     return {"data": [*_lines(rounds), *_dots(rounds), _labels(rounds)], "layout": layout}
 
 
@@ -53,11 +55,11 @@ def _dots(rounds: Sequence[Round]) -> list[dict[str, Any]]:
     count, traces = len(rounds[0].weights), []
     cells = [(s, i, round) for s, round in enumerate(rounds) for i in range(count)]
     for name, colour, symbol, survives in (
-        ("area is weight", "allowed", "circle", True),
+        ("a particle, sized by weight", "allowed", "circle", True),
         ("dropped", "pruned", "x-thin", False),
     ):
         own = [(s, i, r) for s, i, r in cells if (not r.parents or i in r.parents) == survives]
-        even = min(7, 260 / count)
+        even = min(7, 200 / count)
         sizes = [max(2, even * math.sqrt(r.weights[i] * count)) for _, i, r in own]
         hover = [
             f"particle {i}, step {s}: {_label(r.tokens[i])}<br>"

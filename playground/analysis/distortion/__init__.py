@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from playground.analysis.distortion.language import small_language
 from playground.analysis.distortion.result import Distortion
 from playground.analysis.distortion.samples import SAMPLES, estimate
-from playground.analysis.distortion.search import search
+from playground.analysis.distortion.search import explore
 from playground.decoding import weighing
 from playground.decoding.weighing import Progress, Work
 from playground.errors import InputError
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Distortion", "distortion", "measuring"]
 
-TOLERANCE = 1e-5
+TOLERANCE = 1e-6
 
 
 def distortion(
@@ -56,5 +56,5 @@ def measuring(
     if not (isinstance(tolerance, Real) and 0 <= tolerance < 1):
         raise InputError(f"tolerance must be 0 or more and below 1, not {tolerance!r}.")
     if may_search and (language := small_language(weighing.matcher_of(start))):
-        return search(start, *language, count_end, tolerance)
+        return explore(start, *language, count_end, tolerance)
     return estimate(start, weighing.positive("samples", samples), max_tokens, count_end)

@@ -66,8 +66,10 @@ def estimate(start: Session, count: int, max_tokens: int, count_end: bool) -> Wo
                 run.step(ways, count_end)
             live = [r for r in live if not r.session.stop_reason and len(r.session.steps) < limit]
             done = first + len(runs) - len(live)
-            part = sum(len(run.session.steps) for run in live) / limit
-            yield f"{done:,} of {count:,} samples have stopped", (done + part) / count
+            taken = [len(run.session.steps) for run in live]
+            message = f"{done:,} of {count:,} samples have stopped"
+            step = f"Step {max(taken)}: " if taken else ""
+            yield step + message, (done + sum(taken) / limit) / count
         texts += [run.session.text for run in runs if run.session.stop_reason == "eos"]
         credits += [run.credits for run in runs if run.credits]
 

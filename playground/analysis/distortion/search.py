@@ -34,7 +34,7 @@ class _Node(NamedTuple):
 class _Tree:
     def __init__(self, start: Session, root: Place, texts: list[str], count_end: bool) -> None:
         self._start, self._count_end = start, count_end
-        self._ends = list(start.model.vocabulary.eos_ids)
+        self._ends = list(start.vocabulary.eos_ids)
         self.masked = dict.fromkeys(texts, 0.0)
         self.log_weights = dict.fromkeys(texts, -math.inf)
         self.unfinished = 0.0
@@ -88,14 +88,14 @@ class _Tree:
         self.log_weights[text] = float(np.logaddexp(self.log_weights[text], log_weight))
 
 
-def search(
+def explore(
     start: Session, root: Place, texts: list[str], count_end: bool, tolerance: float
 ) -> Work[Distortion]:
     if not texts:
         raise InputError("No text that the constraint accepts can be spelt in this model's tokens.")
     tree, room, spent = _Tree(start, root, texts, count_end), weighing.room_of(start), 0
     # These come first, so that even a very unlikely text has its figure, and not just a bound.
-    spellings = [start.model.vocabulary.encode(text) for text in texts[:_USUAL_TEXTS]]
+    spellings = [start.vocabulary.encode(text) for text in texts[:_USUAL_TEXTS]]
     usual = {tuple(ids[:count]) for ids in spellings for count in range(len(ids) + 1)}
     while True:
         unexplored, stakes = tree.stakes()

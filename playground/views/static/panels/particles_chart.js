@@ -4,7 +4,8 @@ import { onResize } from "../elements.js";
 import { palette } from "../theme.js";
 import { loadPlotly } from "./timeline.js";
 
-const NARROWEST_STEP = 92; // Room for a token's label. A longer run scrolls.
+const NARROWEST_STEP = 76; // Room for a token's label. A longer run scrolls.
+const WIDEST_STEP = 190;
 
 /** Returns the function that draws a figure, or none. */
 export function particlesChart(element, { store, host, signal }) {
@@ -27,8 +28,9 @@ export function particlesChart(element, { store, host, signal }) {
     for (const { meta, line, marker, textfont } of data) {
       for (const paint of [line, marker, marker.line ?? {}, textfont]) paint.color = colour(meta);
     }
+    const steps = layout.xaxis.tickvals.length;
     Object.assign(layout, {
-      width: Math.max(room, NARROWEST_STEP * layout.xaxis.tickvals.length),
+      width: Math.max(NARROWEST_STEP * steps, Math.min(room, WIDEST_STEP * Math.max(steps, 3))),
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       font: { family, size: 11, color: colour("quiet") },
@@ -40,9 +42,12 @@ export function particlesChart(element, { store, host, signal }) {
   store.watch(({ theme }) => [theme], draw);
   onResize(element.parentElement, signal, draw);
   signal.addEventListener("abort", () => plotly?.purge(element));
-  return (shown) => {
+  return async (shown) => {
     figure = shown;
     element.parentElement.hidden = !figure;
-    draw();
+    await draw();
+    const [first = 0] = figure?.data.find((trace) => trace.name === "resampled").x ?? [];
+    const frame = element.parentElement;
+    frame.scrollLeft = (first + 1) * NARROWEST_STEP - frame.clientWidth / 2;
   };
 }

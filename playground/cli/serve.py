@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import logging
 import os
 import socket
 import sys
@@ -114,6 +115,10 @@ def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
     print(f"Decoding Playground is at http://{address}:{listener.getsockname()[1]}", flush=True)
     if host not in _LOOPBACK and not options.password:
         print("Whoever can reach this machine can use the page. --password guards it.", flush=True)
+    if sys.stdout.isatty():  # Most clients drop the link that an answer carries.
+        links = logging.getLogger("playground.api.links")
+        links.setLevel(logging.INFO)
+        links.addHandler(logging.StreamHandler(sys.stdout))
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
     uvicorn.Server(config).run(sockets=[listener])
 

@@ -15,9 +15,7 @@ from playground.limits import limits
 
 Json = dict[str, Any]
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-_NAMED = re.compile(
-    r"((?:messages|documents|tools|tool_choice|prefix_stop)(?:\[\d+\])?): (.*)", re.S
-)
+_NAMED = re.compile(r"(messages|documents|tools|tool_choice|prefix_stop)(\[\d+\])?(?=:? )")
 
 
 class Refusal(InputError):
@@ -26,7 +24,8 @@ class Refusal(InputError):
     def __init__(
         self, message: str, param: str | None = None, status: int = 400, code: str | None = None
     ) -> None:
-        super().__init__(f"{param}: {message}" if param else message)
+        is_named = not param or message.startswith((f"{param}:", f"{param} "))
+        super().__init__(message if is_named else f"{param}: {message}")
         self.param, self.status, self.code = param, status, code
 
     @staticmethod
@@ -51,5 +50,5 @@ def blamed_on(param: str, kind: type[PlaygroundError] = PlaygroundError) -> Iter
     except Refusal:
         raise
     except kind as error:
-        named = _NAMED.fullmatch(str(error))
-        raise (Refusal(named[2], named[1]) if named else Refusal(str(error), param)) from error
+        named = _NAMED.match(error.message)
+        raise Refusal(str(error), named[0] if named else param) from error

@@ -11,8 +11,10 @@ from fastapi import FastAPI, Request
 from fastapi.middleware import Middleware
 from fastapi.responses import FileResponse, Response
 from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from playground.api.routes import api_router
 from playground.serving.access import Access, Guard
 from playground.serving.refusals import Refusal
 from playground.serving.turns import Turns
@@ -28,11 +30,16 @@ def create_app(shelf: Shelf, access: Access | None = None) -> FastAPI:
     """The page at `/`. Other routes go before `mount_gradio_app`, which takes every path left."""
     app, turns = FastAPI(title="Decoding Playground", openapi_url=None), Turns()
     app.add_middleware(Guard, access=access or Access())
+    app.include_router(api_router(shelf, turns))
     app.include_router(page_router(shelf, turns))
 
     @app.exception_handler(Refusal)
     async def refuse(request: Request, refusal: Refusal) -> Response:
         return refusal.response()
+
+    @app.exception_handler(ClientDisconnect)
+    async def let_go(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=499)
 
     @app.get("/playground/plotly.min.js", include_in_schema=False)
     def plotly() -> FileResponse:

@@ -33,12 +33,18 @@ class Tabs:
         return name in self._tabs
 
     def controller(self, name: str) -> Controller:
-        tab = self._tabs.pop(name, None) or self._open()
-        tab.used, tab.size = time.monotonic(), tab.controller.size
-        while self._size() + tab.size > limits.open_steps and self._drop_idlest():
-            pass
-        self._tabs[name] = tab
-        return tab.controller
+        if name not in self._tabs:
+            self._tabs[name] = self._open()
+        self.note_use(name)
+        return self._tabs[name].controller
+
+    def note_use(self, name: str) -> None:
+        """Call it after an action too, since the tab may have grown."""
+        if tab := self._tabs.pop(name, None):
+            tab.used, tab.size = time.monotonic(), tab.controller.size
+            while self._size() + tab.size > limits.open_steps and self._drop_idlest():
+                pass
+            self._tabs[name] = tab
 
     def close(self, name: str) -> None:
         self._tabs.pop(name, None)

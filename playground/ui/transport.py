@@ -10,6 +10,8 @@ from fastapi import APIRouter, Request, Response
 from playground.serving.access import body_of
 from playground.serving.refusals import Refusal
 from playground.serving.turns import Turns
+from playground.ui.messages import Reply, write_reply
+from playground.ui.pasted import arrival_of
 from playground.ui.shelf import Shelf
 from playground.ui.tabs import Tabs
 
@@ -32,6 +34,7 @@ def page_router(shelf: Shelf, turns: Turns) -> APIRouter:
         reply = await turns.take(
             tab, partial(controller.answer, text), [session] if session else []
         )
+        tabs.note_use(tab)
         return Response(reply, media_type="application/json")
 
     @router.get("/others/{tab}")
@@ -41,5 +44,12 @@ def page_router(shelf: Shelf, turns: Turns) -> APIRouter:
     @router.post("/close/{tab}", status_code=204)
     async def close(tab: str) -> None:
         tabs.close(tab)
+
+    @router.post("/pasted")
+    async def pasted(request: Request) -> Response:
+        turns.require_room()
+        text = (await body_of(request)).decode(errors="replace")
+        arrival = await turns.take(id(request), partial(arrival_of, text, shelf))
+        return Response(write_reply(Reply(answer=arrival)), media_type="application/json")
 
     return router

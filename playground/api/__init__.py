@@ -1,0 +1,1 @@
+"""The HTTP API, in the shapes of OpenAI and vLLM. It drives sessions, and decodes nothing."""

@@ -1,0 +1,59 @@
+"""From an API request that was pasted into the page to the setup that gives its run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from playground.api import model_names
+from playground.api.call import Call
+from playground.api.chat_call import ChatCall
+from playground.api.curl import json_in
+from playground.api.fields import read_fields, read_object
+from playground.api.response_call import ResponseCall
+from playground.api.text_calls import CompletionCall
+from playground.documents import checked_documents
+from playground.limits import limits
+from playground.link import SharedRun
+from playground.serving.refusals import blamed_on
+from playground.ui.messages import Setup
+from playground.ui.setups import setup_of_link
+from playground.ui.shelf import Shelf
+
+_CALLS: dict[str, type[Call]] = {"messages": ChatCall, "input": ResponseCall}
+
+
+@dataclass(frozen=True)
+class Pasted:
+    """`notes` say where the page's run differs from what the request asked for."""
+
+    setup: Setup
+    max_tokens: int
+    notes: tuple[str, ...]
+
+
+def arrival_of(text: str, shelf: Shelf) -> Pasted:
+    data = read_object(json_in(text))
+    call = read_fields(next((c for key, c in _CALLS.items() if key in data), CompletionCall), data)
+    call.check()
+    notes, prompts, constraint = [], call.prompts(), call.constraint()[1]
+    model = model_names.listed(call.model, shelf.offered)
+    if call.model and not model:
+        notes.append(model_names.stand_in_note(call.model, shelf.offered))
+    if call.temperature and "seed" not in call.model_fields_set:
+        notes.append("The request has no seed, so this is one of the runs that it can give.")
+    if call.n * len(prompts) > 1:
+        notes.append("This is the first of its completions. Each next one has the next seed.")
+    if call.stops:
+        notes.append("The page does not stop at the request's stop strings.")
+    if call.jump_forward:
+        notes.append("The page steps without jump-forward, so forced text may be split otherwise.")
+    run = SharedRun(
+        model or shelf.offered[0],
+        constraint.describe() if constraint else None,
+        call.chosen_engine(shelf.engine),
+        sampling=call.sampling,
+        documents=tuple(checked_documents(call.documents)),
+        **prompts[0],
+    )
+    with blamed_on(call.PROMPT_FIELD):
+        return Pasted(setup_of_link(run), call.asked_tokens[1] or limits.tokens, tuple(notes))

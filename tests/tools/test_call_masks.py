@@ -34,7 +34,7 @@ STYLES = {
     "hermes": (
         ["<tool_call>", "</tool_call>"],
         f"①_{NAME}",
-        'NAME"_,_"arguments"_:_ARGS_\\}_②_',
+        'NAME"_,_"arguments"_:_ARGS_\\}_②\n?',
         f"①_{NAME}",
         "",
     ),

@@ -10,7 +10,7 @@ from playground.constraints.schema.lowering import Lowering
 from playground.constraints.schema.shapes import Parts, joined
 from playground.constraints.syntax import Syntax
 from playground.constraints.tools.definitions import Tool
-from playground.constraints.tools.styles import GAP, GAP_PATTERN, Pieces
+from playground.constraints.tools.styles import BLANKS, GAP, LINE, Pieces
 from playground.patterns import tree
 from playground.patterns.parse import parse
 from playground.patterns.tree import ANY, ANYTHING, EMPTY, NOTHING, Node, alt, literal, seq
@@ -24,11 +24,13 @@ def lowered(calls: ToolCalls, stand_ins: Mapping[str, str]) -> tuple[Syntax, lis
     to, style = Lowering("flexible"), calls.style
 
     def spelt(piece: str) -> Node:
-        gap = tree.optional(parse(GAP_PATTERN))
-        return gap if piece == GAP else literal(stand_ins.get(piece, piece))
+        if piece in BLANKS:
+            return tree.optional(parse(BLANKS[piece]))
+        return literal(stand_ins.get(piece, piece))
 
     def written(pieces: Pieces) -> Node:
-        return seq(*(to.gap if p == GAP else to.terminal(spelt(p), p) for p in pieces))
+        blanks = {GAP: to.gap, LINE: tree.optional(to.terminal(literal(LINE), "a line break"))}
+        return seq(*(blanks[p] if p in blanks else to.terminal(spelt(p), p) for p in pieces))
 
     def call(tool: Tool) -> Node:
         name = to.terminal(literal(tool.name), tool.name)

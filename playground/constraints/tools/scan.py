@@ -7,9 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
-from playground.constraints.tools.styles import GAP, GAP_PATTERN, Pieces, Style
+from playground.constraints.tools.styles import BLANKS, Pieces, Style
 
-_GAP = re.compile(f"(?:{GAP_PATTERN})?")
+_BLANKS = {piece: re.compile(f"(?:{pattern})?") for piece, pattern in BLANKS.items()}
 _STRUCTURE = re.compile(r'"(?:[^"\\]|\\.)*+(?:"|\\?\Z)|[{}]', re.DOTALL)
 
 
@@ -89,8 +89,8 @@ class _Reader:
         for pieces in options:
             at = found.stop
             for piece in pieces:
-                if gap := piece == GAP and _GAP.match(text, at):
-                    at = gap.end()
+                if blank := piece in _BLANKS and _BLANKS[piece].match(text, at):
+                    at = blank.end()
                 elif text.startswith(piece, at):
                     at += len(piece)
                 else:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-GAP = " "
-"""The piece that stands for optional white space, as between the tokens of flexible JSON."""
-GAP_PATTERN = r" |\n[ \t]{0,32}"
+GAP, LINE = " ", "\n"
+BLANKS = {GAP: r" |\n[ \t]{0,32}", LINE: r"\n"}
+"""The pieces that stand for optional white space. `GAP` is that of flexible JSON."""
 Pieces = tuple[str, ...]
 
 
@@ -36,7 +36,7 @@ class Style:
 
 
 def _pieces(text: str) -> Pieces:
-    return tuple(filter(None, re.split("( )", text)))
+    return tuple(filter(None, re.split("([ \n])", text)))
 
 
 _NAME = ' { "name" : "'
@@ -46,7 +46,7 @@ HERMES = Style(
     "<tool_call>",
     _pieces(_NAME),
     _ARGUMENTS,
-    _pieces(" } </tool_call> "),
+    _pieces(" } </tool_call>\n"),
     _pieces("<tool_call>" + _NAME),
     markers=("<tool_call>", "</tool_call>"),
 )

@@ -25,7 +25,8 @@ class SharedRun:
     """What decides a run, and its tokens. The figures are measured again by whoever opens it.
 
     Just one of `prompt` and `messages` is set. `forced` holds the indices of the forced steps.
-    The token ids hold only for a model with this `vocabulary_fingerprint`.
+    The token ids hold only for a model with this `vocabulary_fingerprint`. With `top_documents`,
+    the model reads only so many of `documents`, as BM25 picks them.
     """
 
     model: str
@@ -40,6 +41,7 @@ class SharedRun:
     forced: tuple[int, ...] = ()
     callbacks: tuple[CallbackSource, ...] = ()
     documents: tuple[dict[str, str], ...] = ()
+    top_documents: float | None = None
 
     @staticmethod
     def of(trace: Trace, engine: str = "auto", max_tokens: int | None = None) -> SharedRun:

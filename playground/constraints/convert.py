@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from playground.constraints.base import Constraint
@@ -12,12 +13,14 @@ from playground.constraints.grammar import Grammar
 from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
-from playground.constraints.tools import ToolCalls
+from playground.constraints.tools import ToolCalls, in_the_answer
 from playground.errors import ConstraintError
 from playground.trace import ConstraintSource
 
 
-def from_source(source: ConstraintSource) -> Constraint:
+def from_source(
+    source: ConstraintSource, inner: Callable[[ConstraintSource], Constraint] | None = None
+) -> Constraint:
     """The constraint that an editor's text stands for."""
     match source.kind:
         case "regex":
@@ -33,7 +36,8 @@ def from_source(source: ConstraintSource) -> Constraint:
             return Quotes.from_json(source.source, prose=source.style == "prose")
         case "tools":
             choice = {"name": source.tool_name} if source.tool_name else source.tool_choice
-            answer = source.answer and from_source(source.answer)
+            with in_the_answer():
+                answer = source.answer and (inner or from_source)(source.answer)
             return ToolCalls(source.source, choice, source.parallel, answer, source.style)
     raise ConstraintError(f"A constraint of the kind {source.kind!r} cannot be made from text.")
 

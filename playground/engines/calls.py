@@ -11,7 +11,7 @@ import numpy as np
 
 from playground.bounds.deadline import paused
 from playground.constraints.base import Lowered
-from playground.constraints.tools import ToolCalls
+from playground.constraints.tools import ToolCalls, in_the_answer
 from playground.engines.inexact import InexactMatcher
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import regular_syntax
@@ -29,7 +29,9 @@ _views: WeakKeyDictionary[Vocabulary, dict[tuple[str, ...], _Views | None]] = We
 def build(calls: ToolCalls, vocabulary: Vocabulary, engine: str, compile: Compile) -> Matcher:
     """In the matcher's own `vocabulary`, a special token of the call syntax spells its name."""
     if calls.branches:
-        return Either([compile(branch, vocabulary, engine) for branch in calls.branches])
+        matchers = [compile(branch, vocabulary, engine) for branch in calls.branches[:-1]]
+        with in_the_answer():
+            return Either([*matchers, compile(calls.answer, vocabulary, engine)])
     relaxation = relaxation_of(calls)
     syntax = calls.syntax if engine == "auto" else regular_syntax(engine, calls)
     known, markers = _views.setdefault(vocabulary, {}), calls.style.markers

@@ -31,12 +31,14 @@ class Example:
     position: int = 1000
     max_tokens: int = 128
     callbacks: tuple[CallbackSource, ...] = ()
+    documents: tuple[dict[str, str], ...] = ()
 
 
 def read_example(path: Path) -> Example:
     """The file's keys are the fields of `Example`.
 
     In place of `source`, a constraint may list `choices`, or name a `file` beside the example.
+    Quotes need none, as they come from the example's documents.
     """
     fields = tomllib.loads(path.read_text(encoding="utf-8"))
     constraint = fields.pop("constraint")
@@ -44,6 +46,9 @@ def read_example(path: Path) -> Example:
         constraint["source"] = json.dumps(constraint.pop("choices"), ensure_ascii=False)
     if "file" in constraint:
         constraint["source"] = (path.parent / constraint.pop("file")).read_text(encoding="utf-8")
+    fields["documents"] = tuple(fields.get("documents", ()))
+    if constraint["kind"] == "quotes":
+        constraint["source"] = json.dumps(fields["documents"], indent=2, ensure_ascii=False)
     fields["callbacks"] = tuple(CallbackSource(**entry) for entry in fields.get("callbacks", ()))
     fields["story"] = " ".join(fields["story"].split())
     return Example(name=path.stem, constraint=ConstraintSource(**constraint), **fields)

@@ -36,7 +36,9 @@ def constraint_for(source: ConstraintSource) -> Constraint:
     """As `from_source`, and for the kind "python" the engine of that name."""
     if own := lent(source):
         return own
-    return _named(source.source) if source.kind == "python" else from_source(source)
+    if source.kind == "python":
+        return _named(source.source)
+    return from_source(source, constraint_for)
 
 
 @cache

@@ -37,6 +37,7 @@ def setup_of_example(example: Example, model: str) -> Setup:
         constraint=example.constraint,
         prompt=example.prompt,
         chat=example.chat,
+        documents=example.documents,
         callbacks=example.callbacks,
     )
 

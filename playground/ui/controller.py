@@ -15,6 +15,7 @@ from playground.examples.engines import constraint_for
 from playground.limits import limits
 from playground.trace_file import loads
 from playground.ui.choices import choices
+from playground.ui.conversation_queries import CONVERSATION_QUERIES
 from playground.ui.editor_queries import EDITOR_QUERIES
 from playground.ui.link_queries import LINK_QUERIES
 from playground.ui.messages import (
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
     from playground.ui.runs import Runs
 
 _log = logging.getLogger(__name__)
-_QUICK_QUERIES = EDITOR_QUERIES | LINK_QUERIES
+_QUICK_QUERIES = EDITOR_QUERIES | LINK_QUERIES | CONVERSATION_QUERIES
 
 
 class Controller:
@@ -285,7 +286,7 @@ class Controller:
                 run_id = last.run_id
         self._shown = Shown(run_id, runs.session, trace.steps, runs)
         known = min(seen.steps, len(trace.steps)) if seen.run == run_id else 0
-        reply.run_id, reply.run = run_id, run_view(trace, vocabulary, known)
+        reply.run_id, reply.run = run_id, run_view(trace, runs.session.vocabulary, known)
         reply.branches = runs.view()
         if seen.vocabulary != vocabulary.fingerprint:
             reply.vocabulary = vocabulary_map(vocabulary)

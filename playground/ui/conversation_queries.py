@@ -16,7 +16,6 @@ from playground.reading.files import decoded
 from playground.trace import ConstraintSource, text_of
 from playground.ui.conversations import picks, prompt_of
 from playground.ui.questions import Question
-from playground.views.documents import EffectView, effect_view
 
 
 @dataclass(frozen=True)
@@ -67,16 +66,9 @@ def _turn(question: Question) -> TurnView:
     return TurnView(calls, turn.message)
 
 
-def _effect(question: Question) -> EffectView:
-    from playground.analysis.documents import document_effect  # It imports torch.
-
-    return effect_view(document_effect(question.session))
-
-
-QUICK_CONVERSATION_QUERIES: dict[str, Callable[[Question], object]] = {
+CONVERSATION_QUERIES: dict[str, Callable[[Question], object]] = {
     "read_documents": _read_documents,
     "picks": lambda question: picks(question.typed),
     "offered": _offered,
     "turn": _turn,
 }
-CONVERSATION_QUERIES: dict[str, Callable[[Question], object]] = {"effect": _effect}

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from playground.analysis.replay import first_refusal
 from playground.constraints.base import Constraint
+from playground.constraints.tools import ToolCalls
 from playground.errors import InputError, UnsupportedConstraint
 from playground.examples.engines import constraint_for, lent
 from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of
@@ -79,12 +80,15 @@ def _why(question: Question) -> reasons.Why:
 
 
 def _name(question: Question) -> TokenView:
-    return token_view(*question.session.model.vocabulary.token(question.token_id))
+    return token_view(*question.session.vocabulary.token(question.token_id))
 
 
 def _typed(question: Question) -> Constraint:
     source = question.args.constraint or question.typed.constraint
-    return lent(source) or _constraint(source)
+    constraint = lent(source) or _constraint(source)
+    if isinstance(constraint, ToolCalls) and question.latest:
+        return constraint.changed(style=question.latest.session.model.call_style)
+    return constraint
 
 
 EDITOR_QUERIES: dict[str, Callable[[Question], object]] = {

@@ -9,9 +9,10 @@ from playground.examples.engines import constraint_for
 from playground.link import SharedRun, read_link, write_link
 from playground.trace import Trace
 from playground.trace_file import loads
+from playground.ui.conversations import prompt_of
 from playground.ui.messages import Setup
 from playground.ui.questions import Question
-from playground.ui.setups import prompt_of, sampling_of, setup_of_link, setup_of_trace
+from playground.ui.setups import sampling_of, setup_of_link, setup_of_trace
 
 _LONG_LINK = 8_000
 _ROOM = 128
@@ -63,7 +64,10 @@ def link_to(question: Question, ran: Trace | None) -> Link:
         run = replace(run, vocabulary_fingerprint=taken.vocabulary_fingerprint)
     else:
         notes.append("What is typed has not run yet, so the link holds it without tokens.")
-    link = write_link(run)
+    link = write_link(replace(run, documents=setup.documents, top_documents=setup.top_documents))
+    if len(link) > _LONG_LINK and len(run.documents) < len(setup.documents):
+        link = write_link(run)
+        notes.append("To keep it short, it holds only the documents that were picked.")
     if len(link) > _LONG_LINK:
         notes.append(f"It has {len(link):,} characters, and some programs cut a link that long.")
     return Link(link, tuple(notes))

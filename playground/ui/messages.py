@@ -27,13 +27,20 @@ class SamplingFields(BaseModel):
 
 
 class Setup(BaseModel):
-    """All that decides a run. Two equal setups give the same tokens."""
+    """All that decides a run. Two equal setups give the same tokens.
+
+    A chat that is more than one user message is in `messages`, and its `prompt` is empty. The
+    model is given the `top_documents` that BM25 picks or, if that is None, all of them.
+    """
 
     model: str
     constraint: ConstraintSource
     engine: str = "auto"
     prompt: str
     chat: bool = False
+    messages: tuple[dict[str, Any], ...] | None = None
+    documents: tuple[dict[str, str], ...] = ()
+    top_documents: float | None = None
     sampling: SamplingFields = SamplingFields()
     callbacks: tuple[CallbackSource, ...] = ()
 

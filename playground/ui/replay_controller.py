@@ -25,7 +25,8 @@ from playground.ui.recordings import Recorded, recorded, with_kinds
 from playground.ui.setups import setup_of_trace
 from playground.ui.shelf import Shelf
 
-_NEED_NO_RUN = ("samples", "plain_grammar", "read_link", "read_file")
+_NEED_NO_RUN: tuple[str, ...] = ("samples", "plain_grammar", "read_link", "read_file")
+_NEED_NO_RUN += ("read_documents", "picks", "offered")
 _ORIGIN = "No model is running. Examples and saved runs replay, and test texts work."
 
 

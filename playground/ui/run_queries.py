@@ -9,11 +9,13 @@ from functools import partial
 
 from playground.analysis import tokens
 from playground.analysis.branches import compare_branches, unconstrained
+from playground.analysis.documents import document_effect
 from playground.errors import InputError, RunStopped
 from playground.ui.exports import EXPORTS
 from playground.ui.questions import Question
 from playground.ui.weighing_queries import WEIGHING_QUERIES
 from playground.views.candidates import ROWS, token_of
+from playground.views.documents import effect_view
 from playground.views.pairs import SideBySide, fork_view, replay_view
 from playground.views.prompt import prompt_tokens
 from playground.views.standings import Course, StandingView, course_view, standing_view
@@ -45,7 +47,7 @@ def _tokens(question: Question) -> Page:
     if not question.args.text:
         allowed = tokens.allowed_tokens(session, step.index, offset, ROWS)
         return Page(tuple(standing_view(session, s) for s in allowed), step.allowed_count)
-    vocabulary, text = session.model.vocabulary, question.args.text
+    vocabulary, text = session.vocabulary, question.args.text
     found = [token.token_id for token in tokens.search_tokens(vocabulary, text, _MOST_FOUND + 1)]
     token_ids = found or list(dict.fromkeys(vocabulary.encode(text)))
     listed = token_ids[:_MOST_FOUND]
@@ -102,6 +104,7 @@ RUN_QUERIES: dict[str, Callable[[Question], object]] = {
     "replay": _replay,
     "compare": _compare,
     "prompt": lambda question: prompt_tokens(question.session),
+    "effect": lambda question: effect_view(document_effect(question.session)),
     **WEIGHING_QUERIES,
     **{name: partial(_exported, name) for name in EXPORTS},
 }

@@ -43,8 +43,10 @@ class Runs:
     def size(self) -> int:
         """In steps. Another thread may read it while the runs change."""
         sessions = [branch.session for branch in self.tree.all]
-        sources = {setup.constraint.source for setup in list(self._setups.values()) if setup}
+        setups = list(filter(None, list(self._setups.values())))
+        sources = {setup.constraint.source for setup in setups}
         characters = sum(map(len, sources | {session.prompt.text for session in sessions}))
+        characters += sum(len(text) for s in setups for d in s.documents for text in d.values())
         return sum(len(session.steps) for session in sessions) + characters // _CHARACTERS_PER_STEP
 
     @property

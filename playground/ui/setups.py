@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from playground.callbacks.declared import declared_callbacks
 from playground.callbacks.state import Callback
@@ -15,6 +15,7 @@ from playground.errors import InputError
 from playground.examples.engines import constraint_for
 from playground.link import SharedRun
 from playground.trace import ConstraintSource, Sampling, Trace
+from playground.ui.conversations import prompt_of
 from playground.ui.messages import SamplingFields, Setup
 from playground.ui.problems import placed
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from playground.models.base import Model
 
 _ANY_TEXT = ConstraintSource("regex", "(?s).*")
-_KINDS = ("regex", "json_schema", "lark", "choice", "python")
+_KINDS = ("regex", "json_schema", "lark", "choice", "python", "tools", "quotes")
 
 
 def checked(
@@ -64,38 +65,35 @@ def session_for(
         )
 
 
-def prompt_of(setup: Setup) -> dict[str, Any]:
-    if setup.chat:
-        return {"messages": ({"role": "user", "content": setup.prompt},)}
-    return {"prompt": setup.prompt}
-
-
 def differences(old: Setup, new: Setup) -> list[str]:
     """The names of the parts that were edited, in the order of the page."""
     parts = {"constraint": "constraint", "engine": "engine", "prompt": "prompt", "chat": "prompt"}
+    parts |= {"messages": "prompt", "documents": "documents", "top_documents": "documents"}
     parts |= {"sampling": "sampling", "callbacks": "callbacks", "model": "model"}
-    changed = (name for key, name in parts.items() if getattr(old, key) != getattr(new, key))
+    changed = [name for key, name in parts.items() if getattr(old, key) != getattr(new, key)]
+    if _listed_tools(old) != _listed_tools(new):  # They stand in the prompt too.
+        changed[0] = "tools"
     return list(dict.fromkeys(changed))
 
 
-def setup_of_link(run: SharedRun, rendered: str | None = None) -> Setup:
-    """The editor holds one message. A longer chat stands in it as `rendered`, if that is known."""
-    messages, prompt = run.messages or (), run.prompt
-    chat = len(messages) == 1 and set(messages[0]) == {"role", "content"}
-    chat = chat and messages[0]["role"] == "user" and isinstance(messages[0]["content"], str)
-    if messages:
-        prompt = messages[0]["content"] if chat else rendered
-    if prompt is None:
-        raise InputError(
-            "This run's prompt is a conversation, and the page holds one message.",
-            hint="Save the run as a file, and open that.",
-        )
+def _listed_tools(setup: Setup) -> str | None:
+    return setup.constraint.source if setup.constraint.kind == "tools" else None
+
+
+def setup_of_link(run: SharedRun) -> Setup:
+    prompt, messages = run.prompt or "", run.messages
+    text = messages[0].get("content") if messages else None
+    if isinstance(text, str) and messages == ({"role": "user", "content": text},):
+        prompt, messages = text, None
     return Setup(
         model=run.model,
         constraint=_editable(run.constraint or _ANY_TEXT),
         engine=run.engine if run.engine in ENGINES else "auto",
         prompt=prompt,
-        chat=chat,
+        chat=run.messages is not None,
+        messages=messages,
+        documents=run.documents,
+        top_documents=run.top_documents,
         sampling=SamplingFields(**vars(run.sampling)),
         callbacks=run.callbacks,
     )
@@ -103,8 +101,7 @@ def setup_of_link(run: SharedRun, rendered: str | None = None) -> Setup:
 
 def setup_of_trace(trace: Trace) -> Setup:
     chosen = any(note.startswith("auto ") for note in trace.engine.notes) or not trace.engine.exact
-    run = SharedRun.of(trace, "auto" if chosen else trace.engine.name)
-    return setup_of_link(run, trace.prompt.text)
+    return setup_of_link(SharedRun.of(trace, "auto" if chosen else trace.engine.name))
 
 
 def sampling_of(fields: SamplingFields) -> Sampling:
@@ -127,6 +124,17 @@ def _editable(source: ConstraintSource) -> ConstraintSource:
         raise InputError(f"This run has a constraint of the unknown kind {kind!r}.")
     if kind == "choice":
         Choice.from_json(source.source)
+    if kind == "quotes":
+        return ConstraintSource(kind, source.source, style=source.style or "passage")
+    if kind == "tools":  # The call syntax is the model's, and so no part of what is typed.
+        return ConstraintSource(
+            kind,
+            source.source,
+            tool_choice=source.tool_choice or "auto",
+            tool_name=source.tool_name,
+            parallel=source.tool_name is None if source.parallel is None else source.parallel,
+            answer=source.answer and _editable(source.answer),
+        )
     whitespace = (source.whitespace or "flexible") if kind == "json_schema" else None
     start = (source.start or "start") if kind == "lark" else None
     any_order = source.any_order and kind == "json_schema"

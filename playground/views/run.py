@@ -32,8 +32,12 @@ class EngineView:
 
 @dataclass(frozen=True)
 class PromptView:
+    """`cached` says what the prefix cache spared, if anything."""
+
     text: str
     token_count: int
+    documents: int
+    cached: str
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,18 @@ def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
     return RunView(
         known=known,
         steps=tuple(steps),
-        prompt=None if known else PromptView(trace.prompt.text, len(trace.prompt.token_ids)),
+        prompt=None if known else prompt_view(trace),
         engine=engine_view(trace),
         outcome=outcome_view(trace.outcome) if trace.outcome else None,
         totals=totals(trace),
     )
+
+
+def prompt_view(trace: Trace) -> PromptView:
+    prompt, cached = trace.prompt, trace.cached
+    spared = f"{cached.tokens:,} cached, {numbers.duration(cached.seconds_saved)} saved"
+    counts = len(prompt.token_ids), len(prompt.documents)
+    return PromptView(prompt.text, *counts, spared if cached.tokens else "")
 
 
 def engine_view(trace: Trace) -> EngineView:

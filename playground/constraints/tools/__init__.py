@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from playground.bounds.cached import cached_property
@@ -149,6 +150,17 @@ class ToolCalls(Declared):
                 raise ConstraintError(message, line=line, column=column, hint=hint)
         syntax, self._late = lowered(self, {})
         return syntax
+
+
+@contextmanager
+def in_the_answer() -> Iterator[None]:
+    """A place in the answer's constraint is none in the list of tools, so it goes into words."""
+    try:
+        yield
+    except ConstraintError as error:
+        place = f", line {error.line}" if error.line else ""
+        message = f"In the answer's constraint{place}: {error.message}"
+        raise type(error)(message, hint=error.hint) from None
 
 
 def _read_choice(choice: object, tools: Mapping[str, Tool]) -> tuple[str, str | None]:

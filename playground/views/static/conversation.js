@@ -6,7 +6,8 @@ export const messagesOf = ({ messages, prompt }) => messages ?? [{ role: "user",
 export function withMessages(messages) {
   const [{ role, content, ...more } = { role: "user", content: "" }] = messages;
   const plain = role === "user" && typeof content === "string" && !Object.keys(more).length;
-  return messages.length < 2 && plain ? { messages: null, prompt: content } : { messages };
+  if (messages.length < 2 && plain) return { messages: null, prompt: content };
+  return { messages, prompt: textOfMessage(messages.findLast((m) => m.role === "user") ?? {}) };
 }
 
 /** Tools and documents go through the chat template, so the prompt cannot be raw. */

@@ -11,6 +11,9 @@ const PLACE_OF = {
   model: "model",
   prompt: "prompt",
   chat: "prompt",
+  messages: "prompt",
+  documents: "prompt",
+  top_documents: "prompt",
   sampling: "sampling",
   callbacks: "callbacks",
 };
@@ -58,7 +61,8 @@ export function createDriver(store, host) {
     while (wanted()) {
       const { model, setup } = store.state;
       if (model?.ready && model.name === setup.model) {
-        if (setup.chat && !model.chat) store.set({ setup: { ...setup, chat: false } });
+        if (setup.chat && !setup.messages && !model.chat)
+          store.set({ setup: { ...setup, chat: false } });
         return true;
       }
       const reply = await ask("load");
@@ -148,6 +152,16 @@ export function createDriver(store, host) {
 
   const arrivals = createArrivals(store, host, { enqueue, interrupt, act, askNow });
 
+  /** For a change that is meant for the run on show, and not for what has been typed since. */
+  function backToRun() {
+    interrupt();
+    const { run, setup } = store.state;
+    arrivals.setAside();
+    const { kind, drafts } = run.setup;
+    const used = [kind, drafts[kind].answer].filter(Boolean).map((name) => [name, drafts[name]]);
+    edit({ ...run.setup, drafts: { ...setup.drafts, ...Object.fromEntries(used) } });
+  }
+
   return {
     ...arrivals,
     select,
@@ -200,16 +214,18 @@ export function createDriver(store, host) {
 
     /** Change what is typed as a finding proposes, or branch, and run to the end. */
     applyFix({ constraint, prompt, max_tokens: maxTokens, force }) {
-      interrupt();
-      const { run, setup } = store.state;
-      // The fix is for the run on show, and not for what has been typed since.
-      arrivals.setAside();
-      const drafts = { ...setup.drafts, [run.setup.kind]: run.setup.drafts[run.setup.kind] };
-      edit({ ...run.setup, drafts });
-      if (constraint) edit(typedSetup({ constraint }, drafts));
+      backToRun();
+      if (constraint) edit(typedSetup({ constraint }, store.state.setup.drafts));
       if (typeof prompt === "string") edit({ prompt });
       store.set({ cursor: stepCount(store.state) - 1, ...(maxTokens && { maxTokens }) });
       play(() => !force || grow(force));
+    },
+
+    /** Run to the end with `change(setup)` made to the setup of the run on show. */
+    playWith(change) {
+      backToRun();
+      edit(change(store.state.setup));
+      play();
     },
 
     /** Show the next step at which much was pruned, going round to the first. */

@@ -59,7 +59,8 @@ export function tabs(element, labels, onPick) {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!move || buttons.length < 2) return;
     event.preventDefault();
-    const next = buttons.at((buttons.indexOf(event.target) + move) % buttons.length);
+    const shown = buttons.filter((button) => !button.hidden);
+    const next = shown.at((shown.indexOf(event.target) + move) % shown.length);
     next.focus();
     next.click();
   });

@@ -2,9 +2,13 @@
 
 const EDGE_SPACE = /(?<space>^[ \t]+|(?<![ \t])[ \t]+$)/g;
 
+const JSON_TEXT =
+  /(?<name>"(?:[^"\\]|\\.)*"(?=\s*:))|(?<string>"(?:[^"\\]|\\.)*"?)|(?<literal>-?\d[\d.eE+-]*|\b(?:true|false|null)\b)/g;
+
 const LANGUAGES = {
-  json_schema:
-    /(?<name>"(?:[^"\\]|\\.)*"(?=\s*:))|(?<string>"(?:[^"\\]|\\.)*"?)|(?<literal>-?\d[\d.eE+-]*|\b(?:true|false|null)\b)/g,
+  json_schema: JSON_TEXT,
+  tools: JSON_TEXT,
+  quotes: JSON_TEXT,
   regex: /(?<literal>\\\S)|(?<space>[ \t])|(?<name>\{\d*,?\d*\}|[()[\]|*+?^$.])/g,
   lark: /(?<comment>\/\/.*|#.*)|(?<string>"(?:[^"\\]|\\.)*"?)|(?<literal>\/(?:[^/\\]|\\.)+\/|%\w+)|(?<name>^\s*[?!]?[\w.]+(?=\s*:))/g,
   choice: EDGE_SPACE,

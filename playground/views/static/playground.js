@@ -6,9 +6,12 @@ import { rememberOnLeaving } from "./memory.js";
 import { banner } from "./panels/banner.js";
 import { lineage } from "./panels/branches.js";
 import { callbacks } from "./panels/callbacks.js";
+import { calls } from "./panels/calls.js";
 import { candidates } from "./panels/candidates.js";
 import { constraint } from "./panels/constraint.js";
 import { dock } from "./panels/dock.js";
+import { documents } from "./panels/documents.js";
+import { effect } from "./panels/effect.js";
 import { engine } from "./panels/engine.js";
 import { examples, story } from "./panels/examples.js";
 import { figures } from "./panels/figures.js";
@@ -35,9 +38,12 @@ import { followTheme } from "./theme.js";
 const PANELS = {
   banner,
   callbacks,
+  calls,
   candidates,
   constraint,
   dock,
+  documents,
+  effect,
   engine,
   examples,
   figures,

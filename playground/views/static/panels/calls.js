@@ -16,7 +16,7 @@ export function calls(element, context) {
   function row(call, index) {
     const written = el("code", {}, el("strong", {}, call.name), " ", call.arguments);
     if (!call.closed) written.append(el("span", { className: "dp-quiet" }, " … not finished"));
-    if (!call.closed || !store.state.setup) return el("li", {}, written);
+    if (!call.closed) return el("li", {}, written);
     const result = el("textarea", {
       ariaLabel: `Result of call ${index + 1}`,
       placeholder: "Its result, as text or JSON",
@@ -36,16 +36,15 @@ export function calls(element, context) {
       tool_call_id: call.id,
       content: results.get(keyOf(call)),
     }));
-    const { setup } = store.state.run;
-    const tools = { ...setup.drafts.tools, choice: "auto", only: null };
+    const { message } = turn;
     element.closest(".dp").querySelector('[name="play"]').focus({ preventScroll: true });
-    driver.playWith({
-      messages: [...messagesOf(setup), turn.message, ...answers],
-      drafts: { ...setup.drafts, tools },
-    });
+    driver.playWith((setup) => ({
+      messages: [...messagesOf(setup), message, ...answers],
+      drafts: { ...setup.drafts, tools: { ...setup.drafts.tools, choice: "auto", only: null } },
+    }));
   });
 
-  const hasTools = ({ run }) => run && (!run.setup || run.setup.kind === "tools");
+  const hasTools = ({ run }) => run?.setup?.kind === "tools";
   const question = (state) => (hasTools(state) ? settledRun(state) : null);
   let shownRun = null;
   const show = (answer, args) => {
@@ -57,7 +56,7 @@ export function calls(element, context) {
     element.hidden = !turn;
     if (!turn) return;
     list.replaceChildren(...turn.calls.map(row));
-    form.querySelector("button").hidden = !store.state.setup || !whole().length;
+    form.querySelector("button").hidden = !whole().length;
   };
   keepAnswered(context, "turn", question, show, { keep: true });
 }

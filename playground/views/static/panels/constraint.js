@@ -5,18 +5,23 @@ import { codeField } from "../code_field.js";
 import { el, part, tabs } from "../elements.js";
 import { draftOf } from "../setup.js";
 import { constraintProblem, currentWhy, editorMatches } from "../store.js";
+import { toolOptions } from "./tools.js";
 
 const KINDS = {
   regex: "Regex",
   json_schema: "JSON Schema",
   lark: "Grammar",
   choice: "Choice",
+  tools: "Tools",
+  quotes: "Quotes",
   python: "Python",
 };
 const HELP = {
   regex: "Python’s syntax, matched in full. Spaces and line breaks count.",
   lark: "Lark’s syntax. You can %import from common.",
   choice: "One choice a line. Spaces count; empty lines do not.",
+  tools: "In OpenAI’s format, or bare schemas with a title. They go into the prompt too.",
+  quotes: "What may be quoted. The model reads what is under Documents.",
   python:
     "A completion engine is a program. It can narrow a grammar by what the text so far means.",
 };
@@ -34,7 +39,8 @@ export function constraint(element, context) {
     onInput: (text) => editDraft({ text }),
   });
 
-  const [engine, whitespace, start, order] = ["engine", "whitespace", "start", "order"].map((name) =>
+  const names = ["engine", "whitespace", "start", "order", "style"];
+  const [engine, whitespace, start, order, style] = names.map((name) =>
     element.querySelector(`[name="${name}"]`),
   );
   engine.append(...store.state.choices.engines.map((name) => el("option", {}, name)));
@@ -42,8 +48,18 @@ export function constraint(element, context) {
   whitespace.addEventListener("change", () => editDraft({ whitespace: whitespace.value }));
   order.addEventListener("change", () => editDraft({ anyOrder: order.value === "any" }));
   start.addEventListener("input", () => editDraft({ start: start.value }));
+  style.addEventListener("change", () => editDraft({ style: style.value }));
 
   program(part(element, "program"), context, editDraft);
+  toolOptions(element, context, editDraft);
+
+  // There is room for the tab of quotes only where it is of use.
+  store.watch(
+    ({ setup: { kind, drafts, documents } }) => [
+      [kind, drafts[kind].answer].includes("quotes") || Boolean(documents?.length),
+    ],
+    (wanted) => (element.querySelector('[role="tab"][value="quotes"]').hidden = !wanted),
+  );
 
   store.watch(
     (state) => [
@@ -67,6 +83,7 @@ export function constraint(element, context) {
       engine.value = engineName;
       whitespace.value = draft.whitespace;
       order.value = draft.anyOrder ? "any" : "as listed";
+      style.value = draft.style;
       if (start.value !== draft.start) start.value = draft.start;
       for (const option of element.querySelectorAll("[data-kind]")) {
         option.hidden = option.dataset.kind !== kind;

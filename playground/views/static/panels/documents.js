@@ -3,7 +3,7 @@
 import { keepAnswered } from "../answers.js";
 import { messagesOf } from "../conversation.js";
 import { counted, el, part, quiet } from "../elements.js";
-import { typedConstraint } from "../setup.js";
+import { typedSetup } from "../setup.js";
 
 const MOST_LISTED = 12; // Beside those that are picked.
 const PICKED_AT_FIRST = 3;
@@ -16,6 +16,17 @@ const base64Of = (file) =>
     reader.onerror = () => reject(reader.error);
     reader.readAsDataURL(file);
   });
+
+/** Whether the constraint quotes a text that is not among the documents `given` to the model. */
+function quotesOthers({ kind, drafts }, given) {
+  try {
+    const texts = new Set(given.map((document) => document?.text));
+    const quoted = kind === "quotes" && given.length ? JSON.parse(drafts.quotes.text) : [];
+    return quoted.some((document) => !texts.has(document.text ?? document));
+  } catch {
+    return false; // It is being typed.
+  }
+}
 
 export function documents(element, context) {
   const { store, driver } = context;
@@ -74,7 +85,7 @@ export function documents(element, context) {
       const constraint = await driver.askNow("offered", { name: button.value });
       if (constraint.problem) return tell([`✕ ${wording(constraint.problem)}`], true);
       driver.setAside();
-      driver.edit(typedConstraint(constraint, store.state.setup.drafts));
+      driver.edit(typedSetup({ constraint }, store.state.setup.drafts));
     };
   }
 
@@ -108,6 +119,8 @@ export function documents(element, context) {
 
   function draw() {
     const all = typed();
+    const sendsAll = store.state.setup.top_documents == null;
+    if (sendsAll) picks = all.map((_, index) => ({ index }));
     const ranks = new Map(picks.map((pick, rank) => [pick.index, rank]));
     const isRanked = (index) => picks[ranks.get(index)]?.score != null;
     const shown = [...all.keys()].filter((index) => index < listed || isRanked(index));
@@ -119,6 +132,7 @@ export function documents(element, context) {
     named("more").hidden = shown.length === all.length;
     named("more").textContent = `Show more of the ${all.length.toLocaleString("en")}`;
     part(element, "using").hidden = !all.length;
+    part(element, "stale").hidden = !quotesOthers(store.state.setup, picks.map((p) => all[p.index]));
     const some = picks.length && picks.length < all.length ? `${picks.length} picked of ` : "";
     element.querySelector("summary span").textContent = all.length
       ? some + counted(all.length, "document")
@@ -126,7 +140,7 @@ export function documents(element, context) {
   }
 
   store.watch(
-    ({ setup }) => [setup.documents, setup.top_documents ?? null],
+    ({ setup }) => [setup.documents, setup.top_documents, setup.kind, setup.drafts.quotes],
     (all, count) => {
       element.open ||= all?.length > 0 && !list.children.length;
       if (document.activeElement !== top) top.value = count ?? "";
@@ -139,7 +153,7 @@ export function documents(element, context) {
   let version = 0;
   const versionOf = (all) => versions.get(all) ?? versions.set(all, ++version).get(all);
   const question = ({ setup }) =>
-    setup.documents?.length
+    setup.documents?.length && setup.top_documents != null
       ? { of: [versionOf(setup.documents), setup.top_documents, messagesOf(setup)] }
       : null;
   const show = (answer) => {

@@ -2,30 +2,50 @@
 
 import { keepAnswered } from "../answers.js";
 import { codeField } from "../code_field.js";
+import { needsChat } from "../conversation.js";
 import { chip, counted, el, part, switcher } from "../elements.js";
 import { readingKey } from "../setup.js";
+import { messageEditor } from "./messages.js";
 
-export function prompt(element, { store, driver }) {
+export function prompt(element, context) {
+  const { store, driver } = context;
+  const [field, list] = [part(element, "field"), part(element, "messages")];
   const showForm = switcher(element.querySelector(".dp-switch"), (form) =>
     driver.edit({ chat: form === "chat" }),
   );
-  const showText = codeField(part(element, "field"), {
+  const showText = codeField(field, {
     label: "Prompt",
     numbered: false,
     onInput: (text) => driver.edit({ prompt: text }),
   });
+  const [system, another] = ["system", "message"].map((name) =>
+    element.querySelector(`[name="${name}"]`),
+  );
+  const editor = messageEditor(list, context, () => another.focus());
+  system.onclick = () => editor.add("system");
+  another.onclick = () => editor.add();
 
   store.watch(
     ({ setup, model }) => [
       setup.prompt,
+      setup.messages,
       setup.chat,
+      needsChat(setup),
       Boolean(model?.ready && model.name === setup.model && !model.chat),
     ],
-    (text, chat, rawOnly) => {
+    (text, messages, chosen, needed, noTemplate) => {
+      const chat = chosen || needed;
+      list.hidden = !(chat && messages);
+      field.hidden = !list.hidden;
       showText(text, "prompt");
+      editor.show(list.hidden ? [] : messages);
       showForm(chat ? "chat" : "raw");
-      element.querySelector('[value="chat"]').disabled = rawOnly;
-      part(element, "note").textContent = rawOnly ? "This model has no chat template." : "";
+      part(element, "adding").hidden = !chat;
+      system.hidden = messages?.[0]?.role === "system";
+      element.querySelector('[value="chat"]').disabled = noTemplate && !needed;
+      element.querySelector('[value="raw"]').disabled = needed;
+      part(element, "note").textContent =
+        noTemplate && !needed ? "This model has no chat template." : "";
     },
   );
 }
@@ -54,8 +74,8 @@ export function rendered(element, context) {
       element.hidden = !read;
       if (!read) return;
       const title = stale ? "What the model saw in the last run" : "What the model sees";
-      details.querySelector("summary").textContent =
-        `${title} · ${counted(read.token_count, "token")}`;
+      const facts = [title, counted(read.token_count, "token"), read.cached];
+      details.querySelector("summary").textContent = facts.filter(Boolean).join(" · ");
     },
   );
 

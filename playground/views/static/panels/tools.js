@@ -26,8 +26,8 @@ export function toolOptions(element, { store }, editDraft) {
   answer.addEventListener("change", () => editDraft({ answer: answer.value || null }));
 
   store.watch(
-    ({ setup }) => [setup.drafts.tools, Boolean(setup.drafts.quotes)],
-    (draft, hasQuotes) => {
+    ({ setup }) => [setup.drafts.tools],
+    (draft) => {
       if (!draft) return;
       const names = [...new Set([...namesIn(draft.text), ...(draft.only ? [draft.only] : [])])];
       choice.replaceChildren(...[...CHOICES, ...names].map((text) => el("option", {}, text)));
@@ -36,7 +36,6 @@ export function toolOptions(element, { store }, editDraft) {
         : CHOICES.indexOf(draft.choice);
       parallel.value = draft.parallel ? "several" : "one";
       answer.value = draft.answer ?? "";
-      answer.querySelector('[value="quotes"]').hidden = !hasQuotes;
     },
   );
 }

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: run test lint bench peers
+.PHONY: run test lint bench recordings peers
 
 run: $(READY)
 	$(BIN)/python app.py $(ARGS)
@@ -15,6 +15,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+recordings: $(READY)
+	$(BIN)/python -m playground.ui.recordings $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.page

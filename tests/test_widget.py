@@ -61,7 +61,7 @@ def test_each_call_in_python_sends_what_is_new_and_a_copy_sends_nothing(session)
     session.step()
     session.force("12")
     session.rewind(1)
-    assert view.step_counts() == [1, 3, 1]
+    assert view.step_counts() == [1, 2, 3, 1]
     session.branch(1).run()
     assert view.step_counts() == []
     session.run(2)

@@ -20,6 +20,8 @@ class Constraint(ABC):
     validator: ClassVar[str]
     """The name of what judges a whole text, knowing nothing about masks."""
     noun: ClassVar[str] = "constraint"
+    notes: tuple[str, ...] = ()
+    """What `load_constraint` assumed in reading it."""
     reading_seconds = lowering_seconds = 0.0
 
     @abstractmethod

@@ -7,10 +7,12 @@ its parser is cubic on an ambiguous grammar. Neither can be interrupted.
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import lark
+from lark.grammar import NonTerminal
 from lark.lexer import PatternStr, TerminalDef
 from lark.load_grammar import _parse_grammar
 
@@ -49,6 +51,18 @@ def read(source: str, start: str) -> LarkGrammar:
         rules.setdefault(str(rule.origin.name), []).append(body)
     terminals = [_terminal(t, lines) for t in sorted(parser.terminals, key=_lalr_order)]
     return LarkGrammar(rules, terminals, tuple(map(str, parser.ignore_tokens)), lines)
+
+
+def rule_uses(source: str) -> dict[str, set[str]]:
+    """The rules that each rule uses. Empty for a malformed grammar, which `read` explains."""
+    uses: dict[str, set[str]] = {}
+    with suppress(Exception):  # lark's loader also lets assertions through.
+        for statement in _parse_grammar(source, "<grammar>").children:
+            defined = statement.scan_values(lambda v: getattr(v, "type", "") == "RULE")
+            used = statement.scan_values(lambda value: isinstance(value, NonTerminal))
+            if statement.data in ("rule", "extend", "override") and (name := next(defined, None)):
+                uses.setdefault(str(name), set()).update(str(rule.name) for rule in used)
+    return uses
 
 
 def fault(source: str, start: str, text: str) -> str | None:

@@ -8,13 +8,13 @@ import textwrap
 import warnings
 from contextlib import suppress
 
-from playground.constraints.base import Constraint
-from playground.errors import ConstraintError, InputError
-from playground.limits import limits
+from playground.bounds.deadline import Deadline, paused
+from playground.constraints.base import Constraint, check_size
+from playground.errors import ConstraintError, InputError, OverLimit
 from playground.reading.choices import is_list, read_choice
 from playground.reading.files import extension, plain_lines, read_text
 from playground.reading.grammars import read_grammar
-from playground.reading.kinds import KINDS, NAME_IT, NOUNS, kind_of
+from playground.reading.kinds import KINDS, NAME_IT, NOUNS, is_regex_too, kind_of
 from playground.reading.reading import Reading
 from playground.reading.regexes import read_regex
 from playground.reading.wrappings import Block, fenced_blocks
@@ -22,29 +22,30 @@ from playground.reading.wrappings import Block, fenced_blocks
 _MARKDOWN = ("md", "markdown")
 
 
-def load_constraint(path: str | os.PathLike[str], kind: str | None = None) -> Constraint:
+def load_constraint(
+    path: str | os.PathLike[str], kind: str | None = None, *, start: str | None = None
+) -> Constraint:
     """Read a regex, a schema, a grammar or choices from a file, as `docs/input.md` describes.
 
     `kind` is "regex", "json_schema", "lark" or "choice". Without it, the extension decides, else a
-    Markdown fence's language, else the content. The constraint's `notes` say what was assumed.
-    What is valid, but may not be meant, also gives a Python warning.
+    Markdown fence's language, else the content. `start` names a grammar's first rule.
+    The constraint's `notes` say what was assumed. What is valid, but may not be meant, also gives
+    a Python warning.
     """
-    reading = read_file(path, kind)
+    reading = read_file(path, kind, start)
     constraint = accepted(reading)
-    if reading.offers:
-        doubts = [*constraint.warnings, *(str(offer) for offer in reading.offers if offer.doubt)]
-        for doubt in doubts:
-            warnings.warn(f"{os.fspath(path)}: {doubt}", stacklevel=2)
+    for doubt in (*constraint.warnings, *reading.doubts):
+        warnings.warn(f"{os.fspath(path)}: {doubt}", stacklevel=2)
     return constraint
 
 
-def read_file(path: str | os.PathLike[str], kind: str | None = None) -> Reading:
+def read_file(path: str | os.PathLike[str], kind: str | None, start: str | None) -> Reading:
     notes: list[str] = []
     try:
         text = read_text(path, notes)
     except InputError as error:
         return Reading(error=ConstraintError(error.message, hint=error.hint))
-    return read(text, kind, os.fspath(path), notes)
+    return read(text, kind, os.fspath(path), notes, start)
 
 
 def read_constraint(text: str, kind: str | None = None) -> Constraint:
@@ -54,12 +55,11 @@ def read_constraint(text: str, kind: str | None = None) -> Constraint:
 
 def accepted(reading: Reading) -> Constraint:
     """The constraint with its notes, or else the error with the offers in its hint."""
-    offers = [str(offer) for offer in reading.offers if offer.doubt]
     if (error := reading.error) is not None:
-        error.hint = "\n".join([*offers, *filter(None, [error.hint])]) or None
+        error.hint = "\n".join([*reading.doubts, *filter(None, [error.hint])]) or None
         raise error
     assert reading.constraint is not None
-    reading.constraint.notes = (*reading.notes, *reading.constraint.warnings, *offers)
+    reading.constraint.notes = (*reading.notes, *reading.constraint.warnings, *reading.doubts)
     return reading.constraint
 
 
@@ -68,22 +68,20 @@ def read(
     kind: str | None = None,
     name: str = "",
     notes: list[str] | None = None,
-    start: str = "start",
+    start: str | None = None,
 ) -> Reading:
     """Never raises for what is in the text: the reading holds the error."""
     reading = Reading(extension(name), start, notes or [])
     try:
-        what = f"The constraint has {len(text):,} characters"
-        limits.check("constraint_characters", len(text), what, ConstraintError)
+        check_size(text, "constraint")
         if kind is not None and str(kind).lower() not in KINDS:
             raise ConstraintError(f"There is no kind {kind!r}.", hint=f"Choose {', '.join(NOUNS)}.")
         if re.search("[\ud800-\udfff]", text):
             raise ConstraintError("The text holds half of a surrogate pair.")
-        _read(plain_lines(text, reading.notes), kind and KINDS[kind.lower()], reading)
+        with Deadline("compile_seconds", "Reading the constraint"):
+            _read(plain_lines(text, reading.notes), kind and KINDS[kind.lower()], reading)
     except ConstraintError as error:
         reading.error = error
-    except RecursionError:
-        reading.error = limits.refusal("nesting", "It nests too deeply", ConstraintError)
     reading.notes = list(dict.fromkeys(reading.notes))
     return reading
 
@@ -103,6 +101,8 @@ def _read(text: str, named: str | None, reading: Reading) -> None:
     if guessed:
         kind = kind_of(text)
         reading.notes.append(f"By its content it was read as {NOUNS[kind]}.")
+        if kind == "lark" and is_regex_too(text):
+            reading.offer("It is a valid regex too.", "Read it as one", "regex", text)
     if given not in (text, text + "\n"):
         reading.notes.append("The blank lines around it were dropped.")
     elif given != text and kind == "regex":
@@ -121,15 +121,15 @@ def _read(text: str, named: str | None, reading: Reading) -> None:
         else:
             error.line += skipped + blank
             error.column = error.column and error.column + margin
-        if guessed and not reading.offers:
+        if guessed and not reading.offers and not isinstance(error, OverLimit):
             error.hint = f"{error.hint or ''} If it is not {NOUNS[kind or '']}: {NAME_IT}".strip()
         raise
 
 
 def _as_kind(text: str, kind: str | None, reading: Reading) -> Constraint:
     if kind == "json_schema":
-        from playground.reading.schemas import read_schema  # It imports jsonschema.
-
+        with paused():  # It imports jsonschema.
+            from playground.reading.schemas import read_schema
         return read_schema(text, reading)
     if kind == "lark":
         return read_grammar(text, reading)

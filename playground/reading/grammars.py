@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 
-import lark
-from lark.load_grammar import _parse_grammar
-
+from playground.bounds.deadline import tick
+from playground.bounds.workers import isolated
 from playground.constraints.grammar import Grammar
+from playground.constraints.lark_reading import rule_uses
 from playground.constraints.syntax import symbols
 from playground.errors import ConstraintError
 from playground.reading.gbnf import is_gbnf
@@ -36,46 +35,47 @@ def _read(text: str, reading: Reading) -> Grammar:
     if is_gbnf(text):
         rules = Parser(text).rules(reading.notes)
         uses = {name: symbols(body) for name, body in rules.items()}
-        root = _root(uses, ("root", reading.start), reading, None)
+        root = reading.start or _root(uses, reading, None)
+        if root not in rules:
+            raise ConstraintError(f"The grammar has no rule called {root!r} to start from.")
         text, start, reading.rewritten = lark_source(rules, root), "start", True
         reading.notes.append("It was translated from GBNF to Lark, and accepts the same texts.")
     else:
-        reading.source = ConstraintSource("lark", text, start=reading.start)
-        start = _root(_lark_uses(text), (reading.start, "start"), reading, text)
+        reading.source = ConstraintSource("lark", text, start="start")
+        start = reading.start or _root(isolated(rule_uses, text), reading, text)
     reading.source = ConstraintSource("lark", text, start=start)
     return Grammar(text, start)
 
 
-def _lark_uses(text: str) -> dict[str, set[str]]:
-    """The rules that each rule uses. Empty for a malformed grammar, which `Grammar` explains."""
-    uses: dict[str, set[str]] = {}
-    with suppress(Exception):  # lark's loader also lets assertions through.
-        for statement in _parse_grammar(text, "<grammar>").children:
-            found = statement.scan_values(lambda v: isinstance(v, lark.Token) and v.type == "RULE")
-            names = list(map(str, found))
-            if names and statement.data in ("rule", "extend", "override"):
-                uses.setdefault(names[0], set()).update(names[1:])
-    return uses
-
-
-def _root(
-    uses: Mapping[str, Collection[str]], usual: tuple[str, str], reading: Reading, text: str | None
-) -> str:
-    """A usual name, else the one rule that no other uses, else the first if all are used."""
-    for name in usual:
-        if name in uses or not uses:
-            return name
-    used = {name for user, names in uses.items() for name in names if name != user}
-    unused = [name for name in uses if name not in used]
-    if len(unused) > 1 and "root" not in unused:
-        for name in unused[:6] if text else ():
-            reading.offer("", f"Start from {name}", "lark", text or "", name)
+def _root(uses: Mapping[str, Collection[str]], reading: Reading, lark_text: str | None) -> str:
+    """The usual name, else the first rule that leads to all others."""
+    usual, other, sign = ("start", "root", ":") if lark_text else ("root", "start", " ::=")
+    if usual in uses or not uses:
+        return usual
+    tops = _tops(uses)
+    if len(tops) > 1 and other not in tops:
+        for name in tops[:6] if lark_text else ():
+            reading.offer("", f"Start from {name}", "lark", lark_text or "", name)
         raise ConstraintError(
-            f"The grammar has no rule called {usual[0]!r}, and could start from any of "
-            f"{', '.join(unused[:6])}.",
-            hint=f"Add a rule such as {usual[0]}{':' if text else ' ::='} {unused[0]}",
+            f"The grammar has no rule called {usual!r}, and could start from any of "
+            f"{', '.join(tops[:6])}.",
+            hint=f"Name one as the start, or add a rule such as {usual}{sign} {tops[0]}",
         )
-    root = "root" if "root" in unused else next(iter(unused or uses))
-    why = "which no other rule uses" if unused else "its first"
-    reading.notes.append(f"It has no rule called {usual[0]}, and starts from {root}, {why}.")
+    root = other if other in tops else tops[0]
+    reading.notes.append(f"It has no rule called {usual}, and starts from {root}.")
     return root
+
+
+def _tops(uses: Mapping[str, Collection[str]]) -> list[str]:
+    """The fewest rules that lead to all. Of those that lead to each other, the first."""
+    tops: list[str] = []
+    reached: set[str] = set()
+    for name in (name for name in uses if name not in reached):
+        own, new = set[str](), {name}
+        while new:
+            tick()
+            own |= new
+            new = {used for user in new for used in uses.get(user, ())} - own
+        tops = [*(top for top in tops if top not in own), name]
+        reached |= own
+    return tops

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 
-from playground.errors import ConstraintError
+from playground.bounds.deadline import paused
+from playground.errors import ConstraintError, OverLimit
 from playground.reading.choices import is_list
 from playground.reading.gbnf import is_gbnf
 from playground.reading.grammars import read_grammar
 from playground.reading.reading import Reading
+from playground.reading.regexes import is_regex
 from playground.reading.values import read_value
 from playground.reading.wrappings import assigned, python_string
 
@@ -31,8 +32,9 @@ NAME_IT = "Name its kind, or use one of the extensions .regex, .json, .lark and 
 
 _PREAMBLE = re.compile(r"(?:\s|(?://|#|import |from \w+ import )[^\n]*+\n|/\*(?s:.*?)\*/|---\n)*+")
 _OBJECT = re.compile(r"""(?:\[\s*)?\{\s*(?:["'“”‘}]|//|/\*|#|[$A-Za-z_]\w*\s*:)""")
+_ENVELOPE = re.compile(r"""["'](?:response_format|json_schema|parameters|tools)["'] *: *[{\[]""")
 _DEFINITION = re.compile(r"""(?:- |[?!])?["']?[$\w]+["']?(?:\{[\w, ]*\})?(?:\.-?[0-9]+)?\s*:""")
-_LARK = re.compile(r"^\s*(?:%(?:import|ignore)\b|[?!]?start\s*:)", re.M)
+_LARK = re.compile(r"^[ \t]*+(?:%(?:import|ignore)\b|[?!]?start[ \t]*+:)", re.M)
 
 
 def kind_of(text: str) -> str:
@@ -41,7 +43,7 @@ def kind_of(text: str) -> str:
     inner = python_string(text) or ""
     if is_gbnf(inner or text) or ("\n" in inner and _LARK.search(inner)):
         return "lark"
-    if _OBJECT.match(assigned(body)):
+    if _OBJECT.match(assigned(body)) or _ENVELOPE.match(body):
         return "json_schema"
     if is_list(text):
         return "choice"
@@ -63,17 +65,23 @@ def kind_of(text: str) -> str:
     )
 
 
-def _is_yaml_schema(text: str) -> bool:
-    from playground.reading.schemas import looks_like_schema  # It imports jsonschema.
+def is_regex_too(grammar: str) -> bool:
+    """As `name: "[a-z]+"` is."""
+    return not ("\n" in grammar or _LARK.search(grammar) or is_gbnf(grammar)) and is_regex(grammar)
 
+
+def _is_yaml_schema(text: str) -> bool:
+    with paused():  # It imports jsonschema.
+        from playground.reading.schemas import looks_like_schema
     try:
         value = read_value(text, "schema", []).value
     except ConstraintError:
-        return bool(re.search(r"^(?:type: *object|properties:|\$schema:.*)\s*$", text, re.M))
+        return bool(re.search(r"^(?:type: *object|properties:|\$schema:.*) *$", text, re.M))
     return looks_like_schema(value[0] if isinstance(value, list) and value else value)
 
 
 def _is_grammar(text: str) -> bool:
-    with suppress(ConstraintError):
+    try:
         return bool(read_grammar(text, Reading()))
-    return False
+    except ConstraintError as error:
+        return isinstance(error, OverLimit)

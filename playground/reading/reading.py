@@ -32,13 +32,18 @@ class Reading:
     """
 
     language: str = ""
-    start: str = "start"
+    start: str | None = None
     notes: list[str] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
     rewritten: bool = False
     source: ConstraintSource | None = None
     constraint: Constraint | None = None
     error: ConstraintError | None = None
+
+    @property
+    def doubts(self) -> list[str]:
+        """The offers in words, where there is no button to take them with."""
+        return [str(offer) for offer in self.offers if offer.doubt]
 
     def offer(self, doubt: str, label: str, kind: str, text: str, start: str | None = None) -> None:
         self.offers.append(Offer(doubt, label, ConstraintSource(kind, text, start=start)))

@@ -21,7 +21,7 @@ _SLASHED = re.compile(r"/((?:[^/\\\[\n]|\\.|\[(?:[^]\\]|\\.)*+\])++)/([dgimsuxy]
 def read_regex(text: str, reading: Reading) -> Regex:
     inner, wrapping = _inside(text, reading.language)
     certain = reading.language in (_PYTHON if wrapping == "Python" else _SCRIPT)
-    if inner is not None and (certain or not _is_regex(text)):
+    if inner is not None and (certain or not is_regex(text)):
         reading.notes.append(f"The regex was taken out of its {wrapping} wrapping.")
         text, inner, reading.rewritten = inner, None, True
     reading.source = ConstraintSource("regex", text)
@@ -34,7 +34,7 @@ def read_regex(text: str, reading: Reading) -> Regex:
                 'The regex is ambiguous: it is written as a string of Python, r"…".',
                 hint="To match its r and its quotes, put the whole in (?:…).",
             )
-    elif (straight := text.translate(CURLY)) != text and _is_regex(straight):
+    elif (straight := text.translate(CURLY)) != text and is_regex(straight):
         if not re.search("[\"']", text):  # With both, the author knows one from the other.
             doubt = "The regex has curly quotes, which match only curly ones."
             reading.offer(doubt, "Make them straight", "regex", straight)
@@ -45,7 +45,7 @@ def read_regex(text: str, reading: Reading) -> Regex:
     return constraint
 
 
-def _is_regex(text: str) -> bool:
+def is_regex(text: str) -> bool:
     with suppress(ConstraintError):
         return bool(Regex(text))
     return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from playground.bounds.deadline import tick
 from playground.constraints.json_text import span_of
 from playground.constraints.schema import JsonSchema
 from playground.constraints.schema.spelling import ASSERTIONS, KEYWORDS, meant, misspellings
@@ -58,7 +59,7 @@ def looks_like_schema(value: Any) -> bool:
     if isinstance(value.get("type"), str):
         return value["type"] in _TYPES + _ENVELOPE_TYPES
     known = (name for name in value if name in KEYWORDS or name in ENVELOPES)
-    return any(name[0] == "$" or isinstance(value[name], dict | list) for name in known)
+    return any(name[:1] == "$" or isinstance(value[name], dict | list) for name in known)
 
 
 def _written(schema: Any) -> str:
@@ -114,6 +115,7 @@ def _strangers(value: Any) -> list[str]:
 
 
 def _is_slip(name: str, value: Any) -> bool:
+    tick()
     right = meant(name)
     return value in _TYPES if right == "type" else right in ASSERTIONS
 

@@ -9,16 +9,21 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from playground.bounds.deadline import tick
+from playground.bounds.workers import isolated
+from playground.constraints.base import check_size
 from playground.constraints.json_text import read_json
-from playground.errors import ConstraintError
-from playground.limits import limits
+from playground.errors import ConstraintError, OverLimit
 from playground.reading.wrappings import assigned, python_expression, straightened
 
-_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+# A string that is never closed still matches, or each quote in it would be tried again.
+_STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 _COMMENT = re.compile(rf"{_STRING}|(?P<extra>//[^\n]*|\#[^\n]*|/\*(?s:.*?)(?:\*/|\Z))")
 _LAST_COMMA = re.compile(rf"{_STRING}|[\[{{,]\s*+,|(?P<extra>,)(?=\s*+[]}}])")
 _ESCAPE = re.compile(r"""\\(?:["'\\/bfnrt\n]|u[0-9a-fA-F]{4})|(?P<stray>\\)""")
 _PYTHON_SIGNS = re.compile(r"'|\b(?:True|False|None|r)\b|=")
+_JSON5_SIGNS = re.compile(r"'|[\w$]\s*+:|0[xX]|[:,\[]\s*+[+.]")
+_MEMBER = re.compile(r"""["']\w+["'] *: *[{\[].*[]}],? *""", re.S)
 _JSON_NAMES = {"true": True, "false": False, "null": None}
 
 
@@ -31,9 +36,25 @@ class Value(NamedTuple):
 
 def read_value(text: str, noun: str, notes: list[str], yaml: bool = False) -> Value:
     """With `yaml`, a text in braces may be YAML too. Else that is taken for broken JSON."""
-    limits.check("constraint_characters", len(text), f"The {noun} is too long", ConstraintError)
-    with suppress(ConstraintError):
+    check_size(text, noun)
+    try:
         return _json(text, noun, notes)
+    except OverLimit:
+        raise
+    except ConstraintError:
+        return _not_json(text, noun, notes, yaml)
+
+
+def _not_json(text: str, noun: str, notes: list[str], yaml: bool) -> Value:
+    if yaml:
+        with suppress(ConstraintError):
+            return _yaml(text, notes)
+    if _MEMBER.fullmatch(text):  # As it is cut out of a request.
+        with suppress(ConstraintError):
+            return read_value(f"{{{text.rstrip(', ')}}}", noun, notes)
+    if text.endswith("},"):
+        notes.append("The comma after it was dropped.")
+        text = text[:-1]
     bare = _without(_COMMENT, text)
     if not re.match(r"\s*(?:[\[{(]|(?:import|from) \w)", assigned(bare)):
         return _yaml(text, notes)
@@ -45,8 +66,12 @@ def read_value(text: str, noun: str, notes: list[str], yaml: bool = False) -> Va
     mended = _without(_LAST_COMMA, assigned(bare))
     try:
         found = _json(mended, noun, notes)
+    except OverLimit:
+        raise
     except ConstraintError as error:
-        found = _other_dialect(text, mended, notes) or (_yaml(text, notes) if yaml else None)
+        found = _other_dialect(text, mended, notes)
+        if found is None and yaml:
+            return _yaml(text, notes)  # It raises what YAML has against it.
         if found is None:
             error.hint = _hint(error.message)
             raise
@@ -91,23 +116,29 @@ def _yaml(text: str, notes: list[str]) -> Value:
 
 def _other_dialect(text: str, mended: str, notes: list[str]) -> Value | None:
     r"""JSON5 would read \d as d, and Python \1 as a character: neither may mend broken JSON."""
-    python = _PYTHON_SIGNS.search(re.sub(_STRING, lambda m: m[0][0], _without(_COMMENT, text)))
-    if python and (expression := python_expression(text)) is not None:
+    outline = re.sub(_STRING, lambda m: m[0][0], _without(_COMMENT, text))
+    if _PYTHON_SIGNS.search(outline) and (expression := python_expression(text)) is not None:
         with suppress(_NoLiteral):
             value = _literal(expression, text.strip().encode().split(b"\n"), notes)
             notes.append("It was read as a Python literal.")
             return Value(value)
     if any(found["stray"] for found in _ESCAPE.finditer(mended)):
         return None
+    if not _JSON5_SIGNS.search(outline):  # Its parser is slow to find that out.
+        return None
+    found, assumed = isolated(_json5, mended)
+    notes += assumed
+    return found
+
+
+def _json5(text: str) -> tuple[Value | None, list[str]]:
     import json5
 
-    if len(mended) > limits.json5_characters:
-        return None
+    notes = ["It was read as JSON5."]
     with suppress(ValueError, RecursionError):
-        value = json5.loads(mended, object_pairs_hook=lambda pairs: members(pairs, notes))
-        notes.append("It was read as JSON5.")
-        return Value(json.loads(json.dumps(value)))  # This joins surrogate pairs.
-    return None
+        value = json5.loads(text, object_pairs_hook=lambda pairs: members(pairs, notes))
+        return Value(json.loads(json.dumps(value))), notes  # This joins surrogate pairs.
+    return None, []
 
 
 class _NoLiteral(Exception):
@@ -116,6 +147,7 @@ class _NoLiteral(Exception):
 
 def _literal(node: ast.expr | None, lines: list[bytes], notes: list[str]) -> Any:
     """`ast.literal_eval`, for what JSON can hold, and with JSON's three names too."""
+    tick()
     match node:
         case ast.Dict():
             pairs = zip(node.keys, node.values, strict=True)

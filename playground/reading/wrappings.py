@@ -7,11 +7,15 @@ import re
 import warnings
 from typing import NamedTuple
 
+from playground.bounds.workers import isolated
+
 CURLY = str.maketrans("“”„‟‘’‚‛", "\"\"\"\"''''")
 _ASSIGNMENT = re.compile(r"\A\s*(?:export )?(?:const |let |var )?[A-Za-z_]\w*(?:: ?[^=\n]+)? ?= *")
+# A string that is never closed still matches, or each quote in it would be tried again.
 _TYPOGRAPHY = re.compile(
-    r""""(?:[^"\\\n]|\\.)*+"|(?<!\w)'(?:[^'\\\n]|\\.)*+'
-    | (?P<curly> [“”„](?:[^“”"\\\n]|\\.)*+[“”"] | [‘’](?:[^‘’\n]|(?<=\w)’(?=\w))*+[‘’] )
+    r""""(?:[^"\\\n]|\\.)*+"?|(?<!\w)'(?:[^'\\\n]|\\.)*+'?
+    | (?P<curly>
+        [“”„](?:[^“”"\\\n]|\\.)*+[“”"]? | [‘’](?:[^‘’\n]|(?<=\w)’(?=\w))*+[‘’]? )
     | (?P<space>[\xa0\u2000-\u200b\u202f])""",
     re.VERBOSE,
 )
@@ -29,6 +33,10 @@ class Block(NamedTuple):
 def fenced_blocks(text: str) -> list[Block]:
     if "```" not in text and "~~~" not in text:
         return []
+    return isolated(_parsed_blocks, text)
+
+
+def _parsed_blocks(text: str) -> list[Block]:
     from markdown_it import MarkdownIt
 
     lines, blocks = text.split("\n"), []
@@ -49,7 +57,7 @@ def straightened(text: str) -> str:
 
     def plain(found: re.Match[str]) -> str:
         if quoted := found["curly"]:
-            return quoted[0].translate(CURLY) + quoted[1:-1] + quoted[-1].translate(CURLY)
+            return quoted[0].translate(CURLY) + quoted[1:-1] + quoted[1:][-1:].translate(CURLY)
         return " " if found["space"] else found[0]
 
     return _TYPOGRAPHY.sub(plain, text)

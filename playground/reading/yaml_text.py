@@ -8,7 +8,8 @@ from typing import Any
 
 import yaml
 
-from playground.errors import ConstraintError
+from playground.bounds.deadline import tick
+from playground.errors import ConstraintError, OverLimit
 from playground.limits import limits
 
 Members = Callable[[list[tuple[str, Any]]], dict[str, Any]]
@@ -27,17 +28,21 @@ class _Loader(yaml.BaseLoader):  # type: ignore[misc, unused-ignore]
     DEFAULT_SCALAR_TAG = "untagged"
     DEFAULT_SEQUENCE_TAG = DEFAULT_MAPPING_TAG = DEFAULT_SCALAR_TAG
 
+    def forward(self, length: int = 1) -> None:
+        tick()
+        super().forward(length)
+
 
 def read_yaml(text: str, members: Members) -> Any:
     try:
         root = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
         raise _error(f"It is neither JSON nor YAML: {error.problem}.", error.problem_mark) from None
-    except (yaml.YAMLError, ValueError) as error:
+    except OverLimit:
+        raise
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         cause = str(error).splitlines()[0]
         raise ConstraintError(f"It is neither JSON nor YAML: {cause}.") from None
-    except RecursionError:
-        raise limits.refusal("nesting", "The YAML nests too deeply", ConstraintError) from None
     if root is None:
         raise ConstraintError("There is nothing in it but comments.")
     _measure(root, 0, {})
@@ -47,18 +52,19 @@ def read_yaml(text: str, members: Members) -> Any:
 def _measure(node: yaml.Node, depth: int, sizes: dict[yaml.Node, int]) -> int:
     """About its length as JSON. An alias counts in full, but is not followed again."""
     if node not in sizes:
-        limits.check("nesting", depth, "The YAML nests too deeply, or in itself", ConstraintError)
+        limits.check("nesting", depth, "The YAML nests too deeply, or in itself", OverLimit)
         if isinstance(node, yaml.ScalarNode):
             return len(node.value) + 4
         mapping = isinstance(node, yaml.MappingNode)
         inner = [part for pair in node.value for part in pair] if mapping else node.value
         sizes[node] = size = 4 + sum(_measure(part, depth + 1, sizes) for part in inner)
         what = "With its aliases written out, the YAML is too long"
-        limits.check("constraint_characters", size, what, ConstraintError)
+        limits.check("constraint_characters", size, what, OverLimit)
     return sizes[node]
 
 
 def _value(node: yaml.Node, members: Members) -> Any:
+    tick()
     tag = node.tag.removeprefix("tag:yaml.org,2002:")
     if tag not in ("untagged", *_TAGS):
         raise _error(f"The YAML tag {tag} means nothing in JSON.", node.start_mark)

@@ -14,6 +14,7 @@ import referencing.jsonschema
 from playground.bounds.cached import cached_property
 from playground.bounds.deadline import Deadline, tick
 from playground.constraints.json_text import place_of
+from playground.constraints.schema.spelling import ANNOTATIONS, misspellings
 from playground.constraints.schema.validation import bounded
 from playground.errors import ConstraintError
 from playground.patterns.compiling import check_regex
@@ -31,15 +32,6 @@ _COMPANIONS = {
     "exclusiveMinimum": "minimum",
     "exclusiveMaximum": "maximum",
 }
-_ANNOTATIONS = frozenset(
-    {
-        *("$schema", "$id", "id", "$anchor", "$dynamicAnchor"),
-        *("$recursiveAnchor", "$vocabulary", "$comment", "$defs", "definitions"),
-        *("title", "description", "default", "examples", "example"),
-        *("deprecated", "readOnly", "writeOnly", "discriminator", "contentEncoding"),
-        *("contentMediaType", "contentSchema"),
-    }
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,10 +185,11 @@ class Document:
             if name is not None and name not in FORMATS.checkers:
                 formats[name] = None
             written = part.schema if isinstance(part.schema, dict) else ()
-            ignored |= {
-                k: None for k in written if k not in part.keywords and k not in _ANNOTATIONS
-            }
+            ignored |= {k: None for k in written if k not in part.keywords and k not in ANNOTATIONS}
         notes = [f"The format {name!r} is unknown, and is ignored." for name in formats]
+        for wrong, right in {wrong: right for _, wrong, right in misspellings(self)}.items():
+            notes.append(f"{wrong!r} is no keyword, and is ignored. Is {right!r} meant?")
+            ignored.pop(wrong, None)
         if ignored:
             notes.append(
                 f"Ignored, as jsonschema ignores them: {', '.join(ignored)}. They are not keywords "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import jsonschema
@@ -26,6 +27,7 @@ ANNOTATIONS = frozenset(
 KEYWORDS = ASSERTIONS | ANNOTATIONS | {"$recursiveRef"}
 _FOLDED = {keyword.lower(): keyword for keyword in KEYWORDS}
 _SHORT = {"min": "minimum", "max": "maximum", "regex": "pattern", "choices": "enum"}
+_MOST_COMPARED = 1000  # Each takes a tenth of a millisecond.
 
 
 @lru_cache(maxsize=1024)
@@ -41,9 +43,14 @@ def meant(name: str) -> str | None:
 
 def misspellings(document: Document) -> list[tuple[Part, str, str]]:
     """Each with its part, and the keyword that it would constrain as."""
-    return [
-        (part, name, keyword)
+    unknown = (
+        (part, name)
         for part in document.parts
         for name in (part.schema if isinstance(part.schema, dict) else ())
+        if name not in KEYWORDS
+    )
+    return [
+        (part, name, keyword)
+        for part, name in islice(unknown, _MOST_COMPARED)
         if (keyword := meant(name)) and keyword in ASSERTIONS and keyword not in part.schema
     ]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from playground.errors import ConstraintError, line_and_column
+from playground.bounds.deadline import tick
+from playground.errors import ConstraintError, OverLimit, line_and_column
 from playground.limits import limits
 from playground.patterns import tree
 from playground.patterns.tree import Node
@@ -66,6 +67,7 @@ class Parser:
         return self._token.start(self._kind)
 
     def _take(self) -> str:
+        tick()
         text, self._token = self._text, next(self._tokens)
         return text
 
@@ -82,7 +84,7 @@ class Parser:
             item, nested = self._atom(depth), depth
             while self._kind == "count":
                 nested += 1
-                limits.check("nesting", nested, "The grammar nests too deeply", ConstraintError)
+                limits.check("nesting", nested, "The grammar nests too deeply", OverLimit)
                 item = tree.repeat(item, *self._count())
             items.append(item)
         return tree.seq(*items)
@@ -99,7 +101,7 @@ class Parser:
             return self._members(text[1:-1], offset)
         if text == ".":
             return tree.ANY
-        limits.check("nesting", depth + 1, "The grammar nests too deeply", ConstraintError)
+        limits.check("nesting", depth + 1, "The grammar nests too deeply", OverLimit)
         group = self._options(depth + 1)
         if self._text != ")":
             if self._text in _STRAY:

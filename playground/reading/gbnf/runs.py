@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
+from playground.bounds.deadline import tick
 from playground.constraints.syntax import symbols
 from playground.patterns import tree
 from playground.patterns.tree import Chars, Node
@@ -30,6 +31,7 @@ class Runs:
 
     def parts(self, node: Node, follow: Chars) -> list[tuple[Node, Chars]]:
         """Each child, with the characters that may come after it."""
+        tick()
         if isinstance(node, tree.Repeat):
             again = tree.NOTHING if node.most == 1 else self._opening(node.body)[0]
             return [(node.body, _either(follow, again))]
@@ -65,6 +67,7 @@ class Runs:
 
     def _opening(self, node: Node) -> tuple[Chars, bool]:
         """The characters with which it may begin, and whether it may be empty."""
+        tick()
         if isinstance(node, Chars):
             return node, False
         if isinstance(node, tree.Symbol):

@@ -35,6 +35,7 @@ _MODULES = {
     "constraints.quotes": ("Citations", "Quotes"),
     "documents": ("pick_documents",),
     "parsing.lark_engine": ("LarkCompletionEngine",),
+    "reading.constraints": ("load_constraint",),
     "engines": ("compile",),
     "engines.matcher": ("Matcher",),
     "reasons.check": ("check",),

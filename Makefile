@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: run test lint bench recordings peers
+.PHONY: run lessons test lint bench recordings peers
 
 run: $(READY)
 	$(BIN)/python app.py $(ARGS)
+
+lessons: $(READY)
+	$(BIN)/jupyter lab notebooks
 
 test: $(READY)
 	$(BIN)/python -m pytest $(ARGS)
@@ -22,6 +25,7 @@ recordings: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.page
 	$(BIN)/python -m benchmarks.csd
+	$(BIN)/python -m benchmarks.distortion
 	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.schemas $(SCHEMAS))
 
 # Without their dependencies, since xgrammar asks for triton and needs none of it here.

@@ -42,6 +42,7 @@ def test_the_first_example_leads_the_menu():
 def test_an_example_has_a_title_a_story_and_a_constraint(example):
     assert example.title
     assert example.story.count("`") % 2 == 0
+    assert len(re.findall(r"[.?!](?: |$)", re.sub("`.*?`", "code", example.story))) in (2, 3)
     assert constraint_for(example.constraint).describe().kind == example.constraint.kind
 
 
@@ -54,6 +55,18 @@ def test_a_file_is_all_that_an_example_needs(tmp_path):
     example = read_example(path)
     assert (example.name, example.story, example.prompt) == ("yes-no", "One. Two.", "p ")
     assert constraint_for(example.constraint) == pg.Choice([" yes", " no"])
+
+
+def test_the_first_mask_keeps_twelve_tokens_and_then_only_the_end(play):
+    first, last = play("first-mask").steps
+    assert (first.allowed_count, first.vocabulary_size) == (12, 49_152)
+    assert (first.top[0].token_bytes, first.chosen.token_bytes) == (b" the", b" Jupiter")
+    assert last.only_end
+
+
+def test_three_engines_give_the_email_address_the_same_masks(play):
+    runs = pg.compare(play("engine-costs"), ["outlines", "llguidance", "csd"]).engines.values()
+    assert [(run.refusal, run.disagreement_count) for run in runs] == [(None, 0)] * 3
 
 
 def test_the_bound_turns_34_into_30(play):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import gzip
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from playground.models.base import Model
 
 FOLDER = Path(examples.__file__).with_name("recordings")
-COMMAND = "python -m playground.ui.recordings"
 _KINDS = TypeAdapter(VocabularyMap)
 
 
@@ -93,11 +93,11 @@ def _write(name: str, data: bytes) -> None:
     (FOLDER / f"{name}.json.gz").write_bytes(gzip.compress(data, mtime=0))
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     known = load_examples()
-    parser = argparse.ArgumentParser(prog=COMMAND, description="Record examples for --no-model.")
+    parser = argparse.ArgumentParser(description="Record examples for --no-model.")
     parser.add_argument("names", nargs="*", metavar="EXAMPLE", help="all of them, if none is named")
-    names = parser.parse_args().names or known
+    names = parser.parse_args(arguments).names or known
     if unknown := set(names) - set(known):
         parser.error(f"There is no example {min(unknown)!r}. Choose from {', '.join(known)}.")
     from playground.models.loading import load_model

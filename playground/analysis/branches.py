@@ -31,7 +31,7 @@ class Ending:
     """One side of a comparison: its steps after the fork, and their totals.
 
     `log_prob` is the raw model's for these tokens. Both totals leave out a step that allows only
-    the end.
+    the end, and are upper bounds where a step's figure is one.
     """
 
     steps: tuple[Step, ...]

@@ -20,7 +20,7 @@ from playground.constraints.grammar import Grammar
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.errors import InputError
-from playground.trace import Candidate, Step, Trace
+from playground.trace import REMOTE, Candidate, Step, Trace
 
 if TYPE_CHECKING:
     import pandas
@@ -35,13 +35,14 @@ TARGETS = {
     "vllm": "vLLM",
     "openai": "OpenAI API",
 }
-_PHASES = ("forward", "mask", "apply", "advance", "sample", "statistics", "hidden")
+_PHASES = ("forward", "mask", "apply", "advance", "sample", "statistics", "hidden", "network")
 _COLUMNS = [
     *("step", "token_id", "token", "forced", "probability", "probability_after_mask"),
     *("allowed_count", "pruned_mass", "log_allowed_mass", "only_end", "exact"),
     *("top_masked_token", "top_masked_probability", "overhead_seconds"),
     *(f"{phase}_seconds" for phase in _PHASES),
     *("warm_up", "jumped", "draft_token_id"),
+    *("pruned_mass_upper", "approximate", "requests"),
 ]
 _TEMPLATES = Path(__file__).parent / "snippets"
 
@@ -83,13 +84,17 @@ def steps_frame(run: Run) -> pandas.DataFrame:
 
 def _row(step: Step, spell: Callable[[Candidate], str]) -> list[object]:
     chosen, masked = step.chosen, step.top_masked[:1]
+    known = chosen.probability, step.probability_after_mask(chosen)
+    asked = (step.partial.approximate, step.partial.usage.requests) if step.partial else (False, 0)
     return [
         *(step.index, step.token_id, spell(chosen), step.forced),
-        *(chosen.probability, step.probability_after_mask(chosen), step.allowed_count),
+        *((None, None) if chosen.is_bound else known),
+        step.allowed_count,
         *(step.pruned_mass, step.log_allowed_mass, step.only_end, step.exact),
         *((spell(masked[0]), masked[0].probability) if masked else (None, None)),
         *(step.timing.overhead, *(getattr(step.timing, phase) for phase in _PHASES)),
         *(step.timing.warm_up, step.jumped, step.draft),
+        *(step.pruned_interval[1], *asked),
     ]
 
 
@@ -153,7 +158,11 @@ def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> di
         f"{k}={v!r}" for k, v in (vars(trace.sampling) | {"engine": engine}).items()
     )
     name, prompt = ("messages", messages) if messages else ("prompt", trace.prompt.text)
-    return {"constraint": call, "name": name, "prompt": _literal(prompt), "settings": settings}
+    values = {"constraint": call, "name": name, "prompt": _literal(prompt), "settings": settings}
+    if (model := trace.model).device == REMOTE:  # A run does not hold the server's address.
+        server = f'base_url="http://localhost:8000/v1", tokenizer={model.tokenizer!r}'
+        values["model"] = f"{model.name!r}, {server}"
+    return values
 
 
 def _outlines(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import torch
 
+from playground.analysis.odds import odds_at
 from playground.decoding.sampling import truncated
 from playground.decoding.session import Session
 from playground.decoding.statistics import Masked
@@ -24,7 +25,8 @@ class Standing:
     """A token at a step. `rank` counts from 1 under the raw model; equal logits share a rank.
 
     `fate` is "top-k" or "top-p" for a token that the constraint allows and sampling removes.
-    `log_prob` and `rank` are None where `follow_token` would need a forward pass for them.
+    `log_prob` and `rank` are None where `follow_token` would need a forward pass for them. For
+    a token that a server did not list, `log_prob` `is_bound`, an upper one, and `rank` is None.
     """
 
     token: Token
@@ -32,6 +34,7 @@ class Standing:
     fate: Fate
     log_prob: float | None
     rank: int | None
+    is_bound: bool = False
 
     @property
     def probability(self) -> float | None:
@@ -92,9 +95,8 @@ def allowed_tokens(session: Session, step: int, offset: int = 0, limit: int = 50
     if offset < 0 or limit < 0:
         raise InputError("A page's offset and limit cannot be negative.")
     view = _View(session, step, compute=True)
-    token_ids = np.flatnonzero(view.step.mask)
-    order = np.argsort(-session.log_probs(step)[token_ids], kind="stable")
-    return [view.standing(i) for i in token_ids[order[offset : offset + limit]].tolist()]
+    ranked = odds_at(session, step).ranked(np.flatnonzero(view.step.mask))
+    return [view.standing(i) for i in ranked[offset : offset + limit].tolist()]
 
 
 def removed(session: Session, step: int) -> Removed:
@@ -112,7 +114,8 @@ class _View:
         steps = session.steps
         if not 0 <= index < len(steps):
             raise InputError(f"There is no step {index} in a run of {len(steps)}.")
-        if compute:
+        self._listed = None if session.model.whole_logits else odds_at(session, index)
+        if compute and not self._listed:
             session.log_probs(index)
         self.step: Step = steps[index]
         self._session = session
@@ -122,6 +125,9 @@ class _View:
 
     def standing(self, token_id: int) -> Standing:
         token, logits = self._session.model.vocabulary.token(token_id), self._logits
+        if odds := self._listed:
+            known = float(odds.log_probs[token_id]), odds.rank(token_id), not odds.known[token_id]
+            return Standing(token, self.step.index, self._fate(token_id), *known)
         if logits is None:
             listed = (self.step.chosen, *self.step.top_allowed, *self.step.top_masked)
             log_prob = next((c.log_prob for c in listed if c.token_id == token_id), None)

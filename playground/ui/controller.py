@@ -152,7 +152,7 @@ class Controller:
         session = self._require_runs().session
         if len(session.steps) < limit:
             with suppress(RunStopped):  # The run's outcome says why.
-                session.step()
+                session.step(drafts=None if request.playing else False)
         self._cut_off_at(limit)
         self._show(request, reply)
 

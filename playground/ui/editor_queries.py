@@ -71,7 +71,8 @@ def _why(question: Question) -> reasons.Why:
     session, step = question.session, question.step
     why = reasons.why(session.constraint, question.shown.steps, step.index)
     sampling = session.sampling
-    if step.forced or not sampling.temperature or (not sampling.top_k and sampling.top_p == 1):
+    cuts = sampling.temperature and (sampling.top_k or sampling.top_p < 1)
+    if step.forced or not cuts or not session.model.whole_logits:
         return why
     from playground.analysis.tokens import removed
 

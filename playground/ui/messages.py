@@ -58,6 +58,7 @@ class Request(BaseModel):
     seen: Seen = Seen()
     setup: Setup | None = None
     max_tokens: float | None = None
+    playing: bool = False
     name: str = ""
     args: dict[str, Any] = {}
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from playground.analysis.automaton import Frame, Graph, Outlook, Way
 from playground.analysis.findings.wording import visible
 from playground.trace import Step
-from playground.views.numbers import probability_percent, pruned_percent
+from playground.views import intervals
+from playground.views.numbers import probability_percent
 from playground.views.tokens import TokenView, token_view
 
 MOST_WAYS = 12
@@ -69,14 +70,15 @@ class AutomatonView:
 
 def automaton_view(outlook: Outlook, step: Step) -> AutomatonView:
     total = sum(way.probability for way in outlook.ways)
-    views = [_way_view(way, total, step) for way in outlook.ways]
+    unsure = min(sum(way.unsure for way in outlook.ways), max(0.0, step.allowed_mass - total))
+    views = [_way_view(way, total, unsure, step) for way in outlook.ways]
     listed = [i for i, way in enumerate(outlook.ways) if i < MOST_WAYS or way.taken]
     rows = [views[i] for i in listed]
     if rest := [way for i, way in enumerate(outlook.ways) if i not in listed]:
         token_ids = tuple(token_id for way in rest for token_id in way.token_ids)
-        mass = sum(way.probability for way in rest)
-        others = Way(f"{len(rest):,} more", None, mass, False, (), token_ids)
-        rows.append(_way_view(others, total, step))
+        mass, more = sum(way.probability for way in rest), sum(way.unsure for way in rest)
+        others = Way(f"{len(rest):,} more", None, mass, False, (), token_ids, more)
+        rows.append(_way_view(others, total, unsure, step))
     graph, read = outlook.graph, ""
     if graph is None:
         title = _OPEN[outlook.kind]
@@ -85,19 +87,26 @@ def automaton_view(outlook: Outlook, step: Step) -> AutomatonView:
         if not graph.whole:
             read = "…" * (len(graph.read) > _READ_SHOWN) + visible(graph.read[-_READ_SHOWN:])
     note = "" if outlook.exact else "The mask is inexact, so this allows more than the constraint."
-    pruned = pruned_percent(step.log_allowed_mass, exact=step.exact)
+    pruned = intervals.pruned(step)
     spots = _spots(graph, views) if graph else ()
     return AutomatonView(
         outlook.kind, step.index, title, note, outlook.frames, tuple(rows), pruned, spots, read
     )
 
 
-def _way_view(way: Way, total: float, step: Step) -> WayView:
+def _way_view(way: Way, total: float, unsure: float, step: Step) -> WayView:
     share = way.probability / total if total else 0.0
-    model = probability_percent(way.probability)
+    most = min(way.probability + way.unsure, max(way.probability, step.allowed_mass))
+    model = intervals.share(way.probability, most)
     if not step.exact and model[0].isdigit():
         model = f"≤ {model}"
-    after = "100%" if len(way.token_ids) == step.allowed_count else probability_percent(share)
+    after = probability_percent(share)
+    if len(way.token_ids) == step.allowed_count:
+        share, after = 1.0, "100%"
+    elif unsure:  # The other ways may have all that was not listed, or none of it.
+        others = total - way.probability
+        share = way.probability / (total + unsure)
+        after = intervals.share(share, most / (most + others) if most else 0.0)
     tokens = tuple(token_view(*candidate.token) for candidate in way.likeliest)
     count = f"{len(way.token_ids):,}"
     return WayView(way.label, way.rule, model, after, share, way.taken, count, tokens)

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 from playground.trace import Candidate, Step
+from playground.views import intervals
 from playground.views.numbers import probability_percent
 from playground.views.tokens import TokenView, token_view
 
@@ -46,14 +47,18 @@ def candidate_view(step: Step, candidate: Candidate) -> CandidateView:
         after_text = "0%"
     elif step.allowed_count == 1:
         after_text = "100%"
+    elif candidate.is_bound:
+        after_text = intervals.UNKNOWN
+    elif step.exact:
+        most = math.exp(min(0.0, candidate.log_prob - step.least_log_allowed_mass))
+        after_text = intervals.share(after, most)
     else:
-        after_text = probability_percent(after, at_least=not step.exact)
-    if status == "unchecked":
+        after_text = probability_percent(after, at_least=True)
+    if status == "unchecked" and not candidate.is_bound:
         after_text = f"0 or {after_text}"
-    before_text = "0%" if impossible else probability_percent(candidate.probability)
-    return CandidateView(
-        token_of(candidate), status, candidate.probability, before_text, after, after_text
-    )
+    before = 0.0 if candidate.is_bound else candidate.probability
+    before_text = intervals.probability(candidate)
+    return CandidateView(token_of(candidate), status, before, before_text, after, after_text)
 
 
 def token_of(candidate: Candidate) -> TokenView:
@@ -65,7 +70,7 @@ def token_of(candidate: Candidate) -> TokenView:
 def ranked(step: Step) -> list[Candidate]:
     """Every candidate that the step recorded, likeliest first."""
     known = {c.token_id: c for c in (*step.top_allowed, *step.top_masked, step.chosen)}
-    return sorted(known.values(), key=lambda c: (-c.log_prob, c.token_id))
+    return sorted(known.values(), key=lambda c: (c.is_bound, -c.log_prob, c.token_id))
 
 
 def rows_before(step: Step) -> tuple[Row, ...]:

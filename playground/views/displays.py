@@ -13,11 +13,12 @@ from playground.decoding.particles import Particles
 from playground.reasons.check import Verdict
 from playground.reasons.explain import Explanation
 from playground.trace import Step
-from playground.views import assets, candidates, numbers, steps
+from playground.views import assets, candidates, intervals, steps
 from playground.views.distortion import distortion_table, particles_table
 from playground.views.engines import engine_row
 from playground.views.pairs import side_of
 from playground.views.run import engine_view, outcome_view, totals
+from playground.views.server import server_view
 from playground.views.tokens import pieces_of, token_view
 
 _EXCERPT = 200
@@ -34,7 +35,15 @@ def html_of(value: Run) -> str:
     trace = trace_of(value)
     outcome = outcome_view(trace.outcome) if trace.outcome else None
     tokens = [side_of(step) for step in trace.steps]
-    return render("run", trace.model.name, tokens, outcome, engine_view(trace), totals(trace))
+    return render(
+        "run",
+        trace.model.name,
+        tokens,
+        outcome,
+        engine_view(trace),
+        totals(trace),
+        server=server_view(trace),
+    )
 
 
 @html_of.register
@@ -70,8 +79,8 @@ def _fork(fork: Fork) -> str:
     rows = [
         (
             [side_of(step) for step in ending.steps],
-            numbers.mass(ending.log_prob),
-            numbers.bits(ending.log_allowed_mass, exact=all(s.exact for s in ending.steps)),
+            intervals.raw_probability(intervals.counted(ending.steps)),
+            intervals.bits(intervals.counted(ending.steps)),
         )
         for ending in (fork.first, fork.second)
     ]

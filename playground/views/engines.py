@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from statistics import median
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from playground.analysis.compare import PLAIN_GRAMMAR, Comparison, Disagreement, EngineRun
+from playground.analysis.odds import odds_at
 from playground.errors import InputError
-from playground.views.numbers import duration, probability_percent
+from playground.views.intervals import share
+from playground.views.numbers import duration
 from playground.views.tokens import TokenView, token_view
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class DisputedStep:
     step: int
     label: str
     stake: float | None
+    stake_text: str
 
 
 @dataclass(frozen=True)
@@ -92,17 +93,17 @@ def dispute_page(
     if run is None or not 0 <= step < len(run.differing) or not len(run.differing[step]):
         raise InputError(f"The comparison has no disagreement of {engine!r} at step {step}.")
     token_ids = run.differing[step]
-    probabilities = _probabilities(session, step)
-    ranked = token_ids[np.argsort(-probabilities[token_ids], kind="stable")]
+    odds = odds_at(session, step)
+    ranked = odds.ranked(token_ids)
     pages = -(-len(ranked) // PAGE_SIZE)
     page = max(0, min(page, pages - 1))
     first = page * PAGE_SIZE
     shown = ranked[first : first + PAGE_SIZE].tolist()
     rows = tuple(
-        _token_row(comparison.disagreement(engine, step, token_id), float(probabilities[token_id]))
+        _token_row(comparison.disagreement(engine, step, token_id), share(*odds.mass([token_id])))
         for token_id in shown
     )
-    count, stake = _tokens(len(ranked)), probability_percent(float(probabilities[ranked].sum()))
+    count, stake = _tokens(len(ranked)), share(*odds.mass(ranked))
     summary = (
         f"The semantics prune {count} that the grammar allows, with {stake} of the probability."
         if engine == PLAIN_GRAMMAR
@@ -149,23 +150,26 @@ def engine_row(comparison: Comparison, run: EngineRun, session: Session | None =
 def _pruned_by_semantics(disputed: tuple[DisputedStep, ...], count: int) -> str:
     steps = f"{len(disputed):,} step{'s' * (len(disputed) > 1)}"
     verdict = f"The semantics prune {_tokens(count)} more, over {steps}"
-    stakes = [(step.stake, step.step) for step in disputed if step.stake is not None]
+    stakes = [
+        (step.stake, step.step, step.stake_text) for step in disputed if step.stake is not None
+    ]
     if not stakes:
         return verdict
-    stake, step = max(stakes)
-    return f"{verdict}: {probability_percent(stake)} of the probability at step {step}"
+    _, step, stake = max(stakes)
+    return f"{verdict}: {stake} of the probability at step {step}"
 
 
 def _disputed(run: EngineRun, step: int, session: Session | None) -> DisputedStep:
     token_ids = run.differing[step]
-    label, stake = f"Step {step} · {_tokens(len(token_ids))}", None
-    if session and session.kept_logits(step) is not None:
-        stake = float(_probabilities(session, step)[token_ids].sum())
-        label += f" · {probability_percent(stake)}"
-    return DisputedStep(step, label, stake)
+    label, stake, shown = f"Step {step} · {_tokens(len(token_ids))}", None, ""
+    if session and not (session.model.whole_logits and session.kept_logits(step) is None):
+        stake, most = odds_at(session, step).mass(token_ids)
+        shown = share(stake, most)
+        label += f" · {shown}"
+    return DisputedStep(step, label, stake, shown)
 
 
-def _token_row(found: Disagreement, probability: float) -> TokenRow:
+def _token_row(found: Disagreement, percent: str) -> TokenRow:
     action = "allowed" if found.engine_allows else "masked"
     verdict = {
         "wrong": f"wrongly {action}",
@@ -173,12 +177,7 @@ def _token_row(found: Disagreement, probability: float) -> TokenRow:
         "semantics": "pruned by the semantics" if found.engine_allows else "added by the engine",
         "unjudged": f"{action}, and no exact mask can judge",
     }[found.standing]
-    token, percent = token_view(*found.token), probability_percent(probability)
-    return TokenRow(token, percent, verdict, found.reason, found.engine_allows)
-
-
-def _probabilities(session: Session, step: int) -> np.typing.NDArray[np.float64]:
-    return np.exp(session.log_probs(step).astype(np.float64))
+    return TokenRow(token_view(*found.token), percent, verdict, found.reason, found.engine_allows)
 
 
 def _tokens(count: int) -> str:

@@ -30,6 +30,7 @@ def timeline_figure(run: Run) -> go.Figure:
             "hovertext": [column[series["meta"]].hover for column in columns],
         }
         for series in timeline.series()
+        if series["meta"] not in timeline.REMOTE_SERIES or any(step.partial for step in steps)
     ]
     figure = go.Figure(data, {**timeline.layout(), "template": _PLAIN, "height": 320})
     return figure.update_xaxes(tick0=0, dtick=1 + len(steps) // 25)

@@ -6,6 +6,7 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 
 _MOST_DECIMALS = 8
+LEAST_SHARE, LEAST_REST = 1e-6, 10.0 ** -(_MOST_DECIMALS + 2)
 
 
 def pruned_percent(log_allowed_mass: float, *, exact: bool = True) -> str:
@@ -13,26 +14,26 @@ def pruned_percent(log_allowed_mass: float, *, exact: bool = True) -> str:
     if log_allowed_mass == -math.inf:
         return "100%"
     pruned, allowed = -math.expm1(log_allowed_mass), math.exp(log_allowed_mass)
-    if not exact and pruned < 1e-6:
+    if not exact and pruned < LEAST_SHARE:
         return "≥ 0%"
     if pruned == 0:
         return "0%"
-    if allowed < 10.0 ** -(_MOST_DECIMALS + 2):
+    if allowed < LEAST_REST:
         return f"> 99.{'9' * _MOST_DECIMALS}%"
     if exact:
-        return _percent(pruned, allowed, ROUND_HALF_EVEN)
-    return "≥ " + _percent(pruned, allowed, ROUND_FLOOR)
+        return percent(pruned, allowed, ROUND_HALF_EVEN)
+    return "≥ " + percent(pruned, allowed, ROUND_FLOOR)
 
 
 def probability_percent(probability: float, *, at_least: bool = False) -> str:
     """A token's probability. Its logit is float32, so digits past 99.99% would be noise."""
-    if at_least and probability < 1e-6:
+    if at_least and probability < LEAST_SHARE:
         return "≥ 0%"
     if probability > 0.9999:
         return "> 99.99%"
     if at_least:
-        return "≥ " + _percent(probability, 1 - probability, ROUND_FLOOR)
-    return _percent(probability, 1 - probability, ROUND_HALF_EVEN)
+        return "≥ " + percent(probability, 1 - probability, ROUND_FLOOR)
+    return percent(probability, 1 - probability, ROUND_HALF_EVEN)
 
 
 def bits(log_allowed_mass: float, *, exact: bool = True) -> str:
@@ -55,11 +56,17 @@ def mass(log_mass: float, *, exact: bool = True) -> str:
         return "< 1e-99999"
     if math.exp(log_mass) > 0.999:
         return "≤ 1" if not exact else "= 1" if log_mass == 0 else "> 0.999"
+    if exact:
+        return f"= {digits(log_mass, ROUND_HALF_EVEN)}"
+    return f"≤ {digits(log_mass, ROUND_CEILING)}"
+
+
+def digits(log_mass: float, rounding: str) -> str:
+    """Three of them."""
     value = Decimal(log_mass).exp()
     last_digit = Decimal(1).scaleb(value.adjusted() - 2)
-    value = value.quantize(last_digit, ROUND_HALF_EVEN if exact else ROUND_CEILING)
-    digits = f"{value:f}" if value >= Decimal("0.001") else f"{value:.2e}"
-    return f"{'=' if exact else '≤'} {digits}"
+    value = value.quantize(last_digit, rounding)
+    return f"{value:f}" if value >= Decimal("0.001") else f"{value:.2e}"
 
 
 def duration(seconds: float) -> str:
@@ -79,12 +86,12 @@ def ratio(part: float, whole: float) -> str:
     return "< 0.1%" if share < 0.001 else f"{min(share, 0.999):.1%}"
 
 
-def _percent(share: float, rest: float, rounding: str) -> str:
-    if share < 1e-6:
+def percent(share: float, rest: float, rounding: str) -> str:
+    if share < LEAST_SHARE:
         return "< 0.0001%"
     nearest_edge = min(share, rest) * 100
     decimals = max(1, -math.floor(math.log10(nearest_edge)))
     if nearest_edge < 0.1:
         decimals = min(decimals + 1, _MOST_DECIMALS)
-    percent = 100 - Decimal(rest) * 100 if rest < share else Decimal(share) * 100
-    return f"{percent.quantize(Decimal(1).scaleb(-decimals), rounding):f}%"
+    value = 100 - Decimal(rest) * 100 if rest < share else Decimal(share) * 100
+    return f"{value.quantize(Decimal(1).scaleb(-decimals), rounding):f}%"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from playground.trace import Step
-from playground.views import numbers
+from playground.views import intervals
 from playground.views.candidates import token_of
 from playground.views.tokens import TokenView
 
@@ -25,6 +25,7 @@ class Side:
     pruned: str
     detail: str
     refused: bool = False
+    unsure: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -80,19 +81,19 @@ def code(step: Step) -> str:
 
 
 def _ending(name: str, ending: Ending) -> str:
-    counted = [step for step in ending.steps if not step.only_end]
-    if not counted:
+    if not (counted := intervals.counted(ending.steps)):
         return f"{name} adds no text."
-    pruned = numbers.bits(ending.log_allowed_mass, exact=all(step.exact for step in counted))
-    probability = numbers.mass(ending.log_prob)
+    probability, pruned = intervals.raw_probability(counted), intervals.bits(counted)
     return f"The rest of {name}: raw probability {probability}, {pruned} pruned."
 
 
 def side_of(step: Step) -> Side:
-    pruned = numbers.pruned_percent(step.log_allowed_mass, exact=step.exact)
+    pruned = intervals.pruned(step)
     allowed = f"{'' if step.exact else '≤ '}{step.allowed_count:,} allowed"
     shade = 0.0 if step.only_end else step.pruned_mass
-    return Side(token_of(step.chosen), shade, pruned, f"{allowed}, {pruned} pruned")
+    approximate = ", an approximate choice" if step.partial and step.partial.approximate else ""
+    detail = f"{allowed}, {pruned} pruned{approximate}"
+    return Side(token_of(step.chosen), shade, pruned, detail, unsure=intervals.unsure(step))
 
 
 def _beside(

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from playground.trace import Outcome, Trace
-from playground.views import numbers
+from playground.views import intervals, numbers
+from playground.views.server import ServerView, server_view
 from playground.views.steps import StepView, step_view
 from playground.vocabulary import Vocabulary
 
@@ -50,6 +51,7 @@ class RunView:
     engine: EngineView
     outcome: OutcomeView | None
     totals: str
+    server: ServerView | None
 
 
 def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
@@ -66,6 +68,7 @@ def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
         engine=engine_view(trace),
         outcome=outcome_view(trace.outcome) if trace.outcome else None,
         totals=totals(trace),
+        server=server_view(trace),
     )
 
 
@@ -98,13 +101,11 @@ def outcome_view(outcome: Outcome) -> OutcomeView:
 
 
 def totals(trace: Trace) -> str:
-    counted = [step for step in trace.steps if not step.only_end]
-    if not counted:
+    if not (counted := intervals.counted(trace.steps)):
         return ""
-    log_z, exact = trace.log_allowed_mass, all(step.exact for step in counted)
     parts = [
-        f"{numbers.bits(log_z, exact=exact)} pruned",
-        f"product of Z {numbers.mass(log_z, exact=exact)}",
+        f"{intervals.bits(counted)} pruned",
+        f"product of Z {intervals.allowed_mass(counted)}",
     ]
     if warm := [step.timing.overhead for step in counted if not step.timing.warm_up]:
         parts.append(f"overhead {numbers.duration(sum(warm))} after warm-up")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from playground.trace import Candidate, Step
-from playground.views import numbers
+from playground.views import intervals, numbers
 from playground.views.candidates import CandidateView, candidate_view
 from playground.views.reasons import ReasonView, reason_view
 
@@ -46,10 +46,7 @@ class Course:
 
 def standing_view(session: Session, standing: Standing) -> StandingView:
     step, token = session.steps[standing.step], standing.token
-    assert standing.log_prob is not None
-    in_mask = standing.fate != "masked"
-    candidate = Candidate(token.token_id, token.token_bytes, standing.log_prob, in_mask, *token[2:])
-    view, reason = candidate_view(step, candidate), None
+    view, reason = candidate_view(step, _candidate(standing)), None
     if standing.fate in ("top-k", "top-p"):
         view = replace(view, status=standing.fate)
     if standing.fate in _REFUSED or not step.exact:
@@ -63,9 +60,12 @@ def course_view(steps: Sequence[Step], standings: Sequence[Standing]) -> Course:
     bound = "" if all(step.exact for step in steps) else "at most "
     allowed = sum(point.allowed for point in points)
     summary = f"Allowed at {bound}{allowed:,} of {len(points):,} steps (solid bars)."
-    known = [(s.probability, s.step) for s in standings if s.probability is not None]
+    known = [
+        (s.probability, s.step) for s in standings if s.probability is not None and not s.is_bound
+    ]
     if unknown := len(points) - len(known):
-        summary += f" At {unknown:,} its probability is no longer kept, and only a line is drawn."
+        why = "was not listed" if any(s.is_bound for s in standings) else "is no longer kept"
+        summary += f" At {unknown:,} its probability {why}, and only a line is drawn."
     elif known:
         peak, index = max(known, key=lambda pair: pair[0])
         summary += f" Likeliest at step {index}: {numbers.probability_percent(peak)}."
@@ -74,7 +74,7 @@ def course_view(steps: Sequence[Step], standings: Sequence[Standing]) -> Course:
 
 def removed_view(step: Step, removed: Removed) -> tuple[str, ...]:
     """One phrase for each cut, in shares of the raw model's probability."""
-    pruned = numbers.pruned_percent(step.log_allowed_mass, exact=step.exact)
+    pruned = intervals.pruned(step)
     phrases = [f"The constraint removed {_tokens(removed.constraint.count)} ({pruned})"]
     cuts = {"top-k": removed.top_k, "top-p": removed.top_p, "left:": removed.left}
     for name, share in cuts.items():
@@ -83,13 +83,20 @@ def removed_view(step: Step, removed: Removed) -> tuple[str, ...]:
     return tuple(phrases)
 
 
+def _candidate(standing: Standing) -> Candidate:
+    assert standing.log_prob is not None
+    token_id, text, name, is_end = standing.token
+    in_mask = standing.fate != "masked"
+    return Candidate(token_id, text, standing.log_prob, in_mask, name, is_end, standing.is_bound)
+
+
 def _tokens(count: int) -> str:
     return f"{count:,} token{'' if count == 1 else 's'}"
 
 
 def _point(standing: Standing) -> CoursePoint:
-    log_prob, probability = standing.log_prob, standing.probability
-    facts = [] if probability is None else [numbers.probability_percent(probability)]
+    facts = [] if standing.log_prob is None else [intervals.probability(_candidate(standing))]
+    log_prob = None if standing.is_bound else standing.log_prob
     facts += [] if standing.rank is None else [f"rank {standing.rank:,}"]
     facts.append(f"cut by {standing.fate}" if "top" in standing.fate else standing.fate)
     log10 = None if log_prob is None or log_prob == -math.inf else log_prob / math.log(10)

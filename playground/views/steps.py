@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import base64
+import math
 from dataclasses import dataclass, replace
 
 from playground.trace import Step
-from playground.views import candidates, numbers, timeline
+from playground.views import candidates, intervals, numbers, server, timeline
 from playground.views.candidates import CandidateView, Row, token_of
 from playground.views.tokens import TokenView, token_view
 from playground.vocabulary import Vocabulary
@@ -34,12 +35,15 @@ class Summary:
 class StepView:
     """`mask` is the packed mask in base64, or the index of an earlier step with the same one.
 
-    `draft` is "accepted" or "rejected" where a draft proposed a token.
+    `draft` is "accepted" or "rejected" where a draft proposed a token. On a server, up to
+    `unsure_mass` more may have been pruned.
     """
 
     index: int
     token: TokenView
     pruned_mass: float
+    unsure_mass: float
+    approximate: bool
     only_end: bool
     exact: bool
     forced: bool
@@ -62,6 +66,8 @@ def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = Non
         index=step.index,
         token=token_of(step.chosen),
         pruned_mass=step.pruned_mass,
+        unsure_mass=intervals.unsure(step),
+        approximate=bool(step.partial and step.partial.approximate),
         only_end=step.only_end,
         exact=step.exact,
         forced=step.forced,
@@ -69,7 +75,7 @@ def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = Non
         draft={None: None, step.token_id: "accepted"}.get(step.draft, "rejected"),
         inserted=step.inserted,
         redrawn=bool(step.struck),
-        surprisal=f"{step.surprisal:.1f}",
+        surprisal=_surprisal(step),
         summary=replace(told, sentence=(*told.sentence, *notes)),
         figures=figures(step),
         candidates=tuple(candidates.candidate_view(step, c) for c in candidates.ranked(step)),
@@ -93,10 +99,19 @@ def _allowed(step: Step) -> Figure:
 
 
 def _pruned(step: Step) -> Figure:
-    log_z, exact = step.log_allowed_mass, step.exact
-    caption = "not in the totals" if step.only_end else numbers.bits(log_z, exact=exact)
-    detail = f"allowed mass Z {numbers.mass(log_z, exact=exact)}"
-    return Figure(numbers.pruned_percent(log_z, exact=exact), caption, detail)
+    caption = "not in the totals" if step.only_end else intervals.bits([step])
+    detail = f"allowed mass Z {intervals.allowed_mass([step])}"
+    if step.partial and step.partial.listed:
+        detail = f"Z {intervals.allowed_mass([step])} · by the top {step.partial.listed:,}"
+    elif step.partial:
+        caption, detail = "not measured", "the server gave no list here"
+    return Figure(intervals.pruned(step), caption, detail)
+
+
+def _surprisal(step: Step) -> str:
+    if step.chosen.is_bound:
+        return f"≥ {math.floor(step.surprisal * 10) / 10:.1f}"
+    return f"{step.surprisal:.1f}"
 
 
 def _overhead(step: Step) -> Figure:
@@ -106,6 +121,10 @@ def _overhead(step: Step) -> Figure:
         caption = "warm-up, not in the totals"
     elif timing.forward:
         caption = f"{numbers.ratio(timing.overhead, timing.forward)} of model time"
+    if step.partial:
+        if not timing.warm_up and (asked := timing.forward + timing.network):
+            caption = f"{numbers.ratio(timing.overhead, asked)} of request time"
+        return Figure(numbers.duration(timing.overhead), caption, server.request_time(step))
     work = "reading the prompt" if step.index == 0 else "forward pass"
     detail = f"{work} {numbers.duration(timing.forward)}"
     if timing.shared_by > 1:
@@ -117,6 +136,8 @@ def _overhead(step: Step) -> Figure:
 
 
 def summary(step: Step) -> Summary:
+    if step.partial and not step.partial.listed:
+        return _unmeasured(step)
     favourite = candidates.ranked(step)[0]
     wanted, taken = (
         (token_of(c), f" ({candidates.candidate_view(step, c).before_text})")
@@ -131,7 +152,7 @@ def summary(step: Step) -> Summary:
         sentence = [verb, *wanted, ". This step is left out of the totals."]
     elif step.inserted:
         headline, overruled = f"The callback at {step.callback} inserted this token.", False
-        sentence = [*taken, f" has a surprisal of {step.surprisal:.1f} bits."]
+        sentence = [*taken, f" has a surprisal of {_surprisal(step)} bits."]
         sentence += [] if agreed else [" The model wanted ", *wanted, "."]
     elif step.jumped:
         headline = "Jump-forward took this token."
@@ -149,7 +170,22 @@ def summary(step: Step) -> Summary:
     else:
         headline = "Another token was drawn."
         sentence = ["The favourite ", *wanted, " is in the mask; the draw gave ", *taken, "."]
-    return Summary(overruled, headline, tuple(sentence))
+    return Summary(overruled, headline, (*sentence, *filter(None, [server.caveat(step)])))
+
+
+def _unmeasured(step: Step) -> Summary:
+    token = token_of(step.chosen)
+    if caveat := server.caveat(step):
+        return Summary(
+            False, "The server gave no list here.", ("The run took ", token, f".{caveat}")
+        )
+    if step.inserted:
+        headline = f"The callback at {step.callback} inserted this token."
+    elif step.forced:
+        headline = "This token was forced."
+    else:
+        headline = "Only the end is allowed." if step.only_end else "The text is forced here."
+    return Summary(False, headline, (token, " was taken with no request, so nothing was measured."))
 
 
 def _struck(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
@@ -168,6 +204,8 @@ def _struck(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
 def _drafted(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
     if step.draft is None:
         return []
+    if step.partial:
+        return [] if step.draft == step.token_id else [" The server’s draft ends here."]
     if step.draft == step.token_id:
         return [" A draft from the prompt had guessed it."]
     return [" A draft from the prompt had guessed ", _token(step.draft, vocabulary), "."]

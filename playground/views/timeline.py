@@ -10,17 +10,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from playground.trace import Step
+from playground.views import intervals
 from playground.views.candidates import token_of
-from playground.views.numbers import duration, pruned_percent
+from playground.views.numbers import duration
 
 # A series' key is also the CSS variable with which the renderer recolours it for its theme.
 _PHASES = {
     "time-model": ("model", "#c3cad5"),
+    "time-network": ("network", "#2a9d8f"),
     "time-mask": ("mask", "#6d3fc4"),
     "time-apply": ("apply", "#a583e8"),
     "time-advance": ("advance", "#d04fa6"),
     "time-own": ("sampling, statistics", "#8791a1"),
 }
+REMOTE_SERIES = ("unsure", "time-network")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ def series() -> list[dict[str, Any]]:
     bar = {"type": "bar", "yaxis": "y", "width": 0.75, "textposition": "none", **quiet}
     return [
         {**bar, "meta": "pruned", "marker": {"color": "#d55e00"}},
+        {
+            **bar,
+            "meta": "unsure",
+            "hoverinfo": "skip",
+            "marker": {"color": "#e9b48b", "pattern": {"shape": "x", "size": 5, "solidity": 0.35}},
+        },
         {
             **bar,
             "meta": "only-end",
@@ -119,24 +128,35 @@ def layout() -> dict[str, Any]:
 
 def points(step: Step) -> dict[str, Point]:
     title = f"step {step.index}  <b>{html.escape(token_of(step.chosen).label, quote=False)}</b><br>"
-    share = html.escape(pruned_percent(step.log_allowed_mass, exact=step.exact))
+    share = html.escape(intervals.pruned(step))
     aside = "<br>only the end is allowed: left out of the totals" if step.only_end else ""
+    aside += "<br>≈ an approximate choice" if step.partial and step.partial.approximate else ""
     pruned = Point(step.pruned_mass, f"{title}{share} pruned{aside}")
     bound = "" if step.exact else "≤ "
     timing = step.timing
     own = timing.sample + timing.statistics
     # A bar is as high as its step was long, so what the pass hid of the mask is left out.
-    times = timing.forward, timing.mask - timing.hidden, timing.apply, timing.advance, own
+    times = (
+        timing.forward,
+        timing.network,
+        timing.mask - timing.hidden,
+        timing.apply,
+        timing.advance,
+        own,
+    )
     seconds = dict(zip(_PHASES, times, strict=True))
+    if not step.partial:
+        del seconds["time-network"]
     split = [f"{_PHASES[key][0]} {html.escape(duration(t))}" for key, t in seconds.items()]
     if timing.hidden:
         split.append(f"mask, hidden behind the model {html.escape(duration(timing.hidden))}")
     if timing.warm_up:
         split.append("warm-up: left out of the totals")
-    phases = {key: Point(time * 1000) for key, time in seconds.items()}
+    phases = {key: Point(seconds[key] * 1000 if key in seconds else None) for key in _PHASES}
     phases["time-model"] = Point(timing.forward * 1000, title + "<br>".join(split))
     return {
         "pruned": Point(None) if step.only_end else pruned,
+        "unsure": Point(intervals.unsure(step) if step.partial and not step.only_end else None),
         "only-end": pruned if step.only_end else Point(None),
         "allowed": Point(step.allowed_count, f"{title}{bound}{step.allowed_count:,} allowed"),
         **phases,

@@ -13,6 +13,7 @@ from playground.analysis.automaton.junction import Edge, Frame, Graph, Junction,
 from playground.analysis.automaton.places import QuoteJunction, call_junction
 from playground.analysis.automaton.states import StateJunction
 from playground.analysis.automaton.terminals import OfferJunction, RuleJunction
+from playground.analysis.odds import odds_at
 from playground.constraints.tools import ToolCalls
 from playground.errors import InputError
 from playground.reasons.judge import judge_for
@@ -40,13 +41,14 @@ def automaton(session: Session, step: int | None = None) -> Outlook:
     index = max(0, len(steps) - 1) if step is None else step
     if not isinstance(index, Integral) or not 0 <= index < len(steps):
         raise InputError(f"There is no step {index!r} in a run of {len(steps)}.")
-    prefix, log_probs = bytes_of(steps[:index]), session.log_probs(index).astype(np.float64)
+    prefix, odds = bytes_of(steps[:index]), odds_at(session, index)
     judge = judge_for(constraint).branch(prefix + steps[index].chosen.token_bytes)
     kind, others = judge.constraint.describe().kind, judge.constraint != constraint
 
     def candidate(token_id: int) -> Candidate:
         _, text, name, is_end = vocabulary.token(token_id)
-        return Candidate(token_id, text, float(log_probs[token_id]), True, name, is_end)
+        log_prob, is_bound = float(odds.log_probs[token_id]), not odds.known[token_id]
+        return Candidate(token_id, text, log_prob, True, name, is_end, is_bound)
 
     with judge.asked():
         junction: Junction
@@ -68,15 +70,14 @@ def automaton(session: Session, step: int | None = None) -> Outlook:
             elif text:
                 key = junction.way_of(text)
             groups.setdefault(key, []).append(token_id)
-        masses = {key: float(np.exp(log_probs[ids]).sum()) for key, ids in groups.items()}
-        keys = sorted(groups, key=lambda key: -masses[key])
+        masses = {key: odds.mass(ids) for key, ids in groups.items()}
+        keys = sorted(groups, key=lambda key: -masses[key][0])
         ways = []
         for key in keys:
-            token_ids = np.array(groups[key])
-            ranked = token_ids[np.argsort(-log_probs[token_ids], kind="stable")]
+            ranked, (least, most) = odds.ranked(np.array(groups[key])), masses[key]
             label, rule = (str(key), None) if key in _ELSEWHERE else junction.describe(key)
             likeliest = tuple(map(candidate, ranked[:TOKENS_NAMED].tolist()))
             taken = steps[index].token_id in groups[key]
-            ways.append(Way(label, rule, masses[key], taken, likeliest, tuple(groups[key])))
+            ways.append(Way(label, rule, least, taken, likeliest, tuple(groups[key]), most - least))
         graph = junction.graph(keys) if isinstance(junction, StateJunction) else None
         return Outlook(kind, index, steps[index].exact, junction.frames, tuple(ways), graph)

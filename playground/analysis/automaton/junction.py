@@ -22,7 +22,7 @@ class Way:
     """The allowed tokens that leave by one edge, terminal or piece of JSON.
 
     `probability` is their sum under the raw model. `rule` is the rule that the terminal is in.
-    `taken` marks the way of the step's own token.
+    `taken` marks the way of the step's own token. On a server it may have up to `unsure` more.
     """
 
     label: str
@@ -31,6 +31,7 @@ class Way:
     taken: bool
     likeliest: tuple[Candidate, ...] = field(repr=False)
     token_ids: tuple[int, ...] = field(repr=False)
+    unsure: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from playground.analysis.findings.characters import blank_stretches
 from playground.analysis.findings.finding import Finding, Fix
 from playground.analysis.findings.reading import Reading, denied
-from playground.analysis.findings.wording import percent, weighed
+from playground.analysis.findings.wording import share_of, weighed
 
 _UNWILLING = 0.1
 # A model that wants one of these next agrees that the answer is whole.
@@ -21,7 +21,7 @@ def forced_end(run: Reading) -> Iterator[Finding]:
         return
     if (step.forced and not step.only_end) or wanted.token_bytes.strip() in _PUNCTUATION:
         return
-    share = percent(step.allowed_mass if step.only_end else step.chosen.probability)
+    share = share_of(step.chosen.probability, step.chosen.is_bound)
     text = "Only the end was allowed, and the model" if step.only_end else "The model"
     text += f" gave {'it' if step.only_end else 'the end'} {share}. "
     text += f"It wanted to go on with {weighed(wanted)}"

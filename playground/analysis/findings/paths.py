@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 from playground.analysis.findings.finding import Finding, Fix, Force
 from playground.analysis.findings.reading import Reading, allows, denied, squeezed
-from playground.analysis.findings.wording import code, percent, visible, weighed
+from playground.analysis.findings.wording import code, is_bounded, share_of, visible, weighed
 from playground.errors import InputError
 from playground.trace import Candidate
 
@@ -29,16 +29,16 @@ def greedy_traps(run: Reading) -> Iterator[Finding]:
         if step.only_end or written.startswith(squeezed(wanted.token_bytes)):
             continue
         # Every text that goes on from here has at most this probability, counted from the fork.
-        log_left = step.log_allowed_mass
+        log_left, at_most = step.log_allowed_mass, is_bounded(step)
         for fork in reversed(run.steps[max(0, step.index - _LOOK_BACK) : step.index]):
-            log_left += fork.chosen.log_prob
+            log_left, at_most = log_left + fork.chosen.log_prob, at_most or fork.chosen.is_bound
             if fork.forced:
                 break
             if other := _other_way(run, fork.index, _BETTER * math.exp(log_left)):
                 text = (
                     f"At step {fork.index} it took {weighed(fork.chosen)}, and here it wants "
                     f"{weighed(wanted)}, which is masked. That leaves this path "
-                    f"{'' if step.exact else 'at most '}{percent(math.exp(log_left))} in all, "
+                    f"{share_of(math.exp(log_left), at_most)} in all, "
                     f"where {weighed(other)} was allowed."
                 )
                 label = f"Take {visible(other.token_bytes)} at step {fork.index}"

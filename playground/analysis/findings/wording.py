@@ -31,7 +31,21 @@ def token(candidate: Candidate) -> str:
 
 
 def weighed(candidate: Candidate) -> str:
-    return f"{token(candidate)} ({percent(candidate.probability)})"
+    return f"{token(candidate)} ({share_of(candidate.probability, candidate.is_bound)})"
+
+
+def share_of(share: float, at_most: bool) -> str:
+    """An upper bound is rounded up."""
+    if not at_most or share < 1e-6:
+        return percent(share)
+    scale = 10.0 ** (1 - math.floor(math.log10(share)) - (share < 0.1))
+    rounded = math.ceil(share * scale) / scale
+    return "at most " + ("100%" if rounded >= 1 else percent(rounded))
+
+
+def is_bounded(step: Step) -> bool:
+    """Whether its allowed mass is known only to be at most what it says."""
+    return step.least_log_allowed_mass < step.log_allowed_mass
 
 
 def percent(share: float) -> str:
@@ -46,8 +60,8 @@ def percent(share: float) -> str:
 
 
 def pruned(step: Step) -> str:
-    """An inexact mask gives a lower bound, which is rounded down."""
-    if step.exact:
+    """An inexact mask or a server gives a lower bound, which is rounded down."""
+    if not is_bounded(step):
         return percent(step.pruned_mass)
     return f"at least {min(99, math.floor(step.pruned_mass * 100))}%"
 

@@ -25,6 +25,7 @@ import { prompt, rendered } from "./panels/prompt.js";
 import { replay } from "./panels/replay.js";
 import { ribbon } from "./panels/ribbon.js";
 import { sampling } from "./panels/sampling.js";
+import { server } from "./panels/server.js";
 import { share } from "./panels/share.js";
 import { tests } from "./panels/tests.js";
 import { timeline } from "./panels/timeline.js";
@@ -53,6 +54,7 @@ const PANELS = {
   mask,
   model,
   notices,
+  server,
   offers,
   paste,
   prompt,

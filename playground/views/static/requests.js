@@ -16,10 +16,11 @@ export function createRequests(store, host) {
   let recoveries = 0;
   let lost = false;
 
-  async function send(action, extra, { run, vocabulary, setup, maxTokens } = store.state) {
+  async function send(action, extra, { run, vocabulary, setup, maxTokens, playing } = store.state) {
     const request = {
       action,
       ...extra,
+      playing,
       seen: { run: run?.id, steps: run?.steps.length, vocabulary: vocabulary?.fingerprint },
       ...(setup && { setup: sentSetup(setup) }),
       ...((setup || maxTokens) && { max_tokens: maxTokens }),

@@ -90,5 +90,6 @@ export function canStep(state) {
   if (state.host === "file") return state.cursor < stepCount(state) - 1;
   const outcome = state.run?.outcome;
   if (!outcome || isStale(state) || state.cursor < stepCount(state) - 1) return true;
+  if (outcome.reason === "error") return !state.recorded; // A server may be well again.
   return outcome.reason === "length" && stepCount(state) < state.maxTokens;
 }

@@ -47,7 +47,7 @@ export function follow(element, context) {
       reason ? refusedChip(candidate.token, reason) : chip(candidate.token),
       ` at step ${args.step}: `,
       el("strong", {}, candidate.before_text),
-      `, rank ${rank.toLocaleString("en")}, id ${candidate.token.id}. `,
+      `, ${rank ? `rank ${rank.toLocaleString("en")}, ` : ""}id ${candidate.token.id}. `,
       ...verdictOf(candidate, reason),
       `.${refused}`,
     );

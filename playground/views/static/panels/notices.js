@@ -30,6 +30,8 @@ function noticeFor(state) {
     return "Edited since this run. Step or Play starts a new one, and this one stays as a branch.";
   }
   if (run?.outcome?.tone !== "invalid" || isStale(state)) return "";
+  if (run.outcome.reason === "error" && !state.recorded)
+    return `${run.outcome.message} The run so far is kept, and Step or Play goes on with it.`;
   const atLimit =
     !state.recorded && run.outcome.reason === "length" && stepCount(state) >= state.maxTokens;
   return run.outcome.message + (atLimit ? " Raise the token limit under Sampling to go on." : "");

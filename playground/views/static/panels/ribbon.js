@@ -51,6 +51,7 @@ function tokenOf(step, steps) {
     step.forced && ", forced",
     step.inserted && ", inserted by a callback",
     step.redrawn && ", drawn again after a struck token",
+    step.approximate && ", an approximate choice",
     token.dataset.bits && `, surprisal ${step.surprisal} bits`,
   ]
     .filter(Boolean)
@@ -67,6 +68,9 @@ function tokenOf(step, steps) {
   token.classList.toggle("dp-redrawn", step.redrawn);
   token.classList.toggle("dp-only-end", step.only_end);
   token.classList.toggle("dp-forced", step.forced);
+  token.classList.toggle("dp-approximate", step.approximate);
+  if (step.unsure_mass && !step.only_end)
+    token.style.setProperty("--dp-unsure-mass", step.unsure_mass.toFixed(3));
   token.style.setProperty("--dp-shade", step.only_end ? 0 : step.pruned_mass.toFixed(3));
   return token;
 }

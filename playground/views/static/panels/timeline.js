@@ -43,6 +43,7 @@ export function timeline(element, { store, driver, host, signal }) {
     plotly.react(plot, tracesOf(state, colour, hidden), layoutOf(state, colour, element), config);
     columns = columnsOf(state);
     element.dataset.steps = stepCount(state);
+    element.classList.toggle("dp-remote", Boolean(state.run?.server));
     const stride = strideOf(state.run?.steps ?? []);
     const thinned = `Of every ${stride} steps: the most pruned, the narrowest, the slowest`;
     note.textContent = stride > 1 ? thinned : "";
@@ -99,6 +100,7 @@ function legend(series, hidden, redraw, note) {
       { className: "dp-bare", ariaPressed: true, title: "Show or hide this phase" },
       name,
     );
+    button.dataset.phase = meta;
     button.style.setProperty("--dp-swatch", `var(--dp-${meta})`);
     button.addEventListener("click", () => {
       // With no phase left, plotly would drop the row.

@@ -35,7 +35,8 @@ class Limits:
     workers: int = _limit(8, "The processes that run lark, `re` and outlines at one time.")
 
     # Runs
-    tokens: int = _limit(32_768, "The tokens that one request or command may ask for.")
+    prompt_characters: int = _limit(2_000_000, "The length of a prompt, as the model reads it.")
+    tokens: int = _limit(32_768, "The tokens that one request, run or command may ask for.")
     n: int = _limit(128, "The completions, samples or particles that one request may ask for.")
     searched_nodes: int = _limit(2_000, "The prefixes after which a distortion search stops.")
 

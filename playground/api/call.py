@@ -73,8 +73,8 @@ class Call(ConstraintFields):
     engine: str | None = None
     guided_decoding_backend: str | None = None
     prefix_stop: int | str | None = None
-    jump_forward: bool = False
-    drafts: bool = False
+    jump_forward: bool | None = None
+    drafts: bool | None = None
     figures: bool = False
 
     @abstractmethod

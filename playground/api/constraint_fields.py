@@ -10,9 +10,9 @@ from pydantic import Field
 from playground.api.fields import Fields
 from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
-from playground.constraints.grammar import Grammar
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.reading.constraints import read_constraint
 from playground.serving.refusals import Json, Refusal, blamed_on
 
 Schema = Json | bool | str
@@ -105,7 +105,7 @@ class ConstraintFields(Fields):
         readers: dict[str, Callable[[Any], Constraint]] = {
             "regex": Regex,
             "schema": lambda schema: JsonSchema(schema, self.whitespace),
-            "grammar": Grammar,
+            "grammar": lambda source: read_constraint(source, "lark"),
             "choice": Choice,
         }
         with blamed_on(path):

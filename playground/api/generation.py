@@ -29,10 +29,10 @@ class Generation:
         call.check()
         self.call = call
         self.id, self.created = secrets.token_hex(12), int(time.time())
-        self.notes: list[str] = []
         self.completions: list[Completion] = []
         self._engine = call.chosen_engine(engine)
         self._field, self._constraint = call.constraint()
+        self.notes = list(self._constraint.notes if self._constraint else ())
         self._link_to = link_to
         self._runs: dict[int, Json] = {}
 
@@ -41,6 +41,9 @@ class Generation:
         from playground.decoding.session import Session
 
         call = self.call
+        if call.top_count is not None and not model.whole_logits:
+            message = "The model is on another server, which gives only bounds for some tokens."
+            raise Refusal(f"{message} `figures` has them.", "logprobs")
         settings = vars(call.sampling) | {"engine": self._engine, "prefix_stop": call.prefix_stop}
         settings["documents"] = call.documents
         for prompt in call.prompts():
@@ -98,7 +101,7 @@ class Generation:
             "link": self._link_to(trace),
             "seed": trace.sampling.seed,
             "engine": trace.engine.name,
-            "exact": trace.engine.exact,
+            "exact": trace.engine.exact and all(map(_is_exact, trace.steps)),
             "compile_seconds": trace.engine.compile_seconds,
             "valid": _verdict(completion, self._constraint) if stop else trace.valid,
             "outcome": f"It reached {stop!r}." if stop else trace.outcome and trace.outcome.message,
@@ -126,16 +129,26 @@ def _figures(step: Step) -> Json:
         "pruned_mass": step.pruned_mass,
         "log_allowed_mass": _finite(step.log_allowed_mass),
         "only_end": step.only_end,
-        "exact": step.exact,
+        "pruned_interval": step.pruned_interval,
+        "exact": _is_exact(step),
         "top_masked": _candidate(step.top_masked[0]) if step.top_masked else None,
         "overhead_seconds": step.timing.overhead,
         "forward_seconds": step.timing.forward,
     }
 
 
+def _is_exact(step: Step) -> bool:
+    """An inexact mask makes the figures bounds, and so does a server that lists few tokens."""
+    return step.exact and step.least_log_allowed_mass == step.log_allowed_mass
+
+
 def _candidate(candidate: Candidate) -> Json:
-    token, log_prob = spelling(candidate.token), _finite(candidate.log_prob)
-    return {"token_id": candidate.token_id, "token": token, "logprob": log_prob}
+    return {
+        "token_id": candidate.token_id,
+        "token": spelling(candidate.token),
+        "logprob": _finite(candidate.log_prob),
+        "logprob_is_bound": candidate.is_bound,
+    }
 
 
 def _finite(number: float) -> float | None:

@@ -133,7 +133,8 @@ class _Api:
             return Generation(read_fields(shape, read_object(body)), self._models.engine, link_to)
 
         generation = await self._turns.take(id(request), read)
-        name, generation.notes = model_names.answering(generation.call.model, self._models.offered)
+        name, notes = model_names.answering(generation.call.model, self._models.offered)
+        generation.notes += notes
         try:
             while (model := self._models.fetch(name)[1]) is None:
                 await _require_client(request)

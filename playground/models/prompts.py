@@ -7,6 +7,7 @@ from typing import Any
 
 from playground.documents import Document
 from playground.errors import InputError
+from playground.limits import limits
 from playground.models.fallback import Conversation
 from playground.models.messages import copied, normalised
 from playground.models.templates import render
@@ -17,7 +18,7 @@ Messages = Sequence[Mapping[str, Any]]
 
 
 def raw_prompt(tokenizer: Any, text: str) -> Prompt:
-    utf8(text)
+    _check(text)
     bare = tokenizer.encode(text, add_special_tokens=False, verbose=False)
     marked = tokenizer("a", return_special_tokens_mask=True)
     # What the tokenizer puts before a text is kept. An end token after it would end the text.
@@ -42,9 +43,15 @@ def chat_prompt(
     if not tokenizer.chat_template and not set(conversation.parts) - {"system"}:
         raise InputError("This model has no chat template.", hint="Give it a raw prompt.")
     text, notes = render(tokenizer, conversation)
-    utf8(text)
+    _check(text)
     if tokenizer.chat_template:
         token_ids = tuple(tokenizer.encode(text, add_special_tokens=False, verbose=False))
     else:
         token_ids = raw_prompt(tokenizer, text).token_ids
     return Prompt(text, token_ids, tuple(copies), tools=tuple(tools), documents=shelf, notes=notes)
+
+
+def _check(text: str) -> None:
+    """Before the tokenizer sees it, which takes a second for each million characters."""
+    limits.check("prompt_characters", len(text), f"The prompt has {len(text):,} characters")
+    utf8(text)

@@ -94,6 +94,7 @@ LARK = 'start: "(" start ")" | "n"'
         ("choice", [" a", "b "], lambda text: text in (" a", "b ")),
         ("json", {"enum": [10, "x"]}, lambda text: json.loads(text) in (10, "x")),
         ("json", '{"type": "boolean"}', lambda text: text in ("true", "false")),
+        ("grammar", 'root ::= "n" [0-9]', lambda text: re.fullmatch("n[0-9]", text)),
         ("grammar", LARK, lambda text: lark.Lark(LARK).parse(text)),
     ],
 )
@@ -151,7 +152,8 @@ def test_a_text_cut_at_a_stop_string_is_judged_as_it_is_sent(complete):
 
 
 def test_a_stream_holds_back_what_backtracking_may_take_away(client, small):
-    schema = {"type": "array", "items": {"enum": ["a", "b"]}, "minItems": 2, "uniqueItems": True}
+    items = {"type": "string", "pattern": "^[abc]$", "maxLength": 1}
+    schema = {"type": "array", "items": items, "minItems": 3, "maxItems": 3, "uniqueItems": True}
     fields = {"model": small.name, "prompt": "x", "seed": 0, "n": 8}
     fields["extra_body"] = {"guided_json": schema, "whitespace": "compact", "figures": True}
     texts = [""] * 8

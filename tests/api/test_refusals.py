@@ -111,6 +111,14 @@ def test_a_large_body_is_refused_by_its_limits_name(http, monkeypatch, path, chu
     assert "upload_bytes" in response.json()["error"]["message"]
 
 
+@pytest.mark.parametrize("fields", [{"prompt": "x" * 101}, {"documents": ["x" * 101]}])
+def test_a_long_prompt_is_refused_by_its_limits_name(http, monkeypatch, fields):
+    monkeypatch.setattr(limits, "prompt_characters", 100)
+    response = http.post("/generate", json={"prompt": "x"} | fields)
+    assert response.status_code == 400
+    assert "`prompt_characters` is 100" in response.json()["error"]["message"]
+
+
 def test_an_unknown_route_lists_the_known_ones(http, client):
     assert http.get("/generate").status_code == 405
     with pytest.raises(openai.NotFoundError, match="/v1/chat/completions"):

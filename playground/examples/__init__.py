@@ -18,7 +18,9 @@ FIRST = "bound"
 class Example:
     """A run that is worth seeing. `story` holds for `model`, decoded greedily.
 
-    With `chat`, `prompt` is one user message. Backticks in the story mark code.
+    With `chat`, `prompt` is one user message. Backticks in the story mark code. `measured` names
+    what the story points to, and so its recording holds too: "engines", "distortion", "particles"
+    or "effect".
     """
 
     name: str
@@ -32,6 +34,7 @@ class Example:
     max_tokens: int = 128
     callbacks: tuple[CallbackSource, ...] = ()
     documents: tuple[dict[str, str], ...] = ()
+    measured: tuple[str, ...] = ()
 
 
 def read_example(path: Path) -> Example:
@@ -46,7 +49,7 @@ def read_example(path: Path) -> Example:
         constraint["source"] = json.dumps(constraint.pop("choices"), ensure_ascii=False)
     if "file" in constraint:
         constraint["source"] = (path.parent / constraint.pop("file")).read_text(encoding="utf-8")
-    fields["documents"] = tuple(fields.get("documents", ()))
+    fields |= {name: tuple(fields.get(name, ())) for name in ("documents", "measured")}
     if constraint["kind"] == "quotes":
         constraint["source"] = json.dumps(fields["documents"], indent=2, ensure_ascii=False)
     fields["callbacks"] = tuple(CallbackSource(**entry) for entry in fields.get("callbacks", ()))

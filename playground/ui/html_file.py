@@ -75,6 +75,7 @@ def _answers(recording: Recording, constraint: Constraint | None) -> dict[str, l
         "next_big_prune": [next_big_prune(steps, after) for after in range(-1, len(steps))],
         "findings": [] if recording.findings is None else [recording.findings],
         "prompt": [recording.prompt] if recording.prompt else [],
+        **{name: [answer] for name, answer in recording.measured.items()},
     }
     with suppress(ConstraintError):  # A trace holds only the name of its user's completion engine.
         if constraint is None and source:

@@ -144,7 +144,8 @@ class ExampleChoice:
 class Reply:
     """A field that is None has no news. A `run_id` other than the one seen replaces the run.
 
-    `recorded` says where the run comes from, if no model is behind it.
+    `recorded` says where the run comes from, if no model is behind it, and `measured` which
+    slow queries its recording can answer.
     """
 
     problem: Problem | None = None
@@ -158,6 +159,7 @@ class Reply:
     branches: tuple[BranchView, ...] | None = None
     restored: Setup | None = None
     recorded: str | None = None
+    measured: tuple[str, ...] | None = None
     answer: object = None
 
 

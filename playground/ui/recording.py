@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import base64
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from playground.analysis.findings import Finding, findings
 from playground.constraints.base import Constraint
@@ -24,12 +24,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Recording:
-    """The last three take the tokenizer to make, so a saved run alone has none of them."""
+    """All but the trace take the tokenizer or the model to make, so a saved run has none of them.
+
+    `measured` holds the answers to slow queries, by name.
+    """
 
     trace: Trace
     kinds: VocabularyMap | None = None
     findings: tuple[Finding, ...] | None = None
     prompt: PromptTokens | None = None
+    measured: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
     def of(session: Session) -> Recording:
@@ -42,6 +46,7 @@ class Recording:
         reply.model = ModelStatus(model.name, True, "recorded", chat=True)
         where = f"{model.device}, {model.dtype}"
         reply.recorded = f"No model is running. These figures and times were recorded on {where}."
+        reply.measured = tuple(self.measured)
         if not known:
             one_kind = base64.b64encode(bytes(model.vocabulary_size)).decode()
             unsorted = VocabularyMap(model.vocabulary_fingerprint, ("all tokens",), one_kind)

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import argparse
 import gzip
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, TypeAdapter
 
 from playground import examples
 from playground.analysis.findings import Finding
+from playground.errors import ModelError
 from playground.examples import Example, load_examples
 from playground.trace_file import dumps, loads
 from playground.ui.choices import setup_of_example
+from playground.ui.controller import Controller
 from playground.ui.messages import Setup
 from playground.ui.recording import Recording
 from playground.ui.setups import checked, session_for
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
     from playground.models.base import Model
 
 FOLDER = Path(examples.__file__).with_name("recordings")
+_COUNTS = {"distortion": 64, "particles": 32}  # As the tab first has them.
 _KINDS = TypeAdapter(VocabularyMap)
 
 
@@ -38,6 +42,7 @@ class _File(BaseModel):
     run: str
     findings: tuple[Finding, ...] | None
     prompt: PromptTokens | None
+    measured: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ def recorded(name: str) -> Recorded | None:
     if (data := _read(name)) is None:
         return None
     file = _File.model_validate_json(data)
-    recording = Recording(loads(file.run), None, file.findings, file.prompt)
+    recording = Recording(loads(file.run), None, file.findings, file.prompt, file.measured)
     return Recorded(file.setup, with_kinds(recording))
 
 
@@ -73,11 +78,35 @@ def play(example: Example, model: Model) -> Session:
     return session
 
 
+def measure(session: Session, name: str) -> Any:
+    """The answer that the page would get to a slow query, once all its slices are done."""
+    controller = Controller(session=session)
+
+    def ask(action: str, name: str = "") -> Any:
+        request = {"action": action, "name": name, "args": {"count": _COUNTS.get(name)}}
+        reply = json.loads(controller.answer(json.dumps(request)))
+        if reply["problem"]:
+            raise ModelError(f"{name!r} cannot be recorded: {reply['problem']['message']}")
+        return reply["answer"]
+
+    ask("open")
+    answer = ask("query", name)
+    while "share" in answer:
+        answer = ask("query", "weigh_more")
+    return answer
+
+
 def record(example: Example, model: Model) -> None:
     play(replace(example, max_tokens=2), model)  # A first run pays for tables that all then share.
-    made = Recording.of(play(example, model))
-    setup = setup_of_example(example, example.model)
-    file = _File(setup=setup, run=dumps(made.trace), findings=made.findings, prompt=made.prompt)
+    session = play(example, model)
+    made = Recording.of(session)
+    file = _File(
+        setup=setup_of_example(example, example.model),
+        run=dumps(made.trace),
+        findings=made.findings,
+        prompt=made.prompt,
+        measured={name: measure(session, name) for name in example.measured},
+    )
     _write(example.name, file.model_dump_json(exclude_defaults=True).encode())
     assert made.kinds is not None
     _write(f"vocabulary-{made.kinds.fingerprint}", _KINDS.dump_json(made.kinds))

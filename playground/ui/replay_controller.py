@@ -119,7 +119,8 @@ class ReplayController(Controller):
             return run.why(question.args.step)
         if name == "next_big_prune":
             return next_big_prune(run.trace.steps, question.args.after)
-        if (answer := {"findings": run.findings, "prompt": run.prompt}.get(name)) is None:
+        held = {"findings": run.findings, "prompt": run.prompt, **run.measured}
+        if (answer := held.get(name)) is None:
             raise _needs_model()
         return answer
 

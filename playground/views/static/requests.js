@@ -9,6 +9,15 @@ const UNREACHABLE = {
   hint: "Check that it is running, and try again. What you typed is still here.",
 };
 const LOST = 410;
+const TAKEN_AS_SENT = [
+  "model",
+  "vocabulary",
+  "timeline",
+  "choices",
+  "branches",
+  "recorded",
+  "measured",
+];
 
 export function createRequests(store, host) {
   const recover = createRecovery(store, send, absorb);
@@ -69,9 +78,7 @@ export function createRequests(store, host) {
     const { run, cursor, setup } = store.state;
     const patch = { problem: reply.problem };
     if (reply.problem?.place === "model") patch.model = null;
-    for (const name of ["model", "vocabulary", "timeline", "choices", "branches", "recorded"]) {
-      if (reply[name]) patch[name] = reply[name];
-    }
+    for (const name of TAKEN_AS_SENT) if (reply[name]) patch[name] = reply[name];
     if (reply.restored && setup) patch.setup = typedSetup(reply.restored, setup.drafts);
     if (reply.run) {
       const { known, steps, prompt, ...whole } = reply.run;

@@ -8,6 +8,7 @@ export function createStore(host) {
     state: {
       host, // "page", "notebook" or "file".
       recorded: null, // Where the run comes from, if no model is behind it.
+      measured: [], // The slow queries that its recording can answer.
       large: false,
       choices: null, // What the menus offer.
       example: null,

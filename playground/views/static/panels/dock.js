@@ -16,6 +16,7 @@ const TABS = {
   Automaton: automaton,
   Distortion: distortion,
 };
+const ALWAYS_RECORDED = ["timeline", "findings"];
 
 export function dock(element, context) {
   const { store } = context;
@@ -39,6 +40,15 @@ export function dock(element, context) {
     (name) => {
       showTab(name);
       pages.forEach((page) => (page.hidden = page.dataset.tab !== name));
+    },
+  );
+  store.watch(
+    ({ recorded, measured }) => [Boolean(recorded), measured.join()],
+    (recorded) => {
+      const held = [...ALWAYS_RECORDED, ...store.state.measured];
+      const isOffered = (name) => !recorded || held.includes(name.toLowerCase());
+      for (const button of list.children) button.hidden = !isOffered(button.value);
+      if (!isOffered(store.state.tab)) store.set({ tab: "Timeline" });
     },
   );
   store.watch(

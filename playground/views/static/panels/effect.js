@@ -51,7 +51,8 @@ export function effect(element, context) {
     );
   }
 
-  const hasDocuments = ({ run }) => Boolean(run?.prompt?.documents);
+  const hasDocuments = ({ run, recorded, measured }) =>
+    Boolean(run?.prompt?.documents) && (!recorded || measured.includes("effect"));
   element.addEventListener("toggle", () => store.set({}));
   store.watch(
     (state) => [hasDocuments(state)],

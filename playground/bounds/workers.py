@@ -18,7 +18,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar
 
-from playground.bounds.deadline import current
+from playground.bounds.deadline import Deadline, Spent, current
 from playground.errors import EngineError, OverLimit
 from playground.limits import limits
 
@@ -26,7 +26,9 @@ T = TypeVar("T")
 _Worker = subprocess.Popen[bytes]
 _KEPT_WARM = 2
 _TIRED = 2.0  # After a call of so many seconds, a worker's memory is worth more than its warmth.
-_TIMED_OUT = 1  # The exit code that `faulthandler` gives.
+_GLANCE = 0.05
+_PYTHON_FAILED = 1  # The exit code. Any other comes of a failed allocation.
+_ORPHANED = 10  # So many times over its time, a worker takes its parent for dead, and ends itself.
 
 
 def isolated(function: Callable[..., T], *arguments: Any, seconds: float | None = None) -> T:
@@ -35,28 +37,69 @@ def isolated(function: Callable[..., T], *arguments: Any, seconds: float | None 
     With `seconds`, the call may take no more than that either, or it raises `TimeoutError`.
     """
     deadline = current()
-    worker = _pool.take(deadline.left)
-    began, left, fit = perf_counter(), max(deadline.left, 1e-3), False
-    allowed = left if seconds is None else max(min(seconds, left), 1e-3)
+    worker = _pool.take(deadline.allowed - deadline.spent.seconds)
+    assert worker.stdin
+    assert worker.stdout
+    watch, fit = _Watch(worker, deadline, seconds), False
     try:
-        assert worker.stdin
-        assert worker.stdout
-        pickle.dump((function, arguments, allowed, limits.working_bytes), worker.stdin)
+        patience = _ORPHANED * min(deadline.allowed + 1, 1e6)
+        pickle.dump((function, arguments, patience, limits.working_bytes), worker.stdin)
         worker.stdin.flush()
         value, error = pickle.load(worker.stdout)
-        fit = perf_counter() - began < _TIRED
+        fit = True
     except (EOFError, OSError, pickle.UnpicklingError):
-        if worker.wait() != _TIMED_OUT:
-            raise deadline.too_large() from None
-        if perf_counter() - began < allowed:
+        if watch.verdict is None and worker.wait() == _PYTHON_FAILED:
             raise EngineError(f"A worker process of {sys.executable} failed.") from None
-        raise (TimeoutError() if allowed < left else deadline.too_slow()) from None
+        raise watch.verdict or deadline.too_large() from None
     finally:
-        _pool.give_back(worker, fit)
+        deadline.charge(watch.end())
+        _pool.give_back(worker, fit and not watch.verdict and watch.cpu < _TIRED)
     if error is not None:
         raise error
     result: T = value
     return result
+
+
+class _Watch(threading.Thread):
+    """Ends a worker that passes a limit, and keeps the `verdict`."""
+
+    def __init__(self, worker: _Worker, deadline: Deadline, seconds: float | None) -> None:
+        super().__init__(daemon=True)
+        self.verdict: Exception | None = None
+        self.cpu = 0.0
+        self._worker, self._deadline, self._seconds = worker, deadline, seconds
+        self._before, self._began = deadline.spent, perf_counter()
+        self._done = threading.Event()
+        self.start()
+
+    def end(self) -> float:
+        """Returns the worker's CPU time, as far as it was seen."""
+        self._done.set()
+        self.join()
+        return self.cpu
+
+    def run(self) -> None:
+        if self._done.wait(_GLANCE):
+            return
+        import psutil
+
+        with suppress(psutil.Error):
+            process = psutil.Process(self._worker.pid)
+            cpu, resident = sum(process.cpu_times()[:2]), process.memory_info().rss
+            while not (self.verdict or self._done.wait(_GLANCE)):
+                self.cpu = sum(process.cpu_times()[:2]) - cpu
+                self.verdict = self._judge(process.memory_info().rss - resident)
+            if self.verdict:
+                self._worker.kill()
+
+    def _judge(self, growth: int) -> Exception | None:
+        own, deadline = Spent(perf_counter() - self._began, self.cpu), self._deadline
+        in_all = Spent(self._before.seconds + own.seconds, self._before.cpu + own.cpu)
+        if in_all.exceeds(deadline.allowed):
+            return deadline.too_slow()
+        if self._seconds is not None and own.exceeds(self._seconds):
+            return TimeoutError()
+        return deadline.too_large() if growth > limits.working_bytes else None
 
 
 class _Pool:

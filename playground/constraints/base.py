@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
-from playground.bounds.deadline import Deadline
+from playground.bounds.deadline import NOTHING_SPENT, Deadline, Spent, current
 from playground.constraints.syntax import Syntax
 from playground.errors import ConstraintError, OverLimit
 from playground.limits import limits
@@ -22,7 +22,8 @@ class Constraint(ABC):
     noun: ClassVar[str] = "constraint"
     notes: tuple[str, ...] = ()
     """What `load_constraint` assumed in reading it."""
-    reading_seconds = lowering_seconds = 0.0
+    lowering_seconds = 0.0
+    _spent_reading = NOTHING_SPENT
 
     @abstractmethod
     def describe(self) -> ConstraintSource: ...
@@ -37,7 +38,7 @@ class Constraint(ABC):
 
     def deadline(self, doing: str) -> Deadline:
         """For a job that may have to compile it. The time that reading it took is spent."""
-        return Deadline("compile_seconds", f"{doing} the {self.noun}", self.reading_seconds)
+        return Deadline("compile_seconds", f"{doing} the {self.noun}", self._spent_reading)
 
     def validating(self) -> Deadline:
         return Deadline("step_seconds", f"Validating the text with {self.validator}")
@@ -55,9 +56,11 @@ class Declared(Constraint):
     @contextmanager
     def _reading(self, source: str) -> Iterator[None]:
         check_size(source, self.noun)
-        with self.deadline("Reading") as deadline:
+        with self.deadline("Reading"):
+            before = current().spent
             yield
-        self.reading_seconds = deadline.seconds
+            after = current().spent
+        self._spent_reading = Spent(after.seconds - before.seconds, after.cpu - before.cpu)
 
     @property
     def syntax(self) -> Syntax:

@@ -10,7 +10,6 @@ import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
-from time import perf_counter
 from typing import Any, NoReturn
 
 import numpy as np
@@ -370,7 +369,7 @@ class Session(Displayed):
         self.constraint = None if constraint is None else as_constraint(constraint)
         if isinstance(self.constraint, ToolCalls):
             self.constraint = self.constraint.changed(style=self.model.call_style)
-        self._asked_engine, began = engine, perf_counter()
+        self._asked_engine = engine
         start: Matcher = Unconstrained(self.model.vocabulary)
         if self.constraint is not None:
             start = engines.compile(self.constraint, self.model.vocabulary, engine)
@@ -378,7 +377,7 @@ class Session(Displayed):
             from playground.callbacks.steering import Steered  # It imports jsonschema.
 
             start = Steered(start, self.constraint, self.callbacks, self._answers)
-        self.engine = EngineInfo(start.engine, start.exact, perf_counter() - began, start.notes)
+        self.engine = EngineInfo(start.engine, start.exact, start.compile_seconds, start.notes)
         self._course, self._outcome = Course(start), None
 
     def _token_ids(self, before: int | None = None) -> Completion:

@@ -32,7 +32,9 @@ def take_step(place: Place, matcher: Matcher, forced: int | None, watch: Stopwat
         if measured is None:
             raise DeadEnd
         token_id = measured.chosen.token_id
-        if matcher.commit(token_id):  # A callback has answered, and the mask is now another.
+        with watch.host("advance"):
+            answered = matcher.commit(token_id, watch.aside)
+        if answered:  # A callback has, and the mask is now another.
             replaced.append(token_id)
             scores.expect(matcher.queue)
             scores.apply(matcher)

@@ -19,6 +19,7 @@ class Stopwatch:
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._spans: dict[str, list[clock.Span]] = {phase: [] for phase in _PHASES}
+        self._asides: list[clock.Span] = []
         self._overlap: tuple[clock.Span, clock.Span] | None = None
 
     def host(self, phase: str) -> AbstractContextManager[None]:
@@ -35,9 +36,18 @@ class Stopwatch:
         idle = clock.Span(cost.spans[-1].end, clock.now(self._device))
         self._overlap = self._overlap or (self._spans["mask"][-1], idle)
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Inside the phase "advance": the user's own code, which is no part of it."""
+        start = clock.now(clock.HOST)
+        yield
+        self._asides.append(clock.Span(start, clock.now(clock.HOST)))
+
     def phases(self) -> dict[str, Any]:
         """The seconds of each, as arguments of `Timing`."""
-        return {phase: sum((s.seconds for s in self._spans[phase]), 0.0) for phase in _PHASES}
+        seconds = {phase: sum((s.seconds for s in self._spans[phase]), 0.0) for phase in _PHASES}
+        seconds["advance"] -= sum(span.seconds for span in self._asides)
+        return seconds
 
     def timing(self, cost: Cost, is_first: bool, unused_rows: int) -> Timing:
         """A step also pays for the `unused_rows` of a draft that fails at it."""

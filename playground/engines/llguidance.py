@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Self
 
 import llguidance
+import numpy as np
 
 from playground.constraints.base import Constraint
 from playground.constraints.syntax import Syntax
@@ -16,12 +17,13 @@ from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import greedy_patterns
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
-from playground.errors import EngineError
+from playground.errors import OverLimit
 from playground.patterns import tree
 from playground.patterns.write import write, write_rule
-from playground.vocabulary import Mask, Vocabulary, unpack
+from playground.vocabulary import Mask, Vocabulary
 
 NAME = "llguidance"
+_BOOL = np.dtype(np.bool_)
 # Without this it narrows forced text to the tokenizer's usual spelling.
 _OPTIONS = '%llguidance {"no_forcing": true}'
 # Its defaults protect a server's latency by failing a step. Here a slow mask is better than none.
@@ -42,18 +44,56 @@ class LLGuidanceMatcher(Matcher):
         self._inner = llguidance.LLMatcher(
             tokenizer_for(vocabulary), grammar, log_level=0, limits=_LIMITS
         )
+        self._own_buffer()
         if self._inner.is_error():
             raise refusal(NAME, "this constraint", self._inner.get_error().strip().splitlines()[0])
 
     def fork(self) -> Self:
         twin = super().fork()
         twin._inner = self._inner.deep_copy()
+        twin._own_buffer()
         return twin
 
+    def _own_buffer(self) -> None:
+        """llguidance writes a mask here, in whole words. To return bytes takes it 5 µs more."""
+        size = self.vocabulary.size
+        self._buffer = np.zeros((size + 31) // 32 * 4, np.uint8)
+        self._target = self._buffer.ctypes.data, len(self._buffer)
+        self._bits = self._buffer.data[: (size + 7) // 8]
+        self._current = False  # Whether it holds the mask of this place.
+
+    # A step takes llguidance a few microseconds, so these go the shortest way. Its mask has the end
+    # tokens right, and a token of that mask needs no second look.
+    def mask(self) -> Mask:
+        self._fill()
+        return np.unpackbits(self._buffer, None, self.vocabulary.size, "little").view(_BOOL)
+
+    def packed_mask(self) -> bytes:
+        self._fill()
+        return self._bits.tobytes()
+
+    def advance(self, token_id: int) -> None:
+        current, self._current = self._current, False
+        if (
+            current
+            and type(token_id) is int
+            and 0 <= token_id < self.vocabulary.size
+            and self._bits[token_id >> 3] >> (token_id & 7) & 1
+            and self.vocabulary.tokens[token_id]
+            and self._inner.consume_token(token_id)
+        ):
+            return
+        super().advance(token_id)
+
+    def _fill(self) -> None:
+        self._inner.unsafe_compute_mask_ptr(*self._target)
+        if self._ended or self._inner.is_error():  # It would allow the end token.
+            self._buffer.fill(0)
+            self._check()
+        self._current = True
+
     def _text_mask(self) -> Mask:
-        bits = self._inner.compute_bitmask()
-        self._check()
-        return unpack(bits, self.vocabulary.size)
+        return self.mask()
 
     def _may_end(self) -> bool:
         return self._inner.is_accepting()
@@ -62,6 +102,7 @@ class LLGuidanceMatcher(Matcher):
         return self._inner.validate_tokens([token_id]) == 1
 
     def _take(self, token_id: int) -> bool:
+        self._current = False
         # Ask first: a refused token would put it in an error state for good.
         taken = self._allows(token_id) and self._inner.consume_token(token_id)
         self._check()
@@ -71,7 +112,7 @@ class LLGuidanceMatcher(Matcher):
         # It also reports an empty mask as an error, which for us is a dead end.
         if self._inner.is_error() and "NoExtensionBias" not in self._inner.get_error():
             reason = self._inner.get_error().strip().splitlines()[0]
-            raise EngineError(f"llguidance failed: {reason}", hint="Try the engine csd.")
+            raise OverLimit(f"llguidance gave up: {reason}", hint="Try the engine csd.")
 
 
 def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:

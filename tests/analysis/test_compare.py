@@ -30,14 +30,14 @@ def test_a_refusal_is_shown_with_its_reason(tiny):
 
 def test_a_wrong_mask_is_found_and_explained(tiny, monkeypatch):
     session = run(tiny, pg.JsonSchema({"type": "integer", "maximum": 30, "minimum": 0}), "30")
-    honest, (four,) = llguidance.LLGuidanceMatcher._text_mask, tiny.vocabulary.encode("4")
+    honest, (four,) = llguidance.LLGuidanceMatcher.mask, tiny.vocabulary.encode("4")
 
     def careless(self):
         mask = honest(self)
         mask[four] = True
         return mask
 
-    monkeypatch.setattr(llguidance.LLGuidanceMatcher, "_text_mask", careless)
+    monkeypatch.setattr(llguidance.LLGuidanceMatcher, "mask", careless)
     (found,) = pg.compare(session, ["llguidance", "csd"]).disagreements()
     assert (found.engine, found.step, found.token.token_bytes) == ("llguidance", 1, b"4")
     assert (found.engine_allows, found.standing) == (True, "wrong")

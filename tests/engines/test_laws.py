@@ -110,6 +110,23 @@ def test_nothing_follows_the_end(matcher):
         matcher.advance(B)
 
 
+def test_the_packed_mask_is_the_mask_at_every_place(matcher):
+    for token_id in (A, B, C, 0, None):
+        assert matcher.packed_mask() == np.packbits(matcher.mask(), bitorder="little").tobytes()
+        if token_id is not None:
+            matcher.advance(token_id)
+
+
+def test_an_earlier_mask_lets_no_token_through(matcher):
+    matcher.mask()
+    twin = matcher.fork()
+    matcher.advance(A)
+    assert not matcher.try_advance(A)
+    matcher.mask()
+    assert not twin.try_advance(B)
+    assert allowed(matcher) == {b"b"}
+
+
 def test_changing_a_mask_does_not_change_the_next(matcher):
     mask = matcher.mask()
     assert (mask.dtype, mask.shape) == (np.bool_, (8,))

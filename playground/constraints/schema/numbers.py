@@ -13,6 +13,7 @@ from fractions import Fraction
 
 from playground.constraints.schema.derived import Cause, cause_of
 from playground.constraints.schema.shapes import Shape
+from playground.errors import UnsupportedConstraint
 from playground.patterns import tree
 from playground.patterns.parse import parse
 from playground.patterns.tree import DIGIT, NOTHING, Node, alt, literal, optional, repeat, seq
@@ -52,6 +53,11 @@ def spellings(shape: Shape, late: list[Cause] | None = None) -> Node:
 
 
 def _within_limits(shape: Shape, late: list[Cause]) -> Node:
+    for keyword in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"):
+        for part, value in shape.having(keyword):
+            if isinstance(value, int) and abs(value) > sys.float_info.max:
+                message = f"{keyword} at {part.pointer()} is beyond the largest float."
+                raise part.error(keyword, message, "Keep it within 1e308.", UnsupportedConstraint)
     low, high = _bounds(shape, "minimum", 1), _bounds(shape, "maximum", -1)
     steps = shape.values("multipleOf")
     fractions = "fraction" in shape.types
@@ -101,6 +107,8 @@ def _float_bound(bounds: list[tuple[int | float, bool]], inward: int) -> Decimal
 
 
 def _whole_multiples(shape: Shape, step: int, first: int | None, last: int | None) -> Node | None:
+    if step > sys.float_info.max:  # The least common multiple of several.
+        return None
     if any(isinstance(value, float) for value in shape.values("multipleOf")):
         # The validator then divides in floats.
         first = -_EXACT_IN_FLOATS if first is None else max(first, -_EXACT_IN_FLOATS)

@@ -18,7 +18,7 @@ from playground.engines.csd.point_masks import PointMachine
 from playground.engines.csd.trie import trie_for
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import regular_syntax
-from playground.errors import EngineError, OverLimit, UnsupportedConstraint
+from playground.errors import OverLimit, UnsupportedConstraint
 from playground.parsing.lark_engine import LarkCompletionEngine, first_point, grammar_of, overrides
 from playground.parsing.reader import Reader
 from playground.vocabulary import Mask, Vocabulary
@@ -118,7 +118,7 @@ class CsdMatcher(Matcher):
                     shared.limit = max(shared.limit, (machine.footprint - before) * 3 // 2)
                 return getattr(machine, question)(self._position, *arguments)
             except UnsupportedConstraint as error:
-                raise EngineError(f"csd failed: {error.message}", hint=error.hint) from None
+                raise OverLimit(f"csd gave up: {error.message}", hint=error.hint) from None
             except (OverLimit, RecursionError):
                 shared.discard()  # It was interrupted, and may hold half of an answer.
                 raise

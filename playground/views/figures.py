@@ -16,6 +16,7 @@ from playground.views import candidates, particles, timeline
 _PLAIN = go.layout.Template(
     layout={"plot_bgcolor": "white", "xaxis_gridcolor": "#eceef2", "yaxis_gridcolor": "#eceef2"}
 )
+_HATCHED = {"color": "#d55e00", "pattern": {"shape": "/", "fillmode": "overlay", "size": 6}}
 
 
 def timeline_figure(run: Run) -> go.Figure:
@@ -33,6 +34,7 @@ def timeline_figure(run: Run) -> go.Figure:
         if series["meta"] not in timeline.REMOTE_SERIES or any(step.partial for step in steps)
     ]
     figure = go.Figure(data, {**timeline.layout(), "template": _PLAIN, "height": 320})
+    figure.update_layout(margin_b=56, xaxis_range=[-0.5, max(1, len(steps)) - 0.5])
     return figure.update_xaxes(tick0=0, dtick=1 + len(steps) // 25)
 
 
@@ -45,7 +47,7 @@ def candidates_figure(step: Step) -> go.Figure:
     masked = {i for i, row in enumerate(rows) if row.status in ("masked", "struck")}
     allowed = sorted(set(range(len(rows))) - masked)
     for name, group, places, marker in (
-        ("model, masked", "before", sorted(masked), {"color": "#d55e00", "pattern_shape": "/"}),
+        ("model, masked", "before", sorted(masked), _HATCHED),
         ("model, allowed", "before", allowed, {"color": "#9cc3e6"}),
         ("after the mask", "after", allowed, {"color": "#1a6fb5"}),
     ):

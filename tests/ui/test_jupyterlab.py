@@ -16,6 +16,10 @@ ROOT = Path(__file__).parents[2]
 KERNEL_IS_IDLE = """() =>
     window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === "idle"
     && !document.getElementById("jupyterlab-splash")"""
+SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
 TOKENS = ".dp-ribbon .dp-token"
 
 
@@ -48,9 +52,10 @@ class Lab:
 
 @pytest.fixture
 def lab(context, tmp_path):
-    settings = tmp_path / "settings" / "@jupyterlab" / "notebook-extension"
-    settings.mkdir(parents=True)
-    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    for plugin, values in SETTINGS.items():
+        path = tmp_path / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(values))
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(notebook, tmp_path / "widget.ipynb")
@@ -135,6 +140,11 @@ def test_the_widget_is_live_both_ways(lab, tiny_folder):
     expect(editor).to_have_value("<b>[0-9]")
     expect(view.locator(TOKENS)).to_have_text(list("<b>"))
     expect(other.locator(TOKENS)).to_have_count(count)
+
+    # Long work comes in slices, over the same channel.
+    view.get_by_role("tab", name="Distortion").click()
+    press(view, "Measure distortion")
+    expect(view.locator(".dp-weighing tbody th").first).to_have_text(re.compile("<b>[0-9]"))
 
     lab.command("docmanager:save")
     assert "print(widget.session.text" in lab.path.read_text()

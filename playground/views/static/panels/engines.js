@@ -57,11 +57,12 @@ export function engines(element, context) {
       status.textContent = [view.problem.message, view.problem.hint].filter(Boolean).join(" ");
     else if (!view) status.textContent = INVITATION;
     else {
+      const where = store.state.recorded ? "when they were recorded" : "on this machine";
       const extent =
         view.steps < steps
           ? `The first ${view.steps} of ${steps} steps`
           : counted(view.steps, "step");
-      status.textContent = `${extent}, timed once on this machine. Each engine reads the constraint anew, and csd starts with empty caches.`;
+      status.textContent = `${extent}, timed once ${where}. Each engine reads the constraint anew, and csd starts with empty caches.`;
     }
   }
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from playground import examples
 from playground.analysis.findings import Finding
+from playground.constraints.regex import Regex
 from playground.errors import ModelError
 from playground.examples import Example, load_examples
 from playground.trace_file import dumps, loads
@@ -97,7 +98,6 @@ def measure(session: Session, name: str) -> Any:
 
 
 def record(example: Example, model: Model) -> None:
-    play(replace(example, max_tokens=2), model)  # A first run pays for tables that all then share.
     session = play(example, model)
     made = Recording.of(session)
     file = _File(
@@ -110,6 +110,17 @@ def record(example: Example, model: Model) -> None:
     _write(example.name, file.model_dump_json(exclude_defaults=True).encode())
     assert made.kinds is not None
     _write(f"vocabulary-{made.kinds.fingerprint}", _KINDS.dump_json(made.kinds))
+
+
+def _warm_model(name: str) -> Model:
+    """A first run pays for tables that all then share, which would distort one example's times."""
+    from playground.decoding.session import Session
+    from playground.models.loading import load_model
+
+    model = load_model(name, "cpu")
+    for engine in ("llguidance", "csd"):
+        Session(model, Regex("[a-z ]+"), prompt="Warm", engine=engine).run(2)
+    return model
 
 
 def _read(name: str) -> bytes | None:
@@ -129,9 +140,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     names = parser.parse_args(arguments).names or known
     if unknown := set(names) - set(known):
         parser.error(f"There is no example {min(unknown)!r}. Choose from {', '.join(known)}.")
-    from playground.models.loading import load_model
-
-    model_of = cache(lambda name: load_model(name, "cpu"))
+    model_of = cache(_warm_model)
     for name in names:
         record(known[name], model_of(known[name].model))
         print(f"Recorded {name}")

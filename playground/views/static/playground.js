@@ -89,7 +89,11 @@ export function mount(root, host) {
   showProblems(root, context);
 
   driver.open(host.takeLink?.()).then((opened) => {
-    root.querySelectorAll(`[data-for]:not([data-for~=${kind}])`).forEach((part) => part.remove());
+    // A mere part of a panel stays in the document, so that the panel need not know the host.
+    for (const part of root.querySelectorAll(`[data-for]:not([data-for~=${kind}])`)) {
+      if (part.dataset.panel) part.remove();
+      else part.style.display = "none";
+    }
     root.querySelector(".dp-setup").disabled = kind === "file";
     Object.assign(root.dataset, { ready: "", host: kind });
     if (!opened) return;

@@ -8,7 +8,7 @@ export function engine(element, { store }) {
     (state) => [state.run?.id, isStale(state), Boolean(constraintProblem(state))],
     (id, stale, faulty) => {
       const line = (text) => el("p", { className: "dp-quiet" }, text);
-      if (faulty) return element.replaceChildren();
+      if (faulty || (stale && store.state.recorded)) return element.replaceChildren();
       if (!id || stale) return element.replaceChildren(line("Compiles on the next step."));
       const { summary, exact, notes } = store.state.run.engine;
       element.replaceChildren(

@@ -156,8 +156,8 @@ def _evenly(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np
     """Systematic draws: whatever has a weight of 1 / count or more is sure to be among them."""
     total = weights.cumsum()
     points = (rng.random() + np.arange(count)) / count * total[-1]
-    last: int = np.flatnonzero(weights)[-1]
-    return total.searchsorted(points, side="right").clip(max=last)
+    drawn: NDArray[np.intp] = total.searchsorted(points, side="right")
+    return drawn.clip(max=np.flatnonzero(weights)[-1])  # A point can be rounded up to the total.
 
 
 def _grown(session: Session, token_ids: list[int]) -> list[Session]:

@@ -149,13 +149,18 @@ def end_convention(count_end: bool) -> str:
     return f"The end token counts for {'every' if count_end else 'no'} text."
 
 
-def prefix_warning(texts: Iterable[str], extensible: Iterable[str] = ()) -> tuple[str, ...]:
-    """For when the end token does not count. `extensible` texts are known to be able to go on."""
-    pairs = [(a, repr(b)) for a, b in pairwise(sorted(set(texts))) if b.startswith(a)]
-    pairs += [(text, "other accepted texts") for text in extensible]
-    return tuple(
-        f"{short!r} is a prefix of {longer}. Without the end token, its conditional probability "
-        "includes the ways in which the model would go on, while masking stops there only if the "
-        "model draws the end. Count the end token to compare like with like."
-        for short, longer in pairs[:1]
+def prefix_warning(weights: dict[str, float], extensible: Iterable[str] = ()) -> tuple[str, ...]:
+    """For when the end token does not count. It names the heaviest text that can go on.
+
+    The `extensible` ones are known to be able to, even if no longer text has a weight.
+    """
+    longer = dict.fromkeys(extensible, "other accepted texts")
+    longer |= {a: repr(b) for a, b in pairwise(sorted(weights)) if b.startswith(a)}
+    if not longer:
+        return ()
+    short = max(longer, key=lambda text: weights.get(text, 0.0))
+    return (
+        f"{short!r} is a prefix of {longer[short]}. Without the end token, its conditional "
+        "probability includes the ways in which the model would go on, while masking stops there "
+        "only if the model draws the end. Count the end token to compare like with like.",
     )

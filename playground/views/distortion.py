@@ -11,6 +11,7 @@ from playground.views import numbers
 from playground.views.tokens import Piece, pieces_of
 
 _ROWS = 12
+_NEGLIGIBLE = 0.0005  # Too little to show in the distance's digits.
 _LONGEST_TEXT = 300
 
 
@@ -43,10 +44,11 @@ def distortion_table(found: Distortion) -> TextTable:
     rows = _rows(found.ranked(), found.masked, found.conditional)
     if found.unfinished:
         rows += (TextRow((), "cut off, or a dead end", (_bar(found.unfinished), _bar(0))),)
-    about = "about " if found.samples else ""
+    about = "about " if found.samples or (found.unexplored or 0) > _NEGLIGIBLE else ""
+    moved = numbers.probability_percent(found.distance)
     return TextTable(
         f"Distance {about}{found.distance:.2f}.",
-        f"Masking token by token moves {about}{_bar(found.distance).label} of the probability.",
+        f"Masking token by token moves {about}{moved} of the probability.",
         ("masked token by token", "the model, given the constraint"),
         rows,
         found.notes,
@@ -85,7 +87,8 @@ def _rows(texts: list[str], *sides: dict[str, float]) -> tuple[TextRow, ...]:
 
 
 def _bar(share: float) -> Bar:
-    return Bar(share, numbers.probability_percent(min(share, 1.0)) if share else "0%")
+    """A text with no share may only have been missed, so it gets no figure."""
+    return Bar(share, numbers.probability_percent(min(share, 1.0)) if share else "—")
 
 
 def _short(text: str) -> str:

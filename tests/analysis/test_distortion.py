@@ -261,6 +261,14 @@ def test_bad_input_is_refused_by_name(toy, tiny):
             call()
 
 
+@pytest.mark.parametrize("run", [pg.distortion, pg.smc])
+def test_a_model_that_gives_only_its_likeliest_tokens_is_refused(toy, run, monkeypatch):
+    session = session_of(toy, "a|b")
+    monkeypatch.setattr(toy, "whole_logits", False)
+    with pytest.raises(pg.InputError, match="a remote model"):
+        run(session)
+
+
 def test_the_greedy_trap_and_its_cure(smol):
     choice = pg.Choice([" New Zealand", " Manhattan"])
     session = pg.Session(smol, choice, prompt="The Statue of Liberty is in")

@@ -29,7 +29,7 @@ def test_the_tab_shows_the_greedy_trap_and_its_cure(visit):
     expect(swarm.locator(".textpoint").first).to_have_text(re.compile(r"·New ×(29|30)"))
     screen.press("Open as a branch")
     expect(screen.tokens).to_have_text(["·Manhattan", "end"])
-    expect(screen.page.get_by_role("tab", name="Branches (2)")).to_be_visible()
+    expect(screen.page.locator(".dp-lineage")).to_contain_text("chosen by particles")
     expect(measured).to_contain_text("Distance 0.95.")
 
     # An edit that has not run is what gets measured, and its texts stay text.

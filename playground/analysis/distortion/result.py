@@ -39,7 +39,7 @@ class Distortion(Displayed):
         if self.unexplored is None:
             how = (
                 f"Estimated from {self.samples:,} weighted samples, whose effective number is "
-                f"{self.effective_samples:,.1f}."
+                f"{self.effective_samples:,.1f}. A text that no sample wrote is missed."
             )
         elif self.unexplored:
             how = f"Searched over all spellings, with probability {self.unexplored:.2g} unexplored."

@@ -111,17 +111,18 @@ def explore(
         spent += len(batch)
 
     log_weights = list(tree.log_weights.values())
-    notes = () if count_end else weighing.prefix_warning(texts)
     cause = f"the limit searched_nodes ({spent:,})" if ranked else "the end of the context"
     if max(log_weights) == -math.inf:
         raise InputError(f"The search reached {cause} before it found a whole text.")
+    conditional = weighing.by_text(texts, weighing.shares(log_weights))
+    notes = () if count_end else weighing.prefix_warning(conditional)
     if unexplored > tolerance:
         notes += (f"The search stopped at {cause}, with {unexplored:.2g} unexplored.",)
     if tree.unfinished:
         notes += (f"Masking runs into a dead end with probability {tree.unfinished:.2g}.",)
     return Distortion(
         masked=weighing.by_text(texts, tree.masked.values()),
-        conditional=weighing.by_text(texts, weighing.shares(log_weights)),
+        conditional=conditional,
         count_end=count_end,
         unfinished=tree.unfinished,
         unexplored=unexplored,
@@ -132,5 +133,5 @@ def explore(
 def _report(spent: int, unexplored: float, tolerance: float) -> tuple[str, float]:
     """What is unexplored falls by orders of magnitude, so progress is its logarithm."""
     floor = min(max(tolerance, 1e-12), 0.5)
-    share = max(math.log(max(unexplored, floor), floor), spent / max(limits.searched_nodes, 1))
+    share = max(spent / max(limits.searched_nodes, 1), math.log(max(unexplored, floor), floor))
     return f"{spent:,} prefixes searched, {unexplored:.2g} unexplored", share

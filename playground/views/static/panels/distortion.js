@@ -19,6 +19,8 @@ const KINDS = {
       "Sequential Monte Carlo writes many texts as one batch, and drops those that the mask cost most.",
   },
 };
+const KEY =
+  "Each row is a particle, and a dot’s area is its weight. Resampling copies along the lines, and drops the crosses.";
 const COUNT_END = { "by the prompt": null, "for every text": true, "for no text": false };
 
 const subjectOf = ({ run }) => (run?.setup ? setupKey(run.setup) : null);
@@ -126,7 +128,7 @@ function createSection(name, context, start, cancel) {
     status.textContent = busy ? `${message}…` : (fault ?? (table ? "" : invitation));
     chosen = tokens;
     lead.replaceChildren(...(table ? [headline(table), tokens.length ? open : ""] : []));
-    body.replaceChildren(...(table ? sheet(table) : []));
+    body.replaceChildren(figure ? quiet(KEY) : "", ...(table ? sheet(table) : []));
     drawChart(figure);
   }
 

@@ -35,6 +35,8 @@ export function particlesChart(element, { store, host, signal }) {
       plot_bgcolor: "rgba(0,0,0,0)",
       font: { family, size: 11, color: colour("quiet") },
       dragmode: false,
+      showlegend: false, // It would scroll out of sight, so the tab has a key of its own.
+      margin: { ...layout.margin, t: 4 },
     });
     await plotly.react(element, data, layout, { displayModeBar: false, doubleClick: false });
   }

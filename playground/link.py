@@ -24,7 +24,7 @@ _FRAGMENT = re.compile(r"run=v([0-9]{1,9})\.([A-Za-z0-9_-]*)")
 class SharedRun:
     """What decides a run, and its tokens. The figures are measured again by whoever opens it.
 
-    Just one of `prompt` and `messages` is set. `forced` holds the indices of the forced steps.
+    Just one of `prompt` and `messages` is set. `forced` and `jumped` hold the indices of such steps.
     The token ids hold only for a model with this `vocabulary_fingerprint`. With `top_documents`,
     the model reads only so many of `documents`, as BM25 picks them.
     """
@@ -40,6 +40,7 @@ class SharedRun:
     token_ids: tuple[int, ...] = ()
     forced: tuple[int, ...] = ()
     callbacks: tuple[CallbackSource, ...] = ()
+    jumped: tuple[int, ...] = ()
     documents: tuple[dict[str, str], ...] = ()
     top_documents: float | None = None
 
@@ -59,6 +60,7 @@ class SharedRun:
             token_ids=tuple(step.token_id for step in trace.steps),
             forced=tuple(step.index for step in trace.steps if step.forced),
             callbacks=trace.callbacks,
+            jumped=tuple(step.index for step in trace.steps if step.jumped),
             documents=trace.prompt.documents,
         )
 

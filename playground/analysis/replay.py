@@ -50,8 +50,9 @@ def first_refusal(constraint: object, steps: Sequence[Step]) -> tuple[int, Expla
 def replay(session: Session, constraint: object, engine: str = "auto") -> Replay:
     """It takes no forward pass where the old run's logits are kept. That run stays as it is."""
     old, new = session.steps, session.under(constraint, engine)
+    forced, jumped = {s.index for s in old if s.forced}, {s.index for s in old if s.jumped}
     with suppress(TokenRejected, RunStopped):
-        new.retake((step.token_id for step in old), {step.index for step in old if step.forced})
+        new.retake((step.token_id for step in old), forced, jumped)
     taken = new.steps
     refused_at, refusal = None, None
     if len(taken) < len(old) and new.stop_reason != "error":

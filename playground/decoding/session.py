@@ -225,13 +225,19 @@ class Session(Displayed):
             **vars(self.sampling),
         )
 
-    def retake(self, token_ids: Iterable[int], forced_indices: Collection[int] = ()) -> None:
-        """Take these tokens as steps. Those that would not have been drawn are marked as forced."""
+    def retake(
+        self, token_ids: Iterable[int], forced: Collection[int] = (), jumped: Collection[int] = ()
+    ) -> None:
+        """Take these tokens as steps. Those that would not have been drawn are marked as forced.
+
+        `forced` and `jumped` hold the indices of the steps that were so taken the first time.
+        """
         for token_id in token_ids:
-            if len(self._steps) not in forced_indices:
+            if (index := len(self._steps)) not in forced:
                 before = self._course.fork()
                 with suppress(RunStopped):
-                    if self.step().token_id == token_id and len(self._steps) > len(before.steps):
+                    step = self.step(jump_forward=index in jumped)
+                    if (step.index, step.token_id) == (index, token_id):
                         continue
                 if self.stop_reason == "error":
                     return

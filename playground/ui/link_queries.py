@@ -30,6 +30,7 @@ class Tokens:
 
     token_ids: tuple[int, ...]
     forced: tuple[int, ...]
+    jumped: tuple[int, ...]
     vocabulary: str | None
 
 
@@ -60,7 +61,7 @@ def link_to(question: Question, ran: Trace | None) -> Link:
     run = replace(run, callbacks=setup.callbacks)
     if ran:
         taken = SharedRun.of(ran)
-        run = replace(run, token_ids=taken.token_ids, forced=taken.forced)
+        run = replace(run, token_ids=taken.token_ids, forced=taken.forced, jumped=taken.jumped)
         run = replace(run, vocabulary_fingerprint=taken.vocabulary_fingerprint)
     else:
         notes.append("What is typed has not run yet, so the link holds it without tokens.")
@@ -75,7 +76,7 @@ def link_to(question: Question, ran: Trace | None) -> Link:
 
 def _read_link(question: Question) -> Arrival:
     run = read_link(question.args.link)
-    tokens = Tokens(run.token_ids, run.forced, run.vocabulary_fingerprint)
+    tokens = Tokens(run.token_ids, run.forced, run.jumped, run.vocabulary_fingerprint)
     return Arrival(setup_of_link(run), run.max_tokens or len(run.token_ids) + _ROOM, tokens)
 
 

@@ -82,6 +82,9 @@ class Arguments(BaseModel):
     token_id: int | None = None
     token_ids: list[int] = []
     forced: list[int] = []
+    jumped: list[int] = []
+    jump_forward: bool = False
+    drafts: bool = False
     vocabulary: str | None = None
     text: str = ""
     texts: list[str] = Field(default=[], max_length=100)

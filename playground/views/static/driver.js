@@ -83,10 +83,12 @@ export function createDriver(store, host) {
   }
 
   /** One step on: through the recorded steps first, and then by the model. */
-  async function advance(wanted, follow) {
+  async function advance(wanted, follow, args = {}) {
     const { state } = store;
     if (!canStep(state)) return false;
-    if (isStale(state) || state.cursor >= stepCount(state) - 1) return act("step", wanted, follow);
+    if (isStale(state) || state.cursor >= stepCount(state) - 1) {
+      return act("step", wanted, follow, { args });
+    }
     store.set({ cursor: state.cursor + 1 });
     return true;
   }
@@ -100,10 +102,11 @@ export function createDriver(store, host) {
       if (!(await first())) return pause();
       while (playing()) {
         const shown = sleep(PLAY_MS);
-        if (!(await advance(playing, wanted))) break;
+        if (!(await advance(playing, wanted, store.state.shortcuts))) break;
         const { run, cursor } = store.state;
         if (run.outcome && cursor === run.steps.length - 1) break;
-        await shown;
+        const { jumped, draft } = run.steps[cursor];
+        if (!jumped && draft !== "accepted") await shown;
       }
       if (mine === plays) pause();
     });

@@ -8,14 +8,15 @@ const POLL_MS = 250;
 export const tokensOf = (steps) => ({
   token_ids: steps.map((step) => step.token.id),
   forced: steps.filter((step) => step.forced).map((step) => step.index),
+  jumped: steps.filter((step) => step.jumped).map((step) => step.index),
 });
 
 /** The arguments of each `retake` that takes `tokens`, from the step `start` on. */
-export function* retakes({ token_ids: ids, forced, vocabulary = null }, start = 0) {
+export function* retakes({ token_ids: ids, forced, jumped = [], vocabulary = null }, start = 0) {
   for (let from = start; from < ids.length; from += RETAKEN_AT_ONCE) {
     const to = from + RETAKEN_AT_ONCE;
-    const here = forced.filter((i) => from <= i && i < to).map((i) => i - from);
-    yield { token_ids: ids.slice(from, to), forced: here, vocabulary };
+    const here = (marks) => marks.filter((i) => from <= i && i < to).map((i) => i - from);
+    yield { token_ids: ids.slice(from, to), forced: here(forced), jumped: here(jumped), vocabulary };
   }
 }
 

@@ -36,6 +36,7 @@ export function createStore(host) {
       timeline: null,
       problem: null,
       playing: false,
+      shortcuts: { jump_forward: false, drafts: false }, // What Play may use, and Step never does.
       pending: 0, // Actions that are queued or under way.
       tab: "Timeline", // The dock's tab on show.
       findings: [], // Of the run on show: { kind, step, title, text, fix }.

@@ -49,6 +49,8 @@ function tokenOf(step, steps) {
   const aside = [
     step.only_end && ", only the end allowed",
     step.forced && ", forced",
+    step.jumped && ", taken by jump-forward",
+    step.draft && `, draft ${step.draft}`,
     step.inserted && ", inserted by a callback",
     step.redrawn && ", drawn again after a struck token",
     step.approximate && ", an approximate choice",
@@ -68,6 +70,8 @@ function tokenOf(step, steps) {
   token.classList.toggle("dp-redrawn", step.redrawn);
   token.classList.toggle("dp-only-end", step.only_end);
   token.classList.toggle("dp-forced", step.forced);
+  token.classList.toggle("dp-jumped", step.jumped);
+  if (step.draft) token.dataset.draft = step.draft;
   token.classList.toggle("dp-approximate", step.approximate);
   if (step.unsure_mass && !step.only_end)
     token.style.setProperty("--dp-unsure-mass", step.unsure_mass.toFixed(3));

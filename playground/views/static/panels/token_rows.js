@@ -6,6 +6,7 @@ import { editorMatches } from "../store.js";
 const VERDICTS = {
   chosen: "✓ chosen",
   forced: "✓ forced",
+  jumped: "✓ jumped",
   allowed: "allowed",
   "top-k": "allowed, but cut by top-k",
   "top-p": "allowed, but cut by top-p",
@@ -55,7 +56,7 @@ export function pointsAt(element, store, marks) {
 export function tokenRow({ candidate, reason, rank, afterGap }, { store, driver }) {
   const { token } = candidate;
   const refused = isRefused(candidate) || Boolean(reason);
-  const open = !refused && !["chosen", "forced"].includes(candidate.status);
+  const open = !refused && !["chosen", "forced", "jumped"].includes(candidate.status);
   const follow = () => store.set({ followed: token.id });
   const name = token.pieces.map((piece) => piece.text).join("");
   const main = el(

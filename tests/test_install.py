@@ -1,0 +1,117 @@
+"""The wheel, installed in a new environment outside the checkout.
+
+To be quick, that environment borrows its dependencies from this one. So they are checked by
+comparing what the source imports with what is declared.
+"""
+
+import ast
+import json
+import os
+import re
+import shutil
+import signal
+import site
+import subprocess
+import sys
+import tomllib
+import venv
+import zipfile
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import httpx
+import pytest
+
+ROOT = Path(__file__).parents[1]
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+USED_THROUGH_OTHERS = {"accelerate"}  # transformers needs it for a device map.
+OPTIONAL = {"xgrammar", "lmformatenforcer"}
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def files_in(folder):
+    found = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
+    return {path.relative_to(folder).as_posix() for path in found if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from a copy, since setuptools would reuse what an earlier build left behind."""
+    source = tmp_path_factory.mktemp("source")
+    shutil.copytree(ROOT / "playground", source / "playground")
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=source)
+    [built] = (source / "dist").iterdir()
+    return built
+
+
+@pytest.fixture(scope="module")
+def home(wheel, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    venv.create(home, symlinks=True)
+    pip = sys.executable, "-m", "pip", "--python", home / "bin/python"
+    run(*pip, "install", "--no-deps", "--no-index", "--no-compile", wheel, cwd=home)
+    [packages] = home.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    return home
+
+
+def test_the_wheel_holds_every_file_of_the_package_and_no_other(wheel):
+    names = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
+    assert names == {f"playground/{name}" for name in files_in(ROOT / "playground")}
+
+
+def test_the_installed_command_serves_the_page_with_its_examples(home):
+    command = [home / "bin/decoding-playground", "--no-model", "--port", "0"]
+    with subprocess.Popen(command, cwd=home, env=ENVIRONMENT, stdout=subprocess.PIPE) as app:
+        try:
+            address = app.stdout.readline().split()[-1].decode()
+            with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+                assert "dp-ribbon" in client.get("/").text
+                for name in ("playground.js", "panels/mask.js", "plotly.min.js", "style.css"):
+                    assert client.get(f"/playground/{name}").status_code == 200
+                opened = client.post("/playground/answer/1", json={"action": "open"}).json()
+                examples = {example["name"]: example for example in opened["choices"]["examples"]}
+                step = {"action": "step", "setup": examples["bound"]["setup"]}
+                assert client.post("/playground/answer/1", json=step).json()["run"]["steps"]
+            app.send_signal(signal.SIGINT)
+            assert app.wait(60) == 0
+        finally:
+            app.kill()
+
+
+def test_the_installed_widget_has_its_renderer(home, tiny):
+    script = f"""
+import json, playground as pg
+widget = pg.Playground(pg.load_model({tiny.name!r}), pg.Grammar('start: "ab"'), prompt="a")
+widget.session.run()
+widget.send = lambda message: print(json.dumps([pg.__file__, widget.session.text, message["text"]]))
+widget._answer(None, {{"id": 1, "asset": "renderer"}}, [])
+"""
+    where, text, renderer = json.loads(run(home / "bin/python", "-c", script, cwd=home))
+    assert Path(where).is_relative_to(home)
+    assert text == "ab"
+    assert "panels/constraint.js" in json.loads(renderer)["modules"]
+
+
+def test_the_dependencies_are_what_the_source_imports():
+    def plain(requirement):
+        return re.match(r"[\w-]+", requirement)[0].lower().replace("_", "-")
+
+    modules = set()
+    for path in (ROOT / "playground").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [node.module] if hasattr(node, "module") else [a.name for a in node.names]
+                modules |= {name.partition(".")[0] for name in names}
+    modules -= {"playground", *sys.stdlib_module_names, *OPTIONAL}
+    distributions = packages_distributions()
+    imported = {plain(distributions[module][0]) for module in modules}
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    assert set(map(plain, declared["dependencies"])) == imported | USED_THROUGH_OTHERS

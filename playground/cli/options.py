@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import runpy
 from importlib import import_module
+from typing import Any
 
 from playground.callbacks.state import Callback
 from playground.ui.choices import default_model
@@ -24,6 +25,12 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         help="an OpenAI-compatible server that runs the model; its key is OPENAI_API_KEY",
     )
     add("--tokenizer", help="with --base-url: a Hub name or folder, if the model's name is neither")
+    add("--cuda-graphs", action="store_true", help="replay steps of a fixed shape from CUDA graphs")
+
+
+def loading_options(options: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `load_model`."""
+    return {name: getattr(options, name) for name in ("base_url", "tokenizer", "cuda_graphs")}
 
 
 def named_function(text: str) -> tuple[str, Callback]:

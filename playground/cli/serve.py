@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import logging
 import os
 import socket
 import sys
 
-from playground.cli.options import add_model_options, named_function
+from playground.cli.options import add_model_options, loading_options, named_function
 from playground.engines import ENGINES
 from playground.ui.shelf import Shelf
 
@@ -82,7 +81,7 @@ def execute(options: argparse.Namespace) -> int:
             file=sys.stderr,
         )
         return 1
-    with listener, contextlib.suppress(KeyboardInterrupt):
+    with listener:
         _serve(listener, options)
     return 0
 
@@ -120,7 +119,10 @@ def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
         links.setLevel(logging.INFO)
         links.addHandler(logging.StreamHandler(sys.stdout))
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1)
-    uvicorn.Server(config).run(sockets=[listener])
+    server = uvicorn.Server(config)
+    # Requests that are cut short by Ctrl-C would each be logged with a traceback.
+    logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
+    server.run(sockets=[listener])
 
 
 def _shelf(options: argparse.Namespace) -> Shelf:
@@ -138,8 +140,7 @@ def _shelf(options: argparse.Namespace) -> Shelf:
         any_model=is_local and not any(signs_of_others),
         functions=dict(options.callback),
         engine=options.engine,
-        base_url=options.base_url,
-        tokenizer=options.tokenizer,
+        **loading_options(options),
     )
     shelf.fetch(options.model)
     return shelf

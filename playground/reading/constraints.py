@@ -71,7 +71,7 @@ def read(
     start: str | None = None,
 ) -> Reading:
     """Never raises for what is in the text: the reading holds the error."""
-    reading = Reading(extension(name), start, notes or [])
+    reading = Reading(extension(name), start, notes=notes or [])
     try:
         check_size(text, "constraint")
         if kind is not None and str(kind).lower() not in KINDS:
@@ -107,7 +107,7 @@ def _read(text: str, named: str | None, reading: Reading) -> None:
         reading.notes.append("The blank lines around it were dropped.")
     elif given != text and kind == "regex":
         reading.notes.append("The last newline was dropped. To match one, write \\n.")
-    margin = 0
+    margin, reading.kind = 0, kind
     if kind in ("json_schema", "lark") and (flush := textwrap.dedent(text)) != text:
         margin = text.find(flush.split("\n", 1)[0])
         if margin:

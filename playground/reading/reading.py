@@ -33,6 +33,7 @@ class Reading:
 
     language: str = ""
     start: str | None = None
+    kind: str | None = None
     notes: list[str] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
     rewritten: bool = False

@@ -13,6 +13,7 @@ from playground.errors import ConstraintError
 from playground.reading.reading import Reading
 from playground.reading.values import read_value
 from playground.trace import ConstraintSource
+from playground.trace_file import FORMAT
 
 ENVELOPES = (
     *("response_format", "json_schema", "schema", "function", "parameters", "input_schema"),
@@ -25,6 +26,9 @@ _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 
 def read_schema(text: str, reading: Reading) -> JsonSchema:
     given, source = read_value(text, "schema", reading.notes, reading.language in ("yaml", "yml"))
+    if isinstance(given, dict) and given.get("format") == FORMAT:
+        hint = "Open it with Export, Open a run, or with pg.load_trace."
+        raise ConstraintError("This is a saved run, and no constraint.", hint=hint)
     schema, path = _unwrapped(given, reading)
     if path:
         reading.notes.append(f"The schema was taken from {'.'.join(path)}.")

@@ -45,12 +45,14 @@ class Shelf:
         engine: str = "auto",
         base_url: str | None = None,
         tokenizer: str | None = None,
+        cuda_graphs: bool = False,
     ) -> None:
         self.engine = engine
         self.functions = dict(functions or {})
         self.offered = tuple(dict.fromkeys(offered))
         self.any_model = any_model
         self._device, self._base_url, self._tokenizer = device, base_url, tokenizer
+        self._cuda_graphs = cuda_graphs
         self._slots: dict[str, _Slot] = {}
         self._lock = threading.Lock()
         self._one_at_a_time = threading.Lock()
@@ -93,6 +95,7 @@ class Shelf:
                     self._device,
                     base_url=self._base_url,
                     tokenizer=self._tokenizer,
+                    cuda_graphs=self._cuda_graphs,
                     progress=report,
                 )
             vocabulary_map(model.vocabulary)

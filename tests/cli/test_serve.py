@@ -4,27 +4,42 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from playground.cli import main, serve
+from tests.servers import client_of
 
 APP = Path(__file__).parents[2] / "app.py"
 
 
-def test_the_app_serves_on_loopback_and_stops_cleanly():
-    command = [sys.executable, APP, "--port", "0", "--device", "cpu"]
+def load_the_page(client):
+    """The model is still loading when this returns."""
+    assert "Decoding Playground" in client.get("/").text
+
+
+def begin_a_stream(client):
+    body = {"prompt": "a", "guided_regex": "x{4000}", "max_tokens": 4000, "stream": True}
+    lines = client.send(client.build_request("POST", "/v1/completions", json=body), stream=True)
+    chunks = lines.iter_lines()
+    assert next(chunks).startswith("data: ")
+    return chunks
+
+
+@pytest.mark.parametrize("use", [load_the_page, begin_a_stream])
+def test_the_app_serves_on_loopback_and_ctrl_c_stops_it_cleanly(small, use):
+    command = [sys.executable, APP, "--port", "0", "--model", small.name]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as app:
         try:
             address = app.stdout.readline().split()[-1]
             assert address.startswith("http://127.0.0.1:")
-            with build_opener(ProxyHandler({})).open(address, timeout=60) as response:
-                assert b"Decoding Playground" in response.read()
-            app.send_signal(signal.SIGINT)
-            assert "Traceback" not in app.communicate(timeout=60)[1]
+            with client_of(address) as client:
+                _held_open = use(client)
+                app.send_signal(signal.SIGINT)
+                said = app.communicate(timeout=60)[1].splitlines()
+            assert [line for line in said if line and "Loading weights" not in line] == []
             assert app.returncode == 0
         finally:
             app.kill()

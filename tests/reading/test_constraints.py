@@ -264,6 +264,7 @@ def test_a_misspelt_keyword_is_ignored_with_a_warning(load):
         ("[" * 5000, "a.json", "nesting"),
         ("```\na\n```\n```\nb\n```", "a.md", "several Markdown fences"),
         ("a|b\n[cd]", "a.txt", "kind is in doubt"),
+        ('{"format": "decoding-playground-run"}', "a.json", "saved run"),
         ("\n\n", "a.regex", "empty"),
         ("a\x00\x00\x01b", "a.regex", "not text"),
     ],

@@ -29,6 +29,7 @@ from playground.ui.messages import (
 )
 from playground.ui.problems import Refused, lost_run, placed
 from playground.ui.questions import Question, Shown
+from playground.ui.reading_queries import READING_QUERIES
 from playground.ui.setups import checked, session_for, setup_of_trace, whole
 from playground.ui.shelf import Shelf, status_of
 from playground.ui.tab_queries import TAB_QUERIES
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
     from playground.ui.runs import Runs
 
 _log = logging.getLogger(__name__)
-_QUICK_QUERIES = EDITOR_QUERIES | LINK_QUERIES | CONVERSATION_QUERIES
+_QUICK_QUERIES = EDITOR_QUERIES | LINK_QUERIES | CONVERSATION_QUERIES | READING_QUERIES
 
 
 class Controller:

@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from playground.constraints.quotes import Citations, Quotes
 from playground.decoding.turns import turn_of
-from playground.documents import Document
-from playground.errors import InputError
-from playground.limits import limits
-from playground.reading.documents import read_documents
-from playground.reading.files import decoded
 from playground.trace import ConstraintSource, text_of
 from playground.ui.conversations import picks, prompt_of
 from playground.ui.questions import Question
-
-
-@dataclass(frozen=True)
-class Shelved:
-    documents: list[Document]
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -40,19 +28,6 @@ class TurnView:
     message: dict[str, object]
 
 
-def _read_documents(question: Question) -> Shelved:
-    """Pasted text or, with a file's `name`, its bytes in base64."""
-    text, name, notes = question.args.text, question.args.name, list[str]()
-    if name:
-        try:
-            data = base64.b64decode(text, validate=True)
-        except ValueError:
-            raise InputError("The file did not arrive whole.") from None
-        limits.check("upload_bytes", len(data), f"The file has {len(data):,} bytes")
-        text = decoded(data, notes)
-    return Shelved(read_documents(text, name, notes), notes)
-
-
 def _offered(question: Question) -> ConstraintSource:
     documents, name = prompt_of(question.typed).get("documents", ()), question.args.name
     if name == "cite":
@@ -67,7 +42,6 @@ def _turn(question: Question) -> TurnView:
 
 
 CONVERSATION_QUERIES: dict[str, Callable[[Question], object]] = {
-    "read_documents": _read_documents,
     "picks": lambda question: picks(question.typed),
     "offered": _offered,
     "turn": _turn,

@@ -20,13 +20,14 @@ from playground.ui.html_file import html_file
 from playground.ui.link_queries import link_to
 from playground.ui.messages import ModelStatus, Problem, Reply, Request, Setup, read_arguments
 from playground.ui.problems import lost_run, placed
+from playground.ui.reading_queries import READING_QUERIES
 from playground.ui.recording import Recording
 from playground.ui.recordings import Recorded, recorded, with_kinds
 from playground.ui.setups import setup_of_trace
 from playground.ui.shelf import Shelf
 
 _NEED_NO_RUN: tuple[str, ...] = ("samples", "plain_grammar", "read_link", "read_file")
-_NEED_NO_RUN += ("read_documents", "picks", "offered")
+_NEED_NO_RUN += ("picks", "offered", *READING_QUERIES)
 _ORIGIN = "No model is running. Examples and saved runs replay, and test texts work."
 
 

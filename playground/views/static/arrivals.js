@@ -4,9 +4,9 @@ import { recall } from "./memory.js";
 import { retakes } from "./recovery.js";
 import { firstDrafts, setupKey, typedSetup } from "./setup.js";
 import { isStale } from "./store.js";
+import { askAboutFile } from "./uploads.js";
 
 const LINKED = "request=";
-const LARGEST_FILE = 64e6;
 
 export function createArrivals(store, host, { enqueue, interrupt, act, askNow }) {
   const drafts = () => store.state.setup?.drafts ?? firstDrafts(store.state.choices);
@@ -95,9 +95,8 @@ export function createArrivals(store, host, { enqueue, interrupt, act, askNow })
 
   async function openFile(file) {
     const refuse = (text) => store.set({ offer: { text: `${file.name}: ${text}`, failed: true } });
-    if (file.size > LARGEST_FILE) return refuse(`It is over ${LARGEST_FILE / 1e6} MB.`);
-    const text = await file.text();
-    const saved = await askNow("read_file", { text });
+    const { text, problem } = await askAboutFile(askNow, "read_text", file);
+    const saved = problem ? { problem } : await askNow("read_file", { text });
     if (saved.problem) return refuse([saved.problem.message, saved.problem.hint].join(" "));
     withModel(saved.setup.model, "file", () => {
       arrive({ setup: typedSetup(saved.setup, drafts()), maxTokens: saved.max_tokens });

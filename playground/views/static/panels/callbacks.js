@@ -1,6 +1,7 @@
 // Callbacks as data: a path, a kind and a text each. None of them is code.
 
 import { counted, el, part, quiet, smallButton } from "../elements.js";
+import { askAboutFile, pickFiles } from "../uploads.js";
 
 const KINDS = {
   constant: { label: "Constant", help: "One JSON value.", sample: '"unknown"' },
@@ -48,7 +49,18 @@ export function callbacks(element, { store, driver }) {
       element.querySelector('[name="add"]').focus();
     });
     const help = quiet();
-    const item = el("li", {}, el("div", {}, path, kind, remove), text, named, help);
+    const upload = smallButton("Open a table…", null);
+    const picker = el("input", { type: "file", hidden: true, ariaLabel: `${name}: file` });
+    pickFiles(upload, picker, async (file) => {
+      const { text: table, problem } = await askAboutFile(driver.askNow, "read_text", file);
+      if (problem) {
+        const message = `${file.name}: ${problem.message}`;
+        return store.set({ problem: { ...problem, message, place: "callbacks" } });
+      }
+      if (text.value) driver.setAside();
+      change(index, { text: table });
+    });
+    const item = el("li", {}, el("div", {}, path, kind, remove), text, named, help, upload, picker);
     item.show = (callback) => {
       const isFunction = callback.kind === "function";
       if (path.value !== callback.path) path.value = callback.path;
@@ -56,6 +68,7 @@ export function callbacks(element, { store, driver }) {
       if (isFunction) named.value = callback.text;
       kind.value = callback.kind;
       named.hidden = !isFunction;
+      upload.hidden = callback.kind !== "lookup";
       text.hidden = isFunction;
       text.placeholder = KINDS[callback.kind]?.sample ?? "";
       text.rows = Math.min(6, (text.value || text.placeholder).split("\n").length);

@@ -4,18 +4,11 @@ import { keepAnswered } from "../answers.js";
 import { messagesOf } from "../conversation.js";
 import { counted, el, part, quiet } from "../elements.js";
 import { typedSetup } from "../setup.js";
+import { askAboutFile, pickFiles } from "../uploads.js";
 
 const MOST_LISTED = 12; // Beside those that are picked.
 const PICKED_AT_FIRST = 3;
 const WAIT_MS = 200;
-
-const base64Of = (file) =>
-  new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split("base64,")[1] ?? "");
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
 
 /** Whether the constraint quotes a text that is not among the documents `given` to the model. */
 function quotesOthers({ kind, drafts }, given) {
@@ -43,11 +36,10 @@ export function documents(element, context) {
     );
   const wording = ({ message, hint }) => [message, hint].filter(Boolean).join(" ");
 
-  /** Resolves to whether the text or the file was read. */
-  async function add(args) {
-    const answer = await driver.askNow("read_documents", args);
+  /** Returns whether the text or the file was read. */
+  function add(answer, name) {
     if (answer.problem) {
-      tell([`✕ ${args.name ? `${args.name}: ` : ""}${wording(answer.problem)}`], true);
+      tell([`✕ ${name ? `${name}: ` : ""}${wording(answer.problem)}`], true);
       return false;
     }
     const all = [...typed(), ...answer.documents];
@@ -60,15 +52,13 @@ export function documents(element, context) {
 
   named("add").onclick = async () => {
     if (!pasted.value.trim()) return pasted.focus();
-    if (await add({ text: pasted.value })) pasted.value = "";
+    if (add(await driver.askNow("read_documents", { text: pasted.value }))) pasted.value = "";
   };
-  named("upload").onclick = () => files.click();
-  files.onchange = async () => {
-    for (const file of [...files.files]) {
-      if (!(await add({ name: file.name, text: await base64Of(file) }))) break;
+  pickFiles(named("upload"), files, async (...picked) => {
+    for (const file of picked) {
+      if (!add(await askAboutFile(driver.askNow, "read_documents", file), file.name)) break;
     }
-    files.value = "";
-  };
+  });
   top.oninput = () => driver.edit({ top_documents: top.value === "" ? null : Number(top.value) });
   named("clear").onclick = () => {
     driver.setAside();

@@ -86,14 +86,14 @@ export function showProblems(root, { store }) {
           box.dataset.problem.split(" ").includes(found?.place),
         );
         box.hidden = !problem;
-        box.replaceChildren(...(problem ? paragraphs(problem) : []));
+        box.replaceChildren(...(problem ? problemLines(problem) : []));
       }
     },
   );
 }
 
-function paragraphs({ message, hint, line, column }) {
+export function problemLines({ message, hint, line, column }, prefix = "") {
   const place = line ? `Line ${line}${column ? `, column ${column}` : ""}: ` : "";
-  const lines = [el("p", {}, el("strong", {}, `✕ ${place}`), message)];
+  const lines = [el("p", {}, el("strong", {}, `✕ ${prefix}${place}`), message)];
   return hint ? [...lines, el("p", { className: "dp-hint" }, hint)] : lines;
 }

@@ -152,8 +152,10 @@ class Controller:
             return
         session = self._require_runs().session
         if len(session.steps) < limit:
+            args = read_arguments(request.args)
+            drafts = args.drafts or (None if request.playing else False)
             with suppress(RunStopped):  # The run's outcome says why.
-                session.step(drafts=None if request.playing else False)
+                session.step(jump_forward=args.jump_forward, drafts=drafts)
         self._cut_off_at(limit)
         self._show(request, reply)
 
@@ -195,7 +197,8 @@ class Controller:
             )
         start = len(session.steps)
         try:
-            session.retake(args.token_ids, {start + index for index in args.forced})
+            forced, jumped = ({start + i for i in some} for some in (args.forced, args.jumped))
+            session.retake(args.token_ids, forced, jumped)
         except (TokenRejected, RunStopped, InputError) as error:
             message = f"The run is restored only up to step {len(session.steps)}. {error.message}"
             reply.problem = Problem("run", message)

@@ -1,0 +1,149 @@
+"""What one step costs: `python -m benchmarks.steps`.
+
+With `--random SIZE` the model has random weights and that many tokens, and nothing is downloaded.
+"""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+
+import playground as pg
+from benchmarks.random_model import HALF_A_BILLION, save_model
+from benchmarks.ratios import in_turn, report, timed
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROMPT = "Here is a list of the world's cities as JSON, each with its country and population:\n"
+WORD = {"type": "string", "maxLength": 20}
+CITY = {
+    "type": "object",
+    "properties": {
+        "city": WORD,
+        "country": WORD,
+        "population": {"type": "integer", "maximum": 10**8},
+    },
+    "required": ["city", "country", "population"],
+    "additionalProperties": False,
+}
+CITIES = {"type": "array", "items": CITY, "minItems": 500}
+WINDOW = 30
+
+
+class Bare:
+    """Plain transformers: one token at a time on its own cache, and nothing else."""
+
+    def __init__(self, network: Any, token_ids: list[int]) -> None:
+        self._network, self._cache = network, None
+        self.seconds(*token_ids)
+
+    @torch.inference_mode()
+    def seconds(self, *token_ids: int) -> float:
+        fresh = torch.tensor([token_ids], device=self._network.device)
+
+        def forward() -> None:
+            output = self._network(
+                input_ids=fresh, cache=self._cache, use_cache=True, logits_to_keep=1
+            )
+            self._cache = output.cache
+
+        return timed(forward)
+
+
+def beside_bare(session: pg.Session, rounds: int) -> list[list[float]]:
+    """Both read as many tokens, a step each in turn."""
+    taken = [step.token_id for step in session.steps]
+    bare = Bare(session.model.network, [*session.prompt.token_ids, *taken[:-1]])
+    return in_turn(
+        rounds, lambda: timed(session.step), lambda: bare.seconds(session.steps[-1].token_id)
+    )
+
+
+def started(model: Any, steps: int = 3, **sampling: Any) -> pg.Session:
+    session = pg.Session(model, pg.JsonSchema(CITIES), prompt=PROMPT, **sampling)
+    session.run(steps)
+    return session
+
+
+def whole_steps(model: Any, rounds: int, label: str = "") -> None:
+    target = "≤ 1.10×" if model.device.type == "cuda" else "≤ 1.05×"
+    ways = {"greedy": {}, "sampled": {"temperature": 0.8}}
+    ways["sampled, top-p"] = {"temperature": 0.8, "top_p": 0.9}
+    for name, sampling in ways.items():
+        session = started(model, **sampling)
+        report(f"step / bare pass, {name}{label}", *beside_bare(session, rounds), target)
+        timings = [step.timing for step in session.steps if not step.timing.warm_up]
+        phases = "forward", "mask", "hidden", "apply", "advance", "sample", "statistics"
+        medians = (f"{p} {median(getattr(t, p) for t in timings) * 1000:.3f}" for p in phases)
+        print(f"    in ms: {', '.join(medians)}")
+
+
+def our_share(session: pg.Session) -> float:
+    """All of a step but its forward pass."""
+    return timed(session.step) - session.steps[-1].timing.forward
+
+
+def long_run(model: Any, length: int) -> None:
+    """Its first `length` steps are a forced text, which one pass reads."""
+    early, late = (started(model, 0, temperature=0.8) for _ in range(2))
+    record = '{"city": "Lima", "country": "Peru", "population": 9752000}, '
+    token_ids = model.vocabulary.encode("[" + record * 400)
+    for session, count in ((early, 100), (late, length)):
+        session._logits.after((), token_ids[:count])
+        for token_id in token_ids[:count]:
+            session.force(token_id)
+        session.step()
+    shares = in_turn(2 * WINDOW, lambda: our_share(late), lambda: our_share(early))
+    report(f"our share at token {length:,} / at token 100", *shares, "≤ 1.2×")
+    report(f"step / bare pass, at token {length:,}", *beside_bare(late, WINDOW))
+    rewinding(late)
+
+
+def rewinding(session: pg.Session) -> None:
+    """From the end backwards. No logits are kept, so that the step after it takes a pass."""
+    pg.set_limits(kept_logits_bytes=0)
+    last = len(session.steps) - 1
+    places = iter(range(last, 0, -(last // WINDOW)))
+    both, alone = [], []
+    for keep in places:
+        both.append(timed(lambda keep=keep: (session.rewind(keep), session.step())))
+        alone.append(timed(session.step))
+    report("rewind and step / step", both, alone, "≤ 1.5×")
+    print(f"    at worst {max(b / a for b, a in zip(both, alone, strict=True)):.2f}×")
+
+
+def saved_size(model: Any, folder: Path) -> None:
+    session = started(model, 100, temperature=0.8)
+    session.save(folder / "run.json")
+    size = (folder / "run.json").stat().st_size / len(session.steps) / 1000
+    print(f"a saved run: {size:.1f} kB a step, {model.vocabulary.size:,} tokens  target ≤ 15 kB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--random", type=int, metavar="SIZE")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--length", type=int, default=2000, help="of the long run; 0 for none")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.random:
+            save_model(folder, options.random, HALF_A_BILLION)
+        name = folder if options.random else MODEL
+        model = pg.load_model(name, options.device)
+        print(f"{model}, {model.vocabulary.size:,} tokens, {torch.get_num_threads()} threads")
+        whole_steps(model, options.rounds)
+        if model.device.type == "cuda":
+            graphed = pg.load_model(name, options.device, cuda_graphs=True)
+            whole_steps(graphed, options.rounds, ", CUDA graphs")
+        if options.length:
+            saved_size(model, Path(folder))
+            long_run(model, options.length)
+
+
+if __name__ == "__main__":
+    main()

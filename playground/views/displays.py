@@ -8,7 +8,7 @@ from typing import Any
 from playground.analysis.branches import Fork
 from playground.analysis.compare import Comparison
 from playground.analysis.distortion import Distortion
-from playground.analysis.export import Run, trace_of
+from playground.analysis.export import trace_of
 from playground.decoding.particles import Particles
 from playground.reasons.check import Verdict
 from playground.reasons.explain import Explanation
@@ -31,7 +31,8 @@ def render(macro: str, *values: Any, **named: Any) -> str:
 
 
 @singledispatch
-def html_of(value: Run) -> str:
+def html_of(value: Any) -> str:
+    """A session or a trace, unless the value's type has a drawing of its own."""
     trace = trace_of(value)
     outcome = outcome_view(trace.outcome) if trace.outcome else None
     tokens = [side_of(step) for step in trace.steps]

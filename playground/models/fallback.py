@@ -18,7 +18,7 @@ NOTES = {
     "tools": "The chat template drops tools, so they stand in the system message",
     "documents": "The chat template drops documents, so they stand in the system message",
     "calls": "The chat template drops or refuses earlier calls, so they stand in the messages",
-    "results": "The chat template drops or refuses tool results, so they stand in user messages",
+    "results": "The chat template has no place for tool results, so they stand in user messages",
     "system": "The chat template drops or refuses the system message, so it opens the user's",
 }
 """Each part that can fall back, in the order in which they are tried."""
@@ -70,8 +70,7 @@ class Conversation:
 
 
 def how_to_call(style: Style) -> str:
-    example = written(style, [("the tool's name", "the arguments as a JSON object")])
-    return f"To call a tool, write:\n{example}"
+    return f"To call a tool, reply with only this:\n{written(style, [('...', '{...}')])}"
 
 
 def _document(document: Document) -> str:
@@ -90,9 +89,9 @@ def _calls_as_text(message: Message, style: Style) -> Message:
 def _result_as_text(message: Message) -> Message:
     if message["role"] != "tool":
         return message
-    name = f" name={_json(message['name'])}" if "name" in message else ""
-    content = f"<tool_response{name}>\n{message['content']}\n</tool_response>"
-    return {"role": "tool", "content": content}
+    content = f"{message.get('name', 'A tool')} returned: {message['content']}"
+    # Without the last sentence, a small model only repeats its call.
+    return {"role": "tool", "content": f"{content}\nUse this result to answer in words."}
 
 
 def _as_user(messages: Sequence[Message], role: str) -> list[Message]:

@@ -46,23 +46,23 @@ def render(tokenizer: Any, conversation: Conversation) -> tuple[str, tuple[str, 
     if not tokenizer.chat_template:
         plain = conversation.falling_back(set(conversation.parts) - {"system"}, HERMES)
         return plain.transcript(), _sentences([_NO_TEMPLATE])
-    style, notes, forced = HERMES, [], set()
-    if {"tools", "calls"} & set(conversation.parts):
-        own = _own_style(tokenizer)
-        style = own or HERMES
-        if own is None and conversation.tools:
-            notes, forced = [_FOREIGN], {"calls"}
+    present = set(conversation.parts)
+    own = _own_style(tokenizer) if {"tools", "calls"} & present else HERMES
+    style, foreign = own or HERMES, own is None and "tools" in present
+    forced = {"calls"} & present if foreign else set()
+    if "results" in present and _copies_roles(tokenizer):
+        forced.add("results")
     if style in (MISTRAL, MISTRAL_ARGS):
         conversation = replace(conversation, messages=list(map(_short_ids, conversation.messages)))
-    parts = _least_fallback(tokenizer, conversation, style, forced)
-    if forced and "tools" not in parts:
+    parts = _least_fallback(tokenizer, conversation, style, forced, foreign)
+    if foreign and "tools" not in parts:
         conversation = conversation.with_system(how_to_call(style))
     conversation = conversation.falling_back(parts, style)
     try:
         text = _apply(tokenizer, conversation)
     except Exception as error:  # A template may raise anything.
         raise InputError(f"messages: the model's chat template refused them: {error}") from error
-    return text, _sentences(notes + [NOTES[part] for part in parts])
+    return text, _sentences([_FOREIGN] * foreign + [NOTES[part] for part in parts])
 
 
 def _apply(tokenizer: Any, conversation: Conversation) -> str:
@@ -77,7 +77,7 @@ def _apply(tokenizer: Any, conversation: Conversation) -> str:
 
 
 def _least_fallback(
-    tokenizer: Any, conversation: Conversation, style: Style, forced: set[str]
+    tokenizer: Any, conversation: Conversation, style: Style, forced: set[str], adds_system: bool
 ) -> tuple[str, ...]:
     """The probe is this very conversation, with a mark in each piece that must come through."""
     present = conversation.parts
@@ -85,12 +85,12 @@ def _least_fallback(
         return ()
     marks = map(_MARK.format, count())
     probe = _marked(conversation, marks)
-    if forced:
+    if adds_system:
         probe = probe.with_system(next(marks))
     wanted = set(_MARKS.findall(repr(probe)))
     best, fewest_lost = tuple(present), len(wanted) + 1
     for parts in (c for size in range(len(present) + 1) for c in combinations(present, size)):
-        if forced & set(present) <= set(parts):
+        if forced <= set(parts):
             text = _attempt(tokenizer, probe.falling_back(parts, style))
             lost = len(wanted) + 1 if text is None else len(wanted - set(_MARKS.findall(text)))
             if lost < fewest_lost:
@@ -136,6 +136,16 @@ def _own_style(tokenizer: Any) -> Style | None:
         return next((s for s, sign in _WRITES.items() if re.search(sign, wrote, re.S)), None)
     announced = texts[-1] if function["name"] in texts[-1] else ""
     return next((s for s, sign in _ANNOUNCES.items() if re.search(sign, announced)), HERMES)
+
+
+def _copies_roles(tokenizer: Any) -> bool:
+    """Whether it writes a result's role as it would any word, so the model never learnt it."""
+    word, texts = _MARK.format(0), []
+    for role in ("tool", word):
+        roles = ("user", "assistant", role)
+        texts.append(_attempt(tokenizer, Conversation([{"role": r, "content": "a"} for r in roles])))
+    known, unknown = texts
+    return unknown is not None and known == unknown.replace(word, "tool")
 
 
 def _attempt(tokenizer: Any, conversation: Conversation) -> str | None:

@@ -20,7 +20,7 @@ class QuoteNarrator:
         spot: Spot = self._tracker.position(prefix)
         if spot.passage is None:
             return Reason("outside quotation marks and brackets, the text is free")
-        return self._in_passage(spot.passage, "the passage is in")
+        return self._in_passage(spot.passage, None)
 
     def refused(self, prefix: bytes, rest: bytes) -> Reason:
         spot: Spot = self._tracker.position(prefix)
@@ -38,17 +38,18 @@ class QuoteNarrator:
             return Reason("a quotation holds at least one character, and only whole ones")
         if not spot.passage:
             return Reason(f"no document holds {shown}")
-        said = spot.passage.decode(errors="ignore")
-        said = said if len(said) <= _SHOWN else "…" + said[-_SHOWN:]
-        return self._in_passage(spot.passage, f"no document has {shown} after {said!r}; that is in")
+        return self._in_passage(spot.passage, shown)
 
-    def _in_passage(self, passage: bytes, opening: str) -> Reason:
+    def _in_passage(self, passage: bytes, refused: str | None) -> Reason:
         pairs = zip(self._quotes.documents, self._spans, strict=True)
         holding = [(d, span) for d, span in pairs if passage in d["text"].encode()]
         rule = listing((shortened(document["title"]) for document, _ in holding), 3)
-        text = f"{opening} {rule}"
-        if passage and len(holding) == 1:
-            onward = holding[0][0]["text"].encode().partition(passage)[2][: 4 * _SHOWN]
+        text = f"the passage is in {rule}"
+        text += f", and {refused} never follows it" if refused else ""
+        first = holding[0][0]["text"].encode()
+        if passage and len(holding) == 1 and first.find(passage) == first.rfind(passage):
+            onward = first.partition(passage)[2][: 4 * _SHOWN]
             more = shortened(onward.decode(errors="ignore"), _SHOWN)
-            text += f", which goes on {more!r}" if more else ", which ends there"
+            text = f"{rule} goes on {more!r}" if more else f"{rule} ends here"
+            text += f", not {refused}" if more and refused else ""
         return Reason(text, rule, tuple(span for _, span in holding[:100]))

@@ -47,7 +47,9 @@ def test_quotes_in_prose_have_the_masks_of_the_regex_that_lists_all_passages():
 @pytest.mark.parametrize(
     ("prose", "text", "position", "words"),
     [
-        (False, "abb", 2, "no document has 'b' after 'ab'; that is in A [1], which goes on 'ab é"),
+        (False, "abb", 2, "the passage is in A [1], and 'b' never follows it"),
+        (False, "abaa", 3, "A [1] goes on 'b é\"b', not 'a'"),
+        (False, "a🦩a", 2, "b ends here"),
         (False, "x", 0, "no document holds 'x'"),
         (True, 'It says "ba', 11, "the quotation is not closed"),
         (True, 'It says ""', 9, "at least one character"),

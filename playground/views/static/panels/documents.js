@@ -74,7 +74,7 @@ export function documents(element, context) {
     button.onclick = async () => {
       const constraint = await driver.askNow("offered", { name: button.value });
       if (constraint.problem) return tell([`✕ ${wording(constraint.problem)}`], true);
-      driver.setAside();
+      if (constraint.kind === "regex") driver.setAside(); // It takes the place of a typed one.
       driver.edit(typedSetup({ constraint }, store.state.setup.drafts));
     };
   }

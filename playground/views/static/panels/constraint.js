@@ -20,7 +20,7 @@ const HELP = {
   regex: "Python’s syntax, matched in full. Spaces and line breaks count.",
   lark: "Lark’s syntax. You can %import from common.",
   choice: "One choice a line. Spaces count; empty lines do not.",
-  tools: "In OpenAI’s format, or bare schemas with a title. They go into the prompt too.",
+  tools: "In OpenAI’s format, or bare schemas. The model reads them too.",
   quotes: "What may be quoted. The model reads what is under Documents.",
   python:
     "A completion engine is a program. It can narrow a grammar by what the text so far means.",

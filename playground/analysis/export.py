@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import pprint
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -17,9 +17,13 @@ from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
 from playground.constraints.convert import from_source
 from playground.constraints.grammar import Grammar
+from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.constraints.tools import ToolCalls
+from playground.engines import ENGINES
 from playground.errors import InputError
+from playground.models.fallback import documents_text
 from playground.trace import REMOTE, Candidate, Step, Trace
 
 if TYPE_CHECKING:
@@ -44,6 +48,7 @@ _COLUMNS = [
     *("warm_up", "jumped", "draft_token_id"),
     *("pruned_mass_upper", "approximate", "requests"),
 ]
+_SERVED = ("vllm", "openai")
 _TEMPLATES = Path(__file__).parent / "snippets"
 
 
@@ -122,9 +127,15 @@ def code_for(trace: Trace, target: str, max_tokens: int = 256) -> Code:
     messages = None if prompt.messages is None else [dict(m) for m in prompt.messages]
     values = {"model": repr(trace.model.name), "dtype": repr(trace.model.dtype)}
     values["max_tokens"] = str(int(max_tokens))
-    values |= _WRITERS[target](constraint, trace, messages)
-    template = Template((_TEMPLATES / f"{target}.txt").read_text(encoding="utf-8"))
-    notes = warnings_for(target, constraint)
+    notes, snippet = warnings_for(target, constraint), target
+    if messages and prompt.documents and target in _SERVED:
+        messages.insert(0, {"role": "system", "content": documents_text(prompt.documents)})
+        notes += ("The documents are sent in a system message, which no template drops.",)
+    if isinstance(constraint, ToolCalls) and target in _SERVED:
+        values, snippet = values | _served_tools(constraint, trace, messages, target), "tools"
+    else:
+        values |= _WRITERS[target](constraint, trace, messages)
+    template = Template((_TEMPLATES / f"{snippet}.txt").read_text(encoding="utf-8"))
     comments = "".join(
         f"# Warning: {json.dumps(note, ensure_ascii=False)[1:-1]}\n" for note in notes
     )
@@ -142,8 +153,12 @@ def _literal(value: object) -> str:
     )
 
 
-def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
+def _constructor(constraint: Constraint | None) -> str:
     match constraint:
+        case None:
+            return "None"
+        case Quotes():
+            call = f"Quotes({_literal(constraint.documents)}, prose={constraint.prose})"
         case JsonSchema():
             options = f"whitespace={constraint.whitespace!r}, any_order={constraint.any_order}"
             call = f"JsonSchema({_literal(constraint.schema)}, {options})"
@@ -153,16 +168,46 @@ def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> di
             call = f"Choice({_literal(list(constraint.choices))})"
         case _:
             call = f"Regex({_literal(constraint.describe().source)})"
-    engine = trace.engine.name if trace.engine.exact else "auto"
-    settings = ", ".join(
-        f"{k}={v!r}" for k, v in (vars(trace.sampling) | {"engine": engine}).items()
-    )
+    return f"pg.{call}"
+
+
+def _tool_choice(calls: ToolCalls) -> object:
+    return {"type": "function", "function": {"name": calls.only}} if calls.only else calls.choice
+
+
+def _playground(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:
+    known = trace.engine.exact and trace.engine.name in ENGINES
+    options = vars(trace.sampling) | {"engine": trace.engine.name if known else "auto"}
+    lists: dict[str, Sequence[object]] = {"tools": (), "documents": trace.prompt.documents}
+    if isinstance(constraint, ToolCalls):
+        lists["tools"] = constraint.definitions
+        options |= {"tool_choice": _tool_choice(constraint)}
+        options |= {"parallel_tool_calls": constraint.parallel}
+    answer = constraint.answer if isinstance(constraint, ToolCalls) else constraint
+    given = [f"constraint = {_constructor(answer)}"]
+    given += [f"{name} = {_literal(list(items))}" for name, items in lists.items() if items]
+    passed = [f"{name}={name}" for name, items in lists.items() if items]
+    settings = ", ".join(passed + [f"{name}={value!r}" for name, value in options.items()])
     name, prompt = ("messages", messages) if messages else ("prompt", trace.prompt.text)
-    values = {"constraint": call, "name": name, "prompt": _literal(prompt), "settings": settings}
+    values = {"given": "\n".join(given), "name": name, "prompt": _literal(prompt)}
+    values["settings"] = settings
     if (model := trace.model).device == REMOTE:  # A run does not hold the server's address.
         server = f'base_url="http://localhost:8000/v1", tokenizer={model.tokenizer!r}'
         values["model"] = f"{model.name!r}, {server}"
     return values
+
+
+def _served_tools(
+    calls: ToolCalls, trace: Trace, messages: _Messages, target: str
+) -> dict[str, str]:
+    values = {"tools": _literal(list(calls.definitions)), "prompt": _literal(messages)}
+    values |= {"tool_choice": repr(_tool_choice(calls)), "parallel": str(calls.parallel)}
+    if target == "openai":
+        return values | {"address": "", "model": '"gpt-5"', "settings": ""}
+    sampling = vars(trace.sampling) | {"extra_body": {"top_k": trace.sampling.top_k}}
+    settings = "".join(f"\n    {k}={v}," for k, v in sampling.items() if k != "top_k")
+    address = 'base_url="http://localhost:8000/v1", api_key="unused"'
+    return values | {"address": address, "settings": settings}
 
 
 def _outlines(constraint: Constraint, trace: Trace, messages: _Messages) -> dict[str, str]:

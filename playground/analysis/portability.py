@@ -13,8 +13,11 @@ from typing import TYPE_CHECKING
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
 from playground.constraints.grammar import Grammar
+from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.constraints.tools import ToolCalls
+from playground.errors import InputError
 from playground.patterns import tree
 from playground.patterns.flatten import flatten
 from playground.patterns.parse import parse
@@ -74,7 +77,15 @@ def with_start(grammar: Grammar) -> str:
 def warnings_for(target: str, constraint: Constraint) -> tuple[str, ...]:
     if target not in _NAMED:
         return ()
-    if isinstance(constraint, JsonSchema):
+    if isinstance(constraint, Quotes) or (
+        isinstance(constraint, ToolCalls) and target == "outlines"
+    ):
+        what = "quotes from documents" if isinstance(constraint, Quotes) else "tool calls"
+        hint = "The code for Decoding Playground has it."
+        raise InputError(f"{_NAMED[target]} has no constraint for {what}.", hint=hint)
+    if isinstance(constraint, ToolCalls):
+        found = _tool_warnings(target, constraint)
+    elif isinstance(constraint, JsonSchema):
         found = _schema_warnings(target, constraint)
     elif isinstance(constraint, Grammar):
         found = _grammar_warnings(constraint)
@@ -82,6 +93,15 @@ def warnings_for(target: str, constraint: Constraint) -> tuple[str, ...]:
         assert isinstance(constraint, Declared)
         found = _regex_warnings(target, constraint)
     return tuple(dict.fromkeys(f"{_NAMED[target]} {clause}." for clause in found))
+
+
+def _tool_warnings(target: str, calls: ToolCalls) -> Iterator[str]:
+    if calls.answer is not None:
+        yield "is sent only the tools, and not the constraint on a reply with no call"
+    for tool in calls.callable_tools.values():
+        if target == "openai" and not tool.definition["function"].get("strict"):
+            yield f'constrains the arguments of {tool.name} only with "strict": true'
+        yield from (f"{clause} of {tool.name}" for clause in _schema_warnings(target, tool.schema))
 
 
 def _common_form(constraint: Regex) -> str | None:

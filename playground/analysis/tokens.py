@@ -124,7 +124,7 @@ class _View:
         self._survivors: tuple[Mask, Mask] | None = None
 
     def standing(self, token_id: int) -> Standing:
-        token, logits = self._session.model.vocabulary.token(token_id), self._logits
+        token, logits = self._session.vocabulary.token(token_id), self._logits
         if odds := self._listed:
             known = float(odds.log_probs[token_id]), odds.rank(token_id), not odds.known[token_id]
             return Standing(token, self.step.index, self._fate(token_id), *known)

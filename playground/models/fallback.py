@@ -46,8 +46,7 @@ class Conversation:
             text = f"You have these tools:\n<tools>\n{listed}\n</tools>\n{how_to_call(style)}"
             result = replace(result.with_system(text), tools=())
         if "documents" in parts:
-            text = "\n".join(["You have these documents:", *map(_document, self.documents)])
-            result = replace(result.with_system(text), documents=())
+            result = replace(result.with_system(documents_text(self.documents)), documents=())
         messages = list(result.messages)
         if "calls" in parts:
             messages = [_calls_as_text(message, style) for message in messages]
@@ -71,6 +70,10 @@ class Conversation:
 
 def how_to_call(style: Style) -> str:
     return f"To call a tool, reply with only this:\n{written(style, [('...', '{...}')])}"
+
+
+def documents_text(documents: Sequence[Document]) -> str:
+    return "\n".join(["You have these documents:", *map(_document, documents)])
 
 
 def _document(document: Document) -> str:

@@ -27,12 +27,11 @@ _WRITES = {
 _ANNOUNCES = {
     HERMES: "<tool_call>",
     MISTRAL: r"\[AVAILABLE_TOOLS\]|\[TOOL_CALLS\]",
-    LLAMA: r"<\|start_header_id\|>|<\|python_tag\|>",
+    LLAMA: r"<\|python_tag\|>",
 }
 _NO_TEMPLATE = "This model has no chat template, so it reads a plain transcript"
 _FOREIGN = (
-    "The chat template has a call syntax that is not supported, so the system message asks for "
-    "Hermes tags"
+    "The chat template shows no supported call syntax, so the system message asks for Hermes tags"
 )
 
 
@@ -114,12 +113,15 @@ def _marked(conversation: Conversation, marks: Iterator[str]) -> Conversation:
     return Conversation(
         list(map(message, conversation.messages)),
         list(map(named, conversation.tools)),
-        [document | {"text": next(marks)} for document in conversation.documents],
+        [
+            document | {"title": next(marks), "text": next(marks)}
+            for document in conversation.documents
+        ],
     )
 
 
 def _own_style(tokenizer: Any) -> Style | None:
-    """None if the template writes calls in a syntax that is not known."""
+    """None if the template takes tools, and shows no call syntax that is known."""
     if not tokenizer.chat_template:
         return HERMES
     parameters = {"type": "object", "properties": {"a": {"type": "string", "description": "a"}}}
@@ -134,8 +136,9 @@ def _own_style(tokenizer: Any) -> Style | None:
     texts = [_attempt(tokenizer, Conversation(messages[:n], tools)) or "" for n in (3, 2, 1)]
     if wrote := next((text for text in texts if _CALLED in text), None):
         return next((s for s, sign in _WRITES.items() if re.search(sign, wrote, re.S)), None)
-    announced = texts[-1] if function["name"] in texts[-1] else ""
-    return next((s for s, sign in _ANNOUNCES.items() if re.search(sign, announced)), HERMES)
+    if function["name"] not in texts[-1]:
+        return HERMES
+    return next((s for s, sign in _ANNOUNCES.items() if re.search(sign, texts[-1])), None)
 
 
 def _copies_roles(tokenizer: Any) -> bool:
@@ -143,7 +146,9 @@ def _copies_roles(tokenizer: Any) -> bool:
     word, texts = _MARK.format(0), []
     for role in ("tool", word):
         roles = ("user", "assistant", role)
-        texts.append(_attempt(tokenizer, Conversation([{"role": r, "content": "a"} for r in roles])))
+        texts.append(
+            _attempt(tokenizer, Conversation([{"role": r, "content": "a"} for r in roles]))
+        )
     known, unknown = texts
     return unknown is not None and known == unknown.replace(word, "tool")
 

@@ -52,7 +52,10 @@ def test_documents_are_uploaded_picked_quoted_and_weighed(visit, tmp_path):
     expect(page.locator(".dp-effect [role=status]")).to_contain_text("without: +")
     SHOT(screen, "quote")
 
-    rows = [{"title": "Parking", "text": "Parking costs 4 euros."}, {"title": "Café", "text": "Tea."}]
+    rows = [
+        {"title": "Parking", "text": "Parking costs 4 euros."},
+        {"title": "Café", "text": "Tea."},
+    ]
     (tmp_path / "more.jsonl").write_text("\n".join(map(json.dumps, rows)))
     page.get_by_label("Files of documents").set_input_files(tmp_path / "more.jsonl")
     expect(page.locator(".dp-documents > summary")).to_contain_text("3 picked of 5")

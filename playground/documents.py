@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral
+from typing import Any
 
 from playground.errors import InputError
 from playground.vocabulary import utf8
@@ -22,9 +24,11 @@ def checked_documents(documents: object) -> list[Document]:
         raise InputError("documents: must be a list.", hint=_EXAMPLE)
     checked = []
     for index, given in enumerate(documents):
-        fields = dict(given) if isinstance(given, Mapping) else {"text": given}
-        title = fields.pop("title", None) or f"Document {index + 1}"
-        document = {"title": title, "text": fields.pop("text", None), **fields}
+        fields: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"text": given}
+        text, title = fields.pop("text", None), fields.pop("title", None)
+        title = f"Document {index + 1}" if title in (None, "") else _as_text(title)
+        others = {str(key): _as_text(value) for key, value in fields.items() if value is not None}
+        document = {"title": title, "text": text, **others}
         for key, value in document.items():
             try:
                 utf8(value)
@@ -33,6 +37,10 @@ def checked_documents(documents: object) -> list[Document]:
                 raise InputError(message, hint=_EXAMPLE) from None
         checked.append(document)
     return checked
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def pick_documents(documents: object, question: str, k: int = 3) -> list[Document]:

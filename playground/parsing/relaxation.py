@@ -69,7 +69,10 @@ class _LateArguments:
     def __init__(self, calls: ToolCalls) -> None:
         from playground.constraints.schema import late  # It imports jsonschema.
 
-        self._calls, self._late = calls, late
+        self._calls, self._may_close = calls, late.MAY_CLOSE
+        self._checks = {
+            name: late.LateCheck(tool.schema.document, False) for name, tool in calls.tools.items()
+        }
         self.syntax = calls.syntax
         self.constructs = tuple(dict.fromkeys(keyword for _, keyword in calls.late_keywords))
 
@@ -80,13 +83,12 @@ class _LateArguments:
             start, end = (
                 len(written[:at].encode(errors="surrogateescape")) for at in (call.start, call.end)
             )
-            document = self._calls.tools[call.name].schema.document
-            if fault := self._late.late_fault(document, text[start:end], checked - start, False):
+            if fault := self._checks[call.name].fault(text[start:end], max(0, checked - start)):
                 return f"in the arguments of {call.name}, {fault}"
         return None
 
     def may_fault(self, token: bytes) -> bool:
-        return bool(self._late.MAY_CLOSE.search(token))
+        return bool(self._may_close.search(token))
 
 
 class _WiderPatterns:

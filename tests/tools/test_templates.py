@@ -95,7 +95,8 @@ def test_a_family_calls_in_its_own_syntax_and_reads_the_results(
     for step in (0, len(session.steps) // 2):
         mass = sum(way.probability for way in pg.automaton(session, step).ways)
         assert mass == pytest.approx(session.steps[step].allowed_mass, rel=1e-4)
-    assert next(run for run in pg.compare(session).runs if run.name == "csd").problem is None
+    engines = pg.compare(session, ["llguidance"]).engines["llguidance"]
+    assert (len(engines.differing), engines.disagreement_count) == (len(session.steps), 0)
 
     session.save(tmp_path / "run.json")
     opened = pg.Session.from_trace(model, pg.load_trace(tmp_path / "run.json"))

@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 
 import playground as pg
 
-SHOT = lambda s, n: s.page.screenshot(path=f"/tmp/tools/{n}.png", full_page=True)
-
 
 def reopened(screen, visit):
     screen.press("Share link")
@@ -23,24 +21,20 @@ def test_a_call_takes_its_result_and_a_link_keeps_the_conversation(visit):
     screen.press("Play")
     expect(screen.status).to_contain_text("valid")
     expect(page.locator(".dp-rendered")).to_contain_text("drops tools")
-    expect(page.locator(".dp-calls code")).to_have_text('get_weather {"city": "Paris"}')
-    SHOT(screen, "call")
+    expect(page.locator(".dp-calls code")).to_have_text('add { "a": 123, "b": 456 }')
 
-    page.get_by_text("Sampling", exact=True).click()
-    page.get_by_label("Token limit").fill("22")
-    page.get_by_label("Result of call 1").fill('{"temperature": 18, "sky": "<b>cloudy"}')
+    page.get_by_label("Result of call 1").fill("579")
     screen.press("Go on with the results")
-    assert "18" in screen.text()
+    assert screen.text() == "123·plus·456·is·579end"
     expect(page.locator(".dp-calls")).to_be_hidden()
     expect(page.locator(".dp-rendered summary")).to_contain_text("cached")
     expect(page.locator("[name=tool_choice]")).to_have_value("auto")
-    SHOT(screen, "result")
 
     shared = reopened(screen, visit)
     expect(shared.tokens).to_have_count(screen.tokens.count())
     assert shared.text() == screen.text()
-    expect(shared.page.locator(".dp-called")).to_contain_text(["get_weather"])
-    expect(shared.page.locator(".dp-messages li").last).to_contain_text("<b>cloudy")
+    expect(shared.page.locator(".dp-called code")).to_contain_text(["add"])
+    expect(shared.page.locator(".dp-messages li").last).to_contain_text("579")
 
 
 def test_documents_are_uploaded_picked_quoted_and_weighed(visit, tmp_path):
@@ -50,7 +44,6 @@ def test_documents_are_uploaded_picked_quoted_and_weighed(visit, tmp_path):
     screen.press("Play")
     assert "9:30" in screen.text()
     expect(page.locator(".dp-effect [role=status]")).to_contain_text("without: +")
-    SHOT(screen, "quote")
 
     rows = [
         {"title": "Parking", "text": "Parking costs 4 euros."},
@@ -59,28 +52,24 @@ def test_documents_are_uploaded_picked_quoted_and_weighed(visit, tmp_path):
     (tmp_path / "more.jsonl").write_text("\n".join(map(json.dumps, rows)))
     page.get_by_label("Files of documents").set_input_files(tmp_path / "more.jsonl")
     expect(page.locator(".dp-documents > summary")).to_contain_text("3 picked of 5")
-    page.get_by_label("Documents to add").fill('[{"title": "No text"}]\n')
+    page.get_by_label("Documents to add").fill("# <b>Tea</b>\nIt is free.")
+    screen.press("Add pasted text")
+    expect(page.locator(".dp-documents li").last).to_contain_text("<b>Tea</b>")
     screen.prompt.fill("What is the price of parking?")
     page.get_by_label("Give the model the top").fill("1")
     expect(page.locator("[data-picked=true] summary")).to_contain_text(["Parking"])
     expect(page.locator("[data-part=stale]")).to_be_visible()
-    SHOT(screen, "stale")
     screen.press("Quote a passage")
     expect(page.locator("[data-part=stale]")).to_be_hidden()
     screen.press("Add system text")
     page.keyboard.type("Be brief.")
     screen.press("Play")
     expect(screen.status).to_contain_text("valid")
-    page.emulate_media(color_scheme="dark")
-    page.wait_for_timeout(1500)
-    SHOT(screen, "picked")
-    page.set_viewport_size({"width": 400, "height": 800})
-    SHOT(screen, "narrow")
 
     trace = pg.load_trace(screen.download("Save run"))
     assert trace.text in rows[0]["text"]
     assert trace.prompt.documents == (rows[0],)
     assert trace.prompt.messages[0] == {"role": "system", "content": "Be brief."}
     shared = reopened(screen, visit)
-    expect(shared.page.locator(".dp-documents > summary")).to_contain_text("1 picked of 5")
+    expect(shared.page.locator(".dp-documents > summary")).to_contain_text("1 picked of 6")
     expect(shared.tokens).to_have_count(len(trace.steps))

@@ -19,6 +19,16 @@ export function transport(element, { store, driver }) {
     button(name).addEventListener("click", () => button(name).ariaDisabled !== "true" && action());
   }
 
+  for (const box of element.querySelectorAll(".dp-shortcuts input")) {
+    box.addEventListener("change", () => {
+      store.set({ shortcuts: { ...store.state.shortcuts, [box.name]: box.checked } });
+    });
+  }
+  store.watch(
+    ({ recorded }) => [Boolean(recorded)],
+    (recorded) => (element.querySelector(".dp-shortcuts").hidden = recorded),
+  );
+
   store.watch(
     (state) => [state.cursor, canStep(state), state.playing, state.pending > 0],
     (cursor, open, playing, busy) => {

@@ -64,7 +64,11 @@ class Controller:
         # A quick query need not wait for a slow one. It does wait for a step, whose measured
         # times would include its work. Whoever takes both locks takes this one first.
         self._quiet = threading.Lock()
-        self._actions: dict[str, Callable[[Request, Reply], None]] = {
+
+    @property
+    def _actions(self) -> dict[str, Callable[[Request, Reply], None]]:
+        """Not stored: as a cycle it would keep a closed tab's logits until the next collection."""
+        return {
             "open": self._open,
             "load": self._load,
             "step": self._step,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,10 @@ class SessionController(Controller):
         setup = setup_of_trace(replace(session.trace, callbacks=callbacks))
         self._lent = {setup.constraint: session.constraint} if session.constraint else {}
         self._runs = Runs(session, setup)
-        self._actions["show"] = self._show_with_setup
+
+    @property
+    def _actions(self) -> dict[str, Callable[[Request, Reply], None]]:
+        return super()._actions | {"show": self._show_with_setup}
 
     def answer(self, text: str) -> str:
         with lending(self._lent):

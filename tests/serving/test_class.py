@@ -1,13 +1,16 @@
 """Many visitors on one server: their tokens, their turns and the room that they take."""
 
 import asyncio
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import playground as pg
 from benchmarks.served import ENDLESS, Tab
+from playground.decoding.logit_store import LogitStore
 from playground.limits import limits
 from playground.serving.refusals import Refusal
 from playground.serving.turns import Turns
@@ -113,3 +116,23 @@ def test_a_tabs_branches_and_tokens_are_limited_by_name(visitor, monkeypatch):
     with pytest.raises(RuntimeError, match="`tokens`"):
         tab.ask("step", max_tokens=limits.tokens + 1)
     assert len(tab.ask("step")["branches"]) == 2
+
+
+def test_a_closed_tab_and_an_answered_request_free_their_logits_at_once(visitor, monkeypatch):
+    """The cycle collector counts objects, not bytes, so it would leave them for a long time."""
+    make, stores = LogitStore.__init__, weakref.WeakSet()
+    monkeypatch.setattr(LogitStore, "__init__", lambda s, *args: stores.add(s) or make(s, *args))
+    gc.disable()
+    try:
+        tab = visitor()
+        tab.ask("step")
+        tab.ask("query", name="findings")
+        tab.ask("branch", args={"text": "c"})
+        with client_of(visitor.address) as http:
+            for fields in ({"n": 2}, {"stream": True}, {"regex": "a", "max_tokens": 9}):
+                http.post("/v1/completions", json={"prompt": "x", "max_tokens": 3} | fields)
+        eventually(lambda: len(stores) == 1)
+        tab.close()
+        eventually(lambda: not stores)
+    finally:
+        gc.enable()

@@ -87,7 +87,7 @@ def _field(value: Any, name: str) -> Any:
 
 def _check_spare(name: str, view: ObjectView | None, alone: bool) -> None:
     """A column that names no field is left out, unless it looks meant to be matched."""
-    prefix, written = "", {}
+    prefix, written = "", dict[str, str]()
     while view is not None:
         fields = (key for key in view if not isinstance(view[key], ObjectView | list))
         written = {name_key(key): prefix + key for key in fields} | written

@@ -33,7 +33,7 @@ def decoded(data: bytes, notes: list[str] | None = None) -> str:
     """Takes UTF-8, UTF-16, UTF-32 and Windows-1252, and gives plain line ends."""
     notes = [] if notes is None else notes
     limits.check("upload_bytes", len(data), "The file is too large")
-    encoding = json.detect_encoding(data)
+    encoding: str = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

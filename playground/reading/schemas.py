@@ -50,7 +50,10 @@ def read_schema(text: str, reading: Reading) -> JsonSchema:
         )
     if 2 * len(strangers) > len(schema if isinstance(schema, dict) else ()):
         _offer_schema_of(schema, reading)
-    for part, wrong, right in misspellings(constraint.document)[:3]:
+    firsts = {
+        wrong: (part, right) for part, wrong, right in misspellings(constraint.document)[::-1]
+    }
+    for wrong, (part, right) in list(firsts.items())[:3]:
         start, end = span_of(source, (*part.path, wrong))
         mended = source[:start] + source[start:end].replace(wrong, right, 1) + source[end:]
         reading.offer("", f"Write {right} for {wrong}", "json_schema", mended)

@@ -68,7 +68,7 @@ def read_table(text: str, wanted: Collection[str], notes: list[str]) -> Table:
     places = [(s, rows, i) for s, rows in readings for i in range(min(len(rows), _TITLE_ROWS))]
     if not places:
         raise InputError("The table is empty.")
-    separator, rows, header = max(places, key=lambda place: _likeness(*place[1:], keys))
+    separator, rows, header = max(places, key=lambda place: _likeness(place[1], place[2], keys))
     if separator != ",":
         notes.append(f"The columns are separated by {_SEPARATORS.get(separator, separator)}.")
     if header:

@@ -69,13 +69,12 @@ def _not_json(text: str, noun: str, notes: list[str], yaml: bool) -> Value:
     except OverLimit:
         raise
     except ConstraintError as error:
-        found = _other_dialect(text, mended, notes)
-        if found is None and yaml:
+        if other := _other_dialect(text, mended, notes):
+            return other
+        if yaml:
             return _yaml(text, notes)  # It raises what YAML has against it.
-        if found is None:
-            error.hint = _hint(error.message)
-            raise
-        return found
+        error.hint = _hint(error.message)
+        raise
     if bare != text or mended != assigned(bare):
         notes.append("Comments and trailing commas were dropped.")
     return found
@@ -136,7 +135,7 @@ def _json5(text: str) -> tuple[Value | None, list[str]]:
 
     notes = ["It was read as JSON5."]
     with suppress(ValueError, RecursionError):
-        value = json5.loads(text, object_pairs_hook=lambda pairs: members(pairs, notes))
+        value = json5.loads(text, object_pairs_hook=lambda pairs: members([*pairs], notes))
         return Value(json.loads(json.dumps(value))), notes  # This joins surrogate pairs.
     return None, []
 

@@ -32,8 +32,8 @@ _MOST_COMPARED = 1000  # Each takes a tenth of a millisecond.
 
 @lru_cache(maxsize=1024)
 def meant(name: str) -> str | None:
-    """The keyword that a name is nearly."""
-    if name in KEYWORDS or len(name) > 30:
+    """The keyword that a name is nearly. An underscore before one switches it off on purpose."""
+    if name in KEYWORDS or len(name) > 30 or name.startswith(("_", "x-")):
         return None
     folded = name.lower().replace("_", "").replace("-", "")
     swapped = (keyword for keyword in _FOLDED if sorted(keyword) == sorted(folded))

@@ -14,6 +14,8 @@ from benchmarks.random_model import save_model
 from benchmarks.ratios import timed
 from benchmarks.served import Tab, running_app
 from benchmarks.steps import MODEL, started
+from playground.examples import FIRST, load_examples
+from playground.ui.choices import setup_of_example
 
 ROUNDS = 7
 ONE_LAYER = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
@@ -42,6 +44,19 @@ def serving(model: str, label: str) -> None:
     )
 
 
+def replaying() -> None:
+    def first_step() -> float:
+        example, began = load_examples()[FIRST], perf_counter()
+        with running_app(None, "--no-model") as (address, _):
+            tab = Tab(address, example.model, example.prompt, seed=0)
+            tab.setup = setup_of_example(example, example.model).model_dump(mode="json")
+            tab.ask("step")
+            return perf_counter() - began
+
+    low, middle, high = sorted(first_step() for _ in range(3))
+    print(f"--no-model: the first step is done after {middle:.1f} s ({low:.1f} to {high:.1f})")
+
+
 def large_vocabulary(folder: str) -> None:
     began = perf_counter()
     model = pg.load_model(folder)
@@ -56,6 +71,7 @@ def large_vocabulary(folder: str) -> None:
 if __name__ == "__main__":
     importing()
     serving(MODEL, "the default model")
+    replaying()
     with tempfile.TemporaryDirectory() as saved:
         save_model(saved, LARGE, ONE_LAYER | {"num_attention_heads": 2})
         large_vocabulary(saved)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: run lessons test lint bench recordings peers
+.PHONY: run lessons test lint bench recordings peers llama
 
 run: $(READY)
 	$(BIN)/python app.py $(ARGS)
@@ -26,11 +26,16 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.page
 	$(BIN)/python -m benchmarks.csd
 	$(BIN)/python -m benchmarks.distortion
+	$(BIN)/python -m benchmarks.remote
 	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.schemas $(SCHEMAS))
 
 # Without their dependencies, since xgrammar asks for triton and needs none of it here.
 peers: $(READY)
 	$(BIN)/pip install --disable-pip-version-check --no-deps -r requirements-peers.txt
+
+# The tests of remote models against a real server are skipped without it.
+llama:
+	test -x .llama/bin/llama-server || micromamba create -y -q -p ./.llama -c conda-forge "llama.cpp=9222=cpu*"
 
 $(READY): requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

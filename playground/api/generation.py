@@ -134,6 +134,8 @@ def _figures(step: Step) -> Json:
         "top_masked": _candidate(step.top_masked[0]) if step.top_masked else None,
         "overhead_seconds": step.timing.overhead,
         "forward_seconds": step.timing.forward,
+        "network_seconds": step.timing.network,
+        "approximate": bool(step.partial and step.partial.approximate),
     }
 
 

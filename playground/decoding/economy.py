@@ -13,6 +13,8 @@ from playground.decoding.place import Plan
 from playground.limits import limits
 from playground.models.remote.reading import RemoteReading
 
+_SHORTEST_DRAFT = 4
+
 
 def remote_plan(
     reading: RemoteReading, course: Course, jump: bool | None, drafts: bool | None, most: int
@@ -23,5 +25,14 @@ def remote_plan(
     wanted = not reading.kept(course.token_ids) if jump is None else jump
     if wanted and not course.detour.struck and (tokens := forced_tokens(course.matcher)[:most]):
         return Plan(tokens, jump=True)
-    ahead = 1 if drafts is False else min(most, limits.remote_draft_tokens)
+    ahead = 1 if drafts is False else min(most, _worth_asking(course))
     return Plan(jump=jump is not False, ahead=ahead)
+
+
+def _worth_asking(course: Course) -> int:
+    """What follows a correction is wasted. So after many, ask for about two stretches' worth."""
+    recent = course.steps[: -limits.remote_draft_tokens - 1 : -1]
+    corrected = [
+        back for back, step in enumerate(recent) if step.draft not in (None, step.token_id)
+    ]
+    return max(_SHORTEST_DRAFT, corrected[2] + 1) if corrected[2:] else limits.remote_draft_tokens

@@ -30,7 +30,7 @@ def server_view(trace: Trace) -> ServerView | None:
         parts.append(f"{_counted(unasked, 'step')} not measured")
     if approximate := sum(its.approximate for its in partial):
         parts.append(f"≈ {_counted(approximate, 'approximate choice')}")
-    return ServerView(f"Server: {' · '.join(parts)}", trace.model.notes)
+    return ServerView(f"Server: {' · '.join(parts)}.", trace.model.notes)
 
 
 def caveat(step: Step) -> str:
@@ -43,7 +43,8 @@ def caveat(step: Step) -> str:
     unseen = -math.expm1(step.least_log_allowed_mass - step.log_allowed_mass)
     if not step.exact or not unseen > 0:
         return f"{text}."
-    return f"{text}, and the others hold {intervals.share(0.0, unseen)} of the allowed mass."
+    most = intervals.share(0.0, unseen).replace("0–", "at most ", 1)
+    return f"{text}, and the others hold {most} of the allowed mass."
 
 
 def request_time(step: Step) -> str:

@@ -28,8 +28,8 @@ def forced(model, constraint, text, prompt="Answer:"):
 def brute_force(session, way_of):
     """Each label's probability at the last step, from the model's logits and the step's mask."""
     step, vocabulary = session.steps[-1], session.model.vocabulary
-    reading = session.model.read(session.prompt)
-    logits = reading.logits([s.token_id for s in session.steps[:-1]])[0]
+    read = [*session.prompt.token_ids, *(s.token_id for s in session.steps[:-1])]
+    logits = session.model.network(torch.tensor([read])).logits[0, -1].detach()
     probabilities = torch.softmax(logits.double(), 0).tolist()
     sums = {}
     for token_id in np.flatnonzero(step.mask):

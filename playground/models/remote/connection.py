@@ -7,11 +7,11 @@ import json
 import logging
 import os
 import re
-import time
 import weakref
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from time import perf_counter, sleep, time
 from typing import Any
 from urllib.parse import quote
 
@@ -83,7 +83,7 @@ class Connection:
 
     def once(self, path: str, body: object, bill: Bill) -> Any:
         """One try: a POST or, with no body, a GET. `path` is relative to the address."""
-        began = time.perf_counter()
+        began = perf_counter()
         bill.usage += Usage(requests=1)
         try:
             response, content = self._exchange(path, body, began)
@@ -96,7 +96,7 @@ class Connection:
         else:
             return self._read(response, content)
         finally:
-            bill.seconds += time.perf_counter() - began
+            bill.seconds += perf_counter() - began
         raise Passing(fault)  # Out here, it keeps no error of httpx, which holds the headers.
 
     def _exchange(self, path: str, body: object, began: float) -> tuple[httpx.Response, bytes]:
@@ -104,7 +104,7 @@ class Connection:
         method = "GET" if body is None else "POST"
         with self._client.stream(method, self.url.join(path), json=body, timeout=seconds) as reply:
             for piece in reply.iter_bytes():  # The time-out of httpx is for each piece alone.
-                if time.perf_counter() - began > seconds:
+                if perf_counter() - began > seconds:
                     raise httpx.ReadTimeout("")
                 pieces.append(piece)
         return reply, b"".join(pieces)
@@ -140,7 +140,7 @@ def pause_after(fault: Passing, tries: int, elapsed: float) -> None:
     """Wait for the next try, or raise if there is to be none."""
     wait = limits.remote_backoff_seconds * 2 ** (tries - 1) if fault.wait is None else fault.wait
     if tries <= limits.remote_retries and elapsed + wait <= limits.remote_patience_seconds:
-        return time.sleep(wait)
+        return sleep(wait)
     tried = f" It was tried {tries} times." if tries > 1 else ""
     asked = f" It asks for a pause of {fault.wait:,.0f} s." if (fault.wait or 0) >= 1 else ""
     raise ModelError(fault.message + tried + asked, hint=fault.hint or "Try again once it is well.")
@@ -201,5 +201,5 @@ def _seconds(retry_after: str) -> float | None:
     with suppress(ValueError):
         return max(0.0, float(retry_after))
     with suppress(ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time())
     return None

@@ -34,6 +34,9 @@ _PROCESSED = (
     "The server's logprobs may come after bias and temperature, so lists are read at temperature 1 "
     "with no bias. Drafts are then drawn at random, and fewer of their tokens are kept."
 )
+_UNBIASED = (
+    "The server takes no bias, so where no allowed token is on its list, one is chosen blindly."
+)
 _UNCHECKED = "The server gave nothing by which to check that its tokenizer is this one."
 
 
@@ -72,6 +75,7 @@ def shake_hands(server: Server, probe: Prompt) -> Terms:
         _TAKES_TEXT: not server.takes_ids,
         _GIVES_TEXT: not written.by_id,
         _PROCESSED: not server.raw,
+        _UNBIASED: not server.most_biased,
         _UNCHECKED: not checks,
         f"The server calls its model {server.connection.quoted(called)}.": called != server.name,
     }

@@ -81,7 +81,7 @@ class RemoteReading(Reading):
         """
         if (ask := self._ask(completion, limits.remote_top_logprobs)) is None:
             return Answer(Listing())
-        if ahead > 1 and not self.kept(completion):
+        if ahead > 1 and not self.kept(completion) and self._can_draft(completion):
             self._draft(completion, replace(ask, tokens=ahead, bias={}), bill)
         if answer := self.kept(completion):
             return answer
@@ -165,6 +165,12 @@ class RemoteReading(Reading):
             return Ask(prompt, width, temperature=1)
         # llama.cpp gives no list where it writes part of a character, so it is told what to write.
         return Ask(prompt, width, bias={server.plain_token: BIAS} if server.most_biased else {})
+
+    def _can_draft(self, completion: Completion) -> bool:
+        """Not from the middle of a character, if the server cannot name what it would write."""
+        server = self._server
+        tail = b"".join(map(server.reader.spelling, completion[-3:]))
+        return not unfinished(tail) or bool(server.writable.all())
 
     def _draft(self, completion: Completion, ask: Ask, bill: Bill) -> None:
         """Where a draft fails, a single token may not: its request has the last word."""

@@ -17,6 +17,7 @@ from playground.ui.tabs import Tabs
 
 # Only a hint that the request should share a forward pass, so it need not be read as JSON yet.
 _STEP = re.compile(r'\{"action": ?"step"')
+_SHORTCUT = re.compile(r'"(jump_forward|drafts)": ?true')  # Such a step plans a pass of its own.
 
 
 def page_router(shelf: Shelf, turns: Turns) -> APIRouter:
@@ -30,7 +31,7 @@ def page_router(shelf: Shelf, turns: Turns) -> APIRouter:
         if "known" in request.query_params and tab not in tabs:
             raise Refusal("The server no longer holds this tab's runs.", None, 410)
         controller = tabs.controller(tab)
-        session = controller.session if _STEP.match(text) else None
+        session = controller.session if _STEP.match(text) and not _SHORTCUT.search(text) else None
         reply = await turns.take(
             tab, partial(controller.answer, text), [session] if session else []
         )

@@ -5,6 +5,7 @@ import { codeField } from "../code_field.js";
 import { el, part, tabs } from "../elements.js";
 import { draftOf } from "../setup.js";
 import { constraintProblem, currentWhy, editorMatches } from "../store.js";
+import { reading } from "./reading.js";
 import { toolOptions } from "./tools.js";
 
 const KINDS = {
@@ -52,6 +53,7 @@ export function constraint(element, context) {
 
   program(part(element, "program"), context, editDraft);
   toolOptions(element, context, editDraft);
+  reading(element, context);
 
   // There is room for the tab of quotes only where it is of use.
   store.watch(

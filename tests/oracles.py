@@ -10,6 +10,7 @@ from pathlib import Path
 import jsonschema
 import lark
 import numpy as np
+import referencing
 
 import playground as pg
 from playground.parsing.recogniser import Recogniser
@@ -40,7 +41,9 @@ def regex_oracle(pattern):
 
 def schema_oracle(schema):
     draft = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-    validator = draft(schema, format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER)
+    formats = jsonschema.Draft202012Validator.FORMAT_CHECKER
+    # With a registry of its own, it fetches no remote $ref.
+    validator = draft(schema, format_checker=formats, registry=referencing.Registry())
 
     def accepts(text):
         try:

@@ -168,7 +168,7 @@ class Comparison(Displayed):
             matcher = build(constraint, self._vocabulary)
         except ConstraintError as error:
             return EngineRun(name, refusal=error.message)
-        compile_seconds = perf_counter() - began
+        compile_seconds = perf_counter() - began - matcher._transit
         if matcher.narrows:
             self._narrows.add(name)
         rows, stopped = [], None

@@ -68,7 +68,7 @@ def compile_anew(constraint: Constraint, vocabulary: Vocabulary, engine: str = "
             matcher = _auto(constraint, vocabulary)
         else:
             matcher = _build(engine, constraint, vocabulary)
-    matcher.compile_seconds = lowered_before + deadline.seconds
+    matcher.compile_seconds = lowered_before + deadline.seconds - matcher._transit
     matcher.notes += constraint.warnings
     return matcher
 

@@ -23,6 +23,7 @@ from playground.patterns.write import write, write_rule
 from playground.vocabulary import Mask, Vocabulary
 
 NAME = "llguidance"
+_BYTES_A_CHARACTER = 50
 _BOOL = np.dtype(np.bool_)
 # Without this it narrows forced text to the tokenizer's usual spelling.
 _OPTIONS = '%llguidance {"no_forcing": true}'
@@ -45,6 +46,7 @@ class LLGuidanceMatcher(Matcher):
             tokenizer_for(vocabulary), grammar, log_level=0, limits=_LIMITS
         )
         self._own_buffer()
+        self._footprint = _BYTES_A_CHARACTER * len(grammar)
         if self._inner.is_error():
             raise refusal(NAME, "this constraint", self._inner.get_error().strip().splitlines()[0])
 

@@ -34,6 +34,7 @@ class Matcher(ABC):
     compile_seconds: float = 0.0
     cached: bool = False
     _footprint: int = 0  # About how many bytes it holds before it is used.
+    _transit: float = 0.0  # Seconds on the way to a worker and back, which are no compile time.
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary

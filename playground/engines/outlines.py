@@ -7,15 +7,17 @@ given a regex and a vocabulary made here.
 from __future__ import annotations
 
 from graphlib import CycleError, TopologicalSorter
-from weakref import WeakKeyDictionary
+from time import perf_counter
 
 import numpy as np
-import outlines_core
 
+from playground.bounds.outlines_index import EXTRA_IDS, index_of
+from playground.bounds.workers import isolated
 from playground.constraints.base import Constraint
 from playground.constraints.grammar import Grammar
 from playground.constraints.schema import JsonSchema
 from playground.constraints.syntax import Syntax, symbols
+from playground.engines.cache import per_vocabulary
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
 from playground.patterns import tree
@@ -25,14 +27,14 @@ from playground.patterns.write import write
 from playground.vocabulary import Mask, Vocabulary
 
 NAME = "outlines"
-# Its compile cannot be interrupted, so its size is judged beforehand.
+# What surely would not compile in time is refused at once.
 MOST_STATES = 6_000
 MOST_ENTRIES = 25_000_000
 MOST_POSITIONS = 20_000
+_BYTES_AN_ENTRY = 16
 _LEFT_OUT = (
     "outlines leaves out the undeclared properties that the schema permits by saying nothing."
 )
-_vocabularies: WeakKeyDictionary[Vocabulary, outlines_core.Vocabulary] = WeakKeyDictionary()
 
 
 class OutlinesMatcher(Matcher):
@@ -40,17 +42,12 @@ class OutlinesMatcher(Matcher):
 
     def __init__(self, vocabulary: Vocabulary, pattern: tree.Node) -> None:
         super().__init__(vocabulary)
-        # Without the $, a shorter alternative hides a longer one. With it, a pattern that matches
-        # the empty text fails. So every text gets a first byte, which is taken at once.
-        regex = f"\\x00(?:{write(pattern, lazy=False)})$"
-        try:
-            self._index = outlines_core.Index(regex, _vocabulary_for(vocabulary))
-        except ValueError as error:
-            raise refusal(NAME, "this constraint", str(error).splitlines()[0]) from None
-        self._state = self._index.get_next_state(self._index.get_initial_state(), vocabulary.size)
+        regex, began = write(pattern, lazy=False), perf_counter()
+        self._index, self._state, seconds = isolated(index_of, regex, vocabulary.tokens)
+        self._transit = perf_counter() - began - seconds
 
     def _text_mask(self) -> Mask:
-        mask = np.zeros(self.vocabulary.size + 257, np.bool_)
+        mask = np.zeros(self.vocabulary.size + EXTRA_IDS, np.bool_)
         mask[np.array(self._index.get_allowed_tokens(self._state) or [], np.intp)] = True
         return mask[: self.vocabulary.size]
 
@@ -73,8 +70,9 @@ def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
         if syntax.is_empty:
             raise refusal(NAME, "this schema", "it needs properties that it does not declare")
     pattern = _one_pattern(syntax)
-    _require_small(pattern, vocabulary)
+    entries = _entries(pattern, vocabulary)
     matcher = OutlinesMatcher(vocabulary, pattern)
+    matcher._footprint = _BYTES_AN_ENTRY * entries
     matcher.narrows, matcher.notes = left_out, (_LEFT_OUT,) if left_out else ()
     return matcher
 
@@ -96,7 +94,8 @@ def _one_pattern(syntax: Syntax) -> tree.Node:
     return done[syntax.start]
 
 
-def _require_small(pattern: tree.Node, vocabulary: Vocabulary) -> None:
+def _entries(pattern: tree.Node, vocabulary: Vocabulary) -> int:
+    """About how many its index will hold. Refuses one that is too large."""
     what = "a counted repeat or a schema this large"
     if (length := tree.unrolled_length(pattern)) > MOST_POSITIONS:
         raise refusal(NAME, what, f"written out, its regex has {length:,} positions")
@@ -104,10 +103,7 @@ def _require_small(pattern: tree.Node, vocabulary: Vocabulary) -> None:
         states = Automaton().whole(pattern).explore(MOST_STATES)
     except (TooManyStates, RecursionError):
         raise refusal(NAME, what, f"its DFA has more than {MOST_STATES:,} states") from None
-    starting = np.bincount(
-        [token[0] for token in vocabulary.tokens if token], minlength=256
-    ).tolist()
-    entries = 0
+    starting, entries = _starting_with(vocabulary), 0
     for state in states:
         blocks, targets = state.moves
         # An estimate from the first letter. Half of all tokens are a space and then such a token.
@@ -115,13 +111,12 @@ def _require_small(pattern: tree.Node, vocabulary: Vocabulary) -> None:
         entries += 2 * sum(starting[byte] for byte in opens)
     if entries > MOST_ENTRIES:
         raise refusal(NAME, what, f"its index would hold about {entries / 1e6:.0f} million entries")
+    return entries
 
 
-def _vocabulary_for(vocabulary: Vocabulary) -> outlines_core.Vocabulary:
-    """With 256 ids added for the single bytes, without which it calls some patterns unreachable."""
-    if vocabulary not in _vocabularies:
-        ids = {token: list(group) for token, group in vocabulary.ids_by_bytes.items()}
-        for byte in range(256):
-            ids.setdefault(bytes([byte]), []).append(vocabulary.size + byte)
-        _vocabularies[vocabulary] = outlines_core.Vocabulary(vocabulary.size + 256, ids)
-    return _vocabularies[vocabulary]
+@per_vocabulary
+def _starting_with(vocabulary: Vocabulary) -> list[int]:
+    """For each byte, how many tokens begin with it."""
+    firsts = np.array([token[0] for token in vocabulary.tokens if token], np.intp)
+    counts: list[int] = np.bincount(firsts, minlength=256).tolist()
+    return counts

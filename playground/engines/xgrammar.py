@@ -17,6 +17,7 @@ from playground.patterns.write import write_rule
 from playground.vocabulary import Mask, Vocabulary, unpack
 
 NAME = "xgrammar"
+_GROWTH = 10  # Its tables, which all forks share, fill as they are used.
 
 
 class XGrammarMatcher(Matcher):
@@ -25,6 +26,7 @@ class XGrammarMatcher(Matcher):
     def __init__(self, vocabulary: Vocabulary, compiled: Any) -> None:
         super().__init__(vocabulary)
         self._inner = xgrammar.GrammarMatcher(compiled)
+        self._footprint = _GROWTH * compiled.memory_size_bytes
 
     def fork(self) -> Self:
         twin = super().fork()
@@ -46,16 +48,23 @@ class XGrammarMatcher(Matcher):
 def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
     grammar = _grammar_text(regular_syntax(NAME, constraint))
     try:
-        return XGrammarMatcher(vocabulary, compiler_for(vocabulary).compile_grammar(grammar))
+        # Its compile cannot be interrupted, so it makes the table of a state when that is reached.
+        compiled = compiler_for(vocabulary, lazily=True).compile_grammar(grammar)
     except RuntimeError as error:
         raise refusal(NAME, "this constraint", str(error).strip().splitlines()[0]) from None
+    return XGrammarMatcher(vocabulary, compiled)
+
+
+def compiler_for(vocabulary: Vocabulary, lazily: bool = False) -> Any:
+    return xgrammar.GrammarCompiler(
+        _tokenizer_for(vocabulary), cache_enabled=False, enable_dynamic_compilation=lazily
+    )
 
 
 @per_vocabulary
-def compiler_for(vocabulary: Vocabulary) -> Any:
+def _tokenizer_for(vocabulary: Vocabulary) -> Any:
     ends = sorted(vocabulary.eos_ids)
-    info = xgrammar.TokenizerInfo(list(vocabulary.tokens), stop_token_ids=ends)
-    return xgrammar.GrammarCompiler(info, cache_enabled=False)
+    return xgrammar.TokenizerInfo(list(vocabulary.tokens), stop_token_ids=ends)
 
 
 def _grammar_text(syntax: Syntax) -> str:

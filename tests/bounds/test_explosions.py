@@ -169,3 +169,13 @@ def test_a_script_with_no_main_guard_runs_once(tmp_path):
     )
     refusal = "Reading the grammar takes too long: the limit `compile_seconds` is 0.3."
     assert (result.stdout.splitlines(), result.stderr) == (["began", refusal], "")
+
+
+def test_outlines_builds_no_search_that_is_exponential():
+    assert allowed(pg.compile(pg.Regex("[^b]{60}"), LETTERS, "outlines")) == {b"a", b"aa", b"c"}
+
+
+def test_outlines_is_stopped_too():
+    pg.set_limits(compile_seconds=0.5)
+    with pytest.raises(pg.ConstraintError, match="`compile_seconds`"):
+        pg.compile(pg.Regex(r"\w{2000}"), LETTERS, "outlines")

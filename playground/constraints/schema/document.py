@@ -70,22 +70,27 @@ class Part:
     @cached_property
     def target(self) -> Part:
         """What this part's `$ref` points to."""
-        reference = self.keywords["$ref"]
+        return self.resolved("$ref")
+
+    def resolved(self, keyword: str) -> Part:
+        reference = self.keywords[keyword]
         try:
             resolved = self.resolver.lookup(reference)
         except (referencing.exceptions.Unresolvable, AttributeError, TypeError, ValueError):
             if not isinstance(reference, str) or reference.startswith("#"):
-                raise self.error("$ref", f"$ref {reference!r} points to nothing.", _LOCAL) from None
+                raise self.error(
+                    keyword, f"{keyword} {reference!r} points to nothing.", _LOCAL
+                ) from None
             raise self.error(
-                "$ref",
-                f"$ref {reference!r} is remote, and nothing is ever fetched.",
+                keyword,
+                f"{keyword} {reference!r} is remote, and nothing is ever fetched.",
                 'Copy that schema under "$defs", and point to it with "#/$defs/name".',
             ) from None
         if not isinstance(resolved.contents, dict | bool):
             raise self.error(
-                "$ref", f"$ref {reference!r} points to something that is no schema.", _LOCAL
+                keyword, f"{keyword} {reference!r} points to something that is no schema.", _LOCAL
             )
-        path = self.document.paths.get(id(resolved.contents), (*self.path, "$ref"))
+        path = self.document.paths.get(id(resolved.contents), (*self.path, keyword))
         target = self.document.part(resolved.contents, self.draft, path, resolved.resolver)
         self.document.admit(target)
         return target
@@ -233,6 +238,8 @@ class Document:
         for part in found:
             if "$ref" in part.keywords:
                 _ = part.target
+            if "$dynamicRef" in part.keywords:
+                part.resolved("$dynamicRef")
         cleared: set[Part] = set()
         for part in found:
             _check_loop(part, [], cleared)

@@ -61,18 +61,24 @@ def work(name: str, job: str, vocabulary: pg.Vocabulary, results: Connection) ->
     results.send((max(b - a for a, b in pairwise(marks)), ending))
 
 
+def own_memory(process: psutil.Process) -> int:
+    """Without the pages of files, which a forked process has not touched yet."""
+    memory = process.memory_info()
+    return int(memory.rss - memory.shared)
+
+
 def measure(name: str, job: str, vocabulary: pg.Vocabulary, patience: float) -> Result:
     results, sender = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(
         target=work, args=(name, job, vocabulary, sender)
     )
-    before, began = psutil.Process().memory_info().rss, perf_counter()
+    before, began = own_memory(psutil.Process()), perf_counter()
     child.start()
     sender.close()
     process, peak = psutil.Process(child.pid), before
     while not results.poll(0.05) and perf_counter() - began < patience:
         with suppress(psutil.Error):
-            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
+            peak = max(peak, sum(map(own_memory, [process, *process.children()])))
     try:
         seconds, ending = results.recv() if results.poll() else (patience, "CRASH: no answer")
     except EOFError:

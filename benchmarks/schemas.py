@@ -19,6 +19,10 @@ from playground.ui.choices import default_model
 REQUEST = "Write a short example of JSON for this schema:\n"
 
 
+def read_cases(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
+
+
 def compile_times(cases: list[dict[str, Any]], vocabulary: pg.Vocabulary) -> list[dict[str, Any]]:
     """Prints the times, from the schema as a dict to the first mask. Returns the inexact cases."""
     pg.compile(
@@ -64,7 +68,7 @@ def main() -> None:
     parser.add_argument("cases", type=Path)
     parser.add_argument("--max-tokens", type=int, default=200)
     options = parser.parse_args()
-    cases = [json.loads(line) for line in options.cases.read_text("utf-8").splitlines()]
+    cases = read_cases(options.cases)
     model = pg.load_model(default_model())
     finish(compile_times(cases, model.vocabulary), model, options.max_tokens)
 

@@ -120,6 +120,16 @@ def test_two_lambdas_survive_an_edit_of_the_prompt(tiny):
     assert (widget.session.text, widget.session.prompt.text) == ('{"a":1,"b":2}', "y")
 
 
+def test_a_conversation_with_tools_and_documents_steps_the_session_itself(small):
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+    tools = [{"type": "function", "function": {"name": "wave"}}]
+    session = pg.Session(small, messages=messages, tools=tools, documents=["One text."])
+    view = View(pg.Playground(session))
+    assert (view.setup["messages"], view.setup["constraint"]["kind"]) == (messages, "tools")
+    view.ask("step")
+    assert (view.widget.session, len(session.steps)) == (session, 1)
+
+
 def test_a_dead_end_is_a_message(tiny):
     assert View(pg.Playground(tiny, pg.Regex(r"(a)(?!\1)\1"), prompt="Say")).play() == "dead end"
 

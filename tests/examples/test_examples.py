@@ -1,33 +1,46 @@
-"""Each example loads, and does what its story says."""
+"""Each example loads, does what its story says, and is recorded as it runs."""
 
-import dataclasses
 import json
 import math
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
+from functools import cache
 
 import pytest
 
 import playground as pg
-from playground.callbacks.declared import declared_callbacks
 from playground.examples import FIRST, load_examples, read_example
 from playground.examples.engines import constraint_for
 from playground.examples.sql import GRAMMARS
+from playground.ui import recordings
+from playground.ui.choices import setup_of_example
+from playground.ui.recording import Recording
 
 EXAMPLES = load_examples()
+# In nats. Another CPU adds in another order, which moves a float32 logit by about 0.0001.
+TOLERANCE = 2e-3
+
+
+@pytest.fixture(scope="module")
+def played(smol, gpt2):
+    """An example's run, made once for its story and its recording. Do not change it."""
+
+    @cache
+    def played(name, prompt=None, **changes):
+        example = EXAMPLES[name]
+        constraint = replace(example.constraint, **changes)
+        example = replace(example, constraint=constraint, prompt=prompt or example.prompt)
+        return recordings.play(example, {smol.name: smol, gpt2.name: gpt2}[example.model])
+
+    return played
 
 
 @pytest.fixture
-def play(smol, gpt2):
-    def play(name, *, prompt=None, valid=True, **changes):
-        example = EXAMPLES[name]
-        model = {smol.name: smol, gpt2.name: gpt2}[example.model]
-        constraint = constraint_for(dataclasses.replace(example.constraint, **changes))
-        text = prompt or example.prompt
-        asked = {"messages": [{"role": "user", "content": text}]} if example.chat else {}
-        session = pg.Session(model, constraint, **(asked or {"prompt": text}))
-        session.run(example.max_tokens)
+def play(played):
+    def play(name, *, valid=True, **changes):
+        session = played(name, **changes)
         assert session.valid == valid
         return session
 
@@ -154,17 +167,81 @@ def test_variables_are_undeclared_under_the_grammar_and_not_under_the_engine(pla
     assert (step.top[0].token_bytes, step.top[0].allowed) == (b"length", False)
 
 
-def test_the_lookup_supplies_both_numbers(smol):
-    example = EXAMPLES["author-books"]
-    session = pg.Session(
-        smol,
-        constraint_for(example.constraint),
-        messages=[{"role": "user", "content": example.prompt}],
-        callbacks=declared_callbacks(example.callbacks),
-    )
-    books = json.loads(session.run())["books"]
+def test_the_lookup_supplies_both_numbers(play):
+    example, session = EXAMPLES["author-books"], play("author-books")
+    books = json.loads(session.text)["books"]
     assert [f"{book['title']},{book['isbn']}" for book in books] == example.callbacks[
         0
     ].text.splitlines()[1:3]
     assert session.trace.callbacks == example.callbacks
     assert not any(session.steps[finding.step].inserted for finding in pg.findings(session))
+
+
+def check_recording(recording, session):
+    """They may part only at a near tie, which another CPU can settle the other way."""
+    trace = recording.trace
+    assert trace.prompt.token_ids == session.prompt.token_ids
+    for old, new in zip(trace.steps, session.steps, strict=False):
+        assert (old.packed_mask, old.exact) == (new.packed_mask, new.exact), f"step {old.index}"
+        listed, log_probs = (old.chosen, *old.top), session.log_probs(old.index)
+        figures = [old.log_allowed_mass, *(token.log_prob for token in listed)]
+        live = [new.log_allowed_mass, *(log_probs[token.token_id] for token in listed)]
+        assert figures == pytest.approx(live, abs=TOLERANCE), f"step {old.index}"
+        if old.token_id != new.token_id:
+            assert old.chosen.log_prob == pytest.approx(new.chosen.log_prob, abs=TOLERANCE)
+            return
+    fresh = Recording.of(session)
+    assert (trace.text, trace.outcome) == (session.text, session.outcome)
+    assert (recording.prompt, recording.kinds) == (fresh.prompt, fresh.kinds)
+    found = [[(f.kind, f.step) for f in run.findings] for run in (recording, fresh)]
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
+def test_a_recording_is_what_the_model_does(example, played):
+    recorded = recordings.recorded(example.name)
+    stale = f"The example has changed. Run: make recordings ARGS={example.name}"
+    assert recorded is not None, stale
+    assert recorded.setup == setup_of_example(example, example.model), stale
+    assert tuple(recorded.recording.measured) == example.measured, stale
+    check_recording(recorded.recording, played(example.name))
+
+
+def test_the_recorded_tabs_say_what_the_model_does(played):
+    def pairs(example, name):
+        held = recordings.recorded(example).recording.measured[name]
+        return held, recordings.measure(played(example), name)
+
+    old, new = (answer["table"]["rows"] for answer in pairs("greedy-trap", "distortion"))
+    assert [row["pieces"] for row in old] == [row["pieces"] for row in new]
+    shares = [[bar["share"] for row in rows for bar in row["bars"]] for rows in (old, new)]
+    assert shares[0] == pytest.approx(shares[1], abs=TOLERANCE)
+    old, new = pairs("greedy-trap", "particles")
+    assert old["token_ids"] == new["token_ids"]
+    old, new = ([token["bits"] for token in found["tokens"]] for found in pairs("quote", "effect"))
+    assert old == pytest.approx(new, abs=0.02)
+
+
+def test_a_figure_that_is_a_hundredth_off_fails_the_check_recording(played):
+    recording = recordings.recorded("greedy-trap").recording
+    first, *rest = recording.trace.steps
+    steps = (replace(first, log_allowed_mass=first.log_allowed_mass - 0.01), *rest)
+    with pytest.raises(AssertionError, match="step 0"):
+        check_recording(
+            replace(recording, trace=replace(recording.trace, steps=steps)), played("greedy-trap")
+        )
+
+
+def test_no_recording_outlives_its_example():
+    names = {path.name.removesuffix(".json.gz") for path in recordings.FOLDER.iterdir()}
+    assert {name for name in names if not name.startswith("vocabulary-")} == set(EXAMPLES)
+
+
+def test_the_command_records_what_is_named(smol, played, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("playground.models.loading.load_model", lambda name, device: smol)
+    monkeypatch.setattr(recordings, "FOLDER", tmp_path)
+    recordings.main(["first-mask"])
+    check_recording(recordings.recorded.__wrapped__("first-mask").recording, played("first-mask"))
+    with pytest.raises(SystemExit):
+        recordings.main(["absent"])
+    assert "There is no example 'absent'" in capsys.readouterr().err

@@ -12,7 +12,7 @@ SNIPPETS = {
     f"{path.name}:{number}": code
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", path.read_text("utf-8"), re.S))
-    if code.startswith("import ")
+    if code.startswith("import ") and "base_url=" not in code  # tests/remote runs that one.
 }
 
 

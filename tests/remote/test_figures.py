@@ -160,7 +160,7 @@ def test_the_http_api_gives_the_intervals(connect, tiny):
         ours, theirs = (
             client.post("/generate", json=body | {"model": m.name})
             .raise_for_status()
-            .json()["runs"][0]
+            .json()["playground"]["runs"][0]
             for m in (model, tiny)
         )
     for step, truth in zip(ours["steps"], theirs["steps"], strict=True):

@@ -70,6 +70,13 @@ def test_the_server_s_own_time_is_apart_from_the_network_s(remote):
     assert timing.forward > 0 < timing.network
 
 
+def test_the_manual_s_snippet(address, capsys):
+    manual = (llama.ROOT / "docs" / "remote.md").read_text("utf-8")
+    (code,) = re.findall(r"```python\n(.*?)```", manual, re.S)
+    exec(re.sub(r'base_url="[^"]*"', "base_url=address", code), {"address": address})
+    assert capsys.readouterr().out.startswith(" New Zealand\n(0.5")
+
+
 def test_another_model_s_tokenizer_is_refused(address, gpt2):
     with pytest.raises(pg.ModelError, match="is not the server's"):
         pg.load_model(llama.SMOL, base_url=address, tokenizer=gpt2.name)

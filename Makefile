@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: run lessons test lint bench recordings peers llama
+.PHONY: run lessons test lint fuzz bench recordings peers llama
 
 run: $(READY)
 	$(BIN)/python app.py $(ARGS)
@@ -22,12 +22,19 @@ lint: $(READY)
 recordings: $(READY)
 	$(BIN)/python -m playground.ui.recordings $(ARGS)
 
+fuzz: $(READY)
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
 bench: $(READY)
 	$(BIN)/python -m benchmarks.page
 	$(BIN)/python -m benchmarks.csd
 	$(BIN)/python -m benchmarks.distortion
 	$(BIN)/python -m benchmarks.remote
+	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.explosions --jobs auto check
 	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.schemas $(SCHEMAS))
+	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.masks $(SCHEMAS))
+	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.engines $(SCHEMAS))
 
 # Without their dependencies, since xgrammar asks for triton and needs none of it here.
 peers: $(READY)

@@ -28,8 +28,9 @@ def read_regex(text: str, reading: Reading) -> Regex:
     constraint = Regex(text)
     if inner is not None:
         doubt = f"What looks like a {wrapping} wrapping is a valid regex too, and has to match."
-        reading.offer(doubt, "Unwrap it", "regex", inner)
-        if wrapping == "Python":
+        ambiguous = wrapping == "Python"
+        reading.offer("It may be a wrapping." if ambiguous else doubt, "Unwrap it", "regex", inner)
+        if ambiguous:
             raise ConstraintError(
                 'The regex is ambiguous: it is written as a string of Python, r"…".',
                 hint="To match its r and its quotes, put the whole in (?:…).",

@@ -31,7 +31,7 @@ def read_schema(text: str, reading: Reading) -> JsonSchema:
         raise ConstraintError("This is a saved run, and no constraint.", hint=hint)
     schema, path = _unwrapped(given, reading)
     if path:
-        reading.notes.append(f"The schema was taken from {'.'.join(path)}.")
+        reading.notes.append(f"The schema is its field {'.'.join(path)}.")
     if source is None or schema is not given:
         source, reading.rewritten = _written(schema), True
     reading.source = ConstraintSource("json_schema", source)

@@ -99,10 +99,10 @@ SCHEMA_FORMS = [
         (write(envelope), path)
         for write in (json.dumps, repr, lambda value: yaml.safe_dump(value, sort_keys=False))
         for envelope, path in [
-            (FORMAT, "from json_schema.schema"),
-            (FORMAT["json_schema"], "from schema"),
+            (FORMAT, "field json_schema.schema"),
+            (FORMAT["json_schema"], "field schema"),
             ({"model": "m", "messages": [], "response_format": FORMAT}, "response_format"),
-            (TOOL, "from parameters"),
+            (TOOL, "field parameters"),
             ([{"type": "function", "function": TOOL}], "function.parameters"),
             ({"name": "f", "input_schema": SCHEMA}, "input_schema"),
             ({"extra_body": {"guided_json": JSON}}, "guided_json"),

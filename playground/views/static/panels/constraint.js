@@ -19,7 +19,8 @@ const KINDS = {
 };
 const HELP = {
   regex: "Python’s syntax, matched in full. Spaces and line breaks count.",
-  lark: "Lark’s syntax. You can %import from common.",
+  json_schema: "You can paste it as YAML or Python too.",
+  lark: "Lark, or pasted GBNF. You can %import from common.",
   choice: "One choice a line. Spaces count; empty lines do not.",
   tools: "In OpenAI’s format, or bare schemas. The model reads them too.",
   quotes: "What may be quoted. The model reads what is under Documents.",

@@ -112,7 +112,7 @@ export function reading(card, context) {
     const undo = put(answer.source);
     restoreDraft(before);
     undo.addEventListener("click", () => driver.edit({ drafts: setup.drafts }));
-    show(told("It was", answer, undo), doubts(answer));
+    show(told("The pasted text was", answer, undo), doubts(answer));
   }
 
   pickFiles(card.querySelector('[name="open"]'), card.querySelector('[type="file"]'), open);

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+BENCHMARKS ?= steps runs start page csd distortion remote classroom
 
 .PHONY: run lessons test lint fuzz bench recordings peers llama
 
@@ -26,15 +27,17 @@ fuzz: $(READY)
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks.page
-	$(BIN)/python -m benchmarks.csd
-	$(BIN)/python -m benchmarks.distortion
-	$(BIN)/python -m benchmarks.remote
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
 	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.explosions --jobs auto check
 	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.schemas $(SCHEMAS))
 	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.masks $(SCHEMAS))
 	$(if $(SCHEMAS),$(BIN)/python -m benchmarks.engines $(SCHEMAS))
+
+# It needs no network and no Gradio.
+gpu: $(READY)
+	$(BIN)/python -m pytest tests/decoding/test_cuda.py
+	$(BIN)/python -m benchmarks.steps --random 150000 --length 0 $(ARGS)
 
 # Without their dependencies, since xgrammar asks for triton and needs none of it here.
 peers: $(READY)

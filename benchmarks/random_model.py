@@ -34,7 +34,7 @@ def save_model(folder: str, vocabulary_size: int, shape: dict[str, int]) -> None
 
 
 def _tokenizer(size: int) -> transformers.GPT2Tokenizer:
-    """Byte-level BPE. Each merge adds a character to a token, so the trie is as deep as a real one."""
+    """Byte-level BPE. Each merge adds a character to an earlier token."""
     pieces = ["<end>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())]
     ids, merges = {piece: i for i, piece in enumerate(pieces)}, []
     stems, rng = [*string.ascii_letters, *'ĠĠĠĠ"{}[],:.0123456789'], random.Random(0)

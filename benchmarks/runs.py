@@ -137,18 +137,15 @@ def drafts(model: Any) -> None:
 
 def prefix(model: Any) -> None:
     rules = model.tokenizer.decode(model.vocabulary.encode(f"{PASSAGE}\n" * 40)[:990])
-    cold, warm = [], []
+    cold, warm, answers = [], [], pg.Choice(["Yes", "No"])
     for _ in range(ROUNDS):
         system = {"role": "system", "content": f"Notice {next(_fresh)}. {rules}"}
         for seconds, question in ((cold, "Do bicycles travel free?"), (warm, "Is there a kiosk?")):
-            made = []
-
-            def first_token(messages: Any = (system, *chat(question)), made: Any = made) -> None:
-                made.append(pg.Session(model, pg.Choice(["Yes", "No"]), messages=list(messages)))
-                made[0].step()
-
-            seconds.append(timed(first_token))
-    report(f"first token, uncached / {made[0].cached.tokens:,} tokens cached", cold, warm, "≥ 5×")
+            began = perf_counter()
+            session = pg.Session(model, answers, messages=[system, *chat(question)])
+            session.step()
+            seconds.append(perf_counter() - began)
+    report(f"first token, uncached / {session.cached.tokens:,} tokens cached", cold, warm, "≥ 5×")
 
 
 def batch(model: Any) -> None:

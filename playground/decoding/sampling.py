@@ -34,8 +34,17 @@ def truncated(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
         best = scores.topk(sampling.top_k)
         scores = torch.full_like(scores, -math.inf).scatter(0, best.indices, best.values)
     if sampling.top_p < 1:
-        ranked, order = scores.sort(descending=True, stable=True)
-        weights = ranked.softmax(0)
-        surplus = weights.cumsum(0) - weights >= sampling.top_p
-        scores = scores.scatter(0, order, ranked.masked_fill(surplus, -math.inf))
+        scores = scores.masked_fill(_outside_top_p(scores, sampling.top_p), -math.inf)
     return scores
+
+
+def _outside_top_p(scores: torch.Tensor, top_p: float) -> torch.Tensor:
+    """Of tokens that tie at the edge, those with the lowest ids are inside."""
+    if scores.is_cpu:  # There torch sorts ten times as slowly.
+        ranked = torch.from_numpy(-np.sort(-scores.numpy()))
+    else:
+        ranked = scores.sort(descending=True).values
+    last = torch.searchsorted(ranked.softmax(0).cumsum(0), top_p).clamp(max=len(scores) - 1)
+    edge = ranked.gather(0, last.view(1))
+    outside, tied = scores < edge, scores == edge
+    return outside | tied & (tied.cumsum(0) + (scores > edge).count_nonzero() > last + 1)

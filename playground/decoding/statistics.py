@@ -58,7 +58,9 @@ def reduce(masked: Masked, chosen: torch.Tensor, drawn_from: torch.Tensor) -> to
 def figures(reduced: list[float], vocabulary: Vocabulary) -> Figures | None:
     """None if there was no token to draw."""
     chosen, drawn_logit, chosen_logit, *shares = reduced[:5]
-    logits, token_ids = np.reshape(reduced[5:], (2, 2, -1)).tolist()
+    count = (len(reduced) - 5) // 4
+    rows = [reduced[start : start + count] for start in range(5, len(reduced), count)]
+    logits, token_ids = rows[:2], rows[2:]
     if not all(side[0] < math.inf for side in logits) or max(logits)[0] == -math.inf:
         raise ModelError(
             "The model's logits are not numbers.", hint='Load it with dtype="float32".'
@@ -69,7 +71,7 @@ def figures(reduced: list[float], vocabulary: Vocabulary) -> Figures | None:
         side[0] - math.log(share) if side[0] > -math.inf else -math.inf
         for side, share in zip(logits, shares, strict=True)
     )
-    total = float(np.logaddexp(kept, pruned))
+    total = _log_sum(kept, pruned)
 
     def candidate(token_id: int, logit: float, allowed: bool) -> Candidate:
         text, name = vocabulary.tokens[token_id], vocabulary.special_name(token_id)
@@ -83,9 +85,13 @@ def figures(reduced: list[float], vocabulary: Vocabulary) -> Figures | None:
             candidate(int(i), logit, side == 0) for logit, i in ranked if logit > -math.inf
         )
 
-    log_allowed_mass = 0.0 - float(np.logaddexp(0.0, pruned - kept))
+    log_allowed_mass = 0.0 - _log_sum(0.0, pruned - kept)
     taken = candidate(int(chosen), chosen_logit, True)
     return Figures(log_allowed_mass, taken, ranking(0), ranking(1))
+
+
+def _log_sum(first: float, second: float) -> float:
+    return max(first, second) + math.log1p(math.exp(-abs(first - second)))
 
 
 def _side(raw: torch.Tensor, codes: torch.Tensor, allowed: bool) -> torch.Tensor:

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import playground as pg
-from playground.decoding import stepping
+from playground.decoding import whole_scores
 from playground.decoding.batch import copies, prefetch
 from playground.decoding.statistics import Masked
 from playground.engines.llguidance import LLGuidanceMatcher
@@ -53,8 +53,8 @@ def machine(tiny, monkeypatch):
     charge(LLGuidanceMatcher, "mask", MASK)
     charge(LLGuidanceMatcher, "try_advance", ADVANCE)
     charge(Masked, "of", APPLY, on_device=True)
-    charge(stepping, "draw", SAMPLE, on_device=True)
-    charge(stepping, "reduce", STATISTICS, on_device=True, then=fake.wait)
+    charge(whole_scores, "draw", SAMPLE, on_device=True)
+    charge(whole_scores, "reduce", STATISTICS, on_device=True, then=fake.wait)
     with tiny.network.register_forward_pre_hook(lambda *_: fake.work(fake.pass_seconds, True)):
         yield fake
 
@@ -108,7 +108,7 @@ def test_warm_up_is_marked_and_left_out_of_the_summary(tiny, machine):
 
 
 def test_a_step_reads_the_device_once(tiny, monkeypatch):
-    session = pg.Session(tiny, pg.Regex("[0-9]{5}"), prompt="go", temperature=1.0, top_p=0.9)
+    session = pg.Session(tiny, pg.Regex("[0-9]{5}"), prompt="go", temperature=1.0, top_k=5)
     session.step()
     reads = []
     for name in ("tolist", "item", "numpy", "cpu", "__int__", "__float__", "__bool__", "__index__"):

@@ -11,7 +11,7 @@ import torch
 import playground as pg
 from playground.limits import limits
 from playground.models.base import Wanted
-from playground.models.passes import pooled
+from playground.models.passes import lane, pooled
 
 SLOT_BYTES = 2 * 2 * 32 * 4
 SLIDING = {"sliding_window": 4, "head_dim": 16}
@@ -144,3 +144,29 @@ def test_a_pass_that_breaks_off_half_way_leaves_no_wrong_keys(tiny, fault):
     ):
         tiny.compute(wanted)
     assert_right(tiny, wanted, tiny.compute(wanted))
+
+
+@pytest.mark.parametrize("kind", ["llama", "mistral"])
+def test_a_lone_run_that_steps_rewinds_and_is_interrupted_keeps_its_keys(
+    tiny_folder, monkeypatch, kind
+):
+    def fail(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(lane, "_SPARE", 3)
+    model = pg.load_model(tiny_folder(kind, **SLIDING if kind == "mistral" else {}), device="cpu")
+    rng, in_lane = random.Random(0), 0
+    reading, past = model.read(model.render("hello", None)), [()]
+    for _ in range(150):
+        rows = rng.choice([1, 1, 1, 3])
+        start = rng.choice([past[-1]] * 6 + [past[-1][:-2], rng.choice(past)])[:40]
+        wanted = [Wanted(reading, start + tuple(rng.choices([5, 6, 7], k=rows)), rows)]
+        if rng.random() < 0.1:
+            layer = model.network.model.layers[1]
+            with layer.register_forward_pre_hook(fail), pytest.raises(KeyboardInterrupt):
+                model.compute(wanted)
+            continue
+        assert_right(model, wanted, model.compute(wanted))
+        past.append(wanted[0].completion)
+        in_lane += bool(model._passes._forward._lane._room)
+    assert in_lane > 75

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from playground.models.passes.lane import Lane
 from playground.models.passes.network import Network, upload
 from playground.models.passes.pool import PADDING, Pool, PoolView, Slots
 
@@ -29,11 +30,26 @@ class Forward:
 
     def __init__(self, network: Network, pool: Pool, static: bool) -> None:
         self._network, self._pool, self._static = network, pool, static
+        self._lane = Lane(pool)
         self._replays: dict[int, _Replay] = {}
         self._recorded_for = pool.moves
 
     def __call__(self, pieces: Sequence[Piece], rows: int) -> tuple[torch.Tensor, bool]:
         """The logits, and whether a graph was recorded first. All have as many fresh tokens."""
+        slots, token_ids = pieces[0]
+        may_use_lane = len(pieces) == 1 and len(token_ids) == rows and not self._static
+        if may_use_lane and (cache := self._lane.enter(slots, rows)) is not None:
+            inputs = torch.tensor([[token_ids], [range(cache.past, len(slots))]])
+            ids, positions = upload(inputs, self._network.device)
+            result = self._network(rows, cache, input_ids=ids, position_ids=positions)[0], False
+        else:
+            self._lane.leave()
+            result = self._on_pool(pieces, rows)
+        if len(pieces) == 1:
+            self._lane.passed(slots)
+        return result
+
+    def _on_pool(self, pieces: Sequence[Piece], rows: int) -> tuple[torch.Tensor, bool]:
         fresh, lengths = len(pieces[0].fresh), [len(piece.slots) for piece in pieces]
         static = self._static and len(pieces) == fresh == 1
         width = max(lengths)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "state")
+_FEW_TOKENS = range(2, 49)
 
 
 class Network:
@@ -16,6 +20,13 @@ class Network:
         self.device: torch.device = module.device
         self.parameters = set(inspect.signature(module.forward).parameters)
         self._cache_name = next((n for n in _CACHE_ARGUMENTS if n in self.parameters), None)
+        on_mkl = self.device.type == "cpu" and torch.backends.mkl.is_available()
+        self._linears = [
+            layer
+            for layer in (module.modules() if on_mkl else ())
+            if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32
+            if "forward" not in vars(layer)  # A device map has put its own there.
+        ]
 
     def __call__(self, rows: int, cache: Any, **inputs: Any) -> tuple[torch.Tensor, Any]:
         """The logits after each sequence's last `rows` tokens, and the cache."""
@@ -23,8 +34,27 @@ class Network:
             inputs["logits_to_keep"] = rows
         if self._cache_name:
             inputs |= {self._cache_name: cache, "use_cache": True}
-        output = self.module(**inputs)
+        with _weights_first(self._linears if inputs["input_ids"].numel() in _FEW_TOKENS else []):
+            output = self.module(**inputs)
         return output.logits[:, -rows:], getattr(output, self._cache_name or "", None)
+
+
+@contextmanager
+def _weights_first(layers: list[torch.nn.Linear]) -> Iterator[None]:
+    """For a few tokens MKL takes up to twice as long over x·Wᵀ as over the same product W·xᵀ."""
+    try:
+        for layer in layers:
+            vars(layer)["forward"] = partial(_turned, layer)
+        yield
+    finally:
+        for layer in layers:
+            vars(layer).pop("forward", None)
+
+
+def _turned(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
+    outputs = (layer.weight @ inputs.reshape(-1, inputs.shape[-1]).T).T.contiguous()
+    outputs = outputs.view(*inputs.shape[:-1], len(layer.weight))
+    return outputs if layer.bias is None else outputs + layer.bias
 
 
 def upload(host: torch.Tensor, device: torch.device) -> torch.Tensor:

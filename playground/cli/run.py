@@ -101,6 +101,7 @@ def execute(options: argparse.Namespace) -> int:
     with suppress(KeyboardInterrupt), interruptible():
         session.run(options.max_tokens, jump_forward=options.jump_forward, drafts=options.drafts)
     trace = session.trace
+    notes += trace.model.notes
     notes = list(dict.fromkeys([*notes, *(n for n in trace.engine.notes if n[:5] != "auto ")]))
     if options.json:
         write_json(run_record(session, notes))

@@ -9,6 +9,7 @@ from playground.analysis.export import steps_frame
 from playground.trace import Candidate, Step, Trace
 from playground.views import intervals, numbers
 from playground.views.run import engine_view, totals
+from playground.views.server import server_view
 from playground.views.tokens import token_view
 
 if TYPE_CHECKING:
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 def summary(trace: Trace) -> str:
     message = trace.outcome.message if trace.outcome else "The run was interrupted."
     figures = [f"{len(trace.steps):,} steps", totals(trace) if trace.constraint else ""]
-    return "\n".join([message, " · ".join(filter(None, figures)), engine_view(trace).summary])
+    lines = [message, " · ".join(filter(None, figures)), engine_view(trace).summary]
+    return "\n".join([*lines, server.summary] if (server := server_view(trace)) else lines)
 
 
 def step_table(trace: Trace) -> str:
@@ -35,7 +37,7 @@ def _cells(step: Step) -> tuple[str, str, str, str, str, str]:
     )
     return (
         str(step.index),
-        _label(step.chosen),
+        "≈ " * bool(step.partial and step.partial.approximate) + _label(step.chosen),
         f"{'' if step.exact else '≤ '}{step.allowed_count:,}",
         "only the end" if step.only_end else intervals.pruned(step),
         numbers.duration(step.timing.overhead),
@@ -61,7 +63,8 @@ def run_record(session: Session, notes: list[str]) -> dict[str, object]:
         "tool_calls": calls,
         "model": trace.model.name,
         "engine": trace.engine.name,
-        "exact": trace.engine.exact,
+        "exact": trace.engine.exact and all(len(set(s.pruned_interval)) == 1 for s in trace.steps),
+        **({} if session.model.whole_logits else {"usage": vars(trace.usage)}),
         "log_allowed_mass": _finite(trace.log_allowed_mass),
         "notes": notes,
         "steps": [{k: _finite(v) for k, v in step.items()} for step in steps],

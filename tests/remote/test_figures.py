@@ -13,6 +13,7 @@ import pytest
 import playground as pg
 from playground.analysis.automaton import automaton
 from playground.analysis.compare import PLAIN_GRAMMAR
+from playground.cli import main
 from playground.examples.variables import DeclaredVariables
 from playground.ui.session_controller import SessionController
 from playground.views import intervals
@@ -167,6 +168,21 @@ def test_the_http_api_gives_the_intervals(connect, tiny):
         low, high = step["pruned_interval"]
         assert low - 1e-5 <= truth["pruned_mass"] <= high + 1e-5
     assert ours["steps"][0]["network_seconds"] > 0 == theirs["steps"][0]["network_seconds"]
+
+
+def test_the_command_line_says_that_its_figures_are_bounds(connect, weights, capsys, tmp_path):
+    (tmp_path / "word.regex").write_text("x[a-z]{3}")
+    server, _ = connect()
+    words = ["run", str(tmp_path / "word.regex"), "--prompt", "ab", "--model", "served"]
+    words += ["--base-url", server.url, "--tokenizer", weights.folder]
+    for extra in ("--json", "--steps"):
+        with pytest.raises(SystemExit, match="0"):
+            main([*words, extra])
+    printed = capsys.readouterr()
+    record = json.loads(printed.out[: printed.out.rindex("}") + 1])
+    assert (record["valid"], record["exact"]) == (True, False)
+    assert f"Server: {record['usage']['requests']} request" in printed.err
+    assert "0–100%" in printed.err
 
 
 def test_the_stored_sample_of_a_remote_run_still_opens():

@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 BENCHMARKS ?= steps runs start page csd distortion remote classroom
 
-.PHONY: run lessons test lint fuzz bench recordings peers llama
+.PHONY: run lessons test lint fuzz bench gpu recordings peers llama
 
 run: $(READY)
 	$(BIN)/python app.py $(ARGS)

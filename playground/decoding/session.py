@@ -19,17 +19,18 @@ from numpy.typing import NDArray
 from playground import engines
 from playground.callbacks.declared import source_of
 from playground.callbacks.state import Callback
+from playground.callbacks.steering import Steered
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint, from_source
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.turn import ToolCall
 from playground.decoding.course import Course
-from playground.decoding.drafts import draft_tokens
-from playground.decoding.economy import remote_plan
-from playground.decoding.jumps import forced_tokens
+from playground.decoding.explaining import explain_token, first_refused
+from playground.decoding.judging import judged
 from playground.decoding.logit_store import Completion, LogitStore, rows_after
-from playground.decoding.place import Place, Plan
+from playground.decoding.place import Place
+from playground.decoding.planning import plan
 from playground.decoding.stepping import DeadEnd, take_step
 from playground.decoding.stopwatch import Stopwatch
 from playground.decoding.turns import result_messages, turn_of, with_tools
@@ -40,8 +41,7 @@ from playground.errors import EngineError, InputError, ModelError, RunStopped, T
 from playground.models.base import Model
 from playground.models.devices import out_of_memory
 from playground.models.prompts import Messages
-from playground.models.remote.reading import RemoteReading
-from playground.reasons.explain import Explanation, by_callback, explain, other_cause
+from playground.reasons.explain import Explanation
 from playground.trace import (
     CachedPrefix,
     EngineInfo,
@@ -51,11 +51,10 @@ from playground.trace import (
     Step,
     Trace,
     Usage,
-    bytes_of,
     text_of,
 )
 from playground.trace_file import save_trace
-from playground.vocabulary import Vocabulary, utf8
+from playground.vocabulary import Vocabulary
 
 _DEAD_END = "Dead end: no token of this model can continue the text or end it."
 _NO_WAY_OUT = "Dead end: every token here breaks the constraint, and backtracking found no way out."
@@ -172,17 +171,12 @@ class Session(Displayed):
             raise InputError(
                 f"The text has {len(token_ids):,} tokens, and the context has room for {room:,}."
             )
-        trial, text = self._course.matcher.fork(), bytes_of(self._steps)
-        for token_id in token_ids:
-            try:
-                taken = trial.try_advance(token_id)
-            except EngineError as error:
-                self._stop("error", str(error), error)
-            if not taken:
-                cause = by_callback(trial.path) if self.callbacks else None
-                token = vocabulary.token(token_id)
-                raise TokenRejected(str(explain(self.constraint, text, token, False, cause)))
-            text += vocabulary.tokens[token_id]
+        try:
+            refusal = first_refused(self.constraint, self._course, token_ids)
+        except EngineError as error:
+            self._stop("error", str(error), error)
+        if refusal:
+            raise TokenRejected(str(refusal))
         return [self._step(operator.index(token_id)) for token_id in token_ids][-1]
 
     @announced
@@ -259,31 +253,8 @@ class Session(Displayed):
 
     def explain(self, token: int | str, step: int | None = None) -> Explanation:
         """Why a token is allowed or masked now, or at a past step. A text means its first token."""
-        vocabulary = self.vocabulary
-        if isinstance(token, str):
-            if not token:
-                raise InputError("An empty text has no token to explain.")
-            token = vocabulary.ids_by_bytes.get(utf8(token), vocabulary.encode(token)[:1])[-1]
-        shown = vocabulary.token(token)
-        index = len(self._token_ids(step))
-        if index == len(self._steps) and self.stop_reason == "eos":
-            return Explanation(shown, False, "the run has ended")
-        if index == len(self._steps) and (path := self._course.matcher.callback_at(token)):
-            return Explanation(
-                shown, True, f"it begins {path}, so the callback there is asked first"
-            )
-        if index < len(self._steps):
-            taken = self._steps[index]
-            possible, cause = (
-                taken.mask[token] and token not in taken.struck,
-                other_cause(taken, token),
-            )
-        else:
-            possible, cause = (
-                self._course.matcher.mask()[token],
-                by_callback(self._course.matcher.path) if self.callbacks else None,
-            )
-        return explain(self.constraint, bytes_of(self._steps[:index]), shown, bool(possible), cause)
+        index, ended = len(self._token_ids(step)), self.stop_reason == "eos"
+        return explain_token(self.constraint, self._course, token, index, ended)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_trace(self.trace, path)
@@ -380,8 +351,6 @@ class Session(Displayed):
         if self.constraint is not None:
             start = engines.compile(self.constraint, self.model.vocabulary, engine)
         if self.callbacks:
-            from playground.callbacks.steering import Steered  # It imports jsonschema.
-
             start = Steered(start, self.constraint, self.callbacks, self._answers)
         self.engine = EngineInfo(start.engine, start.exact, start.compile_seconds, start.notes)
         self._course, self._outcome = Course(start), None
@@ -406,7 +375,7 @@ class Session(Displayed):
             index, watch = len(course.steps), Stopwatch(self.model.device)
             try:
                 with watch.host("mask"):
-                    course.plan = self._plan(jump, drafts, left)
+                    course.plan = plan(self._logits, course, jump, drafts, left, self._room)
                 place = Place(
                     self._logits, self.sampling, course.token_ids, course.detour, course.plan
                 )
@@ -424,23 +393,8 @@ class Session(Displayed):
                 self._go_back(index)
                 raise
         course.add(step)
-        self._outcome = self._judge() if step.chosen.is_end else None
+        self._outcome = judged(self.constraint, self.text) if step.chosen.is_end else None
         return step
-
-    def _plan(self, jump: bool | None, drafts: bool | None, left: int) -> Plan:
-        """The plan under way, else a jump, else a draft. `left` steps are wanted at most."""
-        course, plan, reading = self._course, self._course.plan, self._logits.reading
-        if isinstance(reading, RemoteReading):
-            return remote_plan(reading, course, jump, drafts, min(left, self._room))
-        if plan.tokens and (jump if plan.jump else drafts):
-            return plan
-        most = min(left, self._room - 1)
-        if jump and not course.detour.struck and (tokens := forced_tokens(course.matcher)[:most]):
-            return Plan(tokens, jump=True)
-        if drafts and not self._logits.kept(course.token_ids):
-            read = self.prompt.token_ids + course.token_ids
-            return Plan(draft_tokens(read, course.matcher)[: min(most, left - 1)])
-        return Plan()
 
     def _go_back(self, keep: int) -> None:
         self._course.go_back(keep)
@@ -454,19 +408,6 @@ class Session(Displayed):
         if self._room <= 0:
             limit = self.model.context_length
             self._stop("length", f"The run was cut off: the context of {limit:,} tokens is full.")
-
-    def _judge(self) -> Outcome:
-        if self.constraint is None:
-            return Outcome("eos", "The model ended the text.", None)
-        validator = self.constraint.validator
-        try:
-            fault = self.constraint.fault(self.text)
-        except EngineError as error:
-            fault = str(error)
-        verdict = (
-            f"but {validator} rejects it: {fault}" if fault else f"and {validator} accepts it."
-        )
-        return Outcome("eos", f"The text is finished, {verdict}", not fault, validator)
 
     def _stop(self, reason: str, message: str, cause: Exception | None = None) -> NoReturn:
         self._cut_off(reason, message)

@@ -143,13 +143,11 @@ class ListedScores:
         return max(allowed, key=lambda i: (i in ends, len(tokens[i].strip())))
 
     def _draw(self, token_ids: list[int], log_probs: list[float], attempt: int) -> int:
-        """In the order of their ids, so that a seed means what it means on a local model."""
+        """Each at the place of its id, so that a seed means what it means on a local model."""
         with self._watch.host("sample"):
-            order = np.argsort(token_ids)
-            finite = np.nan_to_num(np.array(log_probs)[order], nan=-1e30, neginf=-1e30)
-            place = self._place
-            drawn = draw(torch.from_numpy(finite), place.sampling, len(place.completion), attempt)
-            return token_ids[order[int(drawn)]]
+            place, row = self._place, np.full(max(token_ids) + 1, -math.inf)
+            row[token_ids] = np.nan_to_num(log_probs, nan=-1e30, neginf=-1e30)
+            return int(draw(torch.from_numpy(row), place.sampling, len(place.completion), attempt))
 
     def _figures(self, choice: _Choice) -> Figures:
         listing, token_id, log_prob, approximate = choice

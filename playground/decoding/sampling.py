@@ -7,23 +7,29 @@ import math
 import numpy as np
 import torch
 
+from playground.models.passes.network import upload
 from playground.trace import Sampling
+
+_ROW = 256
 
 
 def draw(logits: torch.Tensor, sampling: Sampling, step: int, attempt: int = 0) -> torch.Tensor:
     """The mask comes first, then temperature, top-k and top-p.
 
     The token stays on the device, as a tensor of one id. It is arbitrary if no logit is finite.
-    The random number depends on the seed and the step alone, so a rewound step draws it again.
+    The random numbers depend on the seed and the step alone, so a rewound step draws them again.
     """
     if sampling.temperature == 0:
         return logits.argmax(0, keepdim=True)
     weights = truncated(logits, sampling).softmax(0)
-    total = weights.cumsum(0)
-    share = np.random.default_rng([sampling.seed, step, attempt]).random()
-    # A parallel sum on a GPU need not be monotonic, so a token with no weight is ruled out here.
-    passed = (total > total[-1] * share) & (weights > 0)
-    return torch.where(passed.any(), passed.to(torch.uint8).argmax(), weights.argmax()).view(1)
+    grid = torch.nn.functional.pad(weights, (0, -len(weights) % _ROW)).view(-1, _ROW)
+    random = np.random.default_rng([sampling.seed, step, attempt])
+    times = torch.from_numpy(random.standard_exponential(_ROW + len(grid)).clip(min=1e-30))
+    times = upload(times.to(grid.dtype), grid.device)
+    # A race of exponential times picks a row, and another a token in it. Its winner hardly ever
+    # changes with the rounding of a batch, as a place in one long cumulative sum often would.
+    row = (grid.sum(1) / times[_ROW:]).argmax(0, keepdim=True)
+    return row * _ROW + (grid.index_select(0, row) / times[:_ROW]).argmax(1)
 
 
 def truncated(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:

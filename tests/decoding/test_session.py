@@ -84,10 +84,21 @@ def test_draws_follow_the_distribution_of_transformers(top_k, top_p):
     expected = TopPLogitsWarper(top_p)(None, TopKLogitsWarper(top_k or 8)(None, expected)).softmax(
         1
     )[0]
-    draws = [int(sampling.draw(logits, Sampling(1.3, top_k, top_p), step)) for step in range(4000)]
-    shares = np.bincount(draws, minlength=8) / 4000
+    spread = torch.full((800,), -math.inf)
+    spread[::100] = logits
+    draws = [int(sampling.draw(spread, Sampling(1.3, top_k, top_p), step)) for step in range(4000)]
+    shares = np.bincount(draws, minlength=800)[::100] / 4000
     assert shares == pytest.approx(expected.numpy(), abs=0.025)
     assert (shares > 0).tolist() == (expected > 0).tolist()
+
+
+def test_the_rounding_of_a_batch_does_not_change_a_draw():
+    logits, rounding = torch.from_numpy(np.random.default_rng(0).normal(size=(2, 50_000)))
+    alone, batched = (
+        [int(sampling.draw(row, Sampling(1.0), step)) for step in range(200)]
+        for row in (logits, logits + 2e-4 * rounding)
+    )
+    assert alone == batched
 
 
 def test_forcing_takes_all_of_a_text_or_none(tiny):

@@ -79,7 +79,11 @@ def test_a_tools_result_comes_back_in_the_answer(client, smol):
     assert (second.message.content, second.message.tool_calls) == ("It is 23 degrees", None)
 
 
-def test_parallel_calls_stream_by_index(chat):
+def test_parallel_calls_stream_by_index(chat, small, request):
+    def go_on(module, inputs, logits):
+        logits[..., [i for i, t in enumerate(small.vocabulary.tokens) if not t.strip()]] -= 50
+
+    request.addfinalizer(small.network.lm_head.register_forward_hook(go_on).remove)
     fields = {"tools": [WEATHER, CLOCK], "tool_choice": "required", "n": 2, "max_tokens": 160}
     streamed = {}
     for chunk in chat(stream=True, **fields):
@@ -94,7 +98,7 @@ def test_parallel_calls_stream_by_index(chat):
         for index, call in enumerate(choice.message.tool_calls)
     }
     assert streamed == whole
-    assert len(whole) > 2
+    assert {(0, 1), (1, 1)} <= whole.keys()
 
 
 def test_a_call_that_is_cut_off_does_not_pass_for_a_whole_one(chat):

@@ -12,7 +12,7 @@ import pytest
 from playground.api.generation import Generation
 from playground.errors import ModelError
 from playground.limits import limits
-from playground.models import local
+from playground.models import loading
 from playground.ui.shelf import Shelf
 from tests.servers import Stocked, client_of, eventually, serving
 
@@ -151,7 +151,7 @@ def test_a_request_waits_for_the_model_and_gets_the_default_engine(small, monkey
         may_finish.wait()
         return small
 
-    monkeypatch.setattr(local, "load_model", load)
+    monkeypatch.setattr(loading, "load_model", load)
     monkeypatch.setattr(limits, "queue_length", 0)
     shelf, body = (
         Shelf([small.name], "cpu", any_model=False, engine="csd"),

@@ -25,8 +25,8 @@ class SharedRun:
     """What decides a run, and its tokens. The figures are measured again by whoever opens it.
 
     Just one of `prompt` and `messages` is set. `forced` and `jumped` hold the indices of such
-    steps. The token ids hold only for a model with this `vocabulary_fingerprint`. With `top_documents`,
-    the model reads only so many of `documents`, as BM25 picks them.
+    steps. The token ids hold only for a model with this `vocabulary_fingerprint`. With
+    `top_documents`, the model reads only so many of `documents`, as BM25 picks them.
     """
 
     model: str

@@ -13,17 +13,20 @@ from playground.errors import ConstraintError, InputError
 from playground.trace import ConstraintSource
 
 CURLY_QUOTES = "“”"
+_SENTENCE = r"(?:[^\[\].!?\n]|[.!?]+[0-9,])*(?:[.!?]+ ?)?"
 
 
 class Citations(Regex):
     """Free text in which square brackets hold only a document's title, as in `[Handbook]`.
 
-    With `required`, the text cannot end before it has cited one.
+    With `required`, the first sentence cites one, at the latest right after its full stop.
     """
 
     def __init__(self, documents: object, *, required: bool = False) -> None:
         citation = citation_pattern(_some(documents))
-        super().__init__(rf"[^\[\]]*(?:{citation}[^\[\]]*){'+' if required else '*'}")
+        # Masking only the end would let a model that never cites write on for ever.
+        first = _SENTENCE + citation if required else ""
+        super().__init__(rf"{first}[^\[\]]*(?:{citation}[^\[\]]*)*")
 
 
 class Quotes(Constraint):

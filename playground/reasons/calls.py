@@ -69,6 +69,10 @@ class CallNarrator:
         narrator = SchemaNarrator(tool.schema)
         reason = narrator.active(written) if rest is None else narrator.refused(written, rest)
         spans = reason.spans if tool.schema.source[0].isspace() else (Span(*tool.span),)
+        if tool.closed_at and any(span.start > tool.closed_at for span in spans):
+            rule = "only listed arguments are written"
+            words = reason.text.replace("additionalProperties: false", rule)
+            reason, spans = Reason(words, rule), (Span(*tool.span),)
         return replace(reason, text=f"in the arguments of {tool.name}, {reason.text}", spans=spans)
 
     def _naming(self, opening: str, begun: str) -> Reason:

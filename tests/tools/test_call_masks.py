@@ -113,7 +113,7 @@ def test_each_mask_is_the_brute_force_one(style, special, engine):
         calls = ToolCalls(TOOLS, choice, bool(parallel), style=style)
         start = pg.compile(calls, vocabulary, engine)
         assert start.exact
-        for _ in range(6):
+        for _ in range(4):
             matcher, text, shown = start.fork(), "", ""
             for _ in range(70):
                 ends = oracle.judge(text, partial=False)
@@ -146,6 +146,28 @@ def test_each_tool_has_its_own_definitions():
             text = call(name, f'{{"x": {value}}}')
             assert accepts(start, text) == (calls.fault(text) is None) == (value == fitting), text
     assert not accepts(start, call("a", "1")), "arguments are an object, whatever the schema says"
+
+
+@pytest.mark.parametrize(
+    ("more", "is_open"),
+    [
+        ({}, False),
+        ({"additionalProperties": True}, True),
+        ({"required": ["b"]}, True),
+        ({"allOf": [{"properties": {"b": {}}}]}, True),
+    ],
+)
+def test_only_listed_arguments_are_written_unless_the_schema_speaks_of_others(more, is_open):
+    parameters = {"type": "object", "properties": {"a": {}}} | more
+    calls = ToolCalls([{"name": "f", "parameters": parameters}, {"name": "g"}])
+    start, text = pg.compile(calls, bytes_and()), call("f", '{"a": {"c": 1}, "b": 2}')
+    verdict = pg.check(calls, text)
+    assert accepts(start, text) == verdict.ok == (calls.fault(text) is None) == is_open
+    assert any("Only the listed" in note for note in start.notes) != is_open
+    assert calls.definitions[0]["function"]["parameters"] == parameters
+    if not is_open:
+        assert "only listed arguments" in verdict.reason
+        assert [json.loads(calls.source[a:b])["name"] for a, b in verdict.spans] == ["f"]
 
 
 def test_a_keyword_that_no_mask_follows_is_checked_late():

@@ -70,8 +70,9 @@ def test_citations_are_only_the_titles():
         pg.compile(pg.Citations(DOCUMENTS, required=flag), bytes_and()) for flag in (False, True)
     )
     texts = ["So.", "So [b], and\n[A [1]].", "So [c].", "So [A 1].", "So [b"]
-    assert [accepts(free, text) for text in texts] == [True, True, False, False, False]
-    assert [accepts(required, text) for text in texts] == [False, True, False, False, False]
+    texts += ["It is 9.30. [b]", "So. And so [b]."]
+    assert [accepts(free, text) for text in texts] == [1, 1, 0, 0, 0, 1, 1]
+    assert [accepts(required, text) for text in texts] == [0, 1, 0, 0, 0, 1, 0]
 
 
 def test_only_csd_quotes_and_nothing_is_quoted_from_nothing():

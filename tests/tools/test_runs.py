@@ -13,6 +13,7 @@ from playground.examples.engines import constraint_for
 from playground.link import SharedRun, read_link, write_link
 from playground.ui.choices import setup_of_example
 from playground.ui.setups import differences, setup_of_link, setup_of_trace
+from tests.oracles import DATA
 
 DOCUMENTS = [{"title": "A", "text": "abab ba"}, {"title": "B", "text": "é b"}]
 PARAMETERS = {
@@ -109,6 +110,14 @@ def test_a_link_and_exported_code_give_the_same_run(small, settings, capsys, mon
     if not isinstance(session.constraint, pg.Citations):
         with pytest.raises(pg.InputError, match="outlines has no constraint for"):
             pg.code_for(session.trace, "outlines")
+
+
+def test_a_stored_link_with_tools_and_documents_still_opens():
+    setup = setup_of_link(read_link((DATA / "link-v1-tools.txt").read_text()))
+    calls = constraint_for(setup.constraint)
+    assert (calls.only, calls.parallel, calls.answer) == ("stop", True, pg.Quotes(DOCUMENTS))
+    assert (setup.documents, setup.top_documents) == (tuple(DOCUMENTS), 1)
+    assert [message["role"] for message in setup.messages] == ["system", "user"]
 
 
 def test_an_edit_of_the_tools_is_no_replay_since_the_model_reads_them(small):

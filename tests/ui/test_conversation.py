@@ -41,9 +41,6 @@ def test_documents_are_uploaded_picked_quoted_and_weighed(visit, tmp_path):
     screen = visit().settle()
     page = screen.page
     screen.example("quote")
-    screen.press("Play")
-    assert "9:30" in screen.text()
-    expect(page.locator(".dp-effect [role=status]")).to_contain_text("without: +")
 
     rows = [
         {"title": "Parking", "text": "Parking costs 4 euros."},
@@ -65,6 +62,7 @@ def test_documents_are_uploaded_picked_quoted_and_weighed(visit, tmp_path):
     page.keyboard.type("Be brief.")
     screen.press("Play")
     expect(screen.status).to_contain_text("valid")
+    expect(page.locator(".dp-effect [role=status]")).to_contain_text("without: +")
 
     trace = pg.load_trace(screen.download("Save run"))
     assert trace.text in rows[0]["text"]

@@ -97,6 +97,10 @@ class ToolCalls(Declared):
     @property
     def warnings(self) -> tuple[str, ...]:
         notes = [f"{t.name}: {note}" for t in self.tools.values() for note in t.schema.warnings]
+        if self.choice != "none" and any(t.closed_at for t in self.callable_tools.values()):
+            notes.append(
+                'Only the listed arguments are written. "additionalProperties": true allows others.'
+            )
         if self.answer is not None and self.choice == "required":
             notes.append("A call is required, so the answer's constraint waits for a later turn.")
         return tuple(notes)

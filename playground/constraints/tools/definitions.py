@@ -18,17 +18,24 @@ _NAME = re.compile(r"[\w.:/-]+(?: [\w.:/-]+)*")
 _NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
 _PARAMETERS = ("parameters", "input_schema", "inputSchema")
 _SCHEMA_KEYS = {"title", "properties", "$ref", "$schema"}
+_LISTING = {"type", "properties", "required", "$defs", "definitions", "$schema", "$id", "$comment"}
+_LISTING |= {"title", "name", "description", "default", "examples", "strict"}
 _KEY = re.compile(r'"[^"]*"\s*:\s*')
 
 
 @dataclass(frozen=True)
 class Tool:
-    """`definition` is in OpenAI's format. `span` and the schema's places are in the list."""
+    """`definition` is in OpenAI's format. `span` and the schema's places are in the list.
+
+    If the parameters leave other arguments open only by silence, `schema` shuts them out with a
+    keyword that the list lacks, from the offset `closed_at` on.
+    """
 
     name: str
     definition: dict[str, Any]
     schema: JsonSchema
     span: tuple[int, int]
+    closed_at: int | None = None
 
 
 def source_of(tools: object) -> str:
@@ -96,9 +103,20 @@ def _tool(entry: Any, source: str, span: tuple[int, int]) -> Tool:
     # Blanks stand for the text before the schema, so that its places are those of the whole list.
     blanks = "\n".join(" " * len(line) for line in source[:start].split("\n"))
     given = function["parameters"] and (bare or key)
-    schema = JsonSchema(blanks + source[start:end] if given else _NO_ARGUMENTS)
+    text, closed_at = blanks + source[start:end], None
+    if given and _only_lists(function["parameters"]):
+        text, closed_at = text[:-1] + ', "additionalProperties": false}', end - 1
+    schema = JsonSchema(text if given else _NO_ARGUMENTS)
     function = {k: v for k, v in function.items() if k != "type"}
-    return Tool(name, {"type": "function", "function": function}, schema, span)
+    return Tool(name, {"type": "function", "function": function}, schema, span, closed_at)
+
+
+def _only_lists(parameters: dict[str, Any]) -> bool:
+    """Whether it lists the arguments, and nothing in it could ask for another."""
+    listed, required = parameters.get("properties"), parameters.get("required", [])
+    if not (isinstance(listed, dict) and isinstance(required, list)):
+        return False
+    return parameters.keys() <= _LISTING and all(name in list(listed) for name in required)
 
 
 def _only(entry: Mapping[str, Any], key: str) -> dict[str, Any]:

@@ -261,7 +261,7 @@ def _partial_record(partial: live.Partial) -> _Partial:
 
 
 def _partial(record: _Partial, log_allowed_mass: float) -> live.Partial:
-    logs = {name: _log(getattr(record, name)) for name in _PARTIAL_LOGS}
+    logs: dict[str, Any] = {name: _log(getattr(record, name)) for name in _PARTIAL_LOGS}
     partial = live.Partial(**dict(record) | logs | {"usage": live.Usage(**dict(record.usage))})
     if partial.least_log_allowed_mass > log_allowed_mass:
         raise ValueError("an interval ends before it begins.")

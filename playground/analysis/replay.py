@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from playground.constraints.convert import as_constraint
+from playground.constraints.regex import Regex
+from playground.engines.llguidance import surely_takes
 from playground.errors import RunStopped, TokenRejected
 from playground.reasons.explain import Explanation, explain
 from playground.reasons.judge import judge_for
@@ -35,14 +37,17 @@ class Replay:
 def first_refusal(constraint: object, steps: Sequence[Step]) -> tuple[int, Explanation] | None:
     """The first step whose token the constraint refuses, and why. It needs no model."""
     checked, text = as_constraint(constraint), bytes_of(steps)
-    judge = judge_for(checked)
+    judge, ended = judge_for(checked), bool(steps) and steps[-1].chosen.is_end
+    # This runs at each keystroke, and a counted repeat gives the judge a new state at each byte.
+    if isinstance(checked, Regex) and surely_takes(checked, text, ended):
+        return None
     if refusal := judge.refusal(b"", text):
         offset = 0
         for step in steps:
             if offset + len(step.chosen.token_bytes) > refusal[0]:
                 return step.index, explain(checked, text[:offset], step.chosen.token, False)
             offset += len(step.chosen.token_bytes)
-    if steps and steps[-1].chosen.is_end and judge.refusal_to_end(text):
+    if ended and judge.refusal_to_end(text):
         return steps[-1].index, explain(checked, text, steps[-1].chosen.token, False)
     return None
 

@@ -11,7 +11,9 @@ from typing import Self
 import llguidance
 import numpy as np
 
+from playground.bounds.deadline import tick
 from playground.constraints.base import Constraint
+from playground.constraints.regex import Regex
 from playground.constraints.syntax import Syntax
 from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import greedy_patterns
@@ -23,7 +25,9 @@ from playground.patterns.write import write, write_rule
 from playground.vocabulary import Mask, Vocabulary
 
 NAME = "llguidance"
+_DEEPEST = 1_200  # A level takes 3 kB of stack, and an overflow ends the whole process.
 _BYTES_A_CHARACTER = 50
+_BYTES = Vocabulary([*(bytes([byte]) for byte in range(256)), b""], [256])
 _BOOL = np.dtype(np.bool_)
 # Without this it narrows forced text to the tokenizer's usual spelling.
 _OPTIONS = '%llguidance {"no_forcing": true}'
@@ -124,7 +128,19 @@ def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
     return matcher
 
 
+def surely_takes(regex: Regex, text: bytes, ended: bool) -> bool:
+    """A quick yes, if the text begins a match or, `ended`, is one. A no is not sure."""
+    if not all(terminal.pattern.plain for terminal in regex.syntax.terminals.values()):
+        return False
+    # Under its own, low limits, so that it gives up soon.
+    matcher = llguidance.LLMatcher(tokenizer_for(_BYTES), grammar_text(regex.syntax), log_level=0)
+    taken = matcher.try_consume_tokens(list(text)) == len(text) and not matcher.is_error()
+    return taken and (matcher.is_accepting() or not ended)
+
+
 def grammar_text(syntax: Syntax) -> str:
+    if _depth(syntax) > _DEEPEST:
+        raise refusal(NAME, "so long a chain of rules or properties", "its stack would overflow")
     patterns = {name: terminal.pattern for name, terminal in syntax.terminals.items()}
     if syntax.first_match:
         patterns = greedy_patterns(syntax, NAME)
@@ -140,6 +156,23 @@ def grammar_text(syntax: Syntax) -> str:
     for name, pattern in patterns.items():
         lines.append(f"{lexemes[name]}: {_lexeme(pattern, syntax.terminals[name].label)}")
     return "\n".join(lines)
+
+
+def _depth(syntax: Syntax) -> int:
+    """How deep its compiler recurses: into each bracket, and into each rule at its first use."""
+    seen, deepest = set(), 0
+    pending = [(tree.symbol(syntax.start), 0)]
+    while pending:
+        tick()
+        node, depth = pending.pop()
+        deepest = max(deepest, depth)
+        if not isinstance(node, tree.Symbol):
+            inner = depth + (not isinstance(node, tree.Seq))
+            pending += ((child, inner) for child in reversed(tree.children(node)))
+        elif node.name in syntax.rules and node.name not in seen:
+            seen.add(node.name)
+            pending.append((syntax.rules[node.name], depth + 1))
+    return deepest
 
 
 def _lexeme(pattern: tree.Node, label: str) -> str:

@@ -13,10 +13,12 @@ from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import lexerless_patterns
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
+from playground.patterns import tree
 from playground.patterns.write import write_rule
 from playground.vocabulary import Mask, Vocabulary, unpack
 
 NAME = "xgrammar"
+_MOST_POSITIONS = 1_000
 _GROWTH = 10  # Its tables, which all forks share, fill as they are used.
 
 
@@ -67,11 +69,22 @@ def _tokenizer_for(vocabulary: Vocabulary) -> Any:
     return xgrammar.TokenizerInfo(list(vocabulary.tokens), stop_token_ids=ends)
 
 
+def _nests_counts(pattern: tree.Node) -> bool:
+    def counts(root: tree.Node) -> list[tree.Repeat]:
+        repeats = (node for node in tree.descendants(root) if isinstance(node, tree.Repeat))
+        return [node for node in repeats if (node.most or 0) > max(node.least, 1)]
+
+    nesting = (outer for outer in counts(pattern) if counts(outer.body))
+    return any(tree.unrolled_length(outer) > _MOST_POSITIONS for outer in nesting)
+
+
 def _grammar_text(syntax: Syntax) -> str:
     if syntax.first_match:
         patterns = lexerless_patterns(syntax, NAME)
     else:
         patterns = {n: plain_pattern(NAME, t.pattern, t.label) for n, t in syntax.terminals.items()}
+    if any(map(_nests_counts, patterns.values())):
+        raise refusal(NAME, "wide counted repeats inside each other", "a mask could take minutes")
     gap = " gap" if syntax.ignore else ""
     own = {name: f"r{number}" for number, name in enumerate([*syntax.rules, *patterns])}
     names = {name: own[name] + (gap if name in patterns else "") for name in own}

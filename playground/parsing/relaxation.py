@@ -51,12 +51,10 @@ class _LateKeywords:
     def __init__(self, schema: JsonSchema) -> None:
         from playground.constraints.schema import late  # It imports jsonschema.
 
-        self._check, self._may_close = (
-            late.LateCheck(schema.document, schema.any_order),
-            late.MAY_CLOSE,
-        )
         self.syntax = schema.syntax
         self.constructs = tuple(dict.fromkeys(keyword for _, keyword in schema.late_keywords))
+        self._check = late.LateCheck(schema.document, self.constructs, schema.any_order)
+        self._may_close = late.MAY_CLOSE
 
     def fault(self, text: bytes, checked: int) -> str | None:
         return self._check.fault(text, checked)

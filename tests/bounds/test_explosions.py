@@ -15,7 +15,10 @@ import pytest
 import playground as pg
 from playground.bounds.deadline import Deadline, tick
 from playground.bounds.workers import isolated
+from playground.constraints.base import Lowered
+from playground.constraints.syntax import Syntax, Terminal
 from playground.limits import limits
+from playground.patterns.tree import literal, optional, seq, symbol
 from tests.oracles import allowed, vocabulary_of
 
 LETTERS = vocabulary_of([*"abc", "aa"])
@@ -179,3 +182,10 @@ def test_outlines_is_stopped_too():
     pg.set_limits(compile_seconds=0.5)
     with pytest.raises(pg.ConstraintError, match="`compile_seconds`"):
         pg.compile(pg.Regex(r"\w{2000}"), LETTERS, "outlines")
+
+
+def test_a_chain_of_rules_that_would_overflow_llguidances_stack_is_refused():
+    rules = {f"r{n}": seq(optional(symbol("A")), symbol(f"r{n + 1}")) for n in range(4000)}
+    terminals = {"A": Terminal(literal("a"), "a"), "r4000": Terminal(literal("b"), "b")}
+    with pytest.raises(pg.UnsupportedConstraint, match="stack would overflow"):
+        pg.compile(Lowered(Syntax("r0", rules, terminals)), LETTERS, "llguidance")

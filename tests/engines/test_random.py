@@ -9,6 +9,7 @@ import pytest
 
 import playground as pg
 from playground.engines import ENGINES
+from playground.engines.llguidance import surely_takes
 from tests.oracles import (
     accepts,
     assert_language_between,
@@ -141,3 +142,14 @@ def test_random_grammars_mean_what_lark_means(engine):
             assert_language_between(pg.Grammar(source), matcher, least, earley, "abc", 4)
             taken += 1
     assert taken > ROUNDS / 10
+
+
+@pytest.mark.parametrize("pattern", ["(a{1,2}b){2}", "a*", "b|ab?é", ""])
+def test_the_quick_check_of_a_run_agrees_with_re(pattern):
+    texts = list(texts_over("abé", 6))
+    matches = [text for text in texts if re.fullmatch(pattern, text)]
+    regex = pg.Regex(pattern)
+    for text in (text for text in texts if len(text) <= 4):
+        assert surely_takes(regex, text.encode(), ended=True) == (text in matches), text
+        begins = any(match.startswith(text) for match in matches)
+        assert surely_takes(regex, text.encode(), ended=False) == begins, text

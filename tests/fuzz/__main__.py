@@ -5,6 +5,7 @@ and add the line there. It exits with 1 if it found anything.
 """
 
 import argparse
+import faulthandler
 import json
 import random
 import signal
@@ -18,7 +19,7 @@ import playground as pg
 from tests.fuzz.mutations import mutated_json, mutated_text, shrunk
 from tests.fuzz.targets import TARGETS
 
-HUNG_AFTER = 20  # CPU seconds, in which every limit below has long run out.
+HUNG_AFTER = 10  # CPU seconds, in which every limit below has long run out.
 SHRINKING_SECONDS = 10
 
 
@@ -33,6 +34,7 @@ def hang_up(*_):
 def outcome(name, text):
     """Either "taken", "refused" or the kind of a find with its message."""
     signal.setitimer(signal.ITIMER_VIRTUAL, HUNG_AFTER)
+    faulthandler.dump_traceback_later(10 * HUNG_AFTER, exit=True)  # Native code hears no signal.
     try:
         TARGETS[name].run(text)
     except pg.PlaygroundError:
@@ -45,6 +47,7 @@ def outcome(name, text):
         ]
         return f"{type(error).__name__} in {ours[-1].name}:{ours[-1].lineno}", str(error)[:200]
     finally:
+        faulthandler.cancel_dump_traceback_later()
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return "taken", ""
 

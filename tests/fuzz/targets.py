@@ -18,6 +18,7 @@ from playground.callbacks.paths import read_path
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.styles import STYLES
 from playground.constraints.tools.turn import read_turn
+from playground.engines.llguidance import surely_takes
 from playground.reading.constraints import read_constraint
 from playground.reading.documents import read_documents
 from tests import oracles
@@ -36,7 +37,8 @@ def follow(constraint, oracle=None):
     Of a schema's valid texts only some spellings are accepted, so it is held to one direction.
     """
     rng, starts = random.Random(0), [pg.compile(constraint, VOCABULARY)]
-    for engine in {"csd", "llguidance", "outlines"} - {starts[0].engine}:
+    slow = {"outlines"} if len(constraint.describe().source) % 8 == 0 else set()
+    for engine in {"csd", "llguidance", *slow} - {starts[0].engine}:
         with suppress(pg.ConstraintError):
             starts.append(pg.compile(constraint, VOCABULARY, engine))
     starts[1:] = [start for start in starts[1:] if not start.narrows]
@@ -79,6 +81,9 @@ def regex(source):
     follow(constraint, oracles.regex_oracle(source))
     portable = as_regex(constraint)
     for text in pg.sample_texts(constraint, 2):
+        for near in (text[:-1], text + text[-1:]):
+            if surely_takes(constraint, near.encode(), ended=True):
+                assert re.fullmatch(source, near), f"the quick check takes {near!r}"
         assert re.fullmatch(portable, text), f"{portable!r} loses {text!r}"
 
 

@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
-from playground.constraints.schema.document import Document
+from playground.constraints.schema.document import IN_PLACE, Document
 from playground.constraints.schema.places import objection, parts_at, shapes_holding
 from playground.constraints.schema.validation import identity
 
 # A value closes on its last character, or a number on the one after it.
 MAY_CLOSE = re.compile(rb'[]"},el\s]')
+_TIES = IN_PLACE - {"allOf"} | {"propertyNames", "contains"}
+_SCALAR_KEYWORDS: dict[str, Any] = {"multipleOf": int | float, "pattern": str, "format": str}
 
 
 class LateCheck:
-    def __init__(self, document: Document, any_order: bool) -> None:
+    def __init__(self, document: Document, keywords: Collection[str], any_order: bool) -> None:
+        """`keywords` are those that the mask does not follow."""
         self._document, self._any_order = document, any_order
         # What a dynamic reference means depends on the way to it, so only the root can be judged.
         self._dynamic = any(
             part.keywords.keys() & {"$dynamicRef", "$recursiveRef"} for part in document.parts
         )
+        # Where no choice ties one value to another, a scalar's keyword concerns that scalar alone.
+        ties = any(part.keywords.keys() & _TIES for part in document.parts)
+        kinds = (_SCALAR_KEYWORDS.get(keyword, object) for keyword in keywords)
+        self._concerned = (object,) if ties else tuple(kinds)
         self._last = b"", JsonPrefix()  # A run goes on from here, and need not be read again.
 
     def fault(self, text: bytes, checked: int) -> str | None:
@@ -35,7 +43,7 @@ class LateCheck:
             if state.expecting == "key":
                 repeated = self._any_order and value in state.containers[-1].members
                 faults.append(f"the property {value!r} is already written" if repeated else None)
-            elif not (self._dynamic and state.containers):
+            elif isinstance(value, self._concerned) and not (self._dynamic and state.containers):
                 faults.append(_fault(self._document, state, value))
 
         self._prefix(text[:checked]).after(text[checked:], closed)

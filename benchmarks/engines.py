@@ -83,6 +83,14 @@ def takes(matcher: pg.Matcher, text: str, seconds: list[float]) -> bool:
     return True
 
 
+def can_spell(case: dict[str, Any], vocabulary: pg.Vocabulary) -> bool:
+    try:
+        vocabulary.encode("".join(case["accept"] + case["reject"]))
+    except pg.InputError:
+        return False
+    return True
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=Path)
@@ -90,6 +98,8 @@ def main() -> None:
     parser.add_argument("--engines", nargs="+", default=["auto", *ENGINES])
     options = parser.parse_args()
     vocabulary = pg.load_vocabulary(options.tokenizer)
+    cases = [case for case in read_cases(options.cases) if can_spell(case, vocabulary)]
+    print(f"{len(cases)} schemas whose texts the {vocabulary.size:,} tokens can spell")
     print(f"| engine | {' | '.join(VERDICTS)} | compile, ms | mask and advance, µs |")
     print("|---" * (len(VERDICTS) + 3) + "|")
     for engine in options.engines:
@@ -97,7 +107,7 @@ def main() -> None:
         pg.compile(pg.JsonSchema({"type": "string", "pattern": r"^\d$"}), vocabulary, engine)
         first, row = process_time() - began, Row(engine)
         gc.freeze()
-        for case in read_cases(options.cases):
+        for case in cases:
             row.verdicts[row.judge(case, vocabulary)] += 1
         print(f"{row} imports and tables of the vocabulary: {first:.1f} s", flush=True)
 

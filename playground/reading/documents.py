@@ -12,6 +12,7 @@ from typing import Any
 from playground.errors import InputError
 from playground.reading.files import extension, plain_lines, read_text
 from playground.reading.tables import Table, json_records, read_table, table_of
+from playground.reading.wrappings import unfenced
 
 Documents = list[dict[str, str]]
 
@@ -33,19 +34,19 @@ def read_documents(text: str, name: str = "", notes: list[str] | None = None) ->
     if not text.strip():
         raise InputError("There is no text to make a document of.")
     if form in _JSON:
-        return _from_json(json_records(text), notes)
+        return _from_json(json_records(unfenced(text, notes)), notes)
     if form in _CSV:
         return _from_table(read_table(text, _TEXTS, notes), notes)
     with suppress(InputError):  # Prose may begin with a bracket, and has commas too.
         assumed: list[str] = []
-        found = _recognised(text, assumed)
+        found = _recognised(unfenced(text, assumed), assumed)
         notes += assumed
         return found
     return _sections(text, Path(name).stem, notes) if form != "txt" else _one(text, Path(name).stem)
 
 
 def _recognised(text: str, notes: list[str]) -> Documents:
-    if text.lstrip()[0] in "[{":
+    if text.lstrip().startswith(("[", "{")):
         notes.append("It was read as JSON.")
         return _from_json(json_records(text), notes)
     table = read_table(text, _TEXTS, notes)

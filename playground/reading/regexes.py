@@ -40,9 +40,11 @@ def read_regex(text: str, reading: Reading) -> Regex:
             doubt = "The regex has curly quotes, which match only curly ones."
             reading.offer(doubt, "Make them straight", "regex", straight)
     elif text != text.strip() != "" and not re.match(r"\s*\(\?[a-z]*x", text):
-        reading.notes.append("The white space at the regex's edge is a part of it.")
-        if text[:2].isspace() or text[-1].isspace():  # One space first is how a word begins.
-            reading.offer("", "Trim the white space", "regex", text.strip())
+        doubt = "The white space at the regex's edge is a part of it."
+        if text[:2].isspace() or text[-1].isspace():
+            reading.offer(doubt, "Trim it", "regex", text.strip())
+        else:  # One space first is how a word begins.
+            reading.notes.append(doubt)
     return constraint
 
 

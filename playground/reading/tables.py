@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 from playground.constraints.json_text import loads
 from playground.errors import InputError
 from playground.limits import limits
+from playground.reading.wrappings import unfenced
 
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _MARKDOWN_RULE = re.compile(r"^(?=.*\|)(?=.*-)[-:| \t]+$", re.M)
 _NAMED_SEPARATOR = re.compile(r'\A\s*"?sep=(.)"?$', re.I | re.M)  # A line that Excel reads.
+_GAP = re.compile(r"(?:[\s,]|(?://|#)[^\n]*+)*+")  # Between records.
 _TITLE_ROWS = 20
 
 
@@ -57,6 +59,7 @@ def name_key(name: str) -> str:
 
 def read_table(text: str, wanted: Collection[str], notes: list[str]) -> Table:
     """A header that holds one of the `wanted` names is told from a title above it by that."""
+    text = unfenced(text, notes)
     if re.match(r'\s*(?:\{|\[\s*[\[{"\]])', text):
         return table_of(json_records(text))
     if _MARKDOWN_RULE.search(text) and (rows := list(_markdown_rows(text))):
@@ -85,8 +88,8 @@ def json_records(text: str) -> list[tuple[int | None, Any]]:
         value = lists[0] if len(lists) == 1 else value  # As in {"documents": […]}.
         return [(None, item) for item in (value if isinstance(value, list) else [value])]
     records: list[tuple[int | None, Any]] = []
-    decoder, gap, offset, line = json.JSONDecoder(), re.compile(r"[\s,]*"), 0, 1
-    while (start := gap.match(text, offset).end()) < len(text):  # type: ignore[union-attr]
+    decoder, offset, line = json.JSONDecoder(), 0, 1
+    while (start := _GAP.match(text, offset).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:

@@ -5,16 +5,13 @@ from __future__ import annotations
 from playground.bounds.deadline import Deadline
 from playground.constraints.tools import ToolCalls
 from playground.reading.values import read_value
-from playground.reading.wrappings import fenced_blocks
+from playground.reading.wrappings import unfenced
 
 
 def read_tool_list(text: str, notes: list[str]) -> str:
     """The list as JSON text, which is known to be sound."""
     with Deadline("compile_seconds", "Reading the tools"):
-        if (blocks := fenced_blocks(text)) and blocks[0].alone:
-            notes.append("It was taken out of its Markdown fence.")
-            text = blocks[0].text
-        tools, source = read_value(text.strip(), "list of tools", notes)
+        tools, source = read_value(unfenced(text, notes).strip(), "list of tools", notes)
         if isinstance(tools, dict):
             notes.append(
                 "The tools were taken out of it." if "tools" in tools else "It is one tool."

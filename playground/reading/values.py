@@ -57,7 +57,13 @@ def _not_json(text: str, noun: str, notes: list[str], yaml: bool) -> Value:
         text = text[:-1]
     bare = _without(_COMMENT, text)
     if not re.match(r"\s*(?:[\[{(]|(?:import|from) \w)", assigned(bare)):
-        return _yaml(text, notes)
+        try:
+            return _yaml(text, notes)
+        except ConstraintError:
+            if ":\xa0" not in text:
+                raise
+        notes.append("After a colon, special spaces were read as plain ones.")
+        return _yaml(text.replace(":\xa0", ": "), notes)
     if (straight := straightened(text)) != text:
         notes.append("Curly quotes and special spaces were read as plain ones.")
         return read_value(straight, noun, notes, yaml)

@@ -52,6 +52,16 @@ def _parsed_blocks(text: str) -> list[Block]:
     return blocks
 
 
+def unfenced(text: str, notes: list[str]) -> str:
+    """Without a Markdown fence around all of it. Each line stays where it is."""
+    lines = text.split("\n")
+    marks = [i for i, line in enumerate(lines) if line.lstrip()[:3] in ("```", "~~~")]
+    if len(marks) != 2 or "".join(lines[: marks[0]] + lines[marks[1] + 1 :]).strip():
+        return text
+    notes.append("It was taken out of its Markdown fence.")
+    return "\n".join("" if i in marks else line for i, line in enumerate(lines))
+
+
 def straightened(text: str) -> str:
     """With plain quotes and spaces, except inside a string."""
 

@@ -37,7 +37,8 @@ def read_yaml(text: str, members: Members) -> Any:
     try:
         root = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        raise _error(f"It is neither JSON nor YAML: {error.problem}.", error.problem_mark) from None
+        cause = "it is indented with a tab" if "'\\t'" in str(error.problem) else error.problem
+        raise _error(f"It is neither JSON nor YAML: {cause}.", error.problem_mark) from None
     except OverLimit:
         raise
     except (yaml.YAMLError, ValueError, OverflowError) as error:

@@ -31,6 +31,7 @@ def test_the_order_of_the_columns_and_an_extra_one_change_nothing():
         "Our books, 2024\n\nISBN;Title\n2;emma\n3;Other",
         "ISBN\nPage count\tisbn\n7\t2\n8\t3",
         "code,title\n2,Emma\n3,Other",
+        "```csv\ntitle,isbn\nEmma,2\n```",
         "List\ntitle;code\nEmma;2\nOne, two;3",
         "# Books\n\n| title | isbn |\n|:--|--:|\n| Emma | `2` |\n| a \\| b | 3 |\n\nThat is all.",
         '{"isbn": 2, "title": "Emma"}\n{"title": "Other", "isbn": "3", "note": "x"}',

@@ -91,6 +91,7 @@ SCHEMA_FORMS = [
     (JSON.replace('"it\'s"', '"it\'s",'), "trailing commas"),
     (JSON.replace('"type"', "type"), "JSON5"),
     (JSON.replace('"type"', "“type”").replace("  ", "\xa0 "), "Curly"),
+    (YAML.replace("type: object", "type:\xa0object"), "special spaces"),
     (f"const schema = {JSON};", "assignment"),
     (PYTHON, "Python"),
     (f"import json\n\nSCHEMA: dict = {PYTHON}  # It's ours.", "Python"),
@@ -158,6 +159,7 @@ def test_valid_input_keeps_its_meaning(load, case):
         "```.*```",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*white space")
 def test_a_regex_is_taken_as_it_stands(load, pattern):
     assert load(pattern + "\n", "a.regex").pattern == pattern
 
@@ -167,12 +169,13 @@ def test_a_regex_is_taken_as_it_stands(load, pattern):
     [
         (r"/a\/b+/i", "(?i)a/b+"),
         ("/usr/", "usr"),
+        ("  a+ ", "a+"),
         (r"`\d`", r"\d"),
         ("“[a-z]”", '"[a-z]"'),
     ],
 )
 def test_a_wrapping_that_is_a_valid_regex_stays_and_gets_an_offer(load, text, clean):
-    with pytest.warns(UserWarning, match="Unwrap it|straight"):
+    with pytest.warns(UserWarning, match="Unwrap it|straight|Trim it"):
         assert load(text, "a.regex").pattern == text
     assert [offer.source.source for offer in read(text).offers] == [clean]
 
@@ -260,6 +263,7 @@ def test_a_misspelt_keyword_is_ignored_with_a_warning(load):
         ("{'enum': ['a' 'b']}", "a.json", "no comma"),
         ("{'type': __import__('os').name}", "a.py", "not JSON"),
         ("type: !!python/name:os.system", "a.yaml", "YAML tag"),
+        ("items:\n\ttype: string", "a.yaml", "with a tab.*line 2"),
         ("a: &a [*a]", "a.yaml", "nesting"),
         ("[" * 5000, "a.json", "nesting"),
         ("```\na\n```\n```\nb\n```", "a.md", "several Markdown fences"),

@@ -6,6 +6,7 @@ It imports only what a call names, so that it starts in a few hundredths of a se
 from __future__ import annotations
 
 import faulthandler
+import io
 import os
 import pickle
 import signal
@@ -28,7 +29,7 @@ def _cap_memory(room: int | None) -> None:
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer.
-    calls, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    calls, answers = io.BufferedReader(io.FileIO(0)), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     while calls.peek(1):
         function, arguments, seconds, room = pickle.load(calls)

@@ -12,6 +12,7 @@ import json
 import math
 import os
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -262,7 +263,7 @@ def _partial_record(partial: live.Partial) -> _Partial:
 
 def _partial(record: _Partial, log_allowed_mass: float) -> live.Partial:
     logs: dict[str, Any] = {name: _log(getattr(record, name)) for name in _PARTIAL_LOGS}
-    partial = live.Partial(**dict(record) | logs | {"usage": live.Usage(**dict(record.usage))})
+    partial = replace(live.Partial(**dict(record) | logs), usage=live.Usage(**dict(record.usage)))
     if partial.least_log_allowed_mass > log_allowed_mass:
         raise ValueError("an interval ends before it begins.")
     return partial
@@ -296,7 +297,7 @@ def _trace(run: _Run) -> live.Trace:
 def _source(record: _Constraint | None) -> live.ConstraintSource | None:
     if record is None:
         return None
-    return live.ConstraintSource(**dict(record) | {"answer": _source(record.answer)})
+    return replace(live.ConstraintSource(**dict(record)), answer=_source(record.answer))
 
 
 def _mask_bits(stored: str, size: int) -> bytes:

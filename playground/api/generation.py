@@ -6,7 +6,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from playground.api.call import Call
 from playground.api.completion import Completion, Piece
@@ -44,8 +44,8 @@ class Generation:
         if call.top_count is not None and not model.whole_logits:
             message = "The model is on another server, which gives only bounds for some tokens."
             raise Refusal(f"{message} `figures` has them.", "logprobs")
-        settings = vars(call.sampling) | {"engine": self._engine, "prefix_stop": call.prefix_stop}
-        settings["documents"] = call.documents
+        settings: dict[str, Any] = vars(call.sampling) | {"engine": self._engine}
+        settings |= {"prefix_stop": call.prefix_stop, "documents": call.documents}
         for prompt in call.prompts():
             with blamed_on(call.PROMPT_FIELD), blamed_on(self._field or "", ConstraintError):
                 session = Session(model, self._constraint, **prompt, **settings)

@@ -37,7 +37,7 @@ def from_source(
         case "tools":
             choice = {"name": source.tool_name} if source.tool_name else source.tool_choice
             with in_the_answer():
-                answer = source.answer and (inner or from_source)(source.answer)
+                answer = (inner or from_source)(source.answer) if source.answer else None
             return ToolCalls(source.source, choice, source.parallel, answer, source.style)
     raise ConstraintError(f"A constraint of the kind {source.kind!r} cannot be made from text.")
 

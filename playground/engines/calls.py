@@ -84,7 +84,7 @@ class Either(Matcher):
 
     def takeable(self) -> Mask:
         masks = [self.mask()] if self.exact else [m.takeable() for m in self._open]
-        return np.any(masks, axis=0) & self.mask()
+        return np.logical_and(np.any(masks, axis=0), self.mask())
 
     def _text_mask(self) -> Mask:
         mask = self._open[0]._text_mask()

@@ -85,11 +85,11 @@ def _text(content: object, role: str) -> str:
     kinds = [part.get("type") if isinstance(part, dict) else None for part in parts]
     if role == "tool" and not (kinds and all(kinds)):
         return json.dumps(content, ensure_ascii=False)
-    texts = []
+    texts: list[Any] = []
     for part, kind in zip(parts, kinds, strict=True):
         if kind not in (None, "text", "refusal"):
             raise InputError(f"content of the type {kind!r} is not supported, only text.")
-        texts.append(part.get(kind) if kind else part)
+        texts.append(part.get(kind) if kind and part else part)
     if not all(isinstance(text, str) for text in texts):
         raise InputError("the content must be a text, or a list of text parts.", hint=_EXAMPLE)
     return "\n".join(texts)

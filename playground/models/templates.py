@@ -136,7 +136,7 @@ def _own_style(tokenizer: Any) -> Style | None:
     texts = [_attempt(tokenizer, Conversation(messages[:n], tools)) or "" for n in (3, 2, 1)]
     if wrote := next((text for text in texts if _CALLED in text), None):
         return next((s for s, sign in _WRITES.items() if re.search(sign, wrote, re.S)), None)
-    if function["name"] not in texts[-1]:
+    if str(function["name"]) not in texts[-1]:
         return HERMES
     return next((s for s, sign in _ANNOUNCES.items() if re.search(sign, texts[-1])), None)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Protocol
 
 import regex
@@ -127,9 +126,9 @@ class _WiderPatterns:
         text = data.removesuffix(part).decode(errors="ignore")
         endings = self._characters_beginning(part, text) if part else [""]
         try:
-            options = {"partial": True, "concurrent": True, "timeout": limits.match_seconds}
-            match = partial(self._partial.fullmatch, **options)
-            return any(match(text + ending) for ending in endings)
+            match, seconds = self._partial.fullmatch, limits.match_seconds
+            texts = (text + ending for ending in endings)
+            return any(match(t, partial=True, concurrent=True, timeout=seconds) for t in texts)
         except TimeoutError:
             raise backtracking(self._source) from None
 

@@ -194,7 +194,7 @@ class Context:
         return [_ENDS, *body] if node.lazy else [*body, _ENDS]
 
     def _chain(self, first: Node, second: Node) -> list[Head]:
-        found = []
+        found: list[Head] = []
         # A loop, since the commonest chain, of optional parts, can be thousands long.
         while first.plain and isinstance(second, tree.Seq) and self.heads(first)[-1] == _ENDS:
             found += (_then(head, second) for head in self.heads(first)[:-1])

@@ -66,8 +66,8 @@ def _item_cost(op: str, argument: Any, length: int) -> tuple[float, float]:
         case "SUBPATTERN" | "ASSERT" | "ASSERT_NOT":
             return _cost(argument[-1], length)
         case "BRANCH":
-            ways, steps = zip(*(_cost(branch, length) for branch in argument[1]), strict=True)
-            return sum(ways), sum(steps)
+            costs = [_cost(branch, length) for branch in argument[1]]
+            return sum(ways for ways, _ in costs), sum(steps for _, steps in costs)
         case "MAX_REPEAT" | "MIN_REPEAT":
             least, most, body = argument
             each, steps = _cost(body, length)

@@ -84,7 +84,8 @@ def test_a_file_is_opened_or_dropped_and_a_fault_loses_nothing(screen):
     expect(screen.page.get_by_label("Start rule")).to_have_value("word")
 
     dropped = screen.page.evaluate_handle(
-        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.yml')); return d }",
+        "text => { const d = new DataTransfer(); "
+        "d.items.add(new File([text], 'a.yml')); return d }",
         "type: integer\nmaximum: 30\n",
     )
     screen.editor.dispatch_event("drop", {"dataTransfer": dropped})

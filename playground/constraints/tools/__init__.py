@@ -113,7 +113,7 @@ class ToolCalls(Declared):
             tool_choice=self.choice,
             tool_name=self.only,
             parallel=self.parallel,
-            answer=self.answer and self.answer.describe(),
+            answer=self.answer.describe() if self.answer else None,
         )
 
     def scan(self, text: str) -> Scan | None:

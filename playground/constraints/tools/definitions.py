@@ -146,8 +146,9 @@ def _of_function(function: Callable[..., Any]) -> dict[str, Any]:
         if name not in hints:
             raise TypeError(f"the parameter {name} of {function.__name__} has no type annotation.")
         default = ... if parameter.default is parameter.empty else parameter.default
+        told: dict[str, Any] = {"description": described[name]} if name in described else {}
         # Under an alias, a parameter may have a name that a pydantic model keeps for itself.
-        field = Field(alias=name, **({"description": described[name]} if name in described else {}))
+        field = Field(alias=name, **told)
         fields[f"field{number}"] = Annotated[hints[name], field], default
     model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
     schema = model.model_json_schema() | ({"description": summary} if summary else {})

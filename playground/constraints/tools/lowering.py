@@ -39,7 +39,8 @@ def lowered(calls: ToolCalls, stand_ins: Mapping[str, str]) -> tuple[Syntax, lis
     # A lexer may be unable to back up, so the free text and its opener are one terminal.
     bare = seq(*map(spelt, style.bare_opening)) if style.bare else NOTHING
     barred = seq(ANYTHING, alt(literal(style.opener), *map(literal, stand_ins.values())), ANYTHING)
-    opener, free = spelt(style.opener), NOTHING
+    opener = spelt(style.opener)
+    free: tree.Node = NOTHING
     if calls.free_text:
         opener = tree.meet([seq(ANYTHING, opener)], [seq(barred, ANY), seq(bare, ANYTHING)])
         text = tree.meet([seq(ANY, ANYTHING)], [barred, seq(bare, ANYTHING)])

@@ -117,8 +117,8 @@ class RemoteReading(Reading):
     def can_bias(self, tokens: Mask) -> bool:
         """Whether one request would find the best of them."""
         server = self._server
-        return np.count_nonzero(tokens) <= server.most_biased and bool(
-            server.writable[tokens].all()
+        return bool(
+            np.count_nonzero(tokens) <= server.most_biased and server.writable[tokens].all()
         )
 
     def search(

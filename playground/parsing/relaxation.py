@@ -51,7 +51,7 @@ class _LateKeywords:
         from playground.constraints.schema import late  # It imports jsonschema.
 
         self.syntax = schema.syntax
-        self.constructs = tuple(dict.fromkeys(keyword for _, keyword in schema.late_keywords))
+        self.constructs = _late_keywords(schema)
         self._check = late.LateCheck(schema.document, self.constructs, schema.any_order)
         self._may_close = late.MAY_CLOSE
 
@@ -68,7 +68,8 @@ class _LateArguments:
 
         self._calls, self._may_close = calls, late.MAY_CLOSE
         self._checks = {
-            name: late.LateCheck(tool.schema.document, False) for name, tool in calls.tools.items()
+            name: late.LateCheck(tool.schema.document, _late_keywords(tool.schema), False)
+            for name, tool in calls.tools.items()
         }
         self.syntax = calls.syntax
         self.constructs = tuple(dict.fromkeys(keyword for _, keyword in calls.late_keywords))
@@ -169,3 +170,7 @@ def _references_only(pattern: tree.Node) -> tree.Node:
         return tree.EMPTY if isinstance(leaf, tree.Look) else leaf
 
     return tree.map_leaves(pattern, widen)
+
+
+def _late_keywords(schema: JsonSchema) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(keyword for _, keyword in schema.late_keywords))

@@ -130,7 +130,7 @@ def test_an_exact_mask_that_leads_where_no_token_goes_on_loses_those_runs(toy):
     session = pg.Session(toy, pg.Choice(["az", "c"]), prompt=PROMPT)
     found, p = pg.distortion(session), torch.tensor(session.log_probs()).exp().tolist()
     assert found.conditional == {"c": 1}
-    assert found.unfinished == found.distance == pytest.approx(p[1] / (p[1] + p[3]), rel=1e-5)
+    assert [found.unfinished, found.distance] == pytest.approx([p[1] / (p[1] + p[3])] * 2, rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -112,11 +112,11 @@ def test_a_saved_run_opens_without_the_page(client, tmp_path):
     assert pg.load_trace(tmp_path / "run.json") == client.controller.session.trace
 
 
-def test_a_tab_that_made_room_for_another_is_told_and_can_start_again(shelf, smol):
-    tabs = Tabs(shelf, most=1)
+def test_a_tab_that_was_dropped_is_told_and_can_start_again(shelf, smol):
+    tabs = Tabs(shelf)
     client = Client(tabs.controller("a"), smol.name)
     client.ask("step")
-    tabs.controller("b")
+    tabs.close("a")
     client.controller = tabs.controller("a")
     assert "no longer holds" in client.ask("step")["problem"]["message"]
     client.ask("reset")
@@ -221,7 +221,7 @@ def test_a_saved_conversation_with_no_constraint_opens_and_goes_on(client, smol)
     saved = pg.Session(smol, None, messages=messages)
     saved.step()
     client.setup = client.ask("open_file", args={"text": dumps(saved.trace)})["restored"]
-    assert (client.setup["prompt"], client.setup["chat"]) == (saved.prompt.text, False)
+    assert (client.setup["messages"], client.setup["chat"]) == (messages, True)
     client.ask("step")
     saved.step()
     assert client.controller.session.text == saved.text

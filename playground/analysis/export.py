@@ -67,14 +67,14 @@ def trace_of(run: Run) -> Trace:
     return trace
 
 
-def steps_csv(trace: Run) -> str:
+def steps_csv(run: Run) -> str:
     """One row a step. A token is written as a JSON string, quotes included.
 
     That shows its white space, and keeps a spreadsheet from reading `=1+1` as a formula. A byte
     that is no whole character is `\\udcNN`, as Python's "surrogateescape" has it.
     """
     output = io.StringIO()
-    rows = (_row(step, _cell) for step in trace_of(trace).steps)
+    rows = (_row(step, _cell) for step in trace_of(run).steps)
     csv.writer(output).writerows([_COLUMNS, *rows])
     return output.getvalue()
 
@@ -112,8 +112,9 @@ def _cell(candidate: Candidate) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def code_for(trace: Trace, target: str, max_tokens: int = 256) -> Code:
-    """Python that runs the trace's constraint, prompt and sampling with one of `TARGETS`."""
+def code_for(run: Run, target: str, max_tokens: int = 256) -> Code:
+    """Python that runs the same constraint, prompt and sampling with one of `TARGETS`."""
+    trace = trace_of(run)
     if target not in TARGETS:
         raise InputError(f"There is no target {target!r}.", hint=f"Choose {', '.join(TARGETS)}.")
     if trace.constraint is None:

@@ -72,10 +72,10 @@ def candidates_figure(step: Step) -> go.Figure:
     )
 
 
-def particles_figure(found: Particles) -> go.Figure:
+def particles_figure(result: Particles) -> go.Figure:
     """Each particle's token and weight at each step, and who was copied or dropped in between."""
-    if not isinstance(found, Particles):
+    if not isinstance(result, Particles):
         raise InputError(
-            f"A {type(found).__name__} has no particles.", hint="Pass pg.smc(session)."
+            f"A {type(result).__name__} has no particles.", hint="Pass pg.smc(session)."
         )
-    return go.Figure(particles.figure(found.rounds)).update_layout(template=_PLAIN)
+    return go.Figure(particles.figure(result.rounds)).update_layout(template=_PLAIN)

@@ -14,9 +14,9 @@ import os
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from playground import trace as live
 from playground.errors import InputError, TraceError
@@ -26,6 +26,8 @@ FORMAT = "decoding-playground-run"
 VERSION = 1
 _MARKS = ("backtracks", "callback", "inserted", "replaced", "jumped", "draft")
 _PARTIAL_LOGS = ("least_log_allowed_mass", "log_ceiling_allowed", "log_ceiling_masked")
+# Some times are differences of two readings, and may fall just below zero.
+_Duration = Annotated[float, Field(gt=-1, allow_inf_nan=False)]
 
 
 class _Candidate(BaseModel):
@@ -38,16 +40,16 @@ class _Candidate(BaseModel):
 
 
 class _Seconds(BaseModel):
-    forward: float
-    mask: float
-    apply: float
-    advance: float
-    sample: float
-    statistics: float
-    hidden: float = 0.0
-    shared_by: int = 1
+    forward: _Duration
+    mask: _Duration
+    apply: _Duration
+    advance: _Duration
+    sample: _Duration
+    statistics: _Duration
+    hidden: _Duration = 0.0
+    shared_by: PositiveInt = 1
     warm_up: bool = False
-    network: float = 0.0
+    network: _Duration = 0.0
 
 
 class _Usage(BaseModel):
@@ -73,14 +75,14 @@ class _Step(BaseModel):
     log_allowed_mass: float | None = Field(le=0)
     only_end: bool
     exact: bool
-    struck: list[int]
+    struck: list[NonNegativeInt]
     seconds: _Seconds
     top_allowed: list[_Candidate]
     top_masked: list[_Candidate]
-    backtracks: int = 0
+    backtracks: NonNegativeInt = 0
     callback: str | None = None
     inserted: bool = False
-    replaced: tuple[int, ...] = ()
+    replaced: tuple[NonNegativeInt, ...] = ()
     jumped: bool = False
     draft: int | None = Field(default=None, ge=0)
     partial: _Partial | None = None
@@ -118,13 +120,13 @@ class _Callback(BaseModel):
 class _Engine(BaseModel):
     name: str
     exact: bool
-    compile_seconds: float
+    compile_seconds: _Duration
     notes: tuple[str, ...]
 
 
 class _Prompt(BaseModel):
     text: str
-    token_ids: tuple[int, ...]
+    token_ids: tuple[NonNegativeInt, ...]
     messages: tuple[dict[str, Any], ...] | None
     prefix_length: int = Field(default=0, ge=0)
     tools: tuple[dict[str, Any], ...] = ()
@@ -133,8 +135,8 @@ class _Prompt(BaseModel):
 
 
 class _Cached(BaseModel):
-    tokens: int = 0
-    seconds_saved: float = 0.0
+    tokens: NonNegativeInt = 0
+    seconds_saved: _Duration = 0.0
 
 
 class _Sampling(BaseModel):
@@ -311,6 +313,8 @@ def _mask_bits(stored: str, size: int) -> bytes:
 def _step(index: int, step: _Step, masks: list[bytes], size: int) -> live.Step:
     if step.mask >= len(masks):
         raise ValueError(f"the mask of step {index} is missing.")
+    if max([*step.struck, *step.replaced, step.draft or 0]) >= size:
+        raise ValueError(f"step {index} names a token that the vocabulary lacks.")
     mask = unpack(masks[step.mask], size)
 
     def candidate(record: _Candidate, allowed: bool) -> live.Candidate:

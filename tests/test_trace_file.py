@@ -61,6 +61,9 @@ def test_a_run_that_an_editor_saved_again_opens(tmp_path, encoding):
         (lambda run: run["masks"].insert(0, "AAAA"), "damaged"),
         (lambda run: run["model"].update(vocabulary_size=8), "not as wide"),
         (lambda run: run["sampling"].update(top_p=7), "top_p"),
+        (lambda run: run["steps"][0].update(replaced=[10**9]), "vocabulary lacks"),
+        (lambda run: run["steps"][0]["seconds"].update(shared_by=0), "shared_by"),
+        (lambda run: run["steps"][0]["seconds"].update(forward=-5), "forward"),
     ],
 )
 def test_a_damaged_run_says_what_is_wrong(tmp_path, damage, words):
@@ -69,6 +72,28 @@ def test_a_damaged_run_says_what_is_wrong(tmp_path, damage, words):
     (tmp_path / "run.json").write_text(json.dumps(run))
     with pytest.raises(pg.TraceError, match=words):
         pg.load_trace(tmp_path / "run.json")
+
+
+def places_of_numbers(value):
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value[:1]):
+            if type(inner) in (int, float):
+                yield value, key
+            yield from places_of_numbers(inner)
+
+
+@pytest.mark.parametrize("sample", ["run-v1.json", "run-v1-remote.json"])
+@pytest.mark.parametrize("number", [float("nan"), float("inf")])
+def test_no_number_of_a_run_may_be_nan_or_infinite(tmp_path, sample, number):
+    run = json.loads((DATA / sample).read_text())
+    places = list(places_of_numbers(run))
+    assert len(places) > 15
+    for holder, key in places:
+        sound, holder[key] = holder[key], number
+        (tmp_path / "run.json").write_text(json.dumps(run))
+        with pytest.raises(pg.TraceError):
+            pg.load_trace(tmp_path / "run.json")
+        holder[key] = sound
 
 
 def test_files_that_cannot_be_read_or_written_get_a_message(tiny, tmp_path):

@@ -101,7 +101,6 @@ def test_a_token_that_crosses_into_the_value_asks_once_and_is_not_written(answer
         ({"type": "string", "pattern": "\n"}, 'a\n"\\🦩'),
         ({"type": "array", "items": record(x={"type": "boolean"}, y={})}, [{"y": [], "x": True}]),
     ],
-    ids=repr,
 )
 def test_any_value_is_inserted_as_the_schema_spells_it(tiny_long, place, value, whitespace):
     schema = record(a=place, b={"type": "null"})
@@ -127,7 +126,6 @@ def tiny_long(tiny_folder):
         ({"anyOf": [{"type": "integer"}, {"const": "none"}]}, pg.Choice(["1", "2"]), {1, 2}),
         ({"enum": [1, 2]}, pg.DECLINE, {1, 2}),
     ],
-    ids=repr,
 )
 def test_the_model_writes_under_a_returned_constraint_and_the_schema(
     tiny_long, place, answer, values

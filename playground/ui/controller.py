@@ -15,9 +15,6 @@ from playground.examples.engines import constraint_for
 from playground.limits import limits
 from playground.trace_file import loads
 from playground.ui.choices import choices
-from playground.ui.conversation_queries import CONVERSATION_QUERIES
-from playground.ui.editor_queries import EDITOR_QUERIES
-from playground.ui.link_queries import LINK_QUERIES
 from playground.ui.messages import (
     Problem,
     Reply,
@@ -28,11 +25,14 @@ from playground.ui.messages import (
     write_reply,
 )
 from playground.ui.problems import Refused, lost_run, placed
-from playground.ui.questions import Question, Shown
-from playground.ui.reading_queries import READING_QUERIES
+from playground.ui.queries.conversation import CONVERSATION_QUERIES
+from playground.ui.queries.editor import EDITOR_QUERIES
+from playground.ui.queries.link import LINK_QUERIES
+from playground.ui.queries.question import Question, Shown
+from playground.ui.queries.reading import READING_QUERIES
+from playground.ui.queries.tab import TAB_QUERIES
 from playground.ui.setups import checked, session_for, setup_of_trace, whole
 from playground.ui.shelf import Shelf, status_of
-from playground.ui.tab_queries import TAB_QUERIES
 from playground.views import timeline
 from playground.views.run import run_view
 from playground.views.vocabulary_map import vocabulary_map
@@ -121,7 +121,7 @@ class Controller:
             session = self._question(request, {}).session
             if name in TAB_QUERIES:
                 return TAB_QUERIES[name](session, request.args)
-            from playground.ui.run_queries import RUN_QUERIES
+            from playground.ui.queries.run import RUN_QUERIES
 
             if name not in RUN_QUERIES:
                 raise InputError(f"There is no query called {name!r}.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from playground.analysis.export import TARGETS, Run, code_for, steps_csv, trace_of
 from playground.trace_file import dumps
 from playground.ui.html_file import html_file
-from playground.ui.questions import Question
+from playground.ui.queries.question import Question
 
 
 @dataclass(frozen=True)

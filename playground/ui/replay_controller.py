@@ -14,13 +14,13 @@ from playground.trace import Outcome
 from playground.trace_file import loads
 from playground.ui.choices import default_model
 from playground.ui.controller import Controller
-from playground.ui.editor_queries import check_texts
 from playground.ui.exports import EXPORTS, SavedFile
 from playground.ui.html_file import html_file
-from playground.ui.link_queries import link_to
 from playground.ui.messages import ModelStatus, Problem, Reply, Request, Setup, read_arguments
 from playground.ui.problems import lost_run, placed
-from playground.ui.reading_queries import READING_QUERIES
+from playground.ui.queries.editor import check_texts
+from playground.ui.queries.link import link_to
+from playground.ui.queries.reading import READING_QUERIES
 from playground.ui.recording import Recording
 from playground.ui.recordings import Recorded, recorded, with_kinds
 from playground.ui.setups import setup_of_trace

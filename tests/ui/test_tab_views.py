@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import playground as pg
 from playground.analysis.automaton import automaton
-from playground.ui.tab_queries import TAB_QUERIES
+from playground.ui.queries.tab import TAB_QUERIES
 from playground.views.numbers import probability_percent
 
 

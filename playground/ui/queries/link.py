@@ -11,7 +11,7 @@ from playground.trace import Trace
 from playground.trace_file import loads
 from playground.ui.conversations import prompt_of
 from playground.ui.messages import Setup
-from playground.ui.questions import Question
+from playground.ui.queries.question import Question
 from playground.ui.setups import sampling_of, setup_of_link, setup_of_trace
 
 _LONG_LINK = 8_000

@@ -16,7 +16,7 @@ from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of
 from playground.reasons.judge import judge_for
 from playground.reasons.samples import sample_texts
 from playground.trace import ConstraintSource, Step
-from playground.ui.questions import Question
+from playground.ui.queries.question import Question
 from playground.views import reasons
 from playground.views.pairs import code
 from playground.views.standings import removed_view

@@ -12,8 +12,8 @@ from playground.analysis.branches import compare_branches, unconstrained
 from playground.analysis.documents import document_effect
 from playground.errors import InputError, RunStopped
 from playground.ui.exports import EXPORTS
-from playground.ui.questions import Question
-from playground.ui.weighing_queries import WEIGHING_QUERIES
+from playground.ui.queries.question import Question
+from playground.ui.queries.weighing import WEIGHING_QUERIES
 from playground.views.candidates import ROWS, token_of
 from playground.views.documents import effect_view
 from playground.views.pairs import SideBySide, fork_view, replay_view

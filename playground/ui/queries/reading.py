@@ -18,7 +18,7 @@ from playground.reading.reading import Offer, Reading
 from playground.reading.tools import read_tool_list
 from playground.trace import ConstraintSource
 from playground.ui.messages import Arguments, Problem
-from playground.ui.questions import Question
+from playground.ui.queries.question import Question
 
 _PLAIN_KINDS = ("json_schema", "lark")  # Nearly any text is a regex, or a list of choices.
 

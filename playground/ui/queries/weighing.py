@@ -16,7 +16,7 @@ from playground.decoding.particles import Particles, decoding
 from playground.decoding.weighing import Work
 from playground.errors import InputError
 from playground.limits import limits
-from playground.ui.questions import Question
+from playground.ui.queries.question import Question
 from playground.ui.runs import Runs
 from playground.ui.setups import whole
 from playground.views import particles

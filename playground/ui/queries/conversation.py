@@ -9,7 +9,7 @@ from playground.constraints.quotes import Citations, Quotes
 from playground.decoding.turns import turn_of
 from playground.trace import ConstraintSource, text_of
 from playground.ui.conversations import picks, prompt_of
-from playground.ui.questions import Question
+from playground.ui.queries.question import Question
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Limits are set low here, so that a refusal is quick. `benchmarks/explosions.py` has the times."""
 
+import builtins
 import os
 import re
 import subprocess
@@ -13,10 +14,11 @@ import jsonschema
 import pytest
 
 import playground as pg
-from playground.bounds.deadline import Deadline, tick
+from playground.bounds.deadline import Deadline, has_deadline, tick
 from playground.bounds.workers import isolated
 from playground.constraints.base import Lowered
 from playground.constraints.syntax import Syntax, Terminal
+from playground.constraints.tools import ToolCalls
 from playground.limits import limits
 from playground.patterns.tree import literal, optional, seq, symbol
 from tests.oracles import allowed, vocabulary_of
@@ -131,6 +133,19 @@ def test_a_job_that_got_no_cpu_time_is_not_refused_until_it_has_had_some():
         with pytest.raises(pg.ConstraintError, match="Working takes too long"):  # noqa: PT012
             while True:
                 tick()
+
+
+def test_the_first_tools_do_not_pay_for_importing_jsonschema(monkeypatch):
+    timed, plain_import = [], builtins.__import__
+
+    def watched_import(name, *args, **kwargs):
+        if name == "playground.constraints.schema.document":
+            timed.append(has_deadline())
+        return plain_import(name, *args, **kwargs)
+
+    monkeypatch.setattr(builtins, "__import__", watched_import)
+    ToolCalls([{"name": "ping"}])
+    assert timed[:1] == [False]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere untouched memory is not counted.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, Any
 
+from playground.bounds.deadline import paused
 from playground.constraints.base import Declared
 from playground.constraints.json_text import loads, read_json, too_deep
 from playground.constraints.syntax import Syntax
@@ -39,7 +40,8 @@ class JsonSchema(Declared):
         self, schema: Any, whitespace: str = "flexible", *, any_order: bool = False
     ) -> None:
         # Importing jsonschema takes a second, which a user of regexes should not wait for.
-        from playground.constraints.schema.document import Document
+        with paused():
+            from playground.constraints.schema.document import Document
 
         if whitespace not in WHITESPACE:
             raise ConstraintError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from numbers import Integral
 from typing import Any
 
 from playground.errors import InputError
@@ -44,9 +45,9 @@ def _characters(text: str, stop: int | str) -> int:
         if not stop or stop not in text:
             raise InputError(f"prefix_stop is {stop!r}, which does not stand in the prompt.")
         return text.index(stop) + len(stop)
-    if isinstance(stop, bool) or not isinstance(stop, int) or not 0 <= stop <= len(text):
+    if isinstance(stop, bool) or not isinstance(stop, Integral) or not 0 <= stop <= len(text):
         raise InputError(
             f"prefix_stop must be a text of the prompt, or a position from 0 to {len(text):,}, "
             f"not {stop!r}."
         )
-    return stop
+    return int(stop)

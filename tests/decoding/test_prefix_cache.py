@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import playground as pg
@@ -19,7 +20,7 @@ def ran(model, prompt, **options):
     return session
 
 
-@pytest.mark.parametrize("stop", [len(RULES), "rules.\n"])
+@pytest.mark.parametrize("stop", [len(RULES), np.int64(len(RULES)), "rules.\n"])
 def test_a_cached_prefix_gives_the_very_steps_of_an_uncached_one(model, tiny_folder, stop):
     other = pg.load_model(tiny_folder(), device="cpu")
     uncached = ran(other, RULES + "two", prefix_stop=stop)

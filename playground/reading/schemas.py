@@ -21,6 +21,7 @@ ENVELOPES = (
     *("functions", "text", "format"),
 )
 _ENVELOPE_TYPES = ("json_schema", "json_object", "function")
+_BESIDE_PARAMETERS = {"type", "name", "description", "strict"}
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 
 
@@ -96,6 +97,10 @@ def _unwrapped(value: Any, reading: Reading) -> tuple[Any, list[str]]:
                 return schema, [name, *path]
     if value.get("type") == "json_object":
         return {"type": "object"}, ["json_object"]
+    tool = value.get("function", value) if value.get("type") == "function" else None
+    if isinstance(tool, dict) and "name" in tool and tool.keys() <= _BESIDE_PARAMETERS:
+        reading.notes.append(f"The tool {tool['name']} has no parameters, so it takes only {{}}.")
+        return {"type": "object", "additionalProperties": False}, ["parameters"]
     return value, []
 
 

@@ -38,6 +38,8 @@ def read_yaml(text: str, members: Members) -> Any:
         root = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
         cause = "it is indented with a tab" if "'\\t'" in str(error.problem) else error.problem
+        if str(cause).startswith("but "):  # The second half of a sentence.
+            cause = f"{error.context}, {cause}"
         raise _error(f"It is neither JSON nor YAML: {cause}.", error.problem_mark) from None
     except OverLimit:
         raise

@@ -122,6 +122,19 @@ def test_every_form_of_a_schema_is_the_same_schema(load, text, noted):
         assert noted in " ".join(loaded.notes)
 
 
+def test_a_tool_with_no_parameters_takes_an_empty_object(load):
+    ping = {"type": "function", "function": {"name": "ping", "description": "Say hello."}}
+    loaded = load(json.dumps(ping), "a.json")
+    assert [pg.check(loaded, text).ok for text in ("{}", '{"a": 1}', "1")] == [True, False, False]
+    with pytest.raises(pg.ConstraintError, match="There are 2 tools here"):
+        load(json.dumps([ping, TOOL]), "a.json")
+
+
+def test_two_yaml_documents_are_refused_in_a_whole_sentence(load):
+    with pytest.raises(pg.ConstraintError, match="expected a single document"):
+        load("type: integer\n---\ntype: string", "a.yaml")
+
+
 def test_yaml_keeps_as_texts_what_json_would(load):
     loaded = load("enum: [no, on, 2024-01-01, 012, 12:30, 1e3, ~, true]", "a.yml")
     assert loaded.schema == {"enum": ["no", "on", "2024-01-01", "012", "12:30", 1e3, None, True]}

@@ -7,6 +7,7 @@ Only the one in use is imported, so that `check` waits for neither a model nor a
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -66,7 +67,15 @@ def _parser(name: str) -> argparse.ArgumentParser:
 
 def _parsed(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     # Before Python 3.12, parse_intermixed_args forgets that what follows -- is no option.
-    return parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words)
+    if "--" in words:
+        return parser.parse_args(words)
+    options, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        message = f"unrecognized arguments: {' '.join(unknown)}"
+        if "constraint" in options and re.match("-[^-]", unknown[0]):
+            message += "\nPut -- before a constraint or a text that begins with a hyphen."
+        parser.error(message)
+    return options
 
 
 def _limits() -> str:

@@ -29,7 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage, parser.epilog = "%(prog)s [options] CONSTRAINT [TEXT ...]", _EPILOG
     add_constraint_options(parser)
     add = parser.add_argument_group("the texts").add_argument
-    add("texts", metavar="TEXT", nargs="*", help="a text itself; put -- before one like -x")
+    text = "a text itself; put -- before one like -x"
+    add("texts", metavar="TEXT", nargs="*", default=[], help=text)
     for flag, text in (("--file", "one text"), ("--lines", "one text a line")):
         text = f"a file of {text}, or - for standard input; may be repeated"
         add(flag, action="append", default=[], metavar="PATH", help=text)

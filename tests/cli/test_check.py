@@ -20,6 +20,14 @@ def test_each_text_gets_its_verdict_and_a_fault_its_place(command):
     assert "last newline" in done.err
 
 
+def test_a_regex_that_looks_like_an_option_is_told_of_the_two_hyphens(command):
+    done = command("check", r"-?\d+", "-5")
+    assert (done.code, "Put -- before" in done.err) == (2, True)
+    assert command("check", "--", r"-?\d+", "-5").code == 0
+    assert "Put -- before" not in command("check", "a", "--jsn").err
+    assert command("check").err.endswith("required: CONSTRAINT\n")
+
+
 def test_json_holds_the_verdicts_in_order(command):
     done = command("check", CODE, "BIO433", "--json", "BIO43x")
     assert (done.code, done.data["ok"], done.data["kind"], done.err) == (1, False, "regex", "")

@@ -48,6 +48,15 @@ def paint(copy: int, colour: Colour, finish: Literal["matt", "gloss"] = "matt", 
     """
 
 
+def test_a_parameter_whose_default_is_infinite_is_optional():
+    def search(most: float = float("inf")):
+        """Find goods."""
+
+    parameters = ToolCalls([search]).definitions[0]["function"]["parameters"]
+    assert parameters["properties"] == {"most": {"type": "number"}}
+    assert "required" not in parameters
+
+
 def test_a_function_gives_its_signature_and_its_docstring():
     function = ToolCalls([paint]).definitions[0]["function"]
     assert (function["name"], function["description"]) == ("paint", "Paint a wall.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -154,6 +155,8 @@ def _of_function(function: Callable[..., Any]) -> dict[str, Any]:
     schema = model.model_json_schema() | ({"description": summary} if summary else {})
     for member in schema["properties"].values():
         member.pop("title", None)
+        if isinstance(value := member.get("default"), float) and not math.isfinite(value):
+            del member["default"]  # JSON cannot say it, and the argument stays optional.
     return _definition(function.__name__, schema)
 
 

@@ -34,7 +34,7 @@ def read_documents(text: str, name: str = "", notes: list[str] | None = None) ->
     if not text.strip():
         raise InputError("There is no text to make a document of.")
     if form in _JSON:
-        return _from_json(json_records(unfenced(text, notes)), notes)
+        return _from_json(json_records(unfenced(text, notes), _TEXTS), notes)
     if form in _CSV:
         return _from_table(read_table(text, _TEXTS, notes), notes)
     with suppress(InputError):  # Prose may begin with a bracket, and has commas too.
@@ -48,7 +48,7 @@ def read_documents(text: str, name: str = "", notes: list[str] | None = None) ->
 def _recognised(text: str, notes: list[str]) -> Documents:
     if text.lstrip().startswith(("[", "{")):
         notes.append("It was read as JSON.")
-        return _from_json(json_records(text), notes)
+        return _from_json(json_records(text, _TEXTS), notes)
     table = read_table(text, _TEXTS, notes)
     if table.column(*_TITLES) is None or not table.rows or (table.rows[0].line or 0) > 6:
         raise InputError("It is no table of documents.")

@@ -80,12 +80,17 @@ def read_table(text: str, wanted: Collection[str], notes: list[str]) -> Table:
     return _headed(rows, header, separator)
 
 
-def json_records(text: str) -> list[tuple[int | None, Any]]:
-    """The items of a JSON list, or the values of JSON lines with their line numbers."""
+def json_records(text: str, own: Collection[str] = ()) -> list[tuple[int | None, Any]]:
+    """The items of a JSON list, or the values of JSON lines with their line numbers.
+
+    An object with a text under one of the names `own` is a record, whatever lists it holds.
+    """
     with suppress(ValueError, RecursionError):
         value = loads(text)
         lists = [v for v in value.values() if _are_records(v)] if isinstance(value, dict) else []
-        value = lists[0] if len(lists) == 1 else value  # As in {"documents": […]}.
+        if len(lists) == 1:  # As in {"documents": […]}.
+            texts = {name_key(name) for name, field in value.items() if isinstance(field, str)}
+            value = value if texts.intersection(map(name_key, own)) else lists[0]
         return [(None, item) for item in (value if isinstance(value, list) else [value])]
     records: list[tuple[int | None, Any]] = []
     decoder, offset, line = json.JSONDecoder(), 0, 1

@@ -76,6 +76,12 @@ def test_what_was_assumed_is_noted():
     assert [w for w in ("semicolons", "line 2", "Left out: year") if w not in " ".join(notes)] == []
 
 
+@pytest.mark.parametrize("name", ["post.json", ""])
+def test_one_document_is_not_taken_for_the_list_that_it_holds(name):
+    post = {"title": "Hours", "Body": "We open at 9.", "comments": [{"text": "Thanks!"}]}
+    assert read_documents(json.dumps(post), name) == [{"title": "Hours", "text": "We open at 9."}]
+
+
 def test_a_long_cell_is_read():
     assert len(read_documents("text\n" + "a" * 200_000, "a.csv")[0]["text"]) == 200_000
 

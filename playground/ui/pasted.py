@@ -45,6 +45,11 @@ def arrival_of(text: str, shelf: Shelf) -> Pasted:
         notes.append("This is the first of its completions. Each next one has the next seed.")
     if call.stops:
         notes.append("The page does not stop at the request's stop strings.")
+    if constraint is None:
+        notes.append(
+            "The request has no constraint, so the page takes any text. That still masks special "
+            "tokens and broken characters."
+        )
     if call.jump_forward:
         notes.append("The page steps without jump-forward, so forced text may be split otherwise.")
     run = SharedRun(

@@ -1,3 +1,6 @@
+from fnmatch import fnmatchcase
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -8,6 +11,14 @@ torch.set_num_threads(1)
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
+
+
+def pytest_collection_modifyitems(items):
+    lines = (Path(__file__).parent / "slow.txt").read_text().splitlines()
+    patterns = [f"tests/{line}*" for line in lines if not line.startswith("#")]
+    for item in items:
+        if any(fnmatchcase(item.nodeid, pattern) for pattern in patterns):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

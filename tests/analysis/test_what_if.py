@@ -170,7 +170,7 @@ def test_a_saved_run_goes_on_as_it_would_have(tiny, gpt2, tmp_path):
         ({"content": "Hi<|endoftext|>"}, "read as a special token"),
         (
             {"content": "Hi", "tool_calls": [{"function": {"name": "lookup"}}]},
-            "dropped the tool_calls",
+            "drops or refuses earlier calls",
         ),
         ({"content": "a\x04b"}, r"dropped or changed '\x04'"),
     ],

@@ -54,7 +54,8 @@ def test_a_real_model_writes_the_titles_and_the_callback_the_numbers(smol, path)
         for i, b in enumerate(author.books)
     ]
     steps, inserted = session.steps, [step for step in session.steps if step.inserted]
-    assert len(passes) == len(steps) - len(inserted) + 2
+    prefix_pass = not session.cached.tokens
+    assert len(passes) == len(steps) - len(inserted) + 2 + prefix_pass
     ids = torch.tensor([[*session.prompt.token_ids, *(step.token_id for step in steps)]])
     with torch.no_grad():
         rows = smol.network(ids).logits[0, len(session.prompt.token_ids) - 1 :].softmax(1)

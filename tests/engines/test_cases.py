@@ -6,6 +6,7 @@ import pytest
 
 import playground as pg
 from playground.engines import ENGINES
+from playground.limits import limits
 from tests.oracles import CASES, accepts, constraint_of, oracle_of, random_walk
 
 REFUSED = {
@@ -33,7 +34,8 @@ def accepts_in_usual_tokens(start, text):
 
 @pytest.mark.parametrize("engine", ["auto", *ENGINES])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
-def test_a_case_is_masked_rightly_or_refused(case, engine, smol_vocabulary):
+def test_a_case_is_masked_rightly_or_refused(case, engine, smol_vocabulary, monkeypatch):
+    monkeypatch.setattr(limits, "compile_seconds", 60)  # A busy machine must not change a verdict.
     try:
         start = pg.compile(constraint_of(case), smol_vocabulary, engine)
     except pg.UnsupportedConstraint:

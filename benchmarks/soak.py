@@ -63,7 +63,8 @@ def _visits(address: str, model: str, abandon: bool) -> Iterator[int]:
         tab.setup["constraint"] = {"kind": "regex", "source": f"([a-z]{{1,9}} )+§{variant}"}
         for _ in range(50):
             tab.ask("step")
-        tab.ask("query", name="why", args={"step": 7})
+        steps = len(tab.tokens)  # A run may end sooner.
+        tab.ask("query", name="why", args={"step": steps // 2})
         tab.ask("query", name="findings")
         tab.ask("branch", args={"step": 0, "text": "a"})
         for _ in range(19):
@@ -74,7 +75,7 @@ def _visits(address: str, model: str, abandon: bool) -> Iterator[int]:
         body = {"prompt": prompt, "schema": schema, "n": 3, "max_tokens": 10, "seed": number}
         opener = build_opener(ProxyHandler({}))
         with opener.open(f"{address}/v1/completions", json.dumps(body).encode()) as response:
-            yield 70 + json.load(response)["usage"]["completion_tokens"]
+            yield steps + len(tab.tokens) + json.load(response)["usage"]["completion_tokens"]
 
 
 if __name__ == "__main__":

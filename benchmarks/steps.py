@@ -89,6 +89,7 @@ def our_share(session: pg.Session) -> float:
 
 def long_run(model: Any, length: int) -> None:
     """Its first `length` steps are a forced text, which one pass reads."""
+    pg.set_limits(kept_logits_bytes=8 * length * model.vocabulary.size)
     early, late = (started(model, 0, temperature=0.8) for _ in range(2))
     record = '{"city": "Lima", "country": "Peru", "population": 9752000}, '
     token_ids = model.vocabulary.encode("[" + record * 400)
@@ -127,7 +128,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--random", type=int, metavar="SIZE")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=100, help="of a step beside a pass; 0 for none")
     parser.add_argument("--length", type=int, default=2000, help="of the long run; 0 for none")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -136,8 +137,9 @@ def main() -> None:
         name = folder if options.random else MODEL
         model = pg.load_model(name, options.device)
         print(f"{model}, {model.vocabulary.size:,} tokens, {torch.get_num_threads()} threads")
-        whole_steps(model, options.rounds)
-        if model.device.type == "cuda":
+        if options.rounds:
+            whole_steps(model, options.rounds)
+        if options.rounds and model.device.type == "cuda":
             graphed = pg.load_model(name, options.device, cuda_graphs=True)
             whole_steps(graphed, options.rounds, ", CUDA graphs")
         if options.length:

@@ -128,7 +128,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--random", type=int, metavar="SIZE")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--rounds", type=int, default=100, help="of a step beside a pass; 0 for none")
+    parser.add_argument(
+        "--rounds", type=int, default=100, help="of a step beside a pass; 0 for none"
+    )
     parser.add_argument("--length", type=int, default=2000, help="of the long run; 0 for none")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

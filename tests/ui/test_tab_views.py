@@ -26,7 +26,8 @@ def test_a_finding_jumps_to_its_step_and_its_fix_mends_the_run_from_the_keyboard
     screen.example("greedy-trap")
     screen.press("Play")
     tabs = page.locator(".dp-dock").get_by_role("tab")
-    expect(tabs).to_contain_text(["Timeline", "Findings (1)", "Branches", "Engines", "Automaton"])
+    names = ["Timeline", "Findings (1)", "Branches", "Engines", "Automaton", "Distortion"]
+    expect(tabs).to_have_text(names)
     tabs.first.focus()
     for key in ("ArrowRight", "Tab", "Enter"):
         page.keyboard.press(key)

@@ -21,7 +21,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 recordings: $(READY)
-	$(BIN)/python -m playground.ui.recordings $(ARGS)
+	$(BIN)/python -m playground.inspector.recordings $(ARGS)
 
 fuzz: $(READY)
 	$(BIN)/python -m tests.fuzz $(ARGS)

@@ -1,6 +1,6 @@
 """Serve the playground: `python app.py --help`."""
 
-from playground.cli import main
+from playground.hosts.cli import main
 
 if __name__ == "__main__":
     main()

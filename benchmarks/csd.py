@@ -18,9 +18,9 @@ import llguidance
 
 import playground as pg
 from benchmarks.texts import TEXTS, long_text
+from playground.automata.regex import parse, partition
 from playground.engines.llguidance import tokenizer_for
 from playground.examples.sql import GRAMMARS
-from playground.patterns import parse, partition
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WARM_TEXTS, NEW_TEXTS, COLD_ROUNDS, LONG_ROUNDS, MEMORY_TEXTS = 10, 20, 5, 9, 300

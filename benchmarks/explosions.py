@@ -21,7 +21,7 @@ import psutil
 import playground as pg
 from benchmarks.explosive import CASES
 from playground.engines import ENGINES
-from playground.ui.choices import default_model
+from playground.inspector.choices import default_model
 
 JOBS = ["auto", *ENGINES, "check", "validate", "samples"]
 STEPS = 20

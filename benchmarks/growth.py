@@ -19,11 +19,11 @@ from typing import Any
 
 import playground as pg
 from benchmarks.engines import workers_time
-from playground.callbacks.steering import Steered
+from playground.constraints.load.constraints import read_constraint
 from playground.constraints.tools import ToolCalls
+from playground.decoding.callbacks.matcher import Steered
 from playground.examples.sql import GRAMMARS
-from playground.reading.constraints import read_constraint
-from playground.ui.choices import default_model
+from playground.inspector.choices import default_model
 
 ROUNDS = 3
 Words = list[str]

@@ -14,7 +14,7 @@ from typing import Any
 import httpx
 
 import playground as pg
-from tests.remote import llama
+from tests.models.remote import llama
 
 ROUNDS = 3
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from playground.display import Displayed
+from playground.core.display import Displayed
 
 _MODULES = {
-    "errors": (
+    "core.errors": (
         "PlaygroundError",
         "ConstraintError",
         "UnsupportedConstraint",
@@ -22,10 +22,10 @@ _MODULES = {
         "RunStopped",
         "TraceError",
     ),
-    "limits": ("set_limits",),
-    "vocabulary": ("Vocabulary",),
-    "trace": ("Step", "Trace"),
-    "trace_file": ("load_trace",),
+    "core.limits": ("set_limits",),
+    "core.vocabulary": ("Vocabulary",),
+    "core.trace": ("Step", "Trace"),
+    "core.trace_file": ("load_trace",),
     "constraints.base": ("Constraint",),
     "constraints.regex": ("Regex",),
     "constraints.choice": ("Choice",),
@@ -33,18 +33,18 @@ _MODULES = {
     "constraints.schema": ("JsonSchema",),
     "constraints.completion": ("CompletionEngine",),
     "constraints.quotes": ("Citations", "Quotes"),
-    "documents": ("pick_documents",),
-    "parsing.lark_engine": ("LarkCompletionEngine",),
-    "reading.constraints": ("load_constraint",),
+    "core.documents": ("pick_documents",),
+    "constraints.lark_engine": ("LarkCompletionEngine",),
+    "constraints.load.constraints": ("load_constraint",),
     "engines": ("compile",),
     "engines.matcher": ("Matcher",),
-    "reasons.check": ("check",),
-    "callbacks.state": ("DECLINE",),
+    "constraints.explain.check": ("check",),
+    "decoding.callbacks.state": ("DECLINE",),
     "models.tokenizer": ("load_vocabulary",),
     "models.loading": ("load_model",),
     "decoding.session": ("Session",),
     "decoding.logits_processor": ("LogitsProcessor",),
-    "decoding.particles": ("smc",),
+    "analysis.smc": ("smc",),
     "analysis.distortion": ("distortion",),
     "analysis.compare": ("compare",),
     "analysis.findings": ("findings", "apply_fix", "next_big_prune"),
@@ -55,10 +55,10 @@ _MODULES = {
     "analysis.tokens": ("search_tokens", "follow_token", "allowed_tokens", "removed"),
     "analysis.prompt": ("prompt_report",),
     "analysis.export": ("steps_csv", "steps_frame", "code_for"),
-    "reasons.samples": ("sample_texts",),
-    "views.figures": ("timeline_figure", "candidates_figure", "particles_figure"),
-    "ui.html_file": ("export_html",),
-    "widget": ("Playground",),
+    "constraints.explain.samples": ("sample_texts",),
+    "inspector.views.figures": ("timeline_figure", "candidates_figure", "particles_figure"),
+    "inspector.html_file": ("export_html",),
+    "hosts.widget": ("Playground",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = list(_HOMES)
@@ -76,7 +76,7 @@ def __dir__() -> list[str]:
 
 
 def _draw(value: object) -> str:
-    from playground.views.displays import html_of
+    from playground.inspector.views.displays import html_of
 
     return html_of(value)
 

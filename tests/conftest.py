@@ -1,24 +1,18 @@
-from fnmatch import fnmatchcase
-from pathlib import Path
+import threading
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import playground as pg
+from playground.inspector.model_registry import ModelRegistry
+from playground.models import loading as loader
 
 # With a second thread, a pass stalls whenever a browser or another test holds the other core.
 torch.set_num_threads(1)
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
-
-
-def pytest_collection_modifyitems(items):
-    lines = (Path(__file__).parent / "slow.txt").read_text().splitlines()
-    patterns = [f"tests/{line}*" for line in lines if not line.startswith("#")]
-    for item in items:
-        if any(fnmatchcase(item.nodeid, pattern) for pattern in patterns):
-            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
@@ -79,3 +73,24 @@ def small(tiny_folder):
     template = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
     (folder / "chat_template.jinja").write_text(template)
     return pg.load_model(folder, device="cpu")
+
+
+@pytest.fixture
+def loading(monkeypatch, smol, gpt2):
+    """Serve the models that the tests already hold. Clearing `may_finish` holds up a load."""
+    may_finish, load_model = threading.Event(), loader.load_model
+    may_finish.set()
+
+    def load(name, device, *, progress, **options):
+        progress("Downloading 269 MB", 0.4)
+        may_finish.wait()
+        return {smol.name: smol, gpt2.name: gpt2}.get(name) or load_model(name, device, **options)
+
+    monkeypatch.setattr(loader, "load_model", load)
+    yield SimpleNamespace(may_finish=may_finish)
+    may_finish.set()
+
+
+@pytest.fixture
+def registry(loading, smol, gpt2):
+    return ModelRegistry([smol.name, gpt2.name], "cpu", any_model=True)

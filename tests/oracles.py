@@ -13,7 +13,7 @@ import numpy as np
 import referencing
 
 import playground as pg
-from playground.parsing.recogniser import Recogniser
+from playground.automata.parsing.recogniser import Recogniser
 
 DATA = Path(__file__).parent / "data"
 CASES = [json.loads(line) for line in (DATA / "constraints.jsonl").read_text("utf-8").splitlines()]

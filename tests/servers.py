@@ -8,11 +8,11 @@ from contextlib import contextmanager
 import httpx
 import uvicorn
 
-from playground.ui.page import create_app
-from playground.ui.shelf import Shelf, status_of
+from playground.hosts.page.app import create_app
+from playground.inspector.model_registry import ModelRegistry, status_of
 
 
-class Stocked(Shelf):
+class Stocked(ModelRegistry):
     def __init__(self, *models, **options):
         super().__init__([model.name for model in models], "cpu", any_model=False, **options)
         self._models = {model.name: model for model in models}
@@ -23,11 +23,11 @@ class Stocked(Shelf):
 
 
 @contextmanager
-def serving(shelf, access=None, port=0):
+def serving(registry, access=None, port=0):
     """Yields the server's address."""
     listener = socket.create_server(("127.0.0.1", port))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    app = create_app(shelf, access)
+    app = create_app(registry, access)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()

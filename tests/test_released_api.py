@@ -10,9 +10,9 @@ import re
 from pathlib import Path
 
 import playground as pg
-from playground.api.routes import CALLS
-from playground.cli import check, run, serve
-from playground.limits import Limits
+from playground.core.limits import Limits
+from playground.hosts.api.routes import CALLS
+from playground.hosts.cli import check, run, serve
 
 ROOT = Path(__file__).parents[1]
 RELEASED = ROOT / "tests/data/released-api.txt"

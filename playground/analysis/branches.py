@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
-from playground.display import Displayed
-from playground.errors import InputError
-from playground.trace import Step
+from playground.core.display import Displayed
+from playground.core.errors import InputError
+from playground.core.trace import Step
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

@@ -18,13 +18,13 @@ from playground.analysis.peers import installed_peers
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
 from playground.constraints.convert import from_source
+from playground.constraints.explain.explain import explain
+from playground.constraints.lark_engine import LarkCompletionEngine, grammar_of, overrides
 from playground.constraints.tools import ToolCalls
-from playground.display import Displayed
+from playground.core.display import Displayed
+from playground.core.errors import ConstraintError, InputError, PlaygroundError
+from playground.core.vocabulary import Mask, Token, Vocabulary, pack, unpack
 from playground.engines.matcher import Matcher
-from playground.errors import ConstraintError, InputError, PlaygroundError
-from playground.parsing.lark_engine import LarkCompletionEngine, grammar_of, overrides
-from playground.reasons.explain import explain
-from playground.vocabulary import Mask, Token, Vocabulary, pack, unpack
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

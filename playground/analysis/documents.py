@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from playground.errors import InputError
+from playground.core.errors import InputError
+from playground.core.trace import Candidate
 from playground.models.base import Wanted
-from playground.trace import Candidate
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

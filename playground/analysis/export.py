@@ -21,10 +21,10 @@ from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
+from playground.core.errors import InputError
+from playground.core.trace import REMOTE, Candidate, Step, Trace
 from playground.engines import ENGINES
-from playground.errors import InputError
-from playground.models.fallback import documents_text
-from playground.trace import REMOTE, Candidate, Step, Trace
+from playground.models.chat.fallback import documents_text
 
 if TYPE_CHECKING:
     import pandas

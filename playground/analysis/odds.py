@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.trace import Step
-from playground.vocabulary import Mask
+from playground.core.trace import Step
+from playground.core.vocabulary import Mask
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

@@ -16,9 +16,9 @@ from playground.constraints.base import Constraint
 from playground.constraints.grammar import Grammar
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.core.errors import UnsupportedConstraint
+from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.matcher import Matcher
-from playground.errors import UnsupportedConstraint
-from playground.vocabulary import Mask, Vocabulary
 
 _AS_SHIPPED = "It reads the constraint itself, so its masks can be wrong."
 _SEPARATORS = {"spaced": (", ", ": "), "compact": (",", ":")}

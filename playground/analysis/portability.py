@@ -10,6 +10,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from playground.automata.regex import tree
+from playground.automata.regex.flatten import flatten
+from playground.automata.regex.parse import parse
+from playground.automata.regex.write import write
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
 from playground.constraints.grammar import Grammar
@@ -17,11 +21,7 @@ from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
-from playground.errors import InputError
-from playground.patterns import tree
-from playground.patterns.flatten import flatten
-from playground.patterns.parse import parse
-from playground.patterns.write import write
+from playground.core.errors import InputError
 
 if TYPE_CHECKING:
     from playground.constraints.schema.document import Part

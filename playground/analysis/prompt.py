@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from playground.models.messages import normalised
-from playground.vocabulary import Token
+from playground.core.vocabulary import Token
+from playground.models.chat.messages import normalised
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from playground.constraints.convert import as_constraint
+from playground.constraints.explain.explain import Explanation, explain
+from playground.constraints.explain.judge import judge_for
 from playground.constraints.regex import Regex
+from playground.core.errors import RunStopped, TokenRejected
+from playground.core.trace import Step, bytes_of
 from playground.engines.llguidance import surely_takes
-from playground.errors import RunStopped, TokenRejected
-from playground.reasons.explain import Explanation, explain
-from playground.reasons.judge import judge_for
-from playground.trace import Step, bytes_of
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from playground.analysis.odds import odds_at
+from playground.core.errors import InputError
+from playground.core.trace import Step
+from playground.core.vocabulary import Mask, Token, Vocabulary, utf8
 from playground.decoding.sampling import truncated
 from playground.decoding.session import Session
 from playground.decoding.statistics import Masked
-from playground.errors import InputError
-from playground.trace import Step
-from playground.vocabulary import Mask, Token, Vocabulary, utf8
 
 Fate = Literal["chosen", "allowed", "masked", "struck", "top-k", "top-p"]
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
-from playground.bounds.deadline import NOTHING_SPENT, Deadline, Spent, current
-from playground.constraints.syntax import Syntax
-from playground.errors import ConstraintError, OverLimit
-from playground.limits import limits
-from playground.trace import ConstraintSource
+from playground.automata.syntax import Syntax
+from playground.core.errors import ConstraintError, OverLimit
+from playground.core.limits import limits
+from playground.core.timeouts.deadline import NOTHING_SPENT, Deadline, Spent, current
+from playground.core.trace import ConstraintSource
 
 
 class Constraint(ABC):

@@ -6,12 +6,12 @@ import json
 import re
 from collections.abc import Iterable
 
+from playground.automata.regex import tree
+from playground.automata.syntax import Syntax
 from playground.constraints.base import Declared, check_size
 from playground.constraints.json_text import read_json
-from playground.constraints.syntax import Syntax
-from playground.errors import ConstraintError
-from playground.patterns import tree
-from playground.trace import ConstraintSource
+from playground.core.errors import ConstraintError
+from playground.core.trace import ConstraintSource
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

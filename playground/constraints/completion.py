@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from playground.constraints.base import Constraint
-from playground.errors import EngineError
-from playground.trace import ConstraintSource
+from playground.core.errors import EngineError
+from playground.core.trace import ConstraintSource
 
 T = TypeVar("T")
 

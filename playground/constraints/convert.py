@@ -14,8 +14,8 @@ from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls, in_the_answer
-from playground.errors import ConstraintError
-from playground.trace import ConstraintSource
+from playground.core.errors import ConstraintError
+from playground.core.trace import ConstraintSource
 
 
 def from_source(

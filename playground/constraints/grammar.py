@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from playground.bounds.workers import isolated
+from playground.automata.regex import tree
+from playground.automata.regex.parse import parse
+from playground.automata.syntax import Syntax, Terminal
 from playground.constraints import lark_reading
 from playground.constraints.base import Declared
-from playground.constraints.syntax import Syntax, Terminal
-from playground.errors import ConstraintError
-from playground.patterns import tree
-from playground.patterns.parse import parse
-from playground.trace import ConstraintSource
+from playground.core.errors import ConstraintError
+from playground.core.timeouts.workers import isolated
+from playground.core.trace import ConstraintSource
 
 
 class Grammar(Declared):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from playground.bounds.deadline import tick
+from playground.core.timeouts.deadline import tick
 
 _TOKEN = re.compile(
     rb'\s+|[][{}:,]|"(?:[^"\\]++|\\.)*+(?:(?P<closed>")|\\)?|[^][{}:,"\s]+', re.DOTALL

@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from playground.bounds.deadline import tick
-from playground.errors import ConstraintError, OverLimit, line_and_column
-from playground.limits import limits
+from playground.core.errors import ConstraintError, OverLimit, line_and_column
+from playground.core.limits import limits
+from playground.core.timeouts.deadline import tick
 
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()

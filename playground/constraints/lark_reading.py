@@ -16,8 +16,8 @@ from lark.grammar import NonTerminal
 from lark.lexer import PatternStr, TerminalDef
 from lark.load_grammar import _parse_grammar
 
-from playground.errors import ConstraintError, line_and_column
-from playground.patterns.compiling import compile_here
+from playground.automata.regex.compiling import compile_here
+from playground.core.errors import ConstraintError, line_and_column
 
 _SYNTAX_HINT = (
     'Rules are lower case and terminals upper case: start: "a" NAME, then NAME: /[a-z]+/.'

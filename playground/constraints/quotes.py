@@ -8,9 +8,9 @@ import re
 from playground.constraints.base import Constraint, check_size
 from playground.constraints.json_text import read_json
 from playground.constraints.regex import Regex
-from playground.documents import Document, checked_documents
-from playground.errors import ConstraintError, InputError
-from playground.trace import ConstraintSource
+from playground.core.documents import Document, checked_documents
+from playground.core.errors import ConstraintError, InputError
+from playground.core.trace import ConstraintSource
 
 CURLY_QUOTES = "“”"
 _SENTENCE = r"(?:[^\[\].!?\n]|[.!?]+[0-9,])*(?:[.!?]+ ?)?"

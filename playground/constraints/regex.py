@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 
+from playground.automata.regex import anchors, tree
+from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.compiling import check_regex
+from playground.automata.regex.matching import matches
+from playground.automata.regex.parse import parse
+from playground.automata.syntax import Syntax
 from playground.constraints.base import Declared
-from playground.constraints.syntax import Syntax
-from playground.errors import ConstraintError
-from playground.patterns import anchors, tree
-from playground.patterns.automaton import is_empty
-from playground.patterns.compiling import check_regex
-from playground.patterns.matching import matches
-from playground.patterns.parse import parse
-from playground.trace import ConstraintSource
+from playground.core.errors import ConstraintError
+from playground.core.trace import ConstraintSource
 
 _FLAG_LETTERS = {re.A: "a", re.I: "i", re.M: "m", re.S: "s", re.X: "x"}
 _REGEX_PACKAGE_ONLY = re.compile(r"\[:\^?[a-z]+:\]|(?<!\\)(?:\\[pP]|\{(?:[0-9]+<=?)?[eids][<,}+])")

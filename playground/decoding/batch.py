@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from playground.core.errors import ModelError
 from playground.decoding.logit_store import rows_after
 from playground.decoding.session import Session
-from playground.errors import ModelError
 
 
 def copies(session: Session, n: int) -> list[Session]:

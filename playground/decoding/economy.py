@@ -7,10 +7,10 @@ again.
 
 from __future__ import annotations
 
-from playground.decoding.course import Course
+from playground.core.limits import limits
+from playground.decoding.history import Course
 from playground.decoding.jumps import forced_tokens
 from playground.decoding.place import Plan
-from playground.limits import limits
 from playground.models.remote.reading import RemoteReading
 
 _SHORTEST_DRAFT = 4

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from playground.callbacks.steering import Steered
 from playground.constraints.base import Constraint
-from playground.decoding.course import Course
+from playground.constraints.explain.explain import Explanation, by_callback, explain, other_cause
+from playground.core.errors import InputError
+from playground.core.trace import bytes_of
+from playground.core.vocabulary import utf8
+from playground.decoding.callbacks.matcher import Steered
+from playground.decoding.history import Course
 from playground.engines.matcher import Matcher
-from playground.errors import InputError
-from playground.reasons.explain import Explanation, by_callback, explain, other_cause
-from playground.trace import bytes_of
-from playground.vocabulary import utf8
 
 
 def explain_token(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from playground.constraints.base import Constraint
-from playground.errors import EngineError
-from playground.trace import Outcome
+from playground.core.errors import EngineError
+from playground.core.trace import Outcome
 
 
 def judged(constraint: Constraint | None, text: str) -> Outcome:

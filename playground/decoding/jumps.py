@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.core.vocabulary import Vocabulary, unfinished
 from playground.decoding.stepping import try_ahead
 from playground.engines.matcher import Matcher
-from playground.vocabulary import Vocabulary, unfinished
 
 _LONGEST_TEXT = 256
 _NO_TEXT = -1

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from playground.core.limits import limits
+from playground.core.trace import Candidate, Partial, Timing
+from playground.core.vocabulary import Mask, pack
 from playground.decoding.place import Place
 from playground.decoding.sampling import draw
 from playground.decoding.statistics import Figures
 from playground.decoding.stopwatch import Stopwatch
 from playground.engines.matcher import Matcher
-from playground.limits import limits
 from playground.models.remote.connection import Bill
 from playground.models.remote.listing import Listing
 from playground.models.remote.reading import RemoteReading
-from playground.trace import Candidate, Partial, Timing
-from playground.vocabulary import Mask, pack
 
 _KEPT_A_SIDE = 20
 _LEAST_IN_VIEW = 0.5  # Of the allowed mass, for a draw to be made from the first list.
@@ -57,8 +57,8 @@ class ListedScores:
     def strike(self, token_ids: list[int]) -> None:
         self._left[token_ids] = False
 
-    def narrow(self, takeable: Mask) -> None:
-        self._left &= takeable
+    def narrow(self, exact_mask: Mask) -> None:
+        self._left &= exact_mask
 
     def choose(self, given: int | None, attempt: int) -> Figures | None:
         if given is None and (count := np.count_nonzero(self._left)) <= 1:

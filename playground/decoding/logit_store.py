@@ -7,9 +7,9 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from weakref import WeakSet
 
-from playground.limits import limits
+from playground.core.limits import limits
+from playground.core.trace import Prompt
 from playground.models.base import Model, Row, Wanted
-from playground.trace import Prompt
 
 Completion = tuple[int, ...]
 

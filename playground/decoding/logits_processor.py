@@ -9,9 +9,9 @@ import torch
 import transformers
 
 from playground import engines
+from playground.core.errors import EngineError, InputError
+from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.matcher import Matcher
-from playground.errors import EngineError, InputError
-from playground.vocabulary import Mask, Vocabulary
 
 
 class LogitsProcessor(transformers.LogitsProcessor):
@@ -58,7 +58,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
             mask = np.zeros(self._vocabulary.size, np.bool_)
             mask[list(self._vocabulary.eos_ids)] = True
             return mask
-        mask = matcher.takeable()  # generate cannot draw again.
+        mask = matcher.exact_mask()  # generate cannot draw again.
         if not mask.any() and not matcher.exact:
             raise EngineError(
                 "Dead end: this constraint's mask is inexact, and generate cannot backtrack.",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from playground.core.trace import Sampling
 from playground.decoding.logit_store import Completion, LogitStore
-from playground.trace import Sampling
 
 
 class Detour(NamedTuple):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from playground.decoding.course import Course
 from playground.decoding.drafts import draft_tokens
 from playground.decoding.economy import remote_plan
+from playground.decoding.history import Course
 from playground.decoding.jumps import forced_tokens
 from playground.decoding.logit_store import LogitStore
 from playground.decoding.place import Plan

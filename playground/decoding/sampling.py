@@ -7,8 +7,8 @@ import math
 import numpy as np
 import torch
 
-from playground.models.passes.network import upload
-from playground.trace import Sampling
+from playground.core.trace import Sampling
+from playground.models.local.kv_cache.network import upload
 
 _ROW = 256
 

@@ -17,32 +17,15 @@ import torch
 from numpy.typing import NDArray
 
 from playground import engines
-from playground.callbacks.declared import source_of
-from playground.callbacks.state import Callback
-from playground.callbacks.steering import Steered
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint, from_source
+from playground.constraints.explain.explain import Explanation
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.turn import ToolCall
-from playground.decoding.course import Course
-from playground.decoding.explaining import explain_token, first_refused
-from playground.decoding.judging import judged
-from playground.decoding.logit_store import Completion, LogitStore, rows_after
-from playground.decoding.place import Place
-from playground.decoding.planning import plan
-from playground.decoding.stepping import DeadEnd, take_step
-from playground.decoding.stopwatch import Stopwatch
-from playground.decoding.turns import result_messages, turn_of, with_tools
-from playground.decoding.watching import announced
-from playground.display import Displayed
-from playground.engines.matcher import Matcher, Unconstrained
-from playground.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
-from playground.models.base import Model
-from playground.models.devices import out_of_memory
-from playground.models.prompts import Messages
-from playground.reasons.explain import Explanation
-from playground.trace import (
+from playground.core.display import Displayed
+from playground.core.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
+from playground.core.trace import (
     CachedPrefix,
     EngineInfo,
     Outcome,
@@ -53,8 +36,25 @@ from playground.trace import (
     Usage,
     text_of,
 )
-from playground.trace_file import save_trace
-from playground.vocabulary import Vocabulary
+from playground.core.trace_file import save_trace
+from playground.core.vocabulary import Vocabulary
+from playground.decoding.callbacks.declared import source_of
+from playground.decoding.callbacks.matcher import Steered
+from playground.decoding.callbacks.state import Callback
+from playground.decoding.explaining import explain_token, first_refused
+from playground.decoding.history import Course
+from playground.decoding.judging import judged
+from playground.decoding.logit_store import Completion, LogitStore, rows_after
+from playground.decoding.place import Place
+from playground.decoding.planning import plan
+from playground.decoding.stepping import DeadEnd, take_step
+from playground.decoding.stopwatch import Stopwatch
+from playground.decoding.turns import result_messages, turn_of, with_tools
+from playground.decoding.watching import announced
+from playground.engines.matcher import Matcher, Unconstrained
+from playground.models.base import Model
+from playground.models.chat.prompts import Messages
+from playground.models.local.devices import out_of_memory
 
 _DEAD_END = "Dead end: no token of this model can continue the text or end it."
 _NO_WAY_OUT = "Dead end: every token here breaks the constraint, and backtracking found no way out."
@@ -153,9 +153,13 @@ class Session(Displayed):
                 self._step(None, jump_forward, drafts, left)
         except RunStopped:
             return self.text
+        self.cut_off()
+        return self.text
+
+    def cut_off(self) -> None:
+        """End an open run here, as a token limit does. Another step reopens it."""
         if self.stop_reason in (None, "length"):
             self._cut_off("length", f"The run was cut off at {len(self._steps)} tokens.")
-        return self.text
 
     def force(self, tokens: int | str) -> Step:
         """Take a token id, or a text's usual tokens, in place of drawing. Returns the last step.
@@ -167,7 +171,7 @@ class Session(Displayed):
         token_ids = vocabulary.encode(tokens) if isinstance(tokens, str) else [tokens]
         if not token_ids:
             raise InputError("There is nothing to force in an empty text.")
-        if (room := self._room) < len(token_ids):
+        if (room := self.context_left) < len(token_ids):
             raise InputError(
                 f"The text has {len(token_ids):,} tokens, and the context has room for {room:,}."
             )
@@ -201,6 +205,12 @@ class Session(Displayed):
         if constraint is None or not isinstance(as_constraint(constraint), JsonSchema):
             twin.callbacks = {}
         twin._constrain(constraint, engine)
+        return twin
+
+    def with_own_logits(self) -> Session:
+        """A session with no steps and an empty cache of logits, so that it evicts none of ours."""
+        twin = self.branch(0)
+        twin._logits = LogitStore(self.model, self.prompt)
         return twin
 
     def with_results(self, results: object, tool_choice: object = "auto") -> Session:
@@ -321,14 +331,23 @@ class Session(Displayed):
         return self._course.steps
 
     @property
-    def _room(self) -> int:
+    def token_ids(self) -> Completion:
+        return self._course.token_ids
+
+    @property
+    def matcher(self) -> Matcher:
+        """A fork of the matcher after the last step."""
+        return self._course.matcher.fork()
+
+    @property
+    def context_left(self) -> int:
         """How many more steps the context holds."""
         limit = self.model.context_length or sys.maxsize
         return limit + 1 - len(self.prompt.token_ids) - len(self._steps)
 
     @property
     def _can_step(self) -> bool:
-        return self.stop_reason not in ("eos", "dead_end") and self._room > 0
+        return self.stop_reason not in ("eos", "dead_end") and self.context_left > 0
 
     def _open(
         self,
@@ -375,7 +394,7 @@ class Session(Displayed):
             index, watch = len(course.steps), Stopwatch(self.model.device)
             try:
                 with watch.host("mask"):
-                    course.plan = plan(self._logits, course, jump, drafts, left, self._room)
+                    course.plan = plan(self._logits, course, jump, drafts, left, self.context_left)
                 place = Place(
                     self._logits, self.sampling, course.token_ids, course.detour, course.plan
                 )
@@ -405,7 +424,7 @@ class Session(Displayed):
             raise RunStopped("The run has ended.", hint="Rewind to take another way.")
         if self._outcome and self._outcome.reason == "dead_end":
             raise RunStopped(self._outcome.message, hint="Rewind to take another way.")
-        if self._room <= 0:
+        if self.context_left <= 0:
             limit = self.model.context_length
             self._stop("length", f"The run was cut off: the context of {limit:,} tokens is full.")
 

@@ -9,10 +9,10 @@ from functools import cache
 import numpy as np
 import torch
 
-from playground.errors import ModelError
-from playground.models.passes.network import upload
-from playground.trace import Candidate
-from playground.vocabulary import Mask, Vocabulary, pack
+from playground.core.errors import ModelError
+from playground.core.trace import Candidate
+from playground.core.vocabulary import Mask, Vocabulary, pack
+from playground.models.local.kv_cache.network import upload
 
 TOP_CANDIDATES = 10
 

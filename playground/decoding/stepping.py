@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from playground.core.errors import EngineError
+from playground.core.trace import Step
 from playground.decoding.listed_scores import ListedScores
 from playground.decoding.place import Place
 from playground.decoding.stopwatch import Stopwatch
 from playground.decoding.whole_scores import WholeScores
 from playground.engines.matcher import Matcher
-from playground.errors import EngineError
-from playground.trace import Step
 
 _DRAWS_BEFORE_SWEEP = 16
 
@@ -49,7 +49,7 @@ def take_step(place: Place, matcher: Matcher, forced: int | None, watch: Stopwat
             struck.append(token_id)
             scores.strike([token_id])
             if len(struck) == len(detour.struck) + _DRAWS_BEFORE_SWEEP:  # Quicker than drawing all.
-                scores.narrow(matcher.takeable())
+                scores.narrow(matcher.exact_mask())
     mask = scores.mask
     count = int(np.count_nonzero(mask))
     return Step(

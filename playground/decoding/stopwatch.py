@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
+from playground.core.trace import Timing
 from playground.models import clock
 from playground.models.base import Cost
-from playground.trace import Timing
 
 _PHASES = ("mask", "apply", "advance", "sample", "statistics")
 

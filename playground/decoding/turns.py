@@ -10,7 +10,7 @@ from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.turn import ToolCall, Turn, read_turn
-from playground.errors import InputError
+from playground.core.errors import InputError
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

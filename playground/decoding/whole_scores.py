@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import torch
 
+from playground.core.trace import Timing
+from playground.core.vocabulary import Mask
 from playground.decoding.place import Place
 from playground.decoding.sampling import draw
 from playground.decoding.statistics import Figures, Masked, figures, reduce
 from playground.decoding.stopwatch import Stopwatch
 from playground.engines.matcher import Matcher
-from playground.trace import Timing
-from playground.vocabulary import Mask
 
 
 class WholeScores:
@@ -45,8 +45,8 @@ class WholeScores:
             indices = torch.tensor(token_ids, device=self._left.device)
             self._left = self._left.index_fill(0, indices, -math.inf)
 
-    def narrow(self, takeable: Mask) -> None:
-        self._left = Masked.of(self._left, takeable).logits
+    def narrow(self, exact_mask: Mask) -> None:
+        self._left = Masked.of(self._left, exact_mask).logits
 
     def choose(self, given: int | None, attempt: int) -> Figures | None:
         """Draw a token unless one is given, and measure. None if there is none left to draw."""

@@ -5,22 +5,22 @@ from __future__ import annotations
 from importlib import import_module
 from importlib.util import find_spec
 
-from playground.bounds.deadline import paused
 from playground.constraints.base import Constraint, Declared, Lowered
 from playground.constraints.choice import Choice
 from playground.constraints.convert import as_constraint
 from playground.constraints.grammar import Grammar
 from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
+from playground.constraints.relaxation import relaxation_of
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
+from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
+from playground.core.timeouts.deadline import paused
+from playground.core.vocabulary import Vocabulary
 from playground.engines import calls
 from playground.engines.cache import compiled_for
 from playground.engines.inexact import InexactMatcher
 from playground.engines.matcher import Matcher
-from playground.errors import ConstraintError, InputError, UnsupportedConstraint
-from playground.parsing.relaxation import relaxation_of
-from playground.vocabulary import Vocabulary
 
 ENGINES = {
     "llguidance": "playground.engines.llguidance",

@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-from playground.bounds.deadline import paused
+from playground.core.limits import limits
+from playground.core.timeouts.deadline import paused
+from playground.core.vocabulary import Vocabulary
 from playground.engines.matcher import Matcher
-from playground.limits import limits
-from playground.vocabulary import Vocabulary
 
 T = TypeVar("T")
 

@@ -9,14 +9,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from playground.bounds.deadline import paused
 from playground.constraints.base import Lowered
+from playground.constraints.relaxation import relaxation_of
 from playground.constraints.tools import ToolCalls, in_the_answer
+from playground.core.timeouts.deadline import paused
+from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.inexact import InexactMatcher
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import regular_syntax
-from playground.parsing.relaxation import relaxation_of
-from playground.vocabulary import Mask, Vocabulary
 
 Compile = Callable[[object, Vocabulary, str], Matcher]
 # An engine reads a named special token as one of these characters. JSON never holds them raw, and
@@ -82,8 +82,8 @@ class Either(Matcher):
         for matcher in self._open:
             matcher._prepare()
 
-    def takeable(self) -> Mask:
-        masks = [self.mask()] if self.exact else [m.takeable() for m in self._open]
+    def exact_mask(self) -> Mask:
+        masks = [self.mask()] if self.exact else [m.exact_mask() for m in self._open]
         return np.logical_and(np.any(masks, axis=0), self.mask())
 
     def _text_mask(self) -> Mask:

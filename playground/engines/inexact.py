@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from playground.bounds.deadline import Deadline, tick
 from playground.constraints.base import Declared
+from playground.constraints.relaxation import Relaxation
+from playground.core.timeouts.deadline import Deadline, tick
+from playground.core.vocabulary import Mask
 from playground.engines.matcher import Matcher
-from playground.parsing.relaxation import Relaxation
-from playground.vocabulary import Mask
 
 
 class InexactMatcher(Matcher):
@@ -41,7 +41,7 @@ class InexactMatcher(Matcher):
     def _prepare(self) -> None:
         self._wider._prepare()
 
-    def takeable(self) -> Mask:
+    def exact_mask(self) -> Mask:
         mask, tokens = self.mask(), self.vocabulary.tokens
         with _checking():
             for token_id in np.flatnonzero(mask).tolist():

@@ -9,17 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import product
 
-from playground.bounds.deadline import tick
-from playground.constraints.syntax import Syntax
+from playground.automata.parsing.lexicon import Lexicon
+from playground.automata.parsing.rules import BEGIN, END
+from playground.automata.regex import tree
+from playground.automata.regex.automaton import SEARCH_BUDGET, State
+from playground.automata.regex.flatten import pattern_of
+from playground.automata.regex.partition import partition
+from playground.automata.regex.search import reachable
+from playground.automata.regex.tree import Chars, Node
+from playground.automata.syntax import Syntax
+from playground.core.timeouts.deadline import tick
 from playground.engines.refusals import refusal
-from playground.parsing.lexicon import Lexicon
-from playground.parsing.rules import BEGIN, END
-from playground.patterns import tree
-from playground.patterns.automaton import SEARCH_BUDGET, State
-from playground.patterns.flatten import pattern_of
-from playground.patterns.partition import partition
-from playground.patterns.search import reachable
-from playground.patterns.tree import Chars, Node
 
 _Pair = tuple[State, State]
 

@@ -11,18 +11,18 @@ from typing import Self
 import llguidance
 import numpy as np
 
-from playground.bounds.deadline import tick
+from playground.automata.regex import tree
+from playground.automata.regex.write import write, write_rule
+from playground.automata.syntax import Syntax
 from playground.constraints.base import Constraint
 from playground.constraints.regex import Regex
-from playground.constraints.syntax import Syntax
+from playground.core.errors import OverLimit
+from playground.core.timeouts.deadline import tick
+from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import greedy_patterns
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
-from playground.errors import OverLimit
-from playground.patterns import tree
-from playground.patterns.write import write, write_rule
-from playground.vocabulary import Mask, Vocabulary
 
 NAME = "llguidance"
 _DEEPEST = 1_200  # A level takes 3 kB of stack, and an overflow ends the whole process.

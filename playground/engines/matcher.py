@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from playground.errors import TokenRejected
-from playground.trace import Step
-from playground.vocabulary import Mask, Vocabulary, pack, quoted
+from playground.core.errors import TokenRejected
+from playground.core.trace import Step
+from playground.core.vocabulary import Mask, Vocabulary, pack, quoted
 
 Aside = Callable[[], AbstractContextManager[object]]
 
@@ -80,7 +80,7 @@ class Matcher(ABC):
             return False
         return True
 
-    def takeable(self) -> Mask:
+    def exact_mask(self) -> Mask:
         """The tokens that `advance` takes: the mask, less an inexact matcher's surplus."""
         return self.mask()
 

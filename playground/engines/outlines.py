@@ -11,20 +11,20 @@ from time import perf_counter
 
 import numpy as np
 
-from playground.bounds.outlines_index import EXTRA_IDS, index_of
-from playground.bounds.workers import isolated
+from playground.automata.regex import tree
+from playground.automata.regex.automaton import Automaton
+from playground.automata.regex.search import TooManyStates
+from playground.automata.regex.write import write
+from playground.automata.syntax import Syntax, symbols
 from playground.constraints.base import Constraint
 from playground.constraints.grammar import Grammar
 from playground.constraints.schema import JsonSchema
-from playground.constraints.syntax import Syntax, symbols
+from playground.core.timeouts.workers import isolated
+from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.cache import per_vocabulary
 from playground.engines.matcher import Matcher
+from playground.engines.outlines_index import EXTRA_IDS, index_of
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
-from playground.patterns import tree
-from playground.patterns.automaton import Automaton
-from playground.patterns.search import TooManyStates
-from playground.patterns.write import write
-from playground.vocabulary import Mask, Vocabulary
 
 NAME = "outlines"
 # What surely would not compile in time is refused at once.

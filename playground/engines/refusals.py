@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from playground.automata.regex import tree
+from playground.automata.regex.flatten import flatten
+from playground.automata.syntax import Syntax
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.quotes import Quotes
 from playground.constraints.schema import JsonSchema
-from playground.constraints.syntax import Syntax
 from playground.constraints.tools import ToolCalls
-from playground.errors import UnsupportedConstraint
-from playground.patterns import tree
-from playground.patterns.flatten import flatten
+from playground.core.errors import UnsupportedConstraint
 
 
 def refusal(engine: str, what: str, why: str, line: int | None = None) -> UnsupportedConstraint:

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 import xgrammar
 
+from playground.automata.regex import tree
+from playground.automata.regex.write import write_rule
+from playground.automata.syntax import Syntax
 from playground.constraints.base import Constraint
-from playground.constraints.syntax import Syntax
+from playground.core.vocabulary import Mask, Vocabulary, unpack
 from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import lexerless_patterns
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import plain_pattern, refusal, regular_syntax
-from playground.patterns import tree
-from playground.patterns.write import write_rule
-from playground.vocabulary import Mask, Vocabulary, unpack
 
 NAME = "xgrammar"
 _MOST_POSITIONS = 1_000

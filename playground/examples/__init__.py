@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from playground.trace import CallbackSource, ConstraintSource
+from playground.core.trace import CallbackSource, ConstraintSource
 
 FIRST = "bound"
 """The example that is loaded on arrival. Its model is the default model."""

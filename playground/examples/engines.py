@@ -9,10 +9,10 @@ from functools import cache
 
 from playground.constraints.base import Constraint
 from playground.constraints.convert import from_source
-from playground.errors import ConstraintError
+from playground.core.errors import ConstraintError
+from playground.core.trace import ConstraintSource
 from playground.examples.sql import SqlEngine
 from playground.examples.variables import DeclaredVariables
-from playground.trace import ConstraintSource
 
 NAMED_ENGINES = {"SqlEngine": SqlEngine, "DeclaredVariables": DeclaredVariables}
 _lent: ContextVar[Mapping[ConstraintSource, Constraint]] = ContextVar("lent")

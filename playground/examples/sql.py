@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import lark
 
-from playground.errors import ConstraintError
-from playground.parsing.lark_engine import LarkCompletionEngine
+from playground.constraints.lark_engine import LarkCompletionEngine
+from playground.core.errors import ConstraintError
 
 GRAMMARS = Path(__file__).parent / "grammars"
 MOST_SOURCES = 4

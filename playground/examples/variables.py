@@ -6,7 +6,7 @@ from pathlib import Path
 
 import lark
 
-from playground.parsing.lark_engine import LarkCompletionEngine
+from playground.constraints.lark_engine import LarkCompletionEngine
 
 
 class DeclaredVariables(LarkCompletionEngine):

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import torch
 
 from playground.constraints.tools.styles import Style
-from playground.documents import checked_documents
-from playground.errors import InputError
+from playground.core.documents import checked_documents
+from playground.core.errors import InputError
+from playground.core.trace import CachedPrefix, ModelInfo, Prompt, Usage
+from playground.core.vocabulary import Vocabulary
+from playground.models.chat.prefixes import prefix_length
+from playground.models.chat.prompts import Messages, chat_prompt, raw_prompt
+from playground.models.chat.templates import call_style
 from playground.models.clock import Span
-from playground.models.prefixes import prefix_length
-from playground.models.prompts import Messages, chat_prompt, raw_prompt
-from playground.models.templates import call_style
-from playground.trace import CachedPrefix, ModelInfo, Prompt, Usage
-from playground.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 import huggingface_hub
 from huggingface_hub.utils import tqdm
 
-from playground.errors import ModelError, PlaygroundError
+from playground.core.errors import ModelError, PlaygroundError
 
 Progress = Callable[[str, float | None], None]
 """Told what is being done, and the share of it that is done if that is known."""

@@ -6,10 +6,10 @@ import os
 
 import torch
 
-from playground.errors import ModelError
+from playground.core.errors import ModelError
 from playground.models.base import Model
 from playground.models.hub import Progress
-from playground.models.local import load_local
+from playground.models.local.model import load_local
 from playground.models.remote.model import connect
 
 

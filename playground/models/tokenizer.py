@@ -12,9 +12,9 @@ from typing import Any
 import tokenizers
 import transformers
 
-from playground.errors import ModelError
+from playground.core.errors import ModelError
+from playground.core.vocabulary import Vocabulary
 from playground.models.hub import loading
-from playground.vocabulary import Vocabulary
 
 _WORD_START = "▁"
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")

@@ -11,7 +11,7 @@ import playground as pg
 from playground.analysis.automaton import automaton
 from playground.examples import load_examples
 from playground.examples.engines import constraint_for
-from playground.views.automaton import automaton_view
+from playground.inspector.views.automaton import automaton_view
 
 EXAMPLES = load_examples()
 

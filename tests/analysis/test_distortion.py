@@ -12,7 +12,7 @@ import torch
 import transformers
 
 import playground as pg
-from playground.limits import limits
+from playground.core.limits import limits
 
 PIECES = ["<end>", "a", "b", "c", "ab", "ba", "aba", "<stop>"]
 ENDS = [0, 7]

@@ -17,7 +17,7 @@ from playground.analysis.tokens import (
     search_tokens,
     token_standing,
 )
-from playground.limits import limits
+from playground.core.limits import limits
 from tests.decoding.test_reference_runs import MARIA, person
 
 LETTERS = pg.Regex("[a-z]{6}")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import playground as pg
-from playground.decoding import course
+from playground.decoding import history as course
 from tests.oracles import schema_oracle
 
 UNIQUE = {

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import playground as pg
+from playground.core.limits import limits
 from playground.decoding.batch import copies, prefetch
-from playground.limits import limits
 
 WORDS = pg.Regex("[a-z ]{3,12}")
 RULES = "Follow these rules.\n"

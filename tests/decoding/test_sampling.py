@@ -3,8 +3,8 @@ import random
 
 import torch
 
+from playground.core.trace import Sampling
 from playground.decoding.sampling import truncated
-from playground.trace import Sampling
 
 
 def test_top_p_keeps_the_fewest_best_tokens_that_reach_it():

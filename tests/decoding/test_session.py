@@ -6,10 +6,10 @@ import torch
 from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 import playground as pg
+from playground.core.trace import Sampling
 from playground.decoding import sampling
 from playground.decoding.statistics import Masked, figures, reduce
 from playground.engines import ENGINES
-from playground.trace import Sampling
 from tests.oracles import vocabulary_of
 
 WORDS = pg.Regex("[a-z ]{12}")

@@ -8,8 +8,8 @@ from playground.decoding import whole_scores
 from playground.decoding.batch import copies, prefetch
 from playground.decoding.statistics import Masked
 from playground.engines.llguidance import LLGuidanceMatcher
+from playground.inspector.views.run import totals
 from playground.models import clock
-from playground.views.run import totals
 
 PASS, MASK, APPLY, SAMPLE, STATISTICS, ADVANCE = 1000.0, 100.0, 16.0, 4.0, 2.0, 1.0
 

@@ -4,8 +4,8 @@ import weakref
 import pytest
 
 import playground as pg
+from playground.core.limits import limits
 from playground.engines import ENGINES
-from playground.limits import limits
 from tests.oracles import allowed, vocabulary_of
 
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 import playground as pg
+from playground.core.limits import limits
 from playground.engines import ENGINES
-from playground.limits import limits
 from tests.oracles import CASES, accepts, constraint_of, oracle_of, random_walk
 
 REFUSED = {

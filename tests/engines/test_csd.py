@@ -6,9 +6,9 @@ from itertools import pairwise
 import pytest
 
 import playground as pg
+from playground.automata.parsing.outlook import expectations
+from playground.automata.parsing.recogniser import Recogniser
 from playground.engines import csd
-from playground.parsing.outlook import expectations
-from playground.parsing.recogniser import Recogniser
 from tests.oracles import accepts, allowed, bytes_and, fed, vocabulary_of
 
 

@@ -14,9 +14,9 @@ import playground as pg
 from playground.examples import FIRST, load_examples, read_example
 from playground.examples.engines import constraint_for
 from playground.examples.sql import GRAMMARS
-from playground.ui import recordings
-from playground.ui.choices import setup_of_example
-from playground.ui.recording import Recording
+from playground.inspector import recordings
+from playground.inspector.choices import setup_of_example
+from playground.inspector.recording import Recording
 
 EXAMPLES = load_examples()
 # In nats. Another CPU adds in another order, which moves a float32 logit by about 0.0001.

@@ -12,15 +12,15 @@ import numpy as np
 
 import playground as pg
 from playground.analysis.portability import as_regex, warnings_for
-from playground.api.curl import json_in
-from playground.callbacks.lookup import Lookup
-from playground.callbacks.paths import read_path
+from playground.constraints.load.constraints import read_constraint
+from playground.constraints.load.documents import read_documents
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.styles import STYLES
 from playground.constraints.tools.turn import read_turn
+from playground.decoding.callbacks.lookup import Lookup
+from playground.decoding.callbacks.paths import read_path
 from playground.engines.llguidance import surely_takes
-from playground.reading.constraints import read_constraint
-from playground.reading.documents import read_documents
+from playground.hosts.api.curl import json_in
 from tests import oracles
 from tests.fuzz.mutations import mutated_text
 

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 import playground as pg
-from playground.models import devices
+from playground.models.local import devices
 
 GB = 10**9
 

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 import playground as pg
-from playground.limits import limits
+from playground.core.limits import limits
 from playground.models.base import Wanted
-from playground.models.passes import lane, pooled
+from playground.models.local.kv_cache import lane, pooled
 
 SLOT_BYTES = 2 * 2 * 32 * 4
 SLIDING = {"sliding_window": 4, "head_dim": 16}

@@ -14,10 +14,10 @@ from playground.analysis.automaton.places import QuoteJunction, call_junction
 from playground.analysis.automaton.states import StateJunction
 from playground.analysis.automaton.terminals import OfferJunction, RuleJunction
 from playground.analysis.odds import odds_at
+from playground.constraints.explain.judge import judge_for
 from playground.constraints.tools import ToolCalls
-from playground.errors import InputError
-from playground.reasons.judge import judge_for
-from playground.trace import Candidate, bytes_of
+from playground.core.errors import InputError
+from playground.core.trace import Candidate, bytes_of
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

@@ -7,8 +7,8 @@ import re
 from collections.abc import Hashable
 
 from playground.analysis.automaton.junction import Frame
+from playground.constraints.explain.reason import shortened
 from playground.constraints.json_prefix import read_prefix
-from playground.reasons.reason import shortened
 
 _CLOSING = re.compile(rb'(?:[^"\\]|\\.)*"', re.DOTALL)
 _PIECES = {

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from playground.trace import Candidate
+from playground.core.trace import Candidate
 
 
 @dataclass(frozen=True)

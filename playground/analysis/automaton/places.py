@@ -8,10 +8,10 @@ from playground.analysis.automaton.containers import JsonJunction
 from playground.analysis.automaton.junction import Frame, Junction
 from playground.analysis.automaton.terminals import RuleJunction
 from playground.analysis.findings.wording import visible
+from playground.constraints.explain.reason import shortened
+from playground.constraints.explain.tracker import Tracker
+from playground.constraints.passages import MARK, Spot
 from playground.constraints.tools import ToolCalls
-from playground.parsing.passages import MARK, Spot
-from playground.reasons.reason import shortened
-from playground.reasons.tracker import Tracker
 
 
 def call_junction(calls: ToolCalls, tracker: Tracker, prefix: bytes) -> Junction:

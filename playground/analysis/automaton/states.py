@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from playground.analysis.automaton.junction import Edge, Frame, Graph, Node
 from playground.analysis.findings.wording import visible
-from playground.parsing.recogniser import Recogniser
-from playground.patterns import tree
-from playground.patterns.automaton import State
-from playground.patterns.parse import parse
-from playground.reasons.tracker import Tracker
-from playground.vocabulary import unfinished
+from playground.automata.parsing.recogniser import Recogniser
+from playground.automata.regex import tree
+from playground.automata.regex.automaton import State
+from playground.automata.regex.parse import parse
+from playground.constraints.explain.tracker import Tracker
+from playground.core.vocabulary import unfinished
 
 _LONGEST_TEXT = 24
 _NUMBERED = 150  # So many states keep their numbers from step to step.

@@ -17,13 +17,13 @@ import numpy as np
 from playground.analysis.automaton.junction import Frame
 from playground.analysis.automaton.states import moves_of, set_label
 from playground.analysis.findings.wording import visible
-from playground.parsing.byte_table import DEAD, ByteTable
-from playground.parsing.outlook import expectations
-from playground.parsing.points import Place, Strand
-from playground.parsing.recogniser import Position, Recogniser
-from playground.patterns import tree
-from playground.reasons.reason import listing, shortened
-from playground.reasons.tracker import Tracker
+from playground.automata.parsing.byte_table import DEAD, ByteTable
+from playground.automata.parsing.outlook import expectations
+from playground.automata.parsing.recogniser import Position, Recogniser
+from playground.automata.regex import tree
+from playground.constraints.completion_points import Place, Strand
+from playground.constraints.explain.reason import listing, shortened
+from playground.constraints.explain.tracker import Tracker
 
 _MOST_OFFERS, _LONGEST_OFFER = 80, 100
 

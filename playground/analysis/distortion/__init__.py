@@ -5,13 +5,13 @@ from __future__ import annotations
 from numbers import Real
 from typing import TYPE_CHECKING
 
+from playground.analysis import importance
 from playground.analysis.distortion.language import small_language
 from playground.analysis.distortion.result import Distortion
 from playground.analysis.distortion.samples import SAMPLES, estimate
 from playground.analysis.distortion.search import explore
-from playground.decoding import weighing
-from playground.decoding.weighing import Progress, Work
-from playground.errors import InputError
+from playground.analysis.importance import Progress, Work
+from playground.core.errors import InputError
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -39,7 +39,7 @@ def distortion(
     """
     count = SAMPLES if samples is None else samples
     work = measuring(session, count_end, count, max_tokens, samples is None, tolerance)
-    return weighing.finish(work, progress)
+    return importance.finish(work, progress)
 
 
 def measuring(
@@ -50,11 +50,11 @@ def measuring(
     may_search: bool,
     tolerance: float = TOLERANCE,
 ) -> Work[Distortion]:
-    start = weighing.start_of(session, "Distortion")
-    count_end = weighing.counts_end(start, count_end)
-    max_tokens = weighing.positive("max_tokens", max_tokens)
+    start = importance.start_of(session, "Distortion")
+    count_end = importance.counts_end(start, count_end)
+    max_tokens = importance.positive("max_tokens", max_tokens)
     if not (isinstance(tolerance, Real) and 0 <= tolerance < 1):
         raise InputError(f"tolerance must be 0 or more and below 1, not {tolerance!r}.")
-    if may_search and (language := small_language(weighing.matcher_of(start))):
+    if may_search and (language := small_language(importance.matcher_of(start))):
         return explore(start, *language, count_end, tolerance)
-    return estimate(start, weighing.positive("samples", samples), max_tokens, count_end)
+    return estimate(start, importance.positive("samples", samples), max_tokens, count_end)

@@ -42,7 +42,7 @@ def small_language(start: Matcher) -> tuple[Place, list[str]] | None:
         # The mask is quick, and what an inexact one really takes is not.
         if np.count_nonzero(mask := matcher.mask()) > _MOST_PLACES:
             return None
-        for token_id in np.flatnonzero(mask if matcher.exact else matcher.takeable()).tolist():
+        for token_id in np.flatnonzero(mask if matcher.exact else matcher.exact_mask()).tolist():
             if token_id in vocabulary.eos_ids:
                 place.text = prefix.decode()
                 continue

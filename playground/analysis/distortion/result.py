@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from playground.decoding.weighing import end_convention
-from playground.display import Displayed
+from playground.analysis.importance import end_convention
+from playground.core.display import Displayed
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from playground.analysis import importance
 from playground.analysis.distortion.result import Distortion
-from playground.decoding import weighing
-from playground.decoding.weighing import Ways, Work
-from playground.errors import EngineError, InputError, RunStopped
+from playground.analysis.importance import Ways, Work
+from playground.core.errors import EngineError, InputError, RunStopped
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -44,7 +44,7 @@ class _Run:
             raise EngineError(session.outcome.message)
         # The weights are those of runs that never go back, so one that does counts for nothing.
         went_on = len(session.steps) > count
-        self.log_weight += weighing.log_sum(ways.log_probs) if went_on else -math.inf
+        self.log_weight += importance.log_sum(ways.log_probs) if went_on else -math.inf
         if session.stop_reason == "eos" and count_end:
             self._credit()
 
@@ -54,13 +54,13 @@ class _Run:
 
 
 def estimate(start: Session, count: int, max_tokens: int, count_end: bool) -> Work[Distortion]:
-    limit = min(max_tokens, weighing.room_of(start))
+    limit = min(max_tokens, importance.room_of(start))
     seeds = np.random.default_rng(start.sampling.seed).integers(2**63, size=count).tolist()
     texts, credits, extensible = list[str](), list[dict[str, float]](), list[str]()
     for first in range(0, count, _AT_ONCE):
-        live = runs = [_Run(weighing.reseeded(start, s)) for s in seeds[first : first + _AT_ONCE]]
+        live = runs = [_Run(importance.reseeded(start, s)) for s in seeds[first : first + _AT_ONCE]]
         while live:
-            for run, ways in zip(live, weighing.ways_on([r.session for r in live]), strict=True):
+            for run, ways in zip(live, importance.ways_on([r.session for r in live]), strict=True):
                 if ways.is_end.any() and not ways.is_end.all() and not extensible:
                     extensible.append(run.session.text)
                 run.step(ways, count_end)
@@ -79,11 +79,11 @@ def estimate(start: Session, count: int, max_tokens: int, count_end: bool) -> Wo
             "and without a dead end.",
             hint="Raise the token limit or the number of samples.",
         )
-    weights = weighing.shares([weight for each in credits for weight in each.values()])
-    masked = weighing.by_text(texts, [1 / count] * len(texts))
-    conditional = weighing.by_text((text for each in credits for text in each), weights)
-    effective = weighing.effective_number([weighing.log_sum([*c.values()]) for c in credits])
-    notes = () if count_end else weighing.prefix_warning(conditional, extensible)
+    weights = importance.shares([weight for each in credits for weight in each.values()])
+    masked = importance.by_text(texts, [1 / count] * len(texts))
+    conditional = importance.by_text((text for each in credits for text in each), weights)
+    effective = importance.effective_number([importance.log_sum([*c.values()]) for c in credits])
+    notes = () if count_end else importance.prefix_warning(conditional, extensible)
     if lost := count - len(texts):
         notes += (
             f"{lost:,} of {count:,} masked runs met a dead end or were cut off at {limit:,} tokens."

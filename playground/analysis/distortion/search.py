@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from playground.analysis import importance
 from playground.analysis.distortion.language import Place
 from playground.analysis.distortion.result import Distortion
-from playground.decoding import weighing
-from playground.decoding.weighing import Floats, Work
-from playground.errors import InputError
-from playground.limits import limits
+from playground.analysis.importance import Floats, Work
+from playground.core.errors import InputError
+from playground.core.limits import limits
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -43,12 +43,12 @@ class _Tree:
 
     def expand(self, indices: list[int]) -> None:
         nodes, taken = [self.frontier[i] for i in indices], set(indices)
-        rows = weighing.log_probs_after(self._start, [node.tokens for node in nodes])
+        rows = importance.log_probs_after(self._start, [node.tokens for node in nodes])
         self.frontier = [node for i, node in enumerate(self.frontier) if i not in taken]
         for (tokens, place, log_raw, masked), row in zip(nodes, rows, strict=True):
-            log_end = -math.inf if place.text is None else weighing.log_sum(row[self._ends])
+            log_end = -math.inf if place.text is None else importance.log_sum(row[self._ends])
             log_probs = row[list(place.moves)].tolist()
-            if (log_mass := weighing.log_sum([*log_probs, log_end])) == -math.inf:
+            if (log_mass := importance.log_sum([*log_probs, log_end])) == -math.inf:
                 self.unfinished += masked
                 continue
             if place.text is not None:
@@ -65,10 +65,10 @@ class _Tree:
         # Without the end token, a run's probability counts once for each text that it passes.
         passes = [1 if self._count_end else node.place.ahead or 1 for node in self.frontier]
         log_raw = np.array([node.log_raw for node in self.frontier]) + np.log(passes)
-        log_found = weighing.log_sum(list(self.log_weights.values()))
+        log_found = importance.log_sum(list(self.log_weights.values()))
         conditional = np.zeros_like(masked)
         if len(self.log_weights) > 1 or log_found == -math.inf:
-            conditional = weighing.shares(np.append(log_raw, log_found))[:-1]
+            conditional = importance.shares(np.append(log_raw, log_found))[:-1]
         return float(max(masked.sum(), conditional.sum())), np.maximum(masked, conditional)
 
     def _reach(self, node: _Node) -> None:
@@ -93,7 +93,7 @@ def explore(
 ) -> Work[Distortion]:
     if not texts:
         raise InputError("No text that the constraint accepts can be spelt in this model's tokens.")
-    tree, room, spent = _Tree(start, root, texts, count_end), weighing.room_of(start), 0
+    tree, room, spent = _Tree(start, root, texts, count_end), importance.room_of(start), 0
     # These come first, so that even a very unlikely text has its figure, and not just a bound.
     spellings = [start.vocabulary.encode(text) for text in texts[:_USUAL_TEXTS]]
     usual = {tuple(ids[:count]) for ids in spellings for count in range(len(ids) + 1)}
@@ -114,14 +114,14 @@ def explore(
     cause = f"the limit searched_nodes ({spent:,})" if ranked else "the end of the context"
     if max(log_weights) == -math.inf:
         raise InputError(f"The search reached {cause} before it found a whole text.")
-    conditional = weighing.by_text(texts, weighing.shares(log_weights))
-    notes = () if count_end else weighing.prefix_warning(conditional)
+    conditional = importance.by_text(texts, importance.shares(log_weights))
+    notes = () if count_end else importance.prefix_warning(conditional)
     if unexplored > tolerance:
         notes += (f"The search stopped at {cause}, with {unexplored:.2g} unexplored.",)
     if tree.unfinished:
         notes += (f"Masking runs into a dead end with probability {tree.unfinished:.2g}.",)
     return Distortion(
-        masked=weighing.by_text(texts, tree.masked.values()),
+        masked=importance.by_text(texts, tree.masked.values()),
         conditional=conditional,
         count_end=count_end,
         unfinished=tree.unfinished,

@@ -12,7 +12,7 @@ from playground.analysis.findings.opening import opening
 from playground.analysis.findings.overruling import overruled_by_keyword, overruled_by_rule
 from playground.analysis.findings.paths import greedy_traps, unusual_splits
 from playground.analysis.findings.reading import Reading
-from playground.trace import Step
+from playground.core.trace import Step
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

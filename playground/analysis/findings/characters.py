@@ -14,8 +14,8 @@ from playground.analysis.findings import edits
 from playground.analysis.findings.finding import Finding, Fix, Force
 from playground.analysis.findings.reading import Reading, allows
 from playground.analysis.findings.wording import code, visible
-from playground.errors import InputError
-from playground.trace import ConstraintSource
+from playground.core.errors import InputError
+from playground.core.trace import ConstraintSource
 
 _RUNAWAY = 8  # Tokens in a row.
 _PROBE = "٣"

@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import lru_cache
 
 from playground.constraints.convert import from_source
+from playground.constraints.explain.judge import Judge
 from playground.constraints.json_text import item_spans
-from playground.errors import PlaygroundError
-from playground.reasons.judge import Judge
-from playground.trace import ConstraintSource
+from playground.core.errors import PlaygroundError
+from playground.core.trace import ConstraintSource
 
 MOST_SPACES = 4
 _ATOM = re.compile(r"(\\.|\[\^?\]?(?:\\.|[^]\\])*\]|.)([*+]?)", re.DOTALL)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from playground.constraints.convert import from_source
-from playground.trace import ConstraintSource
+from playground.core.trace import ConstraintSource
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

@@ -8,7 +8,7 @@ from playground.analysis.findings import edits
 from playground.analysis.findings.finding import Finding, Fix
 from playground.analysis.findings.reading import Reading, denied
 from playground.analysis.findings.wording import code, percent, pruned, token, weighed
-from playground.trace import ConstraintSource
+from playground.core.trace import ConstraintSource
 
 _FIGHT = 0.5
 _NOUNS = {"choice": "each choice", "regex": "the regex", "lark": "the grammar"}

@@ -13,10 +13,10 @@ from playground.analysis.findings import edits
 from playground.analysis.findings.finding import Finding, Fix
 from playground.analysis.findings.reading import Reading, denied, squeezed
 from playground.analysis.findings.wording import code, percent, token, weighed
+from playground.constraints.explain.reason import Span
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.tools import ToolCalls
-from playground.reasons.reason import Span
-from playground.trace import Candidate, ConstraintSource, Step
+from playground.core.trace import Candidate, ConstraintSource, Step
 
 _UPPER, _LOWER = ("maximum", "exclusiveMaximum"), ("minimum", "exclusiveMinimum")
 _KEYWORDS = (*_UPPER, *_LOWER, "maxLength", "minLength", "maxItems", "minItems", "enum", "const")

@@ -9,8 +9,8 @@ from itertools import accumulate, pairwise
 from playground.analysis.findings.finding import Finding, Fix, Force
 from playground.analysis.findings.reading import Reading, allows, denied, squeezed
 from playground.analysis.findings.wording import code, is_bounded, share_of, visible, weighed
-from playground.errors import InputError
-from playground.trace import Candidate
+from playground.core.errors import InputError
+from playground.core.trace import Candidate
 
 _TRAPPED = 0.9  # The pruned mass at the step where the trap shuts.
 _SURE = 0.3

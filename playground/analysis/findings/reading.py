@@ -8,10 +8,10 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from playground.errors import PlaygroundError
-from playground.reasons.judge import Judge, judge_for
-from playground.reasons.reason import Reason
-from playground.trace import Candidate, Step, bytes_of
+from playground.constraints.explain.judge import Judge, judge_for
+from playground.constraints.explain.reason import Reason
+from playground.core.errors import PlaygroundError
+from playground.core.trace import Candidate, Step, bytes_of
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import re
 
-from playground.reasons.reason import shortened
-from playground.trace import Candidate, Step
+from playground.constraints.explain.reason import shortened
+from playground.core.trace import Candidate, Step
 
 # A backtick would end the code that it stands in, so a look-alike takes its place.
 _MARKS = {"\n": "↵", "\t": "⇥", "\r": "\\r", "`": "ˋ"}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, Any
 
-from playground.bounds.deadline import paused
+from playground.automata.syntax import Syntax
 from playground.constraints.base import Declared
 from playground.constraints.json_text import loads, read_json, too_deep
-from playground.constraints.syntax import Syntax
-from playground.errors import ConstraintError, OverLimit
-from playground.limits import limits
-from playground.trace import ConstraintSource
+from playground.core.errors import ConstraintError, OverLimit
+from playground.core.limits import limits
+from playground.core.timeouts.deadline import paused
+from playground.core.trace import ConstraintSource
 
 if TYPE_CHECKING:
     from playground.constraints.schema.derived import Cause

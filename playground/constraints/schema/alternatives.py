@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.search import TooManyStates, reachable
 from playground.constraints.schema import numbers, strings
 from playground.constraints.schema.derived import Cause, Derived, cause_of, derived, negated
 from playground.constraints.schema.document import IN_PLACE, Part, subschemas
 from playground.constraints.schema.negation import LATE, failures
 from playground.constraints.schema.shapes import Condition, Parts, Shape, joined
-from playground.patterns.automaton import is_empty
-from playground.patterns.search import TooManyStates, reachable
 
 MOST_COMBINED = 2_000
 MOST_SPLIT = 48

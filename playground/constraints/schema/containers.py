@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
+from playground.automata.regex import tree
+from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, optional, repeat, seq
 from playground.constraints.schema import strings
 from playground.constraints.schema.alternatives import shapes
 from playground.constraints.schema.derived import Cause, cause_of, derived
 from playground.constraints.schema.document import Part
 from playground.constraints.schema.shapes import Parts, Shape, joined
 from playground.constraints.schema.validation import identity
-from playground.patterns import tree
-from playground.patterns.automaton import is_empty
-from playground.patterns.tree import EMPTY, NOTHING, Node, alt, optional, repeat, seq
 
 if TYPE_CHECKING:
     from playground.constraints.schema.lowering import Lowering

@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from playground.bounds.cached import cached_property
-from playground.bounds.deadline import tick
+from playground.automata.regex.write import write
 from playground.constraints.schema.document import Part
-from playground.patterns.write import write
+from playground.core.timeouts.cached import cached_property
+from playground.core.timeouts.deadline import tick
 
 
 class Cause(NamedTuple):

@@ -11,13 +11,13 @@ import referencing
 import referencing.exceptions
 import referencing.jsonschema
 
-from playground.bounds.cached import cached_property
-from playground.bounds.deadline import Deadline, tick
+from playground.automata.regex.compiling import check_regex
 from playground.constraints.json_text import place_of
 from playground.constraints.schema.spelling import ANNOTATIONS, misspellings
 from playground.constraints.schema.validation import bounded
-from playground.errors import ConstraintError
-from playground.patterns.compiling import check_regex
+from playground.core.errors import ConstraintError
+from playground.core.timeouts.cached import cached_property
+from playground.core.timeouts.deadline import Deadline, tick
 
 Path = tuple[str | int, ...]
 FORMATS = jsonschema.Draft202012Validator.FORMAT_CHECKER

@@ -8,17 +8,17 @@ from decimal import Decimal
 from itertools import permutations
 from typing import Any
 
+from playground.automata.regex import tree
+from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.parse import parse
+from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, literal, optional, seq
+from playground.automata.syntax import Syntax, Terminal
 from playground.constraints.schema import numbers, strings
 from playground.constraints.schema.alternatives import shapes
 from playground.constraints.schema.containers import Containers
 from playground.constraints.schema.derived import Cause, cause_of
 from playground.constraints.schema.shapes import Parts, Shape, type_of
-from playground.constraints.syntax import Syntax, Terminal
-from playground.errors import UnsupportedConstraint
-from playground.patterns import tree
-from playground.patterns.automaton import is_empty
-from playground.patterns.parse import parse
-from playground.patterns.tree import EMPTY, NOTHING, Node, alt, literal, optional, seq
+from playground.core.errors import UnsupportedConstraint
 
 MOST_RULES = 50_000
 _GAP = parse(r" |\n[ \t]{0,32}")

@@ -11,12 +11,12 @@ import sys
 from decimal import Decimal
 from fractions import Fraction
 
+from playground.automata.regex import tree
+from playground.automata.regex.parse import parse
+from playground.automata.regex.tree import DIGIT, NOTHING, Node, alt, literal, optional, repeat, seq
 from playground.constraints.schema.derived import Cause, cause_of
 from playground.constraints.schema.shapes import Shape
-from playground.errors import UnsupportedConstraint
-from playground.patterns import tree
-from playground.patterns.parse import parse
-from playground.patterns.tree import DIGIT, NOTHING, Node, alt, literal, optional, repeat, seq
+from playground.core.errors import UnsupportedConstraint
 
 _INTEGER = parse("-?(?:0|[1-9][0-9]*)")
 _NUMBER = seq(_INTEGER, parse(r"(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"))

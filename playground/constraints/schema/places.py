@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from playground.bounds.deadline import tick
 from playground.constraints.json_prefix import Container, JsonPrefix
 from playground.constraints.schema.alternatives import shapes
 from playground.constraints.schema.document import Document
 from playground.constraints.schema.shapes import Parts, Shape, joined
+from playground.core.timeouts.deadline import tick
 
 _ITEMS_JUDGED = 20
 

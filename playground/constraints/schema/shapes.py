@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from playground.bounds.cached import cached_property
-from playground.bounds.deadline import tick
+from playground.automata.regex.matching import matches
 from playground.constraints.schema.derived import Cause, Derived
 from playground.constraints.schema.document import Part
-from playground.patterns.matching import matches
+from playground.core.timeouts.cached import cached_property
+from playground.core.timeouts.deadline import tick
 
 Parts = tuple[Part, ...]
 TYPES = ("null", "boolean", "integer", "fraction", "string", "array", "object")

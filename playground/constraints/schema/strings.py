@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from functools import lru_cache
 
+from playground.automata.regex import anchors, tree
+from playground.automata.regex.flatten import flatten
+from playground.automata.regex.parse import parse
+from playground.automata.regex.tree import Node, alt, literal, seq
 from playground.constraints.schema import formats
 from playground.constraints.schema.derived import Cause, cause_of
 from playground.constraints.schema.document import FORMATS
 from playground.constraints.schema.shapes import Shape
-from playground.patterns import anchors, tree
-from playground.patterns.flatten import flatten
-from playground.patterns.parse import parse
-from playground.patterns.tree import Node, alt, literal, seq
 
 _QUOTE = literal('"')
 _MUST_ESCAPE = '"\\' + "".join(map(chr, range(0x20)))

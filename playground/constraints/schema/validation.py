@@ -10,8 +10,8 @@ from typing import Any
 
 import jsonschema
 
-from playground.bounds.deadline import has_deadline, tick
-from playground.patterns.matching import matches
+from playground.automata.regex.matching import matches
+from playground.core.timeouts.deadline import has_deadline, tick
 
 
 @cache

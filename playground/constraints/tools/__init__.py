@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from playground.bounds.cached import cached_property
+from playground.automata.syntax import Syntax
 from playground.constraints.base import Constraint, Declared
-from playground.constraints.syntax import Syntax
 from playground.constraints.tools.definitions import Tool, read_tools, source_of
 from playground.constraints.tools.scan import Scan, first_opening, scan
 from playground.constraints.tools.styles import HERMES, STYLES
-from playground.errors import ConstraintError, line_and_column
-from playground.trace import ConstraintSource
+from playground.core.errors import ConstraintError, line_and_column
+from playground.core.timeouts.cached import cached_property
+from playground.core.trace import ConstraintSource
 
 if TYPE_CHECKING:
     from playground.constraints.schema.derived import Cause

@@ -12,7 +12,7 @@ from typing import Annotated, Any, get_type_hints
 
 from playground.constraints.json_text import item_spans, read_json, span_of
 from playground.constraints.schema import JsonSchema
-from playground.errors import ConstraintError, line_and_column
+from playground.core.errors import ConstraintError, line_and_column
 
 _EXAMPLE = 'Write each as {"type": "function", "function": {"name": "…", "parameters": {…}}}.'
 _NAME = re.compile(r"[\w.:/-]+(?: [\w.:/-]+)*")

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from playground.automata.regex import tree
+from playground.automata.regex.parse import parse
+from playground.automata.regex.tree import ANY, ANYTHING, EMPTY, NOTHING, Node, alt, literal, seq
+from playground.automata.syntax import Syntax
 from playground.constraints.schema.derived import Cause, derived
 from playground.constraints.schema.lowering import Lowering
 from playground.constraints.schema.shapes import Parts, joined
-from playground.constraints.syntax import Syntax
 from playground.constraints.tools.definitions import Tool
 from playground.constraints.tools.styles import BLANKS, GAP, LINE, Pieces
-from playground.patterns import tree
-from playground.patterns.parse import parse
-from playground.patterns.tree import ANY, ANYTHING, EMPTY, NOTHING, Node, alt, literal, seq
 
 if TYPE_CHECKING:
     from playground.constraints.tools import ToolCalls

@@ -8,20 +8,25 @@ from functools import partial
 from typing import Any, Protocol, Self
 from weakref import WeakSet
 
-from playground.bounds.deadline import Deadline
+from playground.automata.parsing.reader import Reader
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.completion import CompletionEngine
+from playground.constraints.lark_engine import (
+    LarkCompletionEngine,
+    first_point,
+    grammar_of,
+    overrides,
+)
 from playground.constraints.quotes import Quotes
+from playground.core.errors import OverLimit, UnsupportedConstraint
+from playground.core.timeouts.deadline import Deadline
+from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.csd.grammar_masks import GrammarMachine
 from playground.engines.csd.passage_masks import PassageMachine
 from playground.engines.csd.point_masks import PointMachine
 from playground.engines.csd.trie import trie_for
 from playground.engines.matcher import Matcher
 from playground.engines.refusals import regular_syntax
-from playground.errors import OverLimit, UnsupportedConstraint
-from playground.parsing.lark_engine import LarkCompletionEngine, first_point, grammar_of, overrides
-from playground.parsing.reader import Reader
-from playground.vocabulary import Mask, Vocabulary
 
 NAME = "csd"
 CACHE_BYTES = 120_000_000

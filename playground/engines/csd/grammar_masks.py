@@ -12,15 +12,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from playground.bounds.deadline import tick
-from playground.constraints.syntax import Syntax
+from playground.automata.parsing.byte_table import bits_of
+from playground.automata.parsing.earley import Column, Group
+from playground.automata.parsing.lexicon import Boundaries
+from playground.automata.parsing.recogniser import Position, Recogniser
+from playground.automata.regex.automaton import Boundary
+from playground.automata.syntax import Syntax
+from playground.core.timeouts.deadline import tick
+from playground.core.vocabulary import Mask, pack, unpack
 from playground.engines.csd.trie import Indices, Trie
-from playground.parsing.byte_table import bits_of
-from playground.parsing.earley import Column, Group
-from playground.parsing.lexicon import Boundaries
-from playground.parsing.recogniser import Position, Recogniser
-from playground.patterns.automaton import Boundary
-from playground.vocabulary import Mask, pack, unpack
 
 _FEW = 512
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from playground.constraints.passages import BREAK, MARK, Passages, Spot, is_whole
 from playground.constraints.quotes import Quotes
+from playground.core.vocabulary import Mask, Vocabulary, pack, unpack
 from playground.engines.csd.trie import Indices, Trie
-from playground.parsing.passages import BREAK, MARK, Passages, Spot, is_whole
-from playground.vocabulary import Mask, Vocabulary, pack, unpack
 
 _NO_BYTE = 256
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playground.automata.regex.automaton import Automaton
+from playground.constraints.completion_points import Follower, Place, Point
+from playground.core.vocabulary import Mask, Vocabulary, pack, unpack
 from playground.engines.csd.trie import Indices, Trie
-from playground.parsing.points import Follower, Place, Point
-from playground.patterns.automaton import Automaton
-from playground.vocabulary import Mask, Vocabulary, pack, unpack
 
 _CROWD = 2_000
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.automata.parsing.byte_table import DEAD, ByteTable, Numbers
+from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.cache import per_vocabulary
-from playground.parsing.byte_table import DEAD, ByteTable, Numbers
-from playground.vocabulary import Mask, Vocabulary
 
 Indices = NDArray[np.intp]
 

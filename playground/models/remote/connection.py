@@ -17,9 +17,9 @@ from urllib.parse import quote
 
 import httpx
 
-from playground.errors import ModelError
-from playground.limits import limits
-from playground.trace import Usage
+from playground.core.errors import ModelError
+from playground.core.limits import limits
+from playground.core.trace import Usage
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 _TELLING = 8  # A piece of the key that is this long is hidden as the whole would be.

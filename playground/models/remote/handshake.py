@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.errors import ModelError
-from playground.limits import limits
+from playground.core.errors import ModelError
+from playground.core.limits import limits
+from playground.core.trace import Prompt
+from playground.core.vocabulary import Vocabulary
 from playground.models.remote.connection import Bill, Passing, Refusal
 from playground.models.remote.listing import Listing
 from playground.models.remote.server import BIAS, Ask, Reply, Server
-from playground.trace import Prompt
-from playground.vocabulary import Vocabulary
 
 # Tokenizers split digits, accents and long words differently. What follows it is plain English.
 PROBE = "Zürich 1848, naïve tokenizers of the"

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.vocabulary import Mask
+from playground.core.vocabulary import Mask
 
 # Servers compute in float32, so 1 less the sum of a list says nothing of so small a mass.
 _LEAST_UNLISTED = 1e-6

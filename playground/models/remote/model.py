@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from playground.errors import ModelError
-from playground.limits import limits
+from playground.core.errors import ModelError
+from playground.core.limits import limits
+from playground.core.trace import REMOTE, ModelInfo, Prompt
+from playground.core.vocabulary import Vocabulary
 from playground.models.base import Model, Row, Wanted
 from playground.models.clock import HOST
 from playground.models.hub import Progress
@@ -16,8 +18,6 @@ from playground.models.remote.reading import Answers, RemoteReading
 from playground.models.remote.replies import Reader
 from playground.models.remote.server import Server
 from playground.models.tokenizer import load_tokens
-from playground.trace import REMOTE, ModelInfo, Prompt
-from playground.vocabulary import Vocabulary
 
 
 class RemoteModel(Model):

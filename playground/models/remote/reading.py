@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playground.limits import limits
+from playground.core.limits import limits
+from playground.core.trace import Prompt
+from playground.core.vocabulary import Mask, unfinished
 from playground.models.base import Reading
 from playground.models.remote.connection import Bill, Passing, Refusal
 from playground.models.remote.listing import Listing
 from playground.models.remote.server import BIAS, Ask, Server
-from playground.trace import Prompt
-from playground.vocabulary import Mask, unfinished
 
 Completion = tuple[int, ...]
 _ENTRY_BYTES = 1000

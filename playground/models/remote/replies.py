@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.errors import ModelError
+from playground.core.errors import ModelError
+from playground.core.vocabulary import Mask, Vocabulary
 from playground.models.remote.listing import Listing
-from playground.vocabulary import Mask, Vocabulary
 
 _BY_ID = re.compile(r"token_id:([0-9]{1,9})")
 _BY_BYTES = re.compile(r"bytes:((?:\\x[0-9a-fA-F]{2}|[ -~])+)")

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.errors import ModelError
+from playground.core.errors import ModelError
+from playground.core.trace import Usage
 from playground.models.remote.connection import Bill, Connection, Passing, Refusal, pause_after
 from playground.models.remote.replies import Position, Reader
-from playground.trace import Usage
 
 # vLLM's engine dies of a longer `logit_bias`. That is its limit, so it is no setting of ours.
 MOST_BIASED = 1024

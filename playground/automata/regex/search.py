@@ -1,0 +1,68 @@
+"""Graph searches that remember their answers, and give up at a budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from playground.core.errors import UnsupportedConstraint
+from playground.core.timeouts.deadline import tick
+
+T = TypeVar("T")
+
+
+class TooManyStates(UnsupportedConstraint):
+    def __init__(self, budget: int) -> None:
+        super().__init__(
+            f"The automaton has more than {budget:,} states.",
+            hint="Shorten the counted repeats, or simplify what must hold at the same time.",
+        )
+
+
+def reachable(starts: Iterable[T], successors: Callable[[T], Iterable[T]], budget: int) -> list[T]:
+    """Everything that can be reached, nearest first."""
+    found = list(dict.fromkeys(starts))
+    seen = set(found)
+    for node in found:
+        tick()
+        for successor in successors(node):
+            if successor not in seen:
+                seen.add(successor)
+                found.append(successor)
+        if len(found) > budget:
+            raise TooManyStates(budget)
+    return found
+
+
+def reaches(
+    start: T,
+    successors: Callable[[T], Iterable[T]],
+    is_goal: Callable[[T], bool],
+    known: dict[T, bool],
+    budget: int,
+) -> bool:
+    """Whether a goal can be reached. `known` keeps what was learnt on the way for later calls."""
+    if start in known:
+        return known[start]
+    came_from: dict[T, T | None] = {start: None}
+    pending = [start] if not is_goal(start) else []
+    goal = None if pending else start
+    while pending and goal is None:
+        tick()
+        node = pending.pop()
+        for successor in successors(node):
+            if successor in came_from or known.get(successor) is False:
+                continue
+            came_from[successor] = node
+            if successor in known or is_goal(successor):
+                goal = successor
+                break
+            pending.append(successor)
+        if len(came_from) > budget:
+            raise TooManyStates(budget)
+    if goal is None:
+        known.update(dict.fromkeys(came_from, False))
+    while goal is not None:
+        known[goal] = True
+        goal = came_from[goal]
+    return known[start]

@@ -1,0 +1,103 @@
+"""Why one token is allowed or masked after some text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from playground.constraints.base import Constraint
+from playground.constraints.explain.judge import judge_for
+from playground.constraints.explain.reason import Reason, Span
+from playground.core.display import Displayed
+from playground.core.errors import UnsupportedConstraint
+from playground.core.trace import Step
+from playground.core.vocabulary import Token, quoted
+
+
+@dataclass(frozen=True)
+class Explanation(Displayed):
+    """`byte` is the index, from 0, of the token's first byte that fails; None if there is none.
+
+    `rule` is the part of `reason` that quotes the constraint, and `spans` are its characters in
+    the constraint's source.
+    """
+
+    token: Token
+    allowed: bool
+    reason: str
+    byte: int | None = None
+    rule: str | None = None
+    spans: tuple[Span, ...] = ()
+
+    def __str__(self) -> str:
+        token = self.token
+        name = "The end token" if token.is_end else token.special_name or quoted(token.token_bytes)
+        if self.allowed:
+            return f"{name} is allowed: {self.reason}."
+        late = (
+            f" at byte {self.byte}, after {quoted(token.token_bytes[: self.byte])}"
+            if self.byte
+            else ""
+        )
+        return f"{name} is masked{late}: {self.reason}."
+
+
+def explain(
+    constraint: Constraint | None,
+    prefix: bytes,
+    token: Token,
+    in_mask: bool,
+    cause: str | None = None,
+) -> Explanation:
+    """`in_mask` is the verdict of the engine that ran. The reason is found without that engine.
+
+    `cause` is the reason to give if the constraint itself has nothing against the token.
+    """
+    if not token.token_bytes and not token.is_end:
+        return Explanation(token, False, "special and padding tokens are never allowed")
+    if constraint is None:
+        return Explanation(token, True, "there is no constraint")
+    byte, refusal = None, None
+    try:
+        judge = judge_for(constraint)
+        if token.is_end:
+            refusal = judge.refusal_to_end(prefix)
+        elif found := judge.refusal(prefix, token.token_bytes):
+            byte, refusal = found
+    except RecursionError:
+        return Explanation(token, in_mask, "the constraint nests too deeply to give a reason")
+    except UnsupportedConstraint as error:
+        return Explanation(
+            token, in_mask, f"no reason can be given, as {error.message}".rstrip(".")
+        )
+    if refusal is not None:
+        text = (
+            f"the mask is inexact and lets it through, but {refusal.text}"
+            if in_mask
+            else refusal.text
+        )
+        return Explanation(token, False, text, byte, refusal.rule, refusal.spans)
+    if not in_mask and cause:
+        return Explanation(token, False, cause)
+    if not in_mask:
+        return Explanation(token, False, _NARROWINGS.get(constraint.describe().kind, _FAULT))
+    reason = Reason("the text is complete") if token.is_end else judge.active(prefix)
+    return Explanation(token, True, reason.text, None, reason.rule, reason.spans)
+
+
+def other_cause(step: Step, token_id: int) -> str | None:
+    """Why the step could not take a token, apart from the constraint."""
+    if step.backtracks and token_id in step.struck:
+        return "it led into a dead end"
+    return step.callback and by_callback(step.callback)
+
+
+def by_callback(path: str | None) -> str:
+    return f"a callback decides {path or 'this value'}"
+
+
+_NARROWINGS = {
+    "json_schema": "the schema allows it, but this engine leaves out undeclared properties",
+    "tools": "the call syntax has a special token for this mark, which only a call may hold",
+    "lark": "the grammar allows it, but this engine's lexer always takes the longer terminal",
+}
+_FAULT = "the constraint allows it, so the engine's mask is at fault"

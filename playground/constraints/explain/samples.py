@@ -1,0 +1,215 @@
+"""Random texts that a constraint accepts. They need no model."""
+
+from __future__ import annotations
+
+import random
+from functools import lru_cache
+
+from playground.automata.parsing.byte_table import DEAD
+from playground.automata.regex import tree
+from playground.automata.regex.automaton import Automaton, State
+from playground.automata.syntax import Syntax
+from playground.constraints.base import Constraint, Declared
+from playground.constraints.completion_points import Place
+from playground.constraints.convert import as_constraint
+from playground.constraints.explain.check import check
+from playground.constraints.explain.judge import judge_for
+from playground.constraints.quotes import Quotes
+from playground.constraints.relaxation import cover
+from playground.constraints.tools import ToolCalls
+from playground.core.errors import OverLimit
+from playground.core.timeouts.deadline import tick
+
+_ATTEMPTS_EACH = 60
+_LONGEST = 5_000  # Characters of a terminal, or turns of a repeat.
+_SYMBOLS = 60  # After so many, each rule takes its shortest way out.
+# Characters are drawn from the first of these that the pattern allows, mostly.
+_PREFERRED = tuple(
+    tree.chars(ranges)
+    for ranges in (
+        [(0x30, 0x39), (0x41, 0x5A), (0x61, 0x7A)],
+        [(0x20, 0x7E)],
+        [(0x0A, 0x0A)],
+        [(0xA1, 0xFFFD)],
+    )
+)
+
+
+def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]:
+    """Up to `count` different accepted texts. Fewer if more are too hard to hit."""
+    checked, rng = as_constraint(constraint), random.Random(seed)
+    if isinstance(checked, ToolCalls) and checked.branches:
+        texts = [t for branch in checked.branches for t in sample_texts(branch, count, seed)]
+        return rng.sample(texts, min(count, len(texts)))
+    found: dict[str, None] = {}
+    with checked.deadline("Finding texts for"):
+        judge_for(checked)  # This raises if nothing satisfies it.
+        deriver = _Deriver(checked.syntax, rng) if isinstance(checked, Declared) else None
+        try:
+            for _ in range(_ATTEMPTS_EACH * count):
+                if len(found) >= count:
+                    break
+                if isinstance(checked, Quotes):
+                    text: str | None = _quotation(checked, rng)
+                else:
+                    text = deriver.text() if deriver else _walk(checked, rng)
+                if text is not None and text not in found and check(checked, text).ok:
+                    found[text] = None
+        except OverLimit:
+            if not found:
+                raise
+    return list(found)
+
+
+class _Deriver:
+    """Expands rules at random. Terminals that run together are left for `check` to reject."""
+
+    def __init__(self, syntax: Syntax, rng: random.Random) -> None:
+        self._syntax, self._rng = syntax, rng
+        self._automaton = Automaton()
+        self._budget = 0
+        self._heights = dict.fromkeys(syntax.terminals, 0.0)
+        pending = dict(syntax.rules)
+        while pending:  # A rule's height is that of its lowest derivation, or just above.
+            for name in reversed(list(pending)):
+                if (height := self._height(pending[name])) < float("inf"):
+                    self._heights[name] = height + 1
+                    del pending[name]
+
+    def text(self) -> str | None:
+        self._budget = _SYMBOLS
+        pieces, pending = [], [tree.symbol(self._syntax.start)]
+        gap = self._rng.choice([" ", " ", ""]) if self._may_skip_a_space() else ""
+        while pending:
+            tick()
+            node = pending.pop()
+            if isinstance(node, tree.Repeat) and node.least > _LONGEST:
+                return None
+            if isinstance(node, tree.Symbol) and node.name in self._syntax.terminals:
+                pieces.append(self._terminal(node.name))
+            else:
+                pending += reversed(self._expansion(node))
+        return None if None in pieces else gap.join(filter(None, pieces))
+
+    def _expansion(self, node: tree.Node) -> list[tree.Node]:
+        rng, free = self._rng, self._budget > 0
+        if isinstance(node, tree.Symbol):
+            return [self._syntax.rules[node.name]]
+        if isinstance(node, tree.Alt):
+            self._budget -= 1
+            return [rng.choice(node.options) if free else min(node.options, key=self._height)]
+        if isinstance(node, tree.Repeat):
+            filler = self._is_filler(node.body)
+            extra = rng.choice([0, 1, 1, 2]) if free and rng.random() > 0.9 * filler else 0
+            return [node.body] * min(node.least + extra, node.most or node.least + extra)
+        return list(tree.children(node))
+
+    def _is_filler(self, node: tree.Node) -> bool:
+        """White space and undeclared properties make a schema's examples hard to read."""
+        names = (n.name for n in tree.descendants(node) if isinstance(n, tree.Symbol))
+        labels = [t.label for name in names if (t := self._syntax.terminals.get(name))]
+        return labels == ["white space"] or "a property name" in labels
+
+    def _height(self, node: tree.Node) -> float:
+        tick()
+        if isinstance(node, tree.Symbol):
+            return self._heights.get(node.name, float("inf"))
+        heights = [self._height(child) for child in tree.children(node)]
+        return 0 if node.nullable else min(heights) if isinstance(node, tree.Alt) else max(heights)
+
+    def _may_skip_a_space(self) -> bool:
+        starts = (self._start(name).after(ord(" ")) for name in self._syntax.ignore)
+        return any(state and state.exit for state in starts)
+
+    def _start(self, terminal: str) -> State:
+        pattern = self._syntax.terminals[terminal].pattern
+        return self._automaton.whole(
+            pattern if isinstance(pattern, tree.Meet) else cover(pattern, True)
+        )
+
+    def _terminal(self, name: str) -> str | None:
+        pattern = self._syntax.terminals[name].pattern
+        if self._syntax.terminals[name].irregular_construct:
+            return _written(pattern, self._rng, {})
+        return _piece(self._start(name), self._rng)
+
+
+def _piece(state: State, rng: random.Random) -> str | None:
+    """A random way to an exit. Past a few characters it prefers those that end it or move on."""
+    text, wanted = "", rng.randint(1, 10)
+    seen = {state}
+    while len(text) < _LONGEST:
+        tick()
+        if not state.live:
+            return None
+        ways = state.ways()
+        if state.exit and (not ways or len(text) >= wanted or rng.random() < 0.15):
+            return text
+        if len(text) >= wanted:
+            ways = [w for w in ways if w[1].exit] or [w for w in ways if w[1] not in seen] or ways
+        members, state = rng.choices(ways, [_appeal(members) for members, _ in ways])[0]
+        seen.add(state)
+        text += _character(members, rng)
+    return None
+
+
+def _written(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str:
+    """For a pattern with references, which no automaton follows: write it part by part."""
+    tick()
+    if isinstance(node, tree.Chars):
+        return _character(node, rng)
+    if isinstance(node, tree.Irregular):
+        name = node.template.partition("(?P")[2][1:].partition(">")[0].partition(")")[0]
+        if name and not node.parts:
+            return groups.get(name, "")
+        groups[name] = _written(node.cover if not name else node.parts[0], rng, groups)
+        return groups[name]
+    parts = () if isinstance(node, tree.Look) else tree.children(node)
+    if isinstance(node, tree.Alt):
+        parts = (rng.choice(parts),)
+    elif isinstance(node, tree.Repeat):
+        turns = rng.randint(node.least, min(node.least + 4, node.most or node.least + 4))
+        parts *= min(turns, _LONGEST)
+    return "".join(_written(part, rng, groups) for part in parts)[:_LONGEST]
+
+
+def _quotation(quotes: Quotes, rng: random.Random) -> str:
+    document = rng.choice(quotes.documents)
+    words = document["text"].split(" ")
+    start = rng.randrange(len(words))
+    passage = " ".join(words[start : start + rng.randint(2, 8)])
+    return f'It says "{passage}" [{document["title"]}].' if quotes.prose else passage
+
+
+def _walk(engine: Constraint, rng: random.Random) -> str | None:
+    """Follow a completion engine from one point to the next."""
+    judge, text = judge_for(engine), ""
+    place: Place = judge.tracker.reader.start
+    for _ in range(2 * _SYMBOLS):
+        states = [
+            state for s in place.opened if s.state != DEAD for state in place.table.states(s.state)
+        ]
+        if judge.tracker.reader.accepts(place) and (not states or rng.random() < 0.4):
+            return text
+        piece = _piece(rng.choice(states), rng) if states else None
+        if piece is None:
+            return None
+        place, text = judge.tracker.reader.feed(place, piece.encode()), text + piece
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _tiers(members: tree.Chars) -> list[tree.Chars]:
+    return [tree.shared(members, tier) for tier in _PREFERRED]
+
+
+def _appeal(members: tree.Chars) -> float:
+    sizes = (sum(high - low + 1 for low, high in tier.ranges) for tier in _tiers(members))
+    plain, printable, *_ = sizes
+    return plain + 0.3 * bool(printable) + 0.01
+
+
+def _character(members: tree.Chars, rng: random.Random) -> str:
+    pool = next((tier for tier in _tiers(members) if tier.ranges), members)
+    low, high = rng.choices(pool.ranges, [high - low + 1 for low, high in pool.ranges])[0]
+    return chr(rng.randint(low, high))

@@ -1,0 +1,52 @@
+"""Follow many texts that share their prefixes, without reading each from its start."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from playground.automata.parsing.reader import Reader
+
+_STRIDE = 32
+_KEPT = 4_000
+_MEMORY = 50_000_000
+
+
+class Tracker:
+    """A position is good only until the next call, which may replace a reader that has grown."""
+
+    def __init__(self, make: Callable[[], Reader]) -> None:
+        self._make = make
+        self._reader: Reader | None = make()
+        self._onward: dict[tuple[int, bytes], Any] = {}
+
+    @property
+    def reader(self) -> Any:
+        self._reader = self._reader or self._make()
+        return self._reader
+
+    def forget(self) -> None:
+        self._reader, self._onward = None, {}
+
+    def position(self, text: bytes) -> Any:
+        """False if no accepted text begins so."""
+        if self.reader.footprint > _MEMORY:
+            self.forget()
+        if len(self._onward) > _KEPT + len(text):
+            self._onward = {}
+        position = self.reader.start
+        for offset in range(0, len(text), _STRIDE):
+            key = id(position), text[offset : offset + _STRIDE]  # Each position is kept alive here.
+            if key not in self._onward:
+                self._onward[key] = self.reader.feed(position, key[1])
+            position = self._onward[key]
+        return position
+
+    def read(self, prefix: bytes, data: bytes) -> tuple[int, bool]:
+        """How many bytes of `data` can follow the prefix, and whether the text may then end."""
+        position = self.position(prefix)
+        for count in range(len(data)):
+            position = self.reader.feed(position, data[count : count + 1])
+            if not position:
+                return count, False
+        return len(data), self.reader.accepts(position)

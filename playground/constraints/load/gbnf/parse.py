@@ -1,0 +1,151 @@
+"""From GBNF's text to rules whose bodies are pattern trees."""
+
+from __future__ import annotations
+
+import re
+
+from playground.automata.regex import tree
+from playground.automata.regex.tree import Node
+from playground.core.errors import ConstraintError, OverLimit, line_and_column
+from playground.core.limits import limits
+from playground.core.timeouts.deadline import tick
+
+_TOKEN = re.compile(
+    r"""(?:\s|\#[^\n]*+)*+
+    (?: (?P<head>[\w-]++)\s*+::= | (?P<name>[\w-]++)
+      | (?P<literal>"(?:[^"\\]|\\.)*+") | (?P<members>\[(?:[^]\\]|\\.)*+\])
+      | (?P<count>[*+?] | \{\s*[0-9]{1,9}\s*(?:,\s*[0-9]{0,9}\s*)?\})
+      | (?P<end>\Z) | (?P<sign>.) )""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+_CHARACTER = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|.", re.DOTALL)
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_TOKEN_RULE = "A rule on tokens, such as <think> or <[7]>, has no text to translate."
+_STRAY = {
+    '"': "This quote is never closed.",
+    "[": "This class is never closed.",
+    "{": "A count is written {3}, {3,} or {3,5}.",
+    "<": _TOKEN_RULE,
+    "!": _TOKEN_RULE,
+}
+
+
+class Parser:
+    """A rule ends where the next begins, so a line may break anywhere in it."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._tokens = _TOKEN.finditer(source)
+        self._token = next(self._tokens)
+        self._uses: dict[str, int] = {}
+
+    def rules(self, notes: list[str]) -> dict[str, Node]:
+        rules: dict[str, Node] = {}
+        while self._kind == "head":
+            name = self._take()
+            if name in rules:
+                notes.append(f"The rule {name} is defined again. As in llama.cpp, the last counts.")
+            rules[name] = self._options(0)
+        if self._kind != "end":
+            raise self._error(_STRAY.get(self._text, f"{self._text[:20]!r} cannot stand here."))
+        for name, offset in self._uses.items():
+            if name not in rules:
+                raise self._error(f"The rule {name} is used, but not defined.", offset)
+        return rules
+
+    @property
+    def _kind(self) -> str:
+        return self._token.lastgroup or ""
+
+    @property
+    def _text(self) -> str:
+        return self._token[self._kind]
+
+    @property
+    def _offset(self) -> int:
+        return self._token.start(self._kind)
+
+    def _take(self) -> str:
+        tick()
+        text, self._token = self._text, next(self._tokens)
+        return text
+
+    def _options(self, depth: int) -> Node:
+        options = [self._sequence(depth)]
+        while self._text == "|":
+            self._take()
+            options.append(self._sequence(depth))
+        return tree.alt(*options)
+
+    def _sequence(self, depth: int) -> Node:
+        items = []
+        while self._kind in ("name", "literal", "members") or self._text in ("(", "."):
+            item, nested = self._atom(depth), depth
+            while self._kind == "count":
+                nested += 1
+                limits.check("nesting", nested, "The grammar nests too deeply", OverLimit)
+                item = tree.repeat(item, *self._count())
+            items.append(item)
+        return tree.seq(*items)
+
+    def _atom(self, depth: int) -> Node:
+        kind, offset, text = self._kind, self._offset, self._take()
+        if kind == "name":
+            self._uses.setdefault(text, offset)
+            return tree.symbol(text)
+        if kind == "literal":
+            spelt = _CHARACTER.findall(text[1:-1])
+            return tree.literal("".join(self._character(each, offset) for each in spelt))
+        if kind == "members":
+            return self._members(text[1:-1], offset)
+        if text == ".":
+            return tree.ANY
+        limits.check("nesting", depth + 1, "The grammar nests too deeply", OverLimit)
+        group = self._options(depth + 1)
+        if self._text != ")":
+            if self._text in _STRAY:
+                raise self._error(_STRAY[self._text])
+            raise self._error("This parenthesis is never closed.", offset)
+        self._take()
+        return group
+
+    def _count(self) -> tuple[int, int | None]:
+        offset, text = self._offset, self._take()
+        if text in _COUNTS:
+            return _COUNTS[text]
+        least, comma, most = text[1:-1].partition(",")
+        if comma and not most.strip():
+            return int(least), None
+        if int(most or least) < int(least):
+            raise self._error(f"The count {text} runs backwards.", offset)
+        return int(least), int(most or least)
+
+    def _members(self, text: str, offset: int) -> Node:
+        spelt, ranges = _CHARACTER.findall(text.removeprefix("^"))[::-1], []
+        while spelt:
+            low = high = self._character(spelt.pop(), offset)
+            if len(spelt) > 1 and spelt[-1] == "-":
+                spelt.pop()
+                high = self._character(spelt.pop(), offset)
+            if high < low:
+                raise self._error(f"The range from {low!r} to {high!r} runs backwards.", offset)
+            ranges.append((ord(low), ord(high)))
+        members = tree.complement(tree.chars(ranges)) if text[:1] == "^" else tree.chars(ranges)
+        if not ranges or members is tree.NOTHING:
+            raise self._error("This class is empty.", offset)
+        return members
+
+    def _character(self, spelt: str, offset: int) -> str:
+        code = int(spelt[2:], 16) if len(spelt) > 2 else ord(spelt[-1])
+        if code not in tree.ANY:
+            raise self._error(f"{spelt!a} is no character.", offset)
+        if len(spelt) == 2 and spelt[1].isalnum():
+            if spelt[1] not in _ESCAPES:
+                raise self._error(f"{spelt} is not an escape of GBNF.", offset)
+            return _ESCAPES[spelt[1]]
+        return chr(code)
+
+    def _error(self, message: str, offset: int | None = None) -> ConstraintError:
+        line, column = line_and_column(self._source, self._offset if offset is None else offset)
+        return ConstraintError(f"GBNF: {message}", line=line, column=column)

@@ -1,0 +1,1 @@
+"""Plain data and limits that every other package uses."""

@@ -1,0 +1,156 @@
+"""`decoding-playground run`: have a model write one text under a constraint."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from playground.constraints.load.documents import load_documents
+from playground.constraints.load.tools import read_tool_list
+from playground.core.documents import Document, pick_documents
+from playground.core.errors import InputError
+from playground.core.limits import limits
+from playground.core.trace import Sampling
+from playground.engines import ENGINES
+from playground.hosts.cli.exits import Exit, interruptible
+from playground.hosts.cli.inputs import add_constraint_options, given_constraint, text_in
+from playground.hosts.cli.options import add_model_options, loading_options
+from playground.hosts.cli.output import write, write_json, write_notes
+from playground.hosts.cli.run_report import run_record, step_table, summary
+
+_EPILOG = """\
+exit codes:
+    0  the text is finished and valid, or there is no constraint
+    1  it was cut off, met a dead end, or is invalid
+    2  the constraint, a file or an option cannot be used
+    3  the model or the engine failed
+  130  Ctrl-C; the text so far is still printed and saved
+
+examples:
+  decoding-playground run '[" Tokyo", " Kyoto"]' --prompt 'The capital of Japan is'
+  decoding-playground run person.json --chat --prompt 'Maria is 34.' --steps"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Have a model write one text under a constraint, and measure each step."
+    parser.usage, parser.epilog = "%(prog)s [options] [CONSTRAINT] --prompt TEXT", _EPILOG
+    add_constraint_options(parser, optional=True)
+    _add_prompt_options(parser)
+    add_model_options(parser)
+    add = parser.add_argument_group("decoding").add_argument
+    add("--engine", default="auto", choices=["auto", *ENGINES], help="(default: %(default)s)")
+    for flag, metavar, default, text in (
+        ("--max-tokens", "N", 256, "where the run is cut off"),
+        ("--temperature", "T", 0.0, "0 is greedy"),
+        ("--top-k", "K", 0, "0 is off"),
+        ("--top-p", "P", 1.0, "1 is off"),
+        ("--seed", "N", 0, "the same seed gives the same text"),
+    ):
+        text += " (default: %(default)s)"
+        add(flag, metavar=metavar, type=type(default), default=default, help=text)
+    for flag, text in (
+        ("--jump-forward", "take forced text in one pass, which changes the distribution"),
+        ("--drafts", "check guesses from the prompt in one pass, which changes no token"),
+    ):
+        text += " (default: only with --base-url)"
+        add(flag, action=argparse.BooleanOptionalAction, help=text)
+    add = parser.add_argument_group("output").add_argument
+    add("--steps", action="store_true", help="list each step's figures on standard error")
+    add("--json", action="store_true", help="print one JSON object, with the steps")
+    add("--save", metavar="PATH", help="save the run, for the page or pg.load_trace")
+
+
+def _add_prompt_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the prompt")
+    add = group.add_mutually_exclusive_group(required=True).add_argument
+    add("--prompt", metavar="TEXT", help="the prompt, as it stands")
+    add("--prompt-file", metavar="PATH", help="a file that holds it, or - for standard input")
+    add = group.add_argument
+    add("--chat", action="store_true", help="send it as a user's message, as the next ones do too")
+    add("--system", metavar="TEXT", help="a system message before it")
+    add(
+        "--documents",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file of documents: text, Markdown, JSON lines or CSV; may be repeated",
+    )
+    add("--top-documents", type=int, metavar="K", help="give only the K that BM25 ranks highest")
+    add("--tools", metavar="PATH", help="a file of tools in OpenAI's format")
+    add("--tool-choice", metavar="CHOICE", help="auto (the default), none, required or a name")
+
+
+def execute(options: argparse.Namespace) -> int:
+    """All that needs no model is checked before one is loaded."""
+    constraint = None if options.constraint is None else given_constraint(options)
+    notes = list(constraint.notes) if constraint else []
+    sampling = Sampling(options.temperature, options.top_k, options.top_p, options.seed)
+    prompt = _prompt(options, notes)
+    _check_bounds(options)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    from playground.decoding.session import Session
+    from playground.models.loading import load_model
+
+    model = load_model(options.model, options.device, **loading_options(options))
+    session = Session(model, constraint, engine=options.engine, **prompt, **vars(sampling))
+    with suppress(KeyboardInterrupt), interruptible():
+        session.run(options.max_tokens, jump_forward=options.jump_forward, drafts=options.drafts)
+    trace = session.trace
+    notes += trace.model.notes
+    notes = list(dict.fromkeys([*notes, *(n for n in trace.engine.notes if n[:5] != "auto ")]))
+    if options.json:
+        write_json(run_record(session, notes))
+    else:
+        write_notes(notes)
+        if options.steps:
+            write(step_table(trace), sys.stderr)
+        write(trace.text)
+        write(summary(trace), sys.stderr)
+    if options.save:
+        session.save(options.save)
+    if trace.stop_reason in (None, "error"):
+        return Exit.FAILED if trace.stop_reason else Exit.INTERRUPTED
+    return Exit.INVALID if trace.valid is False else Exit.OK
+
+
+def _prompt(options: argparse.Namespace, notes: list[str]) -> dict[str, Any]:
+    """As `Session` takes it."""
+    text = text_in(options.prompt_file, notes) if options.prompt is None else options.prompt
+    documents = [found for path in options.documents for found in _documents(path, notes)]
+    if options.top_documents is not None:
+        if not documents:
+            raise InputError("--top-documents needs --documents.")
+        documents = pick_documents(documents, text, options.top_documents)
+    tools = None if options.tools is None else read_tool_list(text_in(options.tools, notes), notes)
+    given = {"tools": tools, "tool_choice": options.tool_choice}
+    if not (options.chat or options.system or documents or options.tools):
+        return {"prompt": text, **given}
+    system = [{"role": "system", "content": options.system}] if options.system else []
+    messages = [*system, {"role": "user", "content": text}]
+    return {"messages": messages, "documents": documents or None, **given}
+
+
+def _documents(path: str, notes: list[str]) -> list[Document]:
+    assumed: list[str] = []
+    try:
+        documents = load_documents(path, assumed)
+    except InputError as error:
+        error.message = error.message if path in error.message else f"{path}: {error.message}"
+        raise
+    notes += (f"{path}: {note}" for note in assumed)
+    return documents
+
+
+def _check_bounds(options: argparse.Namespace) -> None:
+    if options.max_tokens < 1:
+        raise InputError(f"--max-tokens must be 1 or more, not {options.max_tokens}.")
+    limits.check("tokens", options.max_tokens, f"--max-tokens is {options.max_tokens:,}")
+    if (path := options.save) and (
+        os.path.isdir(path) or not os.access(Path(path).parent, os.W_OK)
+    ):
+        raise InputError(f"--save: {path} is a folder, or its folder is missing or read-only.")

@@ -1,0 +1,1 @@
+"""The Gradio page, and the routes by which its renderer reaches a controller."""

@@ -1,0 +1,104 @@
+"""The FastAPI app: the Gradio page, the routes that it uses, and the HTTP API."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from fastapi import FastAPI, Request
+from fastapi.middleware import Middleware
+from fastapi.responses import FileResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from playground.hosts.api.routes import api_router
+from playground.hosts.page.routes import page_router
+from playground.hosts.server.access import Access, Guard
+from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.scheduler import Scheduler
+from playground.inspector import assets
+from playground.inspector.model_registry import ModelRegistry
+
+_HERE = Path(__file__).parent
+_GRADIO_FILES = re.compile(r"/|/config|/theme\.css|/favicon\.ico|/(assets|static|svelte)/.+")
+
+
+def create_app(registry: ModelRegistry, access: Access | None = None) -> FastAPI:
+    """The page at `/`. Other routes go before `mount_gradio_app`, which takes every path left."""
+    app, scheduler = FastAPI(title="Decoding Playground", openapi_url=None), Scheduler()
+    app.add_middleware(Guard, access=access or Access())
+    app.include_router(api_router(registry, scheduler))
+    app.include_router(page_router(registry, scheduler))
+
+    @app.exception_handler(Refusal)
+    async def refuse(request: Request, refusal: Refusal) -> Response:
+        return refusal.response()
+
+    @app.exception_handler(ClientDisconnect)
+    async def let_go(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=499)
+
+    @app.get("/playground/plotly.min.js", include_in_schema=False)
+    def plotly() -> FileResponse:
+        return FileResponse(assets.PLOTLY)
+
+    @app.get("/playground/style.css", include_in_schema=False)
+    def style() -> Response:
+        return Response(assets.stylesheet() + _read("page.css"), media_type="text/css")
+
+    app.mount("/playground", _Modules(directory=assets.STATIC))
+    mounted: FastAPI = gr.mount_gradio_app(
+        app,
+        _blocks(),
+        path="/",
+        # The default theme fetches its fonts from another host.
+        theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        head=_read("head.html"),
+        favicon_path=str(_HERE / "favicon.svg"),
+        footer_links=[],
+        run_history=False,
+        ssr_mode=False,
+        enable_monitoring=False,
+        app_kwargs={"middleware": [Middleware(_FilesOnly)]},
+    )
+    return mounted
+
+
+def _blocks() -> gr.Blocks:
+    with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as blocks:
+        gr.HTML(
+            html_template=assets.markup(),
+            js_on_load=_read("page.js"),
+            apply_default_css=False,
+        )
+    page: gr.Blocks = blocks
+    return page
+
+
+class _FilesOnly:
+    """Gradio serves the page's shell. Its routes for uploads, files and proxying are closed."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] in ("GET", "HEAD") and _GRADIO_FILES.fullmatch(scope["path"]):
+            await self._app({**scope, "query_string": b""}, receive, send)
+        else:
+            await Refusal("There is no such route.", None, 404).response()(scope, receive, send)
+
+
+class _Modules(StaticFiles):
+    """Has the browser ask again each time, so that an upgrade never mixes old and new modules."""
+
+    def file_response(self, *args: Any, **options: Any) -> Response:
+        response = super().file_response(*args, **options)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def _read(name: str) -> str:
+    return (_HERE / name).read_text(encoding="utf-8")

@@ -1,0 +1,81 @@
+"""A run and a step as plotly figures."""
+
+from __future__ import annotations
+
+import html
+
+import plotly.graph_objects as go
+
+from playground.analysis.export import Run, trace_of
+from playground.analysis.smc import Particles
+from playground.core.errors import InputError
+from playground.core.trace import Step
+from playground.inspector.views import candidates, particles, timeline
+
+# A named template would add its 7 kB to every figure in a saved notebook.
+_PLAIN = go.layout.Template(
+    layout={"plot_bgcolor": "white", "xaxis_gridcolor": "#eceef2", "yaxis_gridcolor": "#eceef2"}
+)
+_HATCHED = {"color": "#d55e00", "pattern": {"shape": "/", "fillmode": "overlay", "size": 6}}
+
+
+def timeline_figure(run: Run) -> go.Figure:
+    """The page's timeline for a session or a trace: pruned mass, allowed tokens and time."""
+    steps = trace_of(run).steps
+    columns = [timeline.points(step) for step in steps]
+    data = [
+        {
+            **series,
+            "x": [step.index for step in steps],
+            "y": [column[series["meta"]].y for column in columns],
+            "hovertext": [column[series["meta"]].hover for column in columns],
+        }
+        for series in timeline.series()
+        if series["meta"] not in timeline.REMOTE_SERIES or any(step.partial for step in steps)
+    ]
+    figure = go.Figure(data, {**timeline.layout(), "template": _PLAIN, "height": 320})
+    figure.update_layout(margin_b=56, xaxis_range=[-0.5, max(1, len(steps)) - 0.5])
+    return figure.update_xaxes(tick0=0, dtick=1 + len(steps) // 25)
+
+
+def candidates_figure(step: Step) -> go.Figure:
+    """A step's likeliest tokens: the model's probability of each, and its share after the mask."""
+    if not isinstance(step, Step):
+        raise InputError(f"A {type(step).__name__} is not a step.", hint="Pass session.steps[i].")
+    rows = candidates.listed(step)
+    figure = go.Figure(layout={"template": _PLAIN, "height": 110 + 34 * len(rows)})
+    masked = {i for i, row in enumerate(rows) if row.status in ("masked", "struck")}
+    allowed = sorted(set(range(len(rows))) - masked)
+    for name, group, places, marker in (
+        ("model, masked", "before", sorted(masked), _HATCHED),
+        ("model, allowed", "before", allowed, {"color": "#9cc3e6"}),
+        ("after the mask", "after", allowed, {"color": "#1a6fb5"}),
+    ):
+        figure.add_bar(
+            name=name,
+            y=places,
+            x=[getattr(rows[i], group) for i in places],
+            text=[html.escape(getattr(rows[i], f"{group}_text")) for i in places],
+            marker=marker,
+            offsetgroup=group,
+        )
+    figure.update_traces(orientation="h", textposition="outside", hoverinfo="name+text")
+    labels = [html.escape(row.token.label, quote=False) for row in rows]
+    return figure.update_layout(
+        xaxis={"range": [0, 1.1], "tickvals": [0, 0.25, 0.5, 0.75, 1], "tickformat": ".0%"},
+        yaxis={"tickvals": list(range(len(rows))), "ticktext": labels, "autorange": "reversed"},
+        yaxis_showgrid=False,
+        yaxis_zeroline=False,
+        yaxis_automargin=True,
+        legend={"orientation": "h", "y": 1, "yanchor": "bottom"},
+        margin={"t": 40, "b": 30, "l": 60, "r": 10},
+    )
+
+
+def particles_figure(result: Particles) -> go.Figure:
+    """Each particle's token and weight at each step, and who was copied or dropped in between."""
+    if not isinstance(result, Particles):
+        raise InputError(
+            f"A {type(result).__name__} has no particles.", hint="Pass pg.smc(session)."
+        )
+    return go.Figure(particles.figure(result.rounds)).update_layout(template=_PLAIN)

@@ -1,0 +1,119 @@
+"""A run as the renderer sees it: its state as a whole, and the steps that it does not yet have."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from playground.core.trace import Outcome, Trace
+from playground.core.vocabulary import Vocabulary
+from playground.inspector.views import intervals, numbers
+from playground.inspector.views.server import ServerView, server_view
+from playground.inspector.views.steps import StepView, step_view
+
+_CUT_SHORT = {"length": "cut off", "dead_end": "dead end", "error": "stopped by an error"}
+
+
+@dataclass(frozen=True)
+class OutcomeView:
+    """`tone` is "valid", "invalid" or "plain"."""
+
+    reason: str
+    label: str
+    tone: str
+    message: str
+
+
+@dataclass(frozen=True)
+class EngineView:
+    name: str
+    exact: bool
+    summary: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PromptView:
+    """`cached` says what the prefix cache spared, if anything."""
+
+    text: str
+    token_count: int
+    documents: int
+    cached: str
+
+
+@dataclass(frozen=True)
+class RunView:
+    """`steps` follow the first `known` steps of the run. `prompt` comes only when that is 0."""
+
+    known: int
+    steps: tuple[StepView, ...]
+    prompt: PromptView | None
+    engine: EngineView
+    outcome: OutcomeView | None
+    totals: str
+    server: ServerView | None
+
+
+def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
+    first_with_mask: dict[bytes, int] = {}
+    steps = []
+    for step in trace.steps:
+        first = first_with_mask.setdefault(step.packed_mask, step.index)
+        if step.index >= known:
+            steps.append(step_view(step, vocabulary, first if first < step.index else None))
+    return RunView(
+        known=known,
+        steps=tuple(steps),
+        prompt=None if known else prompt_view(trace),
+        engine=engine_view(trace),
+        outcome=outcome_view(trace.outcome) if trace.outcome else None,
+        totals=totals(trace),
+        server=server_view(trace),
+    )
+
+
+def prompt_view(trace: Trace) -> PromptView:
+    prompt, cached = trace.prompt, trace.cached
+    spared = f"{cached.tokens:,} cached, {numbers.duration(cached.seconds_saved)} saved"
+    counts = len(prompt.token_ids), len(prompt.documents)
+    return PromptView(prompt.text, *counts, spared if cached.tokens else "")
+
+
+def engine_view(trace: Trace) -> EngineView:
+    engine = trace.engine
+    masks = "exact masks" if engine.exact else "inexact masks, so figures are bounds"
+    summary = f"Compiled by {engine.name} in {numbers.duration(engine.compile_seconds)} · {masks}"
+    if trace.constraint is None:
+        summary = "No constraint"
+    return EngineView(engine.name, engine.exact, summary, engine.notes)
+
+
+def outcome_view(outcome: Outcome) -> OutcomeView:
+    if outcome.reason != "eos":
+        label, tone = _CUT_SHORT.get(outcome.reason, "stopped"), "invalid"
+    elif outcome.valid is None:
+        label, tone = "finished", "plain"
+    elif outcome.valid:
+        label, tone = f"finished, valid by {outcome.validator}", "valid"
+    else:
+        label, tone = f"finished, rejected by {outcome.validator}", "invalid"
+    return OutcomeView(outcome.reason, label, tone, outcome.message)
+
+
+def totals(trace: Trace) -> str:
+    if not (counted := intervals.counted(trace.steps)):
+        return ""
+    parts = [
+        f"{intervals.bits(counted)} pruned",
+        f"product of Z {intervals.allowed_mass(counted)}",
+    ]
+    if warm := [step.timing.overhead for step in counted if not step.timing.warm_up]:
+        parts.append(f"overhead {numbers.duration(sum(warm))} after warm-up")
+    if jumped := sum(step.jumped for step in trace.steps):
+        parts.append(f"{jumped:,} jumped")
+    if drafted := [step.draft == step.token_id for step in trace.steps if step.draft is not None]:
+        parts.append(f"{sum(drafted):,} of {len(drafted):,} drafted tokens accepted")
+    scope = "Whole run" if trace.outcome else "So far"
+    if len(counted) < len(trace.steps):
+        scope = "Without the forced end"
+    return f"{scope}: {' · '.join(parts)}"

@@ -1,0 +1,1 @@
+"""Turn a prompt or a conversation into the tokens that the model reads."""

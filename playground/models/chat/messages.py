@@ -1,0 +1,112 @@
+"""Bring messages in OpenAI's format into the one shape that chat templates expect."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from playground.constraints.json_text import loads
+from playground.core.errors import InputError
+
+Message = dict[str, Any]
+_EXAMPLE = 'Write them as [{"role": "user", "content": "…"}].'
+_ROLES = {"developer": "system", "function": "tool"}
+
+
+def copied(messages: object) -> list[Message]:
+    """The messages as plain data. A client library's message objects are taken too."""
+    if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
+        raise InputError("messages: must be a list of at least one message.", hint=_EXAMPLE)
+
+    def as_data(value: Any) -> Any:
+        if hasattr(value, "model_dump"):
+            return value.model_dump(exclude_none=True)
+        if isinstance(value, Mapping):
+            return dict(value)
+        raise TypeError(f"a {type(value).__name__} is not JSON")
+
+    try:
+        copies: list[Message] = json.loads(json.dumps(list(messages), default=as_data))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"messages: {error}.", hint=_EXAMPLE) from None
+    return copies
+
+
+def normalised(messages: Sequence[Mapping[str, Any]]) -> list[Message]:
+    """Each content is a text, each call's arguments an object, and each result names its call."""
+    result: list[Message] = []
+    waiting: list[Message] = []
+    for index, given in enumerate(messages):
+        try:
+            message = _message(given, index)
+        except InputError as error:
+            raise InputError(f"messages[{index}]: {error.message}", hint=error.hint) from None
+        if message["role"] == "assistant":
+            waiting = list(message.get("tool_calls", ()))
+        elif message["role"] == "tool":
+            answered = (c for c in waiting if message.get("tool_call_id", c["id"]) == c["id"])
+            if call := next(answered, None):
+                waiting.remove(call)
+                message = {"tool_call_id": call["id"], "name": call["function"]["name"]} | message
+        result.append(message)
+    return result
+
+
+def question_of(messages: Sequence[Mapping[str, Any]]) -> str:
+    """The text of the user's last message."""
+    asked = [m["content"] for m in normalised(messages) if m["role"] == "user"]
+    return str(asked[-1]) if asked else ""
+
+
+def _message(given: object, index: int) -> Message:
+    if not isinstance(given, Mapping) or not isinstance(given.get("role"), str):
+        raise InputError("it needs a role and a content.", hint=_EXAMPLE)
+    message = {key: value for key, value in given.items() if value is not None}
+    message["role"] = _ROLES.get(given["role"], given["role"])
+    calls = message.pop("tool_calls", [])
+    if not isinstance(calls, list | tuple):
+        raise InputError("tool_calls must be a list.")
+    if "function_call" in message:
+        calls = [*calls, message.pop("function_call")]
+    if calls:
+        message["tool_calls"] = [_call(c, f"call_{index}_{n}") for n, c in enumerate(calls)]
+    elif "content" not in message and not (given["role"] == "assistant" and "content" in given):
+        raise InputError("it needs a role and a content.", hint=_EXAMPLE)
+    if not all(isinstance(message.get(key, ""), str) for key in ("tool_call_id", "name")):
+        raise InputError("its tool_call_id and its name must be texts.")
+    return message | {"content": _text(message.get("content", ""), message["role"])}
+
+
+def _text(content: object, role: str) -> str:
+    if isinstance(content, str):
+        return content
+    parts = content if isinstance(content, list) else [None]
+    kinds = [part.get("type") if isinstance(part, dict) else None for part in parts]
+    if role == "tool" and not (kinds and all(kinds)):
+        return json.dumps(content, ensure_ascii=False)
+    texts: list[Any] = []
+    for part, kind in zip(parts, kinds, strict=True):
+        if kind not in (None, "text", "refusal"):
+            raise InputError(f"content of the type {kind!r} is not supported, only text.")
+        texts.append(part.get(kind) if kind and part else part)
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError("the content must be a text, or a list of text parts.", hint=_EXAMPLE)
+    return "\n".join(texts)
+
+
+def _call(given: object, default_id: str) -> Message:
+    function = given.get("function", given) if isinstance(given, dict) else None
+    if not (isinstance(given, dict) and isinstance(function, dict)) or not isinstance(
+        function.get("name"), str
+    ):
+        raise InputError('a call is {"id": …, "function": {"name": …, "arguments": …}}.')
+    name, arguments = function["name"], function.get("arguments") or {}
+    try:
+        arguments = loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the arguments of {name} are not JSON: {error}.") from None
+    if not isinstance(arguments, dict):
+        raise InputError(f"the arguments of {name} must be a JSON object.")
+    function = {"name": name, "arguments": arguments}
+    return {"id": str(given.get("id") or default_id), "type": "function", "function": function}

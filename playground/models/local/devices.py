@@ -1,0 +1,87 @@
+"""Where a model's weights go, in what precision, and what is said when memory runs out."""
+
+from __future__ import annotations
+
+import gc
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+
+from playground.core.errors import ModelError
+
+_DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
+_FOR_WEIGHTS = 0.85  # Of a GPU's free memory. The KV cache and the passes need the rest.
+# Only CUDA's own allocator has a class for it. The others raise a plain RuntimeError.
+_SIGNS = ("out of memory", "allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
+SMALLER_MODEL = "Choose a smaller model or dtype, or reach it on a server with base_url."
+
+
+def device_named(name: str) -> torch.device:
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.mps.is_available(), "cpu": True}
+    if name == "auto":
+        return torch.device(next(kind for kind, present in available.items() if present))
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError):
+        device = None
+    if device is None or not available.get(device.type):
+        present = ", ".join(kind for kind in available if available[kind])
+        raise ModelError(f"There is no device {name!r} here.", hint=f"Choose auto or {present}.")
+    return device
+
+
+def dtype_for(wanted: str | torch.dtype | None, device: torch.device) -> torch.dtype:
+    if wanted is None:
+        if device.type == "cpu":
+            return torch.float32
+        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    name = str(wanted).removeprefix("torch.")
+    if name not in _DTYPES:
+        raise ModelError(f"The dtype {name!r} is not supported.", hint=f"Use {', '.join(_DTYPES)}.")
+    return _DTYPES[name]
+
+
+def free_gpu_memory() -> dict[int, int]:
+    return {i: torch.cuda.mem_get_info(i)[0] for i in range(torch.cuda.device_count())}
+
+
+def weight_bytes(config: Any, dtype: torch.dtype) -> int:
+    """Counted on a model that has no storage, before anything is downloaded."""
+    with torch.device("meta"):
+        empty = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    return int(empty.num_parameters()) * dtype.itemsize
+
+
+def spread(needed: int, free: Mapping[int, int]) -> dict[str, Any]:
+    """The arguments of `from_pretrained` for several GPUs. One is quicker, if one is enough."""
+    room = {index: int(size * _FOR_WEIGHTS) for index, size in free.items()}
+    roomiest = max(room, key=room.__getitem__)
+    if needed <= room[roomiest]:
+        return {"device_map": {"": roomiest}}
+    if needed > sum(room.values()):
+        raise ModelError(
+            f"The weights take {needed / 1e9:,.1f} GB, and the {len(room)} GPUs have memory for "
+            f"{sum(room.values()) / 1e9:,.1f} GB of them.",
+            hint=SMALLER_MODEL,
+        )
+    return {"device_map": "auto", "max_memory": room}
+
+
+@contextmanager
+def out_of_memory(message: str, hint: str) -> Iterator[None]:
+    """Turn running out of memory into a `ModelError`, and free what the failed work had taken."""
+    try:
+        yield
+    except (MemoryError, RuntimeError, OSError) as error:
+        known = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not known and not any(sign in str(error).lower() for sign in _SIGNS):
+            raise
+        traceback.clear_frames(error.__traceback__)  # Whoever keeps the error would keep tensors.
+        gc.collect()
+        torch.cuda.empty_cache()
+        raise ModelError(message, hint=hint) from None

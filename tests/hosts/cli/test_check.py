@@ -1,0 +1,107 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CODE = "[A-Z]{3}[0-9]{3}"
+MANUAL = (Path(__file__).parents[3] / "docs/cli.md").read_text("utf-8")
+
+
+def test_each_text_gets_its_verdict_and_a_fault_its_place(command):
+    Path("code.regex").write_text(CODE + "\n")
+    assert command("check", "code.regex", "BIO433", "CSE101").code == 0
+    done = command("check", "code.regex", "BIO433", "BIO43x", "BIO")
+    lines = done.out.splitlines()
+    assert done.code == 1
+    assert lines[1][lines[2].index("^")] == "x"
+    assert (lines[4].split()[0], lines[-1]) == ("incomplete", "1 of 3 accepted")
+    assert "last newline" in done.err
+
+
+def test_a_regex_that_looks_like_an_option_is_told_of_the_two_hyphens(command):
+    done = command("check", r"-?\d+", "-5")
+    assert (done.code, "Put -- before" in done.err) == (2, True)
+    assert command("check", "--", r"-?\d+", "-5").code == 0
+    assert "Put -- before" not in command("check", "a", "--jsn").err
+    assert command("check").err.endswith("required: CONSTRAINT\n")
+
+
+def test_json_holds_the_verdicts_in_order(command):
+    done = command("check", CODE, "BIO433", "--json", "BIO43x")
+    assert (done.code, done.data["ok"], done.data["kind"], done.err) == (1, False, "regex", "")
+    verdicts = [(r["text"], r["ok"], r["status"], r["position"]) for r in done.data["results"]]
+    assert verdicts == [("BIO433", True, "accepted", None), ("BIO43x", False, "rejected", 5)]
+
+
+def test_texts_come_from_files_and_standard_input(command):
+    Path("one.json").write_bytes('{\r\n  "a": 1\r\n}\r\n'.encode("utf-16"))
+    words = '{"type": "object"}', "--file", "one.json", "--lines", "-", "--json"
+    results = command("check", *words, stdin=b"{}\n\n[]\n").data["results"]
+    assert [(r["file"], r["ok"]) for r in results] == [
+        ("one.json", True),
+        ("-:1", True),
+        ("-:3", False),
+    ]
+    assert "write --file" in command("check", '{"type": "object"}', "one.json").err
+
+
+@pytest.mark.parametrize(
+    ("words", "code"),
+    [
+        (["[a-z-]+", "--", "-x", "--help"], 0),
+        (["--kind", "regex", '["a"]', "a"], 0),
+        (['a: "x"\nb: "y"', "y", "--start", "b"], 0),
+        (['{"type": "array"}', "[1, 2]"], 0),
+        (['{"type": "array"}', "[1, 2]", "--whitespace", "compact"], 1),
+        (['{"properties": {"a": {}, "b": {}}}', '{"b":1,"a":1}'], 1),
+        (['{"properties": {"a": {}, "b": {}}}', '{"b":1,"a":1}', "--any-order"], 0),
+        (["a*", ""], 0),
+        ([CODE], 0),
+    ],
+)
+def test_the_options_say_how_the_constraint_is_meant(command, words, code):
+    assert command("check", *words).code == code
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["schema.json", "{}"], "No such file"),
+        (["rules/age", "3"], "No such file"),
+        (["(a", "a"], "malformed"),
+        (["a^b"], "No text satisfies"),
+        (["a", "--lines", "-"], "no line to check"),
+        (["a", "--file", "gone.txt"], "gone.txt"),
+        (["a", "\udcff"], "surrogate|character"),
+        (["a", "--any-order"], "for a schema"),
+        (["a", "--start", "b"], "for a grammar"),
+        (["a", "--limit", "nothing=1"], "No limit is called"),
+    ],
+)
+def test_what_cannot_be_checked_exits_with_2(command, words, said):
+    done = command("check", *words, "--json")
+    assert (done.code, done.data["ok"]) == (2, False)
+    assert re.search(said, done.data["error"]["message"])
+    assert re.search(said, done.err)
+
+
+def test_checking_needs_no_model_and_no_page():
+    code = (
+        "import atexit, sys; from playground.hosts.cli import main;"
+        "atexit.register(lambda: print({'torch', 'gradio'} & set(sys.modules)));"
+        "main(['check', 'a+', 'aa'])"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == ["accepted    'aa'", "set()"]
+
+
+@pytest.mark.parametrize("words", [[], ["check"], ["run"]])
+def test_every_option_is_in_the_help_and_the_manual(command, words):
+    done = command(*words, "--help")
+    flags = set(re.findall(r"^  (--[a-z-]+)", done.out, re.M))
+    assert done.code == 0
+    assert len(flags) > 8
+    assert [flag for flag in flags if not re.search(rf"{flag}(?![a-z-])", MANUAL)] == []
+    assert words or all(word in done.out for word in ("  check ", "  run ", "nesting=100"))

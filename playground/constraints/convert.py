@@ -3,43 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
 from playground.constraints.completion import Adopted
 from playground.constraints.grammar import Grammar
-from playground.constraints.quotes import Quotes
+from playground.constraints.kinds import from_source as from_source  # OLD: import it from kinds.
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
-from playground.constraints.tools import ToolCalls, in_the_answer
 from playground.core.errors import ConstraintError
-from playground.core.trace import ConstraintSource
-
-
-def from_source(
-    source: ConstraintSource, inner: Callable[[ConstraintSource], Constraint] | None = None
-) -> Constraint:
-    """The constraint that an editor's text stands for."""
-    match source.kind:
-        case "regex":
-            return Regex(source.source)
-        case "json_schema":
-            whitespace = source.whitespace or "flexible"
-            return JsonSchema(source.source, whitespace, any_order=source.any_order)
-        case "lark":
-            return Grammar(source.source, source.start or "start")
-        case "choice":
-            return Choice.from_json(source.source)
-        case "quotes":
-            return Quotes.from_json(source.source, prose=source.style == "prose")
-        case "tools":
-            choice = {"name": source.tool_name} if source.tool_name else source.tool_choice
-            with in_the_answer():
-                answer = (inner or from_source)(source.answer) if source.answer else None
-            return ToolCalls(source.source, choice, source.parallel, answer, source.style)
-    raise ConstraintError(f"A constraint of the kind {source.kind!r} cannot be made from text.")
 
 
 def as_constraint(value: object) -> Constraint:

@@ -53,7 +53,7 @@ def compile(constraint: object, vocabulary: Vocabulary, engine: str = "auto") ->
     cache, key = compiled_for(vocabulary), (checked.describe(), engine)
     if (matcher := cache.get(key)) is None:
         matcher = compile_anew(checked, vocabulary, engine)
-        matcher._footprint += _LEAST_BYTES + _BYTES_A_CHARACTER * len(key[0].source)
+        matcher.memory_bytes += _LEAST_BYTES + _BYTES_A_CHARACTER * len(key[0].source)
         cache.keep(key, matcher)
     return matcher
 
@@ -68,7 +68,7 @@ def compile_anew(constraint: Constraint, vocabulary: Vocabulary, engine: str = "
             matcher = _auto(constraint, vocabulary)
         else:
             matcher = _build(engine, constraint, vocabulary)
-    matcher.compile_seconds = lowered_before + deadline.seconds - matcher._transit
+    matcher.compile_seconds = lowered_before + deadline.seconds - matcher.transit_seconds
     matcher.notes += constraint.warnings
     return matcher
 

@@ -43,20 +43,20 @@ class Compiled:
             if (kept := self._kept.pop(key, None)) is None:
                 return None
             self._kept[key] = kept
-        matcher = kept._unshared()
-        matcher._prepare()
+        matcher = kept.cold_copy()
+        matcher.warm_up()
         matcher.cached = True
         return matcher
 
     def keep(self, key: Hashable, matcher: Matcher) -> None:
-        if matcher._footprint > limits.compiled_bytes:
+        if matcher.memory_bytes > limits.compiled_bytes:
             return
-        kept = matcher._unshared()
+        kept = matcher.cold_copy()
         with self._lock:
             self._kept[key] = kept
-            held = sum(entry._footprint for entry in self._kept.values())
+            held = sum(entry.memory_bytes for entry in self._kept.values())
             while held > limits.compiled_bytes:
-                held -= self._kept.pop(next(iter(self._kept)))._footprint
+                held -= self._kept.pop(next(iter(self._kept))).memory_bytes
 
 
 @lru_cache(maxsize=2)

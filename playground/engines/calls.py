@@ -65,7 +65,7 @@ class Either(Matcher):
         self.exact = all(matcher.exact for matcher in matchers)
         self.narrows = any(matcher.narrows for matcher in matchers)
         self.notes = tuple(dict.fromkeys(note for m in matchers for note in m.notes))
-        self._footprint = sum(matcher._footprint for matcher in matchers)
+        self.memory_bytes = sum(matcher.memory_bytes for matcher in matchers)
         self._open = list(matchers)
 
     def fork(self) -> Self:
@@ -73,32 +73,32 @@ class Either(Matcher):
         twin._open = [matcher.fork() for matcher in self._open]
         return twin
 
-    def _unshared(self) -> Self:
+    def cold_copy(self) -> Self:
         twin = super().fork()
-        twin._open = [matcher._unshared() for matcher in self._open]
+        twin._open = [matcher.cold_copy() for matcher in self._open]
         return twin
 
-    def _prepare(self) -> None:
+    def warm_up(self) -> None:
         for matcher in self._open:
-            matcher._prepare()
+            matcher.warm_up()
 
     def exact_mask(self) -> Mask:
         masks = [self.mask()] if self.exact else [m.exact_mask() for m in self._open]
         return np.logical_and(np.any(masks, axis=0), self.mask())
 
-    def _text_mask(self) -> Mask:
-        mask = self._open[0]._text_mask()
+    def compute_mask(self) -> Mask:
+        mask = self._open[0].compute_mask()
         for matcher in self._open[1:]:
-            mask |= matcher._text_mask()
+            mask |= matcher.compute_mask()
         return mask
 
-    def _may_end(self) -> bool:
-        return any(matcher._may_end() for matcher in self._open)
+    def is_accepting(self) -> bool:
+        return any(matcher.is_accepting() for matcher in self._open)
 
-    def _accept_end(self) -> bool:
-        return any(matcher._accept_end() for matcher in self._open)
+    def validate_end(self) -> bool:
+        return any(matcher.validate_end() for matcher in self._open)
 
-    def _take(self, token_id: int) -> bool:
+    def consume_token(self, token_id: int) -> bool:
         left = [matcher for matcher in self._open if matcher.try_advance(token_id)]
         self._open = left or self._open
         return bool(left)

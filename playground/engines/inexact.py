@@ -20,7 +20,7 @@ class InexactMatcher(Matcher):
 
     def __init__(self, constraint: Declared, relaxation: Relaxation, wider: Matcher) -> None:
         super().__init__(wider.vocabulary)
-        self.engine, self._footprint = wider.engine, wider._footprint
+        self.engine, self.memory_bytes = wider.engine, wider.memory_bytes
         self.notes = (
             f"The mask allows too much, as it cannot follow {' or '.join(relaxation.constructs)}. "
             "Its figures are bounds, and a token that turns out wrong is struck and drawn again.",
@@ -33,13 +33,13 @@ class InexactMatcher(Matcher):
         twin._wider = self._wider.fork()
         return twin
 
-    def _unshared(self) -> Self:
+    def cold_copy(self) -> Self:
         twin = super().fork()
-        twin._wider = self._wider._unshared()
+        twin._wider = self._wider.cold_copy()
         return twin
 
-    def _prepare(self) -> None:
-        self._wider._prepare()
+    def warm_up(self) -> None:
+        self._wider.warm_up()
 
     def exact_mask(self) -> Mask:
         mask, tokens = self.mask(), self.vocabulary.tokens
@@ -47,20 +47,20 @@ class InexactMatcher(Matcher):
             for token_id in np.flatnonzero(mask).tolist():
                 tick()
                 if not tokens[token_id]:
-                    mask[token_id] = self._accept_end()
+                    mask[token_id] = self.validate_end()
                 elif self._relaxation.may_fault(tokens[token_id]):
                     mask[token_id] = self._passes(token_id)
         return mask
 
-    def _text_mask(self) -> Mask:
-        return self._wider._text_mask()
+    def compute_mask(self) -> Mask:
+        return self._wider.compute_mask()
 
-    def _may_end(self) -> bool:
-        return self._wider._may_end()
+    def is_accepting(self) -> bool:
+        return self._wider.is_accepting()
 
-    def _take(self, token_id: int) -> bool:
+    def consume_token(self, token_id: int) -> bool:
         # The late check reads only text that the wider matcher takes.
-        if not (self._wider._allows(token_id) and self._passes(token_id)):
+        if not (self._wider.validate_token(token_id) and self._passes(token_id)):
             return False
         self._wider.advance(token_id)
         self._text += self.vocabulary.tokens[token_id]
@@ -71,8 +71,8 @@ class InexactMatcher(Matcher):
         with _checking():
             return self._relaxation.fault(text, len(self._text)) is None
 
-    def _accept_end(self) -> bool:
-        return self._may_end() and self._constraint.fault(self._text.decode()) is None
+    def validate_end(self) -> bool:
+        return self.is_accepting() and self._constraint.fault(self._text.decode()) is None
 
 
 def _checking() -> Deadline:

@@ -50,7 +50,7 @@ class LLGuidanceMatcher(Matcher):
             tokenizer_for(vocabulary), grammar, log_level=0, limits=_LIMITS
         )
         self._own_buffer()
-        self._footprint = _BYTES_A_CHARACTER * len(grammar)
+        self.memory_bytes = _BYTES_A_CHARACTER * len(grammar)
         if self._inner.is_error():
             raise refusal(NAME, "this constraint", self._inner.get_error().strip().splitlines()[0])
 
@@ -98,19 +98,19 @@ class LLGuidanceMatcher(Matcher):
             self._check()
         self._current = True
 
-    def _text_mask(self) -> Mask:
+    def compute_mask(self) -> Mask:
         return self.mask()
 
-    def _may_end(self) -> bool:
+    def is_accepting(self) -> bool:
         return self._inner.is_accepting()
 
-    def _allows(self, token_id: int) -> bool:
+    def validate_token(self, token_id: int) -> bool:
         return self._inner.validate_tokens([token_id]) == 1
 
-    def _take(self, token_id: int) -> bool:
+    def consume_token(self, token_id: int) -> bool:
         self._current = False
         # Ask first: a refused token would put it in an error state for good.
-        taken = self._allows(token_id) and self._inner.consume_token(token_id)
+        taken = self.validate_token(token_id) and self._inner.consume_token(token_id)
         self._check()
         return taken
 
@@ -128,12 +128,16 @@ def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
     return matcher
 
 
-def surely_takes(regex: Regex, text: bytes, ended: bool) -> bool:
+def surely_takes(regex: Regex, text: bytes, ended: bool) -> bool:  # OLD: surely_allows
+    return surely_allows(regex.syntax, text, ended)
+
+
+def surely_allows(syntax: Syntax, text: bytes, ended: bool) -> bool:
     """A quick yes, if the text begins a match or, `ended`, is one. A no is not sure."""
-    if not all(terminal.pattern.plain for terminal in regex.syntax.terminals.values()):
+    if not all(terminal.pattern.plain for terminal in syntax.terminals.values()):
         return False
     # Under its own, low limits, so that it gives up soon.
-    matcher = llguidance.LLMatcher(tokenizer_for(_BYTES), grammar_text(regex.syntax), log_level=0)
+    matcher = llguidance.LLMatcher(tokenizer_for(_BYTES), grammar_text(syntax), log_level=0)
     taken = matcher.try_consume_tokens(list(text)) == len(text) and not matcher.is_error()
     return taken and (matcher.is_accepting() or not ended)
 

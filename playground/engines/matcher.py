@@ -1,10 +1,28 @@
-"""The type that every engine implements."""
+"""`Matcher`: the tokens that a constraint allows after the text so far.
+
+Constrained decoding asks a constraint two things at each step. `mask()` says which tokens of the
+vocabulary keep the text on the way to one that the constraint accepts. `advance(token_id)` appends
+the token that was drawn. The end token is allowed exactly when the text is accepted as it stands.
+
+>>> import playground as pg
+>>> vocabulary = pg.Vocabulary([b"", b"a", b"b", b"ab"], eos_ids=[0])
+>>> matcher = pg.compile(pg.Regex("ab+"), vocabulary)
+>>> matcher.mask().tolist()  # "a" and "ab" can begin a match. "b" and the end token cannot.
+[False, True, False, True]
+>>> matcher.advance(3)
+>>> matcher.mask().tolist()  # After "ab", the text may end or take another "b".
+[True, False, True, False]
+
+This class handles the end token, special tokens and bad ids once for all engines. An engine
+subclasses it and writes three methods about tokens that have text: `compute_mask`, `consume_token`
+and `is_accepting`. They are named after those of llguidance's `LLMatcher`.
+"""
 
 from __future__ import annotations
 
 import copy
 import operator
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Self
@@ -15,140 +33,187 @@ from playground.core.errors import TokenRejected
 from playground.core.trace import Step
 from playground.core.vocabulary import Mask, Vocabulary, pack, quoted
 
-Aside = Callable[[], AbstractContextManager[object]]
+Aside = Callable[[], AbstractContextManager[object]]  # OLD: leaves with the callback hooks.
 
 
 class Matcher(ABC):
-    """A place in a constraint: which tokens may come next.
-
-    `notes` say why `auto` chose this engine, and anything that was left out or ignored. `narrows`
-    is true where the engine uses a narrowing that the definitions permit. `compile_seconds` is
-    what compiling took, even if that was earlier and this one is `cached`. An engine supplies the
-    methods that start with an underscore, and deals only in tokens that have text.
-    """
+    """The state of a constraint after some tokens. `compile` gives one at the start of the text."""
 
     engine: str
+    """The name of the engine that computes the masks."""
     exact: bool = True
+    """False if the mask may allow tokens that `advance` then refuses."""
     narrows: bool = False
+    """True if the engine may leave out some accepted texts, in a way that the manual lists."""
     notes: tuple[str, ...] = ()
-    compile_seconds: float = 0.0
+    """Why `auto` chose this engine, and anything that was left out or ignored."""
     cached: bool = False
-    _footprint: int = 0  # About how many bytes it holds before it is used.
-    _transit: float = 0.0  # Seconds on the way to a worker and back, which are no compile time.
+    """True if the matcher came from the cache of compiled constraints."""
+    compile_seconds: float = 0.0
+    """What compiling took. For a cached matcher, it is the time of the first compile."""
+    transit_seconds: float = 0.0
+    """Time spent sending data to a worker process and back, which is not compile time."""
+    memory_bytes: int = 0
+    """Roughly what the matcher holds before it is used. The cache evicts by this size."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self._ended = False
 
+    # What a decoding loop calls.
+
     def mask(self) -> Mask:
         """A new array that is true for each allowed token. After the end token, none is."""
         if self._ended:
             return np.zeros(self.vocabulary.size, np.bool_)
-        mask = self._text_mask()
-        may_end = self._may_end()
-        for token_id in self.vocabulary.eos_ids:
-            mask[token_id] = may_end
+        mask = self.compute_mask()
+        may_end = self.is_accepting()
+        for eos_id in self.vocabulary.eos_ids:
+            mask[eos_id] = may_end
         return mask
 
-    def packed_mask(self) -> bytes:
-        """The mask with token `i` as bit `i % 8` of byte `i // 8`."""
-        return pack(self.mask())
-
     def advance(self, token_id: int) -> None:
-        """Take the token, or raise `TokenRejected` and stay as before."""
+        """Append the token, or raise `TokenRejected` and stay as before."""
         token_id = operator.index(token_id)
         if not 0 <= token_id < self.vocabulary.size:
             raise TokenRejected(f"There is no token {token_id} in this vocabulary.")
         if self._ended:
             raise TokenRejected("No token may follow the end token.")
         if text := self.vocabulary.tokens[token_id]:
-            if not self._take(token_id):
+            if not self.consume_token(token_id):
                 raise TokenRejected(f"The constraint does not allow {quoted(text)} here.")
         elif token_id not in self.vocabulary.eos_ids:
             name = self.vocabulary.special_name(token_id)
             raise TokenRejected(f"{name} is a special or padding token, which is never allowed.")
-        elif self._accept_end():
+        elif self.validate_end():
             self._ended = True
         else:
             raise TokenRejected("The text cannot end here: the constraint does not accept it yet.")
 
     def try_advance(self, token_id: int) -> bool:
-        """As `advance`, but returns whether the token was taken."""
+        """Like `advance`, but return whether the token was taken."""
         try:
             self.advance(token_id)
         except TokenRejected:
             return False
         return True
 
+    def allows(self, token_id: int) -> bool:
+        """Whether `advance` would take the token. It changes nothing, and needs no whole mask."""
+        token_id = operator.index(token_id)
+        if self._ended or not 0 <= token_id < self.vocabulary.size:
+            return False
+        if self.vocabulary.tokens[token_id]:
+            return self.validate_token(token_id)
+        return token_id in self.vocabulary.eos_ids and self.validate_end()
+
     def exact_mask(self) -> Mask:
-        """The tokens that `advance` takes: the mask, less an inexact matcher's surplus."""
+        """The tokens that `advance` takes. Unless the matcher is `exact`, this is slow."""
         return self.mask()
+
+    def packed_mask(self) -> bytes:
+        """The mask with token `i` as bit `i % 8` of byte `i // 8`."""
+        return pack(self.mask())
+
+    def fork(self) -> Self:
+        """An independent matcher in the same state. An engine with mutable state extends this."""
+        return copy.copy(self)
+
+    # What an engine must implement.
+
+    def compute_mask(self) -> Mask:
+        """A new array that is true for each allowed token with text. End tokens are set later."""
+        return self._text_mask()
+
+    def consume_token(self, token_id: int) -> bool:
+        """Append a token that has text and return True, or change nothing and return False."""
+        return self._take(token_id)
+
+    def is_accepting(self) -> bool:
+        """Whether the mask allows the text to end here."""
+        return self._may_end()
+
+    # What an engine may override.
+
+    def validate_token(self, token_id: int) -> bool:
+        """Whether `consume_token` would succeed. Override this if a fork is costly."""
+        return self.fork().consume_token(token_id)
+
+    def validate_end(self) -> bool:
+        """Whether the text may really end here. Only an inexact mask can be wrong about that."""
+        return self._accept_end()
+
+    def cold_copy(self) -> Self:
+        """A fork of an unused matcher that shares none of the caches which fill as it is used.
+
+        The cache of compiled constraints stores and hands out such copies, so that the mask times
+        of one run never depend on the runs before it.
+        """
+        return self.fork()
+
+    def warm_up(self) -> None:  # noqa: B027
+        """After `cold_copy`, redo the part of compiling that the copy left behind."""
+
+    # OLD: compute_mask, is_accepting, consume_token, validate_token, validate_end, cold_copy,
+    # warm_up, transit_seconds.
+
+    def _text_mask(self) -> Mask:
+        return self.compute_mask()
+
+    def _may_end(self) -> bool:
+        return self.is_accepting()
+
+    def _take(self, token_id: int) -> bool:
+        return self.consume_token(token_id)
+
+    def _allows(self, token_id: int) -> bool:
+        return self.validate_token(token_id)
+
+    def _accept_end(self) -> bool:
+        if type(self).validate_end is Matcher.validate_end:
+            return self.is_accepting()
+        return self.validate_end()
+
+    def _unshared(self) -> Self:
+        return self.cold_copy()
+
+    def _prepare(self) -> None:
+        self.warm_up()
+
+    @property
+    def _transit(self) -> float:
+        return self.transit_seconds
+
+    # OLD: the callback hooks.
 
     @property
     def path(self) -> str | None:
-        """With callbacks: the path of the value that one now governs."""
         return None
 
     @property
     def queue(self) -> tuple[int, ...]:
-        """With callbacks: the tokens that are to be inserted next."""
         return ()
 
     def commit(self, token_id: int, aside: Aside = nullcontext) -> bool:
-        """With callbacks: if the token would begin one's value, ask it and mask by its answer.
-
-        The callback runs inside `aside()`, so that a step can leave its time out.
-        """
         return False
 
     def callback_at(self, token_id: int) -> str | None:
-        """With callbacks: the path of the one that this token would ask, without asking it."""
         return None
 
     def recall(self, steps: Sequence[Step]) -> None:  # noqa: B027
-        """With callbacks: learn their answers from a saved run."""
-
-    def fork(self) -> Self:
-        """An independent matcher at the same place. Override this if the state is mutable."""
-        return copy.copy(self)
-
-    def _unshared(self) -> Self:
-        """A fork of an unused matcher that shares no cache either, so its times are its own."""
-        return self.fork()
-
-    def _prepare(self) -> None:  # noqa: B027
-        """After `_unshared`: do again what part of the compile could not be kept."""
-
-    @abstractmethod
-    def _text_mask(self) -> Mask:
-        """A new array. The entries of the end tokens are overwritten."""
-
-    @abstractmethod
-    def _may_end(self) -> bool: ...
-
-    @abstractmethod
-    def _take(self, token_id: int) -> bool:
-        """Move on and return True, or change nothing and return False."""
-
-    def _allows(self, token_id: int) -> bool:
-        """Whether `_take` would succeed. Override this if a fork is costly."""
-        return self.fork()._take(token_id)
-
-    def _accept_end(self) -> bool:
-        """An inexact matcher may refuse here an end that its mask allowed."""
-        return self._may_end()
+        pass
 
 
 class Unconstrained(Matcher):
-    """Any text, ending anywhere."""
+    """The matcher of a run with no constraint. It allows any text, which may end anywhere."""
 
     engine = "none"
 
-    def _text_mask(self) -> Mask:
+    def compute_mask(self) -> Mask:
         return self.vocabulary.has_text.copy()
 
-    def _may_end(self) -> bool:
+    def consume_token(self, token_id: int) -> bool:
         return True
 
-    def _take(self, token_id: int) -> bool:
+    def is_accepting(self) -> bool:
         return True

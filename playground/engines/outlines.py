@@ -44,17 +44,17 @@ class OutlinesMatcher(Matcher):
         super().__init__(vocabulary)
         regex, began = write(pattern, lazy=False), perf_counter()
         self._index, self._state, seconds = isolated(index_of, regex, vocabulary.tokens)
-        self._transit = perf_counter() - began - seconds
+        self.transit_seconds = perf_counter() - began - seconds
 
-    def _text_mask(self) -> Mask:
+    def compute_mask(self) -> Mask:
         mask = np.zeros(self.vocabulary.size + EXTRA_IDS, np.bool_)
         mask[np.array(self._index.get_allowed_tokens(self._state) or [], np.intp)] = True
         return mask[: self.vocabulary.size]
 
-    def _may_end(self) -> bool:
+    def is_accepting(self) -> bool:
         return bool(self._index.is_final_state(self._state))
 
-    def _take(self, token_id: int) -> bool:
+    def consume_token(self, token_id: int) -> bool:
         state = self._index.get_next_state(self._state, token_id)
         if state is not None:
             self._state = state
@@ -72,7 +72,7 @@ def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
     pattern = _one_pattern(syntax)
     entries = _entries(pattern, vocabulary)
     matcher = OutlinesMatcher(vocabulary, pattern)
-    matcher._footprint = _BYTES_AN_ENTRY * entries
+    matcher.memory_bytes = _BYTES_AN_ENTRY * entries
     matcher.narrows, matcher.notes = left_out, (_LEFT_OUT,) if left_out else ()
     return matcher
 

@@ -28,22 +28,22 @@ class XGrammarMatcher(Matcher):
     def __init__(self, vocabulary: Vocabulary, compiled: Any) -> None:
         super().__init__(vocabulary)
         self._inner = xgrammar.GrammarMatcher(compiled)
-        self._footprint = _GROWTH * compiled.memory_size_bytes
+        self.memory_bytes = _GROWTH * compiled.memory_size_bytes
 
     def fork(self) -> Self:
         twin = super().fork()
         twin._inner = self._inner.fork()
         return twin
 
-    def _text_mask(self) -> Mask:
+    def compute_mask(self) -> Mask:
         words = np.empty((1, (self.vocabulary.size + 31) // 32), np.int32)
         self._inner.fill_next_token_bitmask(words)
         return unpack(words.tobytes(), self.vocabulary.size)
 
-    def _may_end(self) -> bool:
+    def is_accepting(self) -> bool:
         return bool(self._inner.is_completed())
 
-    def _take(self, token_id: int) -> bool:
+    def consume_token(self, token_id: int) -> bool:
         return bool(self._inner.accept_token(token_id))
 
 

@@ -11,7 +11,7 @@ from playground.automata.syntax import Syntax
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.tools.definitions import Tool, read_tools, source_of
 from playground.constraints.tools.scan import Scan, first_opening, scan
-from playground.constraints.tools.styles import HERMES, STYLES
+from playground.constraints.tools.styles import HERMES, STYLES, Style
 from playground.core.errors import ConstraintError, line_and_column
 from playground.core.timeouts.cached import cached_property
 from playground.core.trace import ConstraintSource
@@ -154,6 +154,11 @@ class ToolCalls(Declared):
                 raise ConstraintError(message, line=line, column=column, hint=hint)
         syntax, self._late = lowered(self, {})
         return syntax
+
+
+def in_call_style(constraint: Constraint, style: Style) -> Constraint:
+    """The constraint with any tool calls in it written in a model's own call syntax."""
+    return constraint.changed(style=style) if isinstance(constraint, ToolCalls) else constraint
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from typing import Any, Protocol, Self
 from weakref import WeakSet
 
 from playground.automata.parsing.reader import Reader
-from playground.constraints.base import Constraint, Declared
+from playground.automata.syntax import Syntax
+from playground.constraints.base import Constraint, Declared, Lowered
 from playground.constraints.completion import CompletionEngine
 from playground.constraints.lark_engine import (
     LarkCompletionEngine,
@@ -78,13 +79,13 @@ class CsdMatcher(Matcher):
             self._shared.users.add(twin)
         return twin
 
-    def _unshared(self) -> Self:
+    def cold_copy(self) -> Self:
         twin = super().fork()
         twin._shared, twin._position = _Shared(self._shared.make), None
         twin._shared.users.add(twin)
         return twin
 
-    def _prepare(self) -> None:
+    def warm_up(self) -> None:
         self._ask("accepts")
 
     @property
@@ -95,17 +96,20 @@ class CsdMatcher(Matcher):
             pieces.append(piece)
         return b"".join(reversed(pieces))
 
-    def _text_mask(self) -> Mask:
+    def compute_mask(self) -> Mask:
         mask: Mask = self._ask("mask")
         return mask
 
-    def _may_end(self) -> bool:
+    def is_accepting(self) -> bool:
         return bool(self._ask("accepts"))
 
-    def _take(self, token_id: int) -> bool:
-        return self.take_bytes(self.vocabulary.tokens[token_id])
+    def consume_token(self, token_id: int) -> bool:
+        return self.consume_bytes(self.vocabulary.tokens[token_id])
 
-    def take_bytes(self, data: bytes) -> bool:
+    def take_bytes(self, data: bytes) -> bool:  # OLD: consume_bytes
+        return self.consume_bytes(data)
+
+    def consume_bytes(self, data: bytes) -> bool:
         with _stepping(), self._shared.lock:
             if position := self._ask("feed", data):
                 self._position, self._history = position, (self._history, data)
@@ -133,7 +137,9 @@ def _stepping() -> Deadline:
     return Deadline("step_seconds", "A step of csd")
 
 
-def build(constraint: Constraint, vocabulary: Vocabulary) -> CsdMatcher:
+def build(constraint: Constraint | Syntax, vocabulary: Vocabulary) -> CsdMatcher:
+    if isinstance(constraint, Syntax):
+        constraint = Lowered(constraint)
     trie = trie_for(vocabulary)
     if isinstance(constraint, Quotes):
         return CsdMatcher(vocabulary, partial(PassageMachine, constraint, vocabulary, trie))

@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+# Each worker holds the two real models. WORKERS=0 runs the tests in one process, as --pdb needs.
+WORKERS ?= 2
 BENCHMARKS ?= steps runs start page csd distortion remote classroom
 
 .PHONY: run lessons test lint fuzz bench gpu recordings peers llama
@@ -12,7 +14,7 @@ lessons: $(READY)
 	$(BIN)/jupyter lab notebooks
 
 test: $(READY)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -13,6 +13,12 @@ torch.set_num_threads(1)
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
+# The tests that take longest. They start first, so that both workers end on short ones.
+LONGEST = ("tests/hosts/page/", "tests/test_public_cases.py", "tests/test_lessons.py")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
 
 @pytest.fixture(scope="session")

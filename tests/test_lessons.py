@@ -14,6 +14,12 @@ from nbclient import NotebookClient
 ROOT = Path(__file__).parents[1]
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 PARTS = ["Predict", "Experiment", "What it shows", "Exercise"]
+# A lesson sees no variable of the one before, but gets the model that was loaded there.
+PRELUDE = """
+import functools, playground
+playground.load_model = functools.cache(playground.load_model)
+%reset -f
+"""
 
 
 @pytest.fixture(scope="module")
@@ -28,8 +34,9 @@ def kernel(tmp_path_factory):
 
 
 def test_the_manual_lists_all_seven():
-    manual = (ROOT / "docs/lessons.md").read_text("utf-8")
-    assert re.findall(r"\(\.\./notebooks/(.*?)\)", manual) == [path.name for path in LESSONS]
+    pages = [path.read_text("utf-8") for path in ROOT.glob("docs/**/*.md")]
+    links = [re.findall(r"\./notebooks/(.*?\.ipynb)\)", page) for page in pages]
+    assert [path.name for path in LESSONS] in links
     assert len(LESSONS) == 7
 
 
@@ -41,7 +48,7 @@ def test_a_lesson_claims_what_its_cells_show(kernel, path):
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     assert re.findall("^## (.*)", prose, re.M) == PARTS
 
-    notebook.cells.insert(0, nbformat.v4.new_code_cell("%reset -f"))
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(PRELUDE))
     client = NotebookClient(notebook, km=kernel, timeout=120)
     try:
         client.execute()

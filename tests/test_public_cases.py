@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -13,14 +13,23 @@ FOLDER = os.environ.get("PUBLIC_CASES")
 pytestmark = pytest.mark.skipif(not FOLDER, reason="PUBLIC_CASES does not name the public cases")
 
 
-def tallies(name):
-    command = [sys.executable, Path(FOLDER, "run_cases.py"), Path(FOLDER, "cases", name)]
-    result = subprocess.run([*command, "--walks", "1"], capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr  # Nothing invalid, and no crash.
-    return map(ast.literal_eval, re.findall("{.*?}", result.stdout.splitlines()[-1]))
+@pytest.fixture
+def tallies(monkeypatch, capsys):
+    """Runs the folder's own script on a file of cases. Gives its two tables of counts."""
+
+    def tallies(name):
+        script, cases = Path(FOLDER, "run_cases.py"), Path(FOLDER, "cases", name)
+        monkeypatch.setattr(sys, "argv", [str(script), str(cases), "--walks", "1"])
+        with pytest.raises(SystemExit) as ended:
+            runpy.run_path(str(script), run_name="__main__")
+        report = capsys.readouterr().out
+        assert ended.value.code == 0, report  # Nothing invalid got through, and nothing crashed.
+        return map(ast.literal_eval, re.findall("{.*?}", report.splitlines()[-1]))
+
+    return tallies
 
 
-def test_real_schemas():
+def test_real_schemas(tallies):
     verdicts, stopped_by = tallies("schemas.jsonl")
     assert verdicts["pass"] >= 290
     assert verdicts["pass"] + verdicts.get("pass (inexact)", 0) >= 293
@@ -29,6 +38,6 @@ def test_real_schemas():
     assert stopped_by.get("end", 0) <= 0.03 * sum(stopped_by.values())
 
 
-def test_the_json_schema_test_suite():
+def test_the_json_schema_test_suite(tallies):
     verdicts, _ = tallies("schema-test-suite.jsonl")
     assert verdicts["pass"] + verdicts["pass (inexact)"] >= 314

@@ -1,31 +1,41 @@
+"""Each test has a browser window of its own, and opens tabs in it by one of three fixtures.
+
+`visit` has the real models, for a story that depends on what a model writes. `visit_tiny` has a tiny
+one, for the page's mechanics. `visit_own` starts a server over the test's own `registry`.
+"""
+
 import shutil
 
 import pytest
-import torch
 from playwright.sync_api import expect, sync_playwright
 
-from tests.servers import serving
+from tests.hosts.page.screen import Screen
+from tests.servers import Stocked, serving
 
 PATIENCE_MS = 60_000
+# The headless shell opens a page in two thirds of the time that the whole browser takes.
+PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if chromium is None:
         pytest.skip("The browser tests need Chromium on PATH, and there is none.")
     expect.set_options(timeout=PATIENCE_MS)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # As in the app, the model leaves room for the browser.
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-    torch.set_num_threads(threads)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 
 
 @pytest.fixture
-def context(browser):
+def context_options():
+    return {}
+
+
+@pytest.fixture
+def context(browser, context_options):
     """A browser window in which a script's error or an outside request fails the test."""
-    context = browser.new_context(viewport={"width": 1440, "height": 900})
+    context = browser.new_context(viewport={"width": 1440, "height": 900}, **context_options)
     context.set_default_timeout(PATIENCE_MS)
     errors, addresses = [], []
     context.on("weberror", lambda error: errors.append(str(error.error)))
@@ -37,56 +47,31 @@ def context(browser):
     assert [address for address in addresses if not address.startswith(here)] == []
 
 
-class Screen:
-    def __init__(self, page):
-        self.page = page
-        self.tokens = page.locator(".dp-ribbon .dp-token")
-        self.editor = page.get_by_role("textbox", name="Constraint", exact=True)
-        self.prompt = page.get_by_role("textbox", name="Prompt")
-        self.status = page.locator(".dp-transport [role=status]")
-        self.notices = page.locator(".dp-notices")
-        self.rows = page.locator(".dp-candidates tbody tr")
-        self.banner = page.locator(".dp-summary")
-        self.offers = page.locator(".dp-offer")
+@pytest.fixture(scope="package")
+def real_server(smol, gpt2):
+    with serving(Stocked(smol, gpt2)) as address:
+        yield address
 
-    def settle(self):
-        self.page.wait_for_selector(".dp-run[aria-busy=false]")
-        return self
 
-    def press(self, *names):
-        for name in names:
-            self.page.get_by_role("button", name=name, exact=True).click()
-            self.settle()
-
-    def write(self, kind, text):
-        self.page.get_by_role("tab", name=kind).click()
-        self.editor.fill(text)
-
-    def example(self, name):
-        self.page.get_by_label("Example", exact=True).select_option(name)
-        self.settle()
-
-    def text(self):
-        return "".join(self.tokens.all_inner_texts())
-
-    def download(self, name):
-        self.page.get_by_text("Export", exact=True).click()
-        with self.page.expect_download() as download:
-            self.press(name)
-        return download.value.path()
-
-    def figure(self, name):
-        return self.page.locator(f"[data-figure={name}] .dp-value")
+@pytest.fixture(scope="package")
+def tiny_server(small):
+    with serving(Stocked(small)) as address:
+        yield address
 
 
 @pytest.fixture
-def visit(context, registry):
-    def visit(query=""):
-        page = context.new_page()
-        page.goto(f"{address}/{query}")
-        return Screen(page)
+def visit(context, real_server):
+    return lambda query="": Screen.open(context, f"{real_server}/{query}")
 
+
+@pytest.fixture
+def visit_tiny(context, tiny_server):
+    return lambda query="": Screen.open(context, f"{tiny_server}/{query}")
+
+
+@pytest.fixture
+def visit_own(context, registry):
     with serving(registry) as address:
-        yield visit
+        yield lambda query="": Screen.open(context, f"{address}/{query}")
         for page in context.pages:
             page.close()

@@ -30,16 +30,14 @@ def test_a_lookup_inserts_the_isbn_and_a_link_restores_it(visit):
     )
 
     text = screen.text()
-    screen.press("Share link")
-    link = page.locator(".dp-share pre").inner_text()
-    shared = visit("#" + link.partition("#")[2]).settle()
+    shared = visit(screen.shared_link()).settle()
     expect(shared.status).to_contain_text("valid by jsonschema")
     assert shared.text() == text
     expect(shared.page.locator(".dp-inserted")).to_have_count(inserted.count())
 
 
-def test_a_wrong_path_is_shown_at_its_place_and_a_registered_function_runs(visit):
-    screen = visit().settle()
+def test_a_wrong_path_is_shown_at_its_place_and_a_registered_function_runs(visit_own):
+    screen = visit_own().settle()
     page = screen.page
     screen.example("author-books")
     page.get_by_label("Callback 1: path").fill("$.books[*].isbm")
@@ -47,6 +45,8 @@ def test_a_wrong_path_is_shown_at_its_place_and_a_registered_function_runs(visit
     expect(page.locator(".dp-callbacks [role=alert]")).to_contain_text("title, isbn")
     page.get_by_label("Callback 1: path").fill("$..isbn")
     page.get_by_label("Callback 1: kind").select_option("function")
+    page.get_by_text("Sampling", exact=True).click()
+    page.get_by_label("Token limit").fill("32")  # Enough for the first book.
     screen.press("Play")
     assert '"Emma",·"isbn":·"Em"' in screen.text()
 

@@ -4,15 +4,6 @@ import json
 
 from playwright.sync_api import expect
 
-import playground as pg
-
-
-def reopened(screen, visit):
-    screen.press("Share link")
-    link = screen.page.locator(".dp-share pre").inner_text()
-    screen.press("Close")
-    return visit("#" + link.partition("#")[2]).settle()
-
 
 def test_a_call_takes_its_result_and_a_link_keeps_the_conversation(visit):
     screen = visit().settle()
@@ -30,7 +21,7 @@ def test_a_call_takes_its_result_and_a_link_keeps_the_conversation(visit):
     expect(page.locator(".dp-rendered summary")).to_contain_text("cached")
     expect(page.locator("[name=tool_choice]")).to_have_value("auto")
 
-    shared = reopened(screen, visit)
+    shared = visit(screen.shared_link()).settle()
     expect(shared.tokens).to_have_count(screen.tokens.count())
     assert shared.text() == screen.text()
     expect(shared.page.locator(".dp-called code")).to_contain_text(["add"])
@@ -64,10 +55,10 @@ def test_documents_are_uploaded_picked_quoted_and_weighed(visit, tmp_path):
     expect(screen.status).to_contain_text("valid")
     expect(page.locator(".dp-effect [role=status]")).to_contain_text("without: +")
 
-    trace = pg.load_trace(screen.download("Save run"))
+    trace = screen.saved_run()
     assert trace.text in rows[0]["text"]
     assert trace.prompt.documents == (rows[0],)
     assert trace.prompt.messages[0] == {"role": "system", "content": "Be brief."}
-    shared = reopened(screen, visit)
+    shared = visit(screen.shared_link()).settle()
     expect(shared.page.locator(".dp-documents > summary")).to_contain_text("1 picked of 6")
     expect(shared.tokens).to_have_count(len(trace.steps))

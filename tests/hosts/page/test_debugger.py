@@ -1,4 +1,4 @@
-"""Any token, branches, test texts, links and files, in Chromium with a real model."""
+"""Any token, branches, test texts, links and files, in Chromium."""
 
 import csv
 import json
@@ -39,9 +39,9 @@ def test_any_token_can_be_found_named_followed_and_taken(visit):
     expect(page.locator(".dp-tree .dp-excerpt")).to_have_text(["New Zealand", "Manhattan"])
 
 
-def test_texts_are_judged_and_errors_marked_before_any_model_is_there(visit, loading):
+def test_texts_are_judged_and_errors_marked_before_any_model_is_there(visit_own, loading):
     loading.may_finish.clear()
-    screen = visit()
+    screen = visit_own()
     page, texts = screen.page, screen.page.locator(".dp-tests li")
     screen.write("Regex", "😀[A-Z]{3}[0-9]{3}")
     for text, status in [("😀BIO433", "accepted"), ("😀BI", "incomplete"), ("😀BIx", "rejected")]:
@@ -68,20 +68,17 @@ def test_a_link_a_file_and_a_reload_bring_the_run_back_and_markup_stays_text(vis
     written = screen.text()
     assert written == "<script>=1+1end"
     with open(screen.download("Steps as CSV"), encoding="utf-8", newline="") as file:
-        assert all(row["token"].startswith('"') for row in csv.DictReader(file))
+        assert {row["token"][0] for row in csv.DictReader(file)} == {'"'}
     page.get_by_text("Export", exact=True).click()
     screen.press("Constraint as code…")
     page.get_by_role("tab", name="vLLM").click()
     expect(page.locator("dialog pre")).to_contain_text("'choice': ['<script>=1+1', '=1+1']")
     page.keyboard.press("Escape")
     saved = screen.download("Save run")
-    screen.press("Share link")
-    expect(page.locator("dialog pre")).to_contain_text("#run=")
-    link = page.locator("dialog pre").inner_text()
 
-    other = visit(link[link.index("#") :]).settle()
+    other = visit(screen.shared_link()).settle()
     assert (other.text(), other.editor.input_value()) == (written, choices)
-    assert pg.load_trace(other.download("Save run")).steps == pg.load_trace(saved).steps
+    assert other.saved_run().steps == pg.load_trace(saved).steps
     other.page.get_by_label("Test text 1", exact=True).fill("=1")
     other.page.reload()
     assert other.settle().text() == written
@@ -102,8 +99,10 @@ def test_a_link_a_file_and_a_reload_bring_the_run_back_and_markup_stays_text(vis
     expect(other.page.locator(".dp script, .dp-field b")).to_have_count(0)
 
 
-def test_a_damaged_link_or_file_gets_a_message_and_a_strange_model_is_not_loaded(visit, tmp_path):
-    screen = visit("#run=v1.AAAA").settle()
+def test_a_damaged_link_or_file_gets_a_message_and_a_strange_model_is_not_loaded(
+    visit_own, tmp_path
+):
+    screen = visit_own("#run=v1.AAAA").settle()
     page = screen.page
     expect(screen.offers).to_contain_text("This link is damaged")
     expect(screen.tokens).to_have_text(["{"])
@@ -121,8 +120,8 @@ def test_a_damaged_link_or_file_gets_a_message_and_a_strange_model_is_not_loaded
     expect(screen.tokens).to_have_count(2)
 
 
-def test_a_completion_engine_runs_beside_its_plain_grammar(visit):
-    screen = visit().settle()
+def test_a_completion_engine_runs_beside_its_plain_grammar(visit_tiny):
+    screen = visit_tiny().settle()
     page = screen.page
     page.get_by_role("tab", name="Python").click()
     page.get_by_label("Program").select_option("DeclaredVariables")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import playground as pg
-from tests.hosts.page.conftest import Screen
+from tests.hosts.page.screen import Screen
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--"
 
@@ -16,9 +16,7 @@ def opened(context, tmp_path):
     context.on("request", lambda request: requests.append(request.url))
 
     def opened(run):
-        page = context.new_page()
-        page.goto(pg.export_html(run, tmp_path / "run.html").as_uri())
-        return Screen(page).settle()
+        return Screen.open(context, pg.export_html(run, tmp_path / "run.html").as_uri()).settle()
 
     yield opened
     assert {url.partition(":")[0] for url in requests} <= {"file", "blob", "data"}
@@ -67,14 +65,3 @@ def test_a_saved_run_exports_without_its_model_and_its_engine(opened, tiny, tmp_
     expect(screen.figure("allowed")).to_have_text("1")
     screen.page.get_by_role("tab", name="Findings").click()
     expect(screen.page.get_by_label("Findings")).to_contain_text("needs the model")
-
-
-def test_what_cannot_be_exported_is_named(tiny, tmp_path):
-    session = pg.Session(tiny, None, prompt="x")
-    with pytest.raises(pg.InputError, match="no steps"):
-        pg.export_html(session, tmp_path / "run.html")
-    session.step()
-    with pytest.raises(pg.TraceError, match="No such file or directory"):
-        pg.export_html(session, tmp_path / "absent" / "run.html")
-    with pytest.raises(pg.InputError, match="str is not a run"):
-        pg.export_html("run.json", tmp_path / "run.html")

@@ -5,12 +5,13 @@ import os
 import re
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import nbformat
 import pytest
 from playwright.sync_api import expect
+
+from tests.servers import eventually
 
 ROOT = Path(__file__).parents[3]
 KERNEL_IS_IDLE = """() =>
@@ -78,9 +79,8 @@ def lab(context, tmp_path):
     server = subprocess.Popen(command, cwd=tmp_path, env=environment)
     try:
         about = tmp_path / "home" / f"jpserver-{server.pid}.json"
-        while not (about.exists() and about.read_text()):
-            assert server.poll() is None, "JupyterLab did not start."
-            time.sleep(0.1)
+        eventually(lambda: server.poll() is not None or (about.exists() and about.read_text()))
+        assert server.poll() is None, "JupyterLab did not start."
         details, page = json.loads(about.read_text()), context.new_page()
         page.goto(f"{details['url']}doc/tree/widget.ipynb?token={details['token']}")
         page.wait_for_function(KERNEL_IS_IDLE)
@@ -95,10 +95,10 @@ def press(view, name):
     view.get_by_role("button", name=name, exact=True).click()
 
 
-def test_the_widget_is_live_both_ways(lab, tiny_folder):
+def test_the_widget_is_live_both_ways(lab, small):
     lab.run(
         "import playground as pg\n"
-        f"model = pg.load_model({str(tiny_folder(max_position_embeddings=4096))!r}, 'cpu')\n"
+        f"model = pg.load_model({small.name!r}, 'cpu')\n"
         "session = pg.Session(model, pg.Regex('<b>[0-9]'), prompt='x')\n"
         "widget = pg.Playground(session)"
     )

@@ -1,4 +1,4 @@
-"""The page, in Chromium, with a real model."""
+"""The page, in Chromium."""
 
 import re
 
@@ -29,7 +29,7 @@ def test_edit_step_go_back_play_and_read_the_figures(visit, smol):
         tallies = screen.page.locator(".dp-region span:last-child").all_inner_texts()
         assert sum(int(tally.replace(",", "")) for tally in tallies) == step.allowed_count
 
-    saved = pg.load_trace(screen.download("Save run"))
+    saved = screen.saved_run()
     assert saved.text == session.text
 
     expect(screen.page.locator(".dp-timeline")).to_have_attribute(
@@ -49,9 +49,8 @@ def test_the_first_example_shows_the_bound_and_all_panels_follow_the_pick(visit)
     screen.press("Play")
     expect(page.locator(".dp-timeline")).to_have_attribute("data-steps", "21")
 
-    page.route(
-        re.compile("component_server"), lambda route: route.abort()
-    )  # A pick needs no server.
+    unanswered = []  # A pick needs no server: only the reasons wait for one.
+    page.route("**/playground/answer/**", lambda route: unanswered.append(route))
     bar = page.locator(".dp-plot .barlayer .trace").first.locator(".point").nth(17).bounding_box()
     page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + bar["height"] / 2)
     expect(page.locator(".dp-ribbon [aria-selected=true]")).to_have_text("0")
@@ -61,13 +60,14 @@ def test_the_first_example_shows_the_bound_and_all_panels_follow_the_pick(visit)
         page.keyboard.press(key)
         expect(screen.status).to_contain_text(f"step {index} ·")
     expect(page.locator(".dp-summary")).to_contain_text("Only the end is allowed")
+    assert unanswered
     page.unroute_all()
     page.keyboard.press("r")
     expect(screen.status).to_have_text("no steps yet")
 
 
-def test_an_error_is_marked_at_its_place_and_nothing_is_lost(visit):
-    screen = visit().settle()
+def test_an_error_is_marked_at_its_place_and_nothing_is_lost(visit_own):
+    screen = visit_own().settle()
     page, schema = screen.page, screen.editor.input_value()
     screen.write("Regex", "😀[0-9]+)x")
     expect(page.locator(".dp-constraint [role=alert]")).to_contain_text("Line 1, column 8")
@@ -89,9 +89,9 @@ def test_an_error_is_marked_at_its_place_and_nothing_is_lost(visit):
     expect(screen.tokens).to_have_count(2)
 
 
-def test_the_page_is_up_while_the_model_loads_and_an_early_step_waits(visit, loading):
+def test_the_page_is_up_while_the_model_loads_and_an_early_step_waits(visit_own, loading):
     loading.may_finish.clear()
-    screen = visit()
+    screen = visit_own()
     expect(screen.page.locator(".dp-model")).to_contain_text("Downloading 269 MB · 40%")
     expect(screen.notices).to_contain_text("The model is loading")
     for _ in range(2):
@@ -109,14 +109,14 @@ def test_each_tab_has_its_own_run_and_model(visit):
     expect(first.tokens).to_have_text(["{", "↵·"])
 
 
-def test_pause_keeps_screen_and_server_together_and_a_cut_off_is_not_valid(visit):
-    screen = visit().settle()
+def test_pause_keeps_screen_and_server_together_and_a_cut_off_is_not_valid(visit_tiny):
+    screen = visit_tiny().settle()
     page = screen.page
     screen.write("Regex", "[0-9]{300}")
     page.get_by_role("button", name="Play").click()
     expect(screen.tokens.nth(2)).to_be_visible()
     screen.press("Pause")
-    count = len(pg.load_trace(screen.download("Save run")).steps)
+    count = len(screen.saved_run().steps)
     expect(screen.status).to_have_text(f"step {count - 1} · {count} tokens")
 
     page.get_by_text("Sampling", exact=True).click()
@@ -125,8 +125,8 @@ def test_pause_keeps_screen_and_server_together_and_a_cut_off_is_not_valid(visit
     expect(screen.status).to_have_text(f"step {count + 1} · {count + 2} tokens✕ cut off")
 
 
-def test_markup_stays_text_and_spaces_are_drawn_on_a_dark_phone(visit):
-    screen = visit("?__theme=dark").settle()
+def test_markup_stays_text_and_spaces_are_drawn_on_a_dark_phone(visit_tiny):
+    screen = visit_tiny("?__theme=dark").settle()
     page, markup = screen.page, "  <img src=x onerror=alert(1)>"
     page.set_viewport_size({"width": 390, "height": 844})
     screen.write("Choice", markup)
@@ -142,8 +142,8 @@ def test_markup_stays_text_and_spaces_are_drawn_on_a_dark_phone(visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_an_inexact_mask_is_shown_as_bounds(visit):
-    screen = visit().settle()
+def test_an_inexact_mask_is_shown_as_bounds(visit_tiny):
+    screen = visit_tiny().settle()
     screen.write("Regex", r"([a-c])-\1")
     screen.press("Step")
     expect(screen.figure("allowed")).to_have_text(re.compile("^≤"))
@@ -152,14 +152,12 @@ def test_an_inexact_mask_is_shown_as_bounds(visit):
 
 
 def test_a_long_run_keeps_its_extremes_in_the_timeline_and_every_token_in_reach(
-    visit, registry, tiny_folder, tmp_path
+    visit_tiny, small, tmp_path
 ):
-    model = pg.load_model(tiny_folder(max_position_embeddings=512), device="cpu")
-    registry.offered += (model.name,)
-    session = pg.Session(model, pg.Regex("[c-z]{251}![c-z]{200}"), prompt="a")
+    session = pg.Session(small, pg.Regex("[c-z]{251}![c-z]{200}"), prompt="a")
     session.run(max_tokens=450)
     session.save(tmp_path / "run.json")
-    screen = visit().settle()
+    screen = visit_tiny().settle()
     page = screen.page
     page.get_by_label("A saved run").set_input_files(tmp_path / "run.json")
     expect(page.locator(".dp-timeline")).to_have_attribute("data-steps", "450")

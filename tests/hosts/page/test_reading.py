@@ -5,21 +5,14 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.servers import Stocked
-
 SCHEMA = {"type": "integer", "maximum": 30}
 CLEAN = json.dumps(SCHEMA, indent=2)
 
 
 @pytest.fixture
-def registry(small):
-    return Stocked(small)
-
-
-@pytest.fixture
-def screen(visit, context):
+def screen(visit_tiny, context):
     context.grant_permissions(["clipboard-read", "clipboard-write"])
-    screen = visit().settle()
+    screen = visit_tiny().settle()
     screen.box = screen.page.locator("[data-part=reading]")
     screen.tab = screen.page.locator(".dp-constraint [role=tab][aria-selected=true]")
     return screen

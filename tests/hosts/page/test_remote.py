@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from playground.core.limits import limits
 from playground.inspector.model_registry import ModelRegistry
-from tests.hosts.page.conftest import Screen
+from tests.hosts.page.screen import Screen
 from tests.models.remote.stand_in import StandIn, Weights, status
 from tests.servers import serving
 
@@ -19,9 +19,8 @@ def test_the_page_draws_intervals_and_goes_on_after_the_server_has_failed(
             ["served"], "auto", any_model=False, base_url=server.url, tokenizer=small.name
         )
         with serving(registry) as address:
-            page = context.new_page()
-            page.goto(address)
-            screen = Screen(page)
+            screen = Screen.open(context, address)
+            page = screen.page
             expect(screen.tokens).to_have_count(1)
             screen.settle().write("Regex", "[ -~]{6}")
             screen.press("Reset", "Step")

@@ -7,13 +7,14 @@ import threading
 from functools import partial
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 import playground as pg
 from playground.hosts.server.access import Access
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector.replay_controller import NoModels
-from tests.hosts.page.conftest import Screen
+from tests.hosts.page.screen import Screen
 from tests.servers import Stocked, client_of, serving
 
 TOOL = {
@@ -35,14 +36,14 @@ REQUEST = {
 }
 
 
-def opened(context, address):
-    page = context.new_page()
-    page.goto(address)
-    return Screen(page).settle()
+def before_each_pass(model, action):
+    """Calls `action` as each forward pass begins, until the `with` block ends."""
+    embeddings = model.network.get_input_embeddings()
 
+    def hook(module, arguments):
+        action()
 
-def saved(screen):
-    return pg.load_trace(screen.download("Save run"))
+    return embeddings.register_forward_pre_hook(hook)
 
 
 def test_a_link_and_a_pasted_request_open_the_same_run(context, small, tmp_path):
@@ -53,9 +54,11 @@ def test_a_link_and_a_pasted_request_open_the_same_run(context, small, tmp_path)
             api.get(link.replace("#request=", "playground/runs/")).content
         )
         run = pg.load_trace(tmp_path / "run")
-        screen = opened(context, link)
+        screen = Screen.open(context, link).settle()
         expect(screen.tokens).to_have_count(12)
-        assert [step.timing for step in saved(screen).steps] == [step.timing for step in run.steps]
+        assert [step.timing for step in screen.saved_run().steps] == [
+            step.timing for step in run.steps
+        ]
 
         screen.page.goto(f"{address}/#request=unknown")
         expect(screen.offers).to_contain_text("no longer holds this run")
@@ -69,7 +72,7 @@ def test_a_link_and_a_pasted_request_open_the_same_run(context, small, tmp_path)
         screen.press("Open its run")
         expect(screen.tokens).to_have_count(12)
         expect(screen.offers).to_contain_text("stands in")
-        pasted = saved(screen.settle())
+        pasted = screen.settle().saved_run()
         assert (pasted.prompt.token_ids, pasted.text) == (run.prompt.token_ids, run.text)
 
         paste = """text => {
@@ -84,7 +87,7 @@ def test_a_link_and_a_pasted_request_open_the_same_run(context, small, tmp_path)
 
 def test_after_a_restart_the_page_has_its_branches_and_its_edit(context, small):
     with serving(Stocked(small)) as address:
-        screen = opened(context, address)
+        screen = Screen.open(context, address).settle()
         screen.write("Regex", "[c-z]{9}")
         screen.press("Reset", "Step", "Step", "Step")
         screen.page.locator(".dp-candidates tr[data-status=allowed]").first.click()
@@ -93,12 +96,12 @@ def test_after_a_restart_the_page_has_its_branches_and_its_edit(context, small):
         screen.page.get_by_role("tab", name="Branches").click()
         tree = screen.page.locator(".dp-tree")
         expect(tree).to_contain_text("forced at step 2")
-        before, branches = saved(screen), tree.inner_text()
+        before, branches = screen.saved_run(), tree.inner_text()
     screen.press("Step")
     expect(screen.page.get_by_text("✕ The server does not answer.")).to_be_visible()
     screen.editor.fill("[c-z]{8}")
     with serving(Stocked(small), port=httpx.URL(address).port):
-        after = saved(screen)
+        after = screen.saved_run()
         assert [(s.token_id, s.forced) for s in after.steps] == [
             (s.token_id, s.forced) for s in before.steps
         ]
@@ -107,12 +110,12 @@ def test_after_a_restart_the_page_has_its_branches_and_its_edit(context, small):
     with serving(Stocked(small), port=httpx.URL(address).port):
         screen.press("Play")
         expect(screen.status).to_contain_text("9 tokens")
-        assert saved(screen).text.startswith(before.text)
+        assert screen.saved_run().text.startswith(before.text)
 
 
 def test_a_recording_goes_on_after_a_restart(context):
     with serving(NoModels()) as address:
-        screen = opened(context, address)
+        screen = Screen.open(context, address).settle()
         screen.press("Step")
         expect(screen.tokens).to_have_count(2)
     with serving(NoModels(), port=httpx.URL(address).port), client_of(address) as api:
@@ -122,14 +125,20 @@ def test_a_recording_goes_on_after_a_restart(context):
     assert (refused.status_code, "--no-model" in refused.text) == (503, True)
 
 
-def test_behind_a_password_the_page_works_and_shows_its_wait(browser, small, monkeypatch):
-    context = browser.new_context(http_credentials={"username": "anyone", "password": "pw"})
-    with context, serving(Stocked(small), Access(password="pw")) as address:
-        screen = opened(context, address)
+@pytest.mark.parametrize(
+    "context_options", [{"http_credentials": {"username": "anyone", "password": "pw"}}], ids=["pw"]
+)
+def test_behind_a_password_the_page_works_and_shows_its_wait(context, small, monkeypatch):
+    release = threading.Event()
+    release.set()
+    with (
+        serving(Stocked(small), Access(password="pw")) as address,
+        before_each_pass(small, lambda: release.wait(60)),
+    ):
+        screen = Screen.open(context, address).settle()
         expect(screen.tokens).to_have_count(1)
-        compute, release = small.compute, threading.Event()
-        monkeypatch.setattr(small, "compute", lambda rows: release.wait(60) and compute(rows))
-        monkeypatch.setattr(Scheduler, "others", lambda turns, who: 29)
+        release.clear()
+        monkeypatch.setattr(Scheduler, "others", lambda scheduler, who: 29)
         screen.page.keyboard.press("ArrowRight")
         expect(screen.page.locator(".dp-waiting")).to_have_text(
             "Waiting: taking turns with 29 others"
@@ -139,19 +148,18 @@ def test_behind_a_password_the_page_works_and_shows_its_wait(browser, small, mon
         expect(screen.page.locator(".dp-waiting")).to_be_hidden()
 
 
-def test_a_page_of_another_origin_starts_nothing(context, small, tmp_path, monkeypatch):
+def test_a_page_of_another_origin_starts_nothing(context, small, tiny_server, tmp_path):
     passes = []
-    monkeypatch.setattr(small, "compute", passes.append)
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with (
-        serving(Stocked(small)) as address,
+        before_each_pass(small, lambda: passes.append("pass")),
         http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as other,
     ):
         threading.Thread(target=other.serve_forever, daemon=True).start()
         page = context.new_page()
         page.goto(f"http://127.0.0.1:{other.server_port}/")
         send = """to => fetch(to, { method: "POST", mode: "no-cors", body: '{"prompt": "x"}' })"""
-        with page.expect_response(f"{address}/generate") as response:
-            page.evaluate(send, f"{address}/generate")
+        with page.expect_response(f"{tiny_server}/generate") as response:
+            page.evaluate(send, f"{tiny_server}/generate")
         other.shutdown()
     assert (response.value.status, passes) == (403, [])

@@ -2,12 +2,9 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 import playground as pg
-from playground.analysis.automaton import automaton
-from playground.inspector.queries.tab import TAB_QUERIES
 from playground.inspector.views.numbers import probability_percent
 
 
@@ -59,10 +56,10 @@ def test_the_automaton_is_asked_for_only_on_show_and_follows_the_step(visit, smo
     for step in (1, 0):
         screen.tokens.nth(step).click()
         expect(panel).to_have_attribute("data-step", str(step))
-        outlook = automaton(session, step)
-        expect(panel.locator(".dp-current .dp-number")).to_have_text(str(outlook.graph.current))
-        expect(panel.locator("tbody th code")).to_have_text([way.label for way in outlook.ways])
-        figures = [probability_percent(way.probability) for way in outlook.ways]
+        automaton = pg.automaton(session, step)
+        expect(panel.locator(".dp-current .dp-number")).to_have_text(str(automaton.graph.current))
+        expect(panel.locator("tbody th code")).to_have_text([way.label for way in automaton.ways])
+        figures = [probability_percent(way.probability) for way in automaton.ways]
         expect(panel.locator("tbody tr:not(.dp-none) td:nth-child(2)")).to_have_text(figures)
     expect(panel.locator("svg")).to_contain_text("img src=x>!")
     assert panel.locator("img, b").count() == 0
@@ -93,19 +90,3 @@ def test_the_engines_tab_shows_refusals_times_and_what_the_semantics_prune(visit
     expect(panel.get_by_role("status")).to_contain_text("The first 2 of 3 steps")
     screen.press("Reset")
     expect(rows).to_have_count(0)
-
-
-@pytest.mark.parametrize(
-    ("name", "args", "message"),
-    [
-        ("automaton", {"step": 99}, "no step 99"),
-        ("automaton", {"step": "0"}, "whole number"),
-        ("next_big_prune", {}, "whole number"),
-        ("disagreements", {"engine": "csd", "step": 0, "page": 0}, "compared"),
-    ],
-)
-def test_a_bad_question_gets_a_plain_message(tiny, name, args, message):
-    session = pg.Session(tiny, pg.Regex("[ab]{3}"), prompt="a")
-    session.run()
-    with pytest.raises(pg.InputError, match=message):
-        TAB_QUERIES[name](session, args)

@@ -1,7 +1,7 @@
 """Each test has a browser window of its own, and opens tabs in it by one of three fixtures.
 
-`visit` has the real models, for a story that depends on what a model writes. `visit_tiny` has a tiny
-one, for the page's mechanics. `visit_own` starts a server over the test's own `registry`.
+`visit` has the real models, for a story that depends on what a model writes. `visit_tiny` has a
+tiny one, for the page's mechanics. `visit_own` starts a server over the test's own `registry`.
 """
 
 import shutil

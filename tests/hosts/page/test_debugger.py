@@ -99,9 +99,7 @@ def test_a_link_a_file_and_a_reload_bring_the_run_back_and_markup_stays_text(vis
     expect(other.page.locator(".dp script, .dp-field b")).to_have_count(0)
 
 
-def test_a_damaged_link_or_file_gets_a_message_and_a_strange_model_is_not_loaded(
-    visit_own, tmp_path
-):
+def test_a_damaged_link_or_file_gets_a_message_and_loads_no_strange_model(visit_own, tmp_path):
     screen = visit_own("#run=v1.AAAA").settle()
     page = screen.page
     expect(screen.offers).to_contain_text("This link is damaged")

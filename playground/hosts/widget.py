@@ -11,7 +11,7 @@ from playground.core.errors import InputError
 from playground.decoding.session import Session
 from playground.decoding.watching import TURN, watch
 from playground.inspector import assets
-from playground.inspector.session_controller import SessionController
+from playground.inspector.controller import Controller
 from playground.inspector.views.displays import html_of
 
 
@@ -32,7 +32,7 @@ class Playground(anywidget.AnyWidget):
         if not isinstance(max_tokens, int) or max_tokens < 1:
             raise InputError(f"max_tokens must be a whole number, 1 or more, not {max_tokens!r}.")
         given = _session(session or settings.pop("model", None), constraint, settings)
-        self._controller = SessionController(given, len(given.steps) + max_tokens)
+        self._controller = Controller.for_session(given, len(given.steps) + max_tokens)
         super().__init__()
         watch(given, self)
         self.on_msg(self._answer)
@@ -40,8 +40,8 @@ class Playground(anywidget.AnyWidget):
     @property
     def session(self) -> Session:
         """The session on show: the one that was given, until an edit or a branch makes another."""
-        assert self._controller.session is not None
-        return self._controller.session
+        assert self._controller.runs.session is not None
+        return self._controller.runs.session
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """Where there is no kernel, as on a course's site, the run so far stands in for it."""
@@ -52,13 +52,17 @@ class Playground(anywidget.AnyWidget):
         if Playground._answering is self:
             return
         # A call in a cell brings its branch into view. A click in another widget does not.
-        if news := self._controller.news(None if Playground._answering else session):
+        if Playground._answering is None:
+            self._controller.runs.tree.switch_to_session(session)
+        if news := self._controller.unasked_update():
             self.send({"news": news})
 
     def _answer(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
         if wanted := message.get("asset"):
             plotly = wanted == "plotly"
-            text = assets.PLOTLY.read_text("utf-8") if plotly else json.dumps(assets.renderer())
+            text = (
+                assets.PLOTLY.read_text("utf-8") if plotly else json.dumps(vars(assets.renderer()))
+            )
             self.send({"id": message["id"], "text": text})
             return
         with TURN:

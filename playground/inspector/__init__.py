@@ -1,1 +1,12 @@
-"""The controller that every host drives, and the Gradio page. Only `page` imports Gradio."""
+"""The inspector: one renderer in the browser, and one controller in Python that answers it.
+
+    protocol.py       the requests and replies that travel between the two, as JSON
+    controller.py     takes a request, calls its handler, and turns an error into a reply
+    handlers/         one typed function for each request, in one registry
+    runs.py           what the handlers work on: `live_runs.py` or `recorded_runs.py`
+    views/            turn steps and analyses into the text and figures that a panel shows
+    static/           the renderer, a set of ES modules with no build step
+
+The page and the notebook widget are in `playground.hosts`, and the exported page in `html_file.py`.
+Importing this package never imports torch, so the page is up while the model still loads.
+"""

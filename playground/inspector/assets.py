@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
@@ -15,6 +16,15 @@ _TEMPLATES = jinja2.Environment(
 template = _TEMPLATES.get_template
 
 
+@dataclass(frozen=True)
+class RendererFiles:
+    """The whole renderer, for a host with no server. `modules` holds each source by its path."""
+
+    markup: str
+    stylesheet: str
+    modules: dict[str, str]
+
+
 def markup() -> str:
     return (STATIC / "layout.html").read_text(encoding="utf-8")
 
@@ -23,19 +33,15 @@ def stylesheet() -> str:
     return "\n".join(path.read_text(encoding="utf-8") for path in sorted(STATIC.glob("*.css")))
 
 
-def renderer() -> dict[str, object]:
-    """All of it, for `install` in `adapters/linker.js`."""
-    return {"markup": markup(), "stylesheet": stylesheet(), "modules": modules()}
-
-
-def host_script(name: str) -> str:
-    folder = STATIC.with_name("adapters")
-    return "\n".join((folder / part).read_text(encoding="utf-8") for part in ("linker.js", name))
-
-
-def modules() -> dict[str, str]:
-    """Each ES module's source by its path, for a host that has no server to import from."""
-    return {
+def renderer() -> RendererFiles:
+    modules = {
         path.relative_to(STATIC).as_posix(): path.read_text(encoding="utf-8")
         for path in sorted(STATIC.rglob("*.js"))
     }
+    return RendererFiles(markup(), stylesheet(), modules)
+
+
+def host_script(name: str) -> str:
+    """The adapter called `name`, after the linker with which it loads `RendererFiles`."""
+    folder = STATIC.with_name("adapters")
+    return "\n".join((folder / part).read_text(encoding="utf-8") for part in ("linker.js", name))

@@ -1,33 +1,35 @@
-"""What the page's menus offer."""
+"""What the page's menus offer: examples, models, engines and callbacks."""
 
 from __future__ import annotations
 
 from playground.engines import ENGINES
 from playground.examples import FIRST, Example, load_examples
 from playground.examples.engines import NAMED_ENGINES
-from playground.inspector.messages import Choices, ExampleChoice, Setup
 from playground.inspector.model_registry import ModelRegistry
+from playground.inspector.protocol import MenuExample, Menus, Setup
 
-_ALSO_SUGGESTED = ("HuggingFaceTB/SmolLM2-360M-Instruct",)
-_TAKEN_BY_ALL_ENGINES = ("regex", "choice", "json_schema")
+_OTHER_SUGGESTED_MODELS = ("HuggingFaceTB/SmolLM2-360M-Instruct",)
+_KINDS_OF_EVERY_ENGINE = ("regex", "choice", "json_schema")
 
 
 def default_model() -> str:
     return load_examples()[FIRST].model
 
 
-def choices(registry: ModelRegistry) -> Choices:
-    examples, models = load_examples().values(), registry.offered
+def menus_of(registry: ModelRegistry) -> Menus:
+    examples = load_examples().values()
+    models = registry.offered
     if registry.any_model:
-        models = tuple(dict.fromkeys([*models, *(e.model for e in examples), *_ALSO_SUGGESTED]))
-    return Choices(
-        tuple(_example(example, models, registry.engine) for example in examples),
-        FIRST,
-        models,
-        registry.any_model,
-        ("auto", *ENGINES),
-        tuple(NAMED_ENGINES),
-        tuple(registry.functions),
+        suggested = [*(example.model for example in examples), *_OTHER_SUGGESTED_MODELS]
+        models = tuple(dict.fromkeys([*models, *suggested]))
+    return Menus(
+        examples=tuple(_menu_example(example, models, registry.engine) for example in examples),
+        first_example=FIRST,
+        models=models,
+        any_model=registry.any_model,
+        engines=("auto", *ENGINES),
+        programs=tuple(NAMED_ENGINES),
+        functions=tuple(registry.functions),
     )
 
 
@@ -42,12 +44,12 @@ def setup_of_example(example: Example, model: str) -> Setup:
     )
 
 
-def _example(example: Example, models: tuple[str, ...], engine: str) -> ExampleChoice:
-    """The first model stands in for the default one, and for one that is not in the menu."""
-    is_own = example.model != default_model() and example.model in models
-    setup = setup_of_example(example, example.model if is_own else models[0])
-    if example.constraint.kind in _TAKEN_BY_ALL_ENGINES:
+def _menu_example(example: Example, models: tuple[str, ...], engine: str) -> MenuExample:
+    """An example runs on the server's first model, unless it names another that is offered."""
+    keeps_its_model = example.model != default_model() and example.model in models
+    setup = setup_of_example(example, example.model if keeps_its_model else models[0])
+    if example.constraint.kind in _KINDS_OF_EVERY_ENGINE:
         setup = setup.model_copy(update={"engine": engine})
-    return ExampleChoice(
+    return MenuExample(
         example.name, example.title, example.story, example.model, setup, example.max_tokens
     )

@@ -1,4 +1,8 @@
-"""A run as one HTML file: the renderer, with the answers to what it will ask."""
+"""A run as one HTML file, which needs no server and no network.
+
+The file holds the renderer and the replies to what it will ask. Those replies come from the same
+handlers that answer the page, called here in advance on a recording of the run.
+"""
 
 from __future__ import annotations
 
@@ -6,31 +10,54 @@ import base64
 import gzip
 import json
 import os
+import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from playground.analysis.export import Run, trace_of
-from playground.analysis.findings import next_big_prune
 from playground.constraints.base import Constraint
 from playground.core.errors import ConstraintError, InputError, TraceError
 from playground.core.trace import Trace
-from playground.examples.engines import constraint_for
+from playground.examples.engines import constraint_for, lending
 from playground.inspector import assets
-from playground.inspector.messages import Choices, Problem, Reply
+from playground.inspector.handlers import actions, analysis, tokens
+from playground.inspector.handlers.registry import Handler, RequestContext, slow_query
+from playground.inspector.handlers.sharing import SavedFile
+from playground.inspector.protocol import Envelope, Menus, Problem, Reply, Setup
+from playground.inspector.recorded_runs import RecordedRuns
 from playground.inspector.recording import Recording
-from playground.inspector.setups import setup_of_trace
-from playground.inspector.views import timeline
 from playground.inspector.views.displays import html_of
 
 _REFUSAL = Problem("run", "That needs the model or its tokenizer, and this file holds neither.")
+
+
+@dataclass(frozen=True)
+class AnsweredQuery:
+    name: str
+    args: dict[str, int]
+    answer: object
+
+
+@dataclass(frozen=True)
+class FileData:
+    """What `adapters/file.js` reads. `refusal` answers any request that is not in `queries`."""
+
+    renderer: assets.RendererFiles
+    plotly: str  # Its source, gzipped and in base64.
+    opened: Reply
+    queries: list[AnsweredQuery]
+    refusal: Problem
+    answers: dict[str, list[object]]  # OLD: queries
 
 
 def export_html(run: Run, path: str | os.PathLike[str]) -> Path:
     """Write a session or a trace as a page that steps, explains and plots with no network."""
     if not trace_of(run).steps:
         raise InputError("The run has no steps to show.", hint="Call step() or run() first.")
-    text, target = html_file(run), Path(path)
+    text = html_file(run)
+    target = Path(path)
     try:
         target.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
@@ -38,19 +65,23 @@ def export_html(run: Run, path: str | os.PathLike[str]) -> Path:
     return target
 
 
+@slow_query("html")
+def save_html(context: RequestContext) -> SavedFile:
+    return SavedFile("run.html", html_file(context.snapshot.run))
+
+
 def html_file(run: Run | Recording) -> str:
-    if isinstance(run, Trace | Recording):
-        recording, constraint = run if isinstance(run, Recording) else Recording(run), None
-    else:
-        recording, constraint = Recording.of(run), run.constraint
+    recording = run if isinstance(run, Recording) else Recording.of(run)
+    constraint = None if isinstance(run, Trace | Recording) else run.constraint
     trace = recording.trace
-    data = {
-        "renderer": assets.renderer(),
-        "opened": _opened(recording),
-        "answers": _answers(recording, constraint),
-        "refusal": _REFUSAL,
-        "plotly": _packed_plotly(),
-    }
+    runs = RecordedRuns(_menus(recording.setup), recording)
+    context = RequestContext(Envelope(action="open"), runs, len(trace.steps), threading.RLock())
+    opened = actions.open_renderer.function(context)
+    queries = _answer_queries(context, recording, constraint)
+    answers: dict[str, list[object]] = {}
+    for query in queries:
+        answers.setdefault(query.name, []).append(query.answer)
+    data = FileData(assets.renderer(), _packed_plotly(), opened, queries, _REFUSAL, answers)
     return assets.template("file.html").render(
         title=" ".join(trace.text.split())[:60] or "A run",
         still=html_of(trace),
@@ -59,30 +90,35 @@ def html_file(run: Run | Recording) -> str:
     )
 
 
-def _opened(recording: Recording) -> Reply:
-    setup = setup_of_trace(recording.trace)
-    programs = (setup.constraint.source,) if setup.constraint.kind == "python" else ()
-    functions = tuple(c.text for c in setup.callbacks if c.kind == "function")
-    reply = Reply(restored=setup, timeline=timeline.chart(), max_tokens=len(recording.trace.steps))
-    reply.choices = Choices((), "", (setup.model,), False, (setup.engine,), programs, functions)
-    recording.show(reply, "file")
-    return reply
+def _menus(setup: Setup) -> Menus:
+    """Menus that offer only what the run used."""
+    return Menus(
+        examples=(),
+        first_example="",
+        models=(setup.model,),
+        any_model=False,
+        engines=(setup.engine,),
+        programs=(setup.constraint.source,) if setup.constraint.kind == "python" else (),
+        functions=tuple(c.text for c in setup.callbacks if c.kind == "function"),
+    )
 
 
-def _answers(recording: Recording, constraint: Constraint | None) -> dict[str, list[object]]:
-    """By query, a list with one answer, or with one for each step."""
-    steps, source = recording.trace.steps, recording.trace.constraint
-    answers: dict[str, list[object]] = {
-        "next_big_prune": [next_big_prune(steps, after) for after in range(-1, len(steps))],
-        "findings": [] if recording.findings is None else [recording.findings],
-        "prompt": [recording.prompt] if recording.prompt else [],
-        **{name: [answer] for name, answer in recording.measured.items()},
-    }
-    with suppress(ConstraintError):  # A trace holds only the name of its user's completion engine.
-        if constraint is None and source:
-            constraint = constraint_for(source)
-        answers["why"] = [recording.why(step.index, constraint) for step in steps]
-    return answers
+def _answer_queries(
+    context: RequestContext, recording: Recording, constraint: Constraint | None
+) -> list[AnsweredQuery]:
+    def ask(handler: Handler, **args: int) -> AnsweredQuery:
+        return AnsweredQuery(handler.name, args, handler.function(context, **args))
+
+    steps = range(len(recording.trace.steps))
+    queries = [AnsweredQuery(name, {}, answer) for name, answer in recording.stored_answers.items()]
+    queries += [ask(analysis.find_next_big_prune, after=after) for after in (-1, *steps)]
+    source = recording.trace.constraint
+    # A trace holds only the name of its user's completion engine, and then goes without reasons.
+    with suppress(ConstraintError):
+        built_once = {source: constraint or constraint_for(source)} if source else {}
+        with lending(built_once):
+            queries += [ask(tokens.why, step=step) for step in steps]
+    return queries
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The models that all tabs share, loaded in the background."""
+"""The models that all of a server's visitors share. They are loaded in the background."""
 
 from __future__ import annotations
 
@@ -6,33 +6,36 @@ import logging
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from playground.core.errors import ModelError, PlaygroundError
 from playground.decoding.callbacks.state import Callback
-from playground.inspector.messages import ModelStatus
+from playground.examples import FIRST, load_examples
+from playground.inspector.protocol import ModelStatus
 from playground.inspector.views.vocabulary_map import vocabulary_map
 
 if TYPE_CHECKING:
     from playground.models.base import Model
 
 _log = logging.getLogger(__name__)
-_MOST_UNLISTED = 2
+_MAX_UNLISTED_MODELS = 2
 
 
 @dataclass
-class _Slot:
+class _Entry:
+    """A model that is loading, is loaded or has failed. `progress` is a message and a share."""
+
     progress: tuple[str, float | None] = ("Waiting to load", None)
     model: Model | None = None
     error: PlaygroundError | None = None
 
 
 class ModelRegistry:
-    """Keeps the `offered` models, which the operator listed. The first is the default.
+    """Loads and holds the `offered` models, which the operator listed. The first is the default.
 
-    With `any_model` the page may name others, of which the last few are kept. `functions` are the
-    callbacks that the operator registered, by name, and `engine` is the default engine.
-    With `base_url`, that server runs the models.
+    With `any_model` the page may name others, and the two most recently used of those stay loaded.
+    `functions` are the callbacks that the operator registered, by name. `engine` is the default
+    engine. With `base_url`, the models are remote ones on that server.
     """
 
     def __init__(
@@ -51,11 +54,13 @@ class ModelRegistry:
         self.functions = dict(functions or {})
         self.offered = tuple(dict.fromkeys(offered))
         self.any_model = any_model
-        self._device, self._base_url, self._tokenizer = device, base_url, tokenizer
+        self._device = device
+        self._base_url = base_url
+        self._tokenizer = tokenizer
         self._cuda_graphs = cuda_graphs
-        self._slots: dict[str, _Slot] = {}
+        self._entries: dict[str, _Entry] = {}  # The most recently used is last.
         self._lock = threading.Lock()
-        self._one_at_a_time = threading.Lock()
+        self._loading_lock = threading.Lock()
 
     def fetch(self, name: str) -> tuple[ModelStatus, Model | None]:
         """The model if it is ready; otherwise start loading it. Never waits.
@@ -66,27 +71,28 @@ class ModelRegistry:
             hint = f"Choose one of {', '.join(self.offered)}."
             raise ModelError(f"This server does not offer the model {name!r}.", hint=hint)
         with self._lock:
-            slot = self._slots.pop(name, None)
-            if slot is None:
-                slot = _Slot()
-                threading.Thread(target=self._load, args=(name, slot), daemon=True).start()
-            elif slot.error:
-                raise ModelError(slot.error.message, hint=slot.error.hint)
-            self._slots[name] = slot
-            unlisted = [n for n, s in self._slots.items() if s.model and n not in self.offered]
-            for stale in unlisted[:-_MOST_UNLISTED]:
-                del self._slots[stale]
-        if (model := slot.model) is None:
-            return ModelStatus(name, False, *slot.progress), None
+            entry = self._entries.pop(name, None)
+            if entry is None:
+                entry = _Entry()
+                threading.Thread(target=self._load, args=(name, entry), daemon=True).start()
+            elif entry.error:
+                raise ModelError(entry.error.message, hint=entry.error.hint)
+            self._entries[name] = entry
+            loaded = [other for other, its_entry in self._entries.items() if its_entry.model]
+            unlisted = [other for other in loaded if other not in self.offered]
+            for stale in unlisted[:-_MAX_UNLISTED_MODELS]:
+                del self._entries[stale]
+        if (model := entry.model) is None:
+            return ModelStatus(name, False, *entry.progress), None
         return status_of(model), model
 
-    def _load(self, name: str, slot: _Slot) -> None:
+    def _load(self, name: str, entry: _Entry) -> None:
         def report(message: str, share: float | None) -> None:
-            slot.progress = message, share
+            entry.progress = message, share
 
         try:
             # transformers changes process-wide state while it builds a model.
-            with self._one_at_a_time:
+            with self._loading_lock:
                 report("Starting PyTorch", None)
                 from playground.models.loading import load_model
 
@@ -98,14 +104,44 @@ class ModelRegistry:
                     cuda_graphs=self._cuda_graphs,
                     progress=report,
                 )
-            vocabulary_map(model.vocabulary)
-            slot.model = model
+            vocabulary_map(model.vocabulary)  # It is cached, so the first reply need not wait.
+            entry.model = model
         except PlaygroundError as error:
             _log.warning("%s", error)
-            slot.error = error
+            entry.error = error
         except Exception as error:
             _log.exception("Loading %r failed", name)
-            slot.error = ModelError(f"The model {name!r} cannot be loaded: {error}")
+            entry.error = ModelError(f"The model {name!r} cannot be loaded: {error}")
+
+
+class OneModel(ModelRegistry):
+    """A notebook's registry, which holds the model that the user has already loaded."""
+
+    def __init__(self, model: Model, functions: Mapping[str, Callback]) -> None:
+        super().__init__([model.info.name], model.info.device, any_model=False, functions=functions)
+        self._model = model
+
+    def fetch(self, name: str) -> tuple[ModelStatus, Model]:
+        return status_of(self._model), self._model
+
+
+class NoModels(ModelRegistry):
+    """The registry of `--no-model`. It lists the examples' models, and refuses to load them."""
+
+    def __init__(self) -> None:
+        examples = load_examples()
+        names = [example.model for example in (examples[FIRST], *examples.values())]
+        super().__init__(names, "cpu", any_model=False)
+
+    def fetch(self, name: str) -> NoReturn:
+        raise needs_model()
+
+
+def needs_model(what: str = "That") -> ModelError:
+    return ModelError(
+        f"{what} needs a model, and the playground was started with --no-model.",
+        hint="Test texts work without one. Choose an example, or open a saved run, to replay it.",
+    )
 
 
 def status_of(model: Model) -> ModelStatus:

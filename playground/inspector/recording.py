@@ -1,72 +1,117 @@
-"""A run with all that is needed to show and explain it where there is no model."""
+"""A run with what is needed to show and explain it without a model, and its stored form.
+
+The built-in examples ship with one recording each, as `examples/recordings/NAME.json.gz`.
+"""
 
 from __future__ import annotations
 
-import base64
-from dataclasses import dataclass, field
+import gzip
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import BaseModel, TypeAdapter
+
+from playground import examples
 from playground.analysis.findings import Finding, findings
-from playground.constraints.base import Constraint
-from playground.core.errors import InputError
 from playground.core.trace import Trace
-from playground.core.vocabulary import Vocabulary
-from playground.examples.engines import constraint_for
-from playground.inspector.messages import ModelStatus, Reply
-from playground.inspector.views import reasons
+from playground.core.trace_file import dumps, loads
+from playground.inspector.protocol import Setup
+from playground.inspector.setups import setup_of_trace
 from playground.inspector.views.prompt import PromptTokens, prompt_tokens
-from playground.inspector.views.run import run_view
 from playground.inspector.views.vocabulary_map import VocabularyMap, vocabulary_map
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
+FOLDER = Path(examples.__file__).with_name("recordings")
+_VOCABULARY_MAP = TypeAdapter(VocabularyMap)
+
 
 @dataclass(frozen=True)
 class Recording:
-    """All but the trace take the tokenizer or the model to make, so a saved run has none of them.
+    """The fields after `trace` take a model or a tokenizer to make, so a saved run lacks them.
 
-    `measured` holds the answers to slow queries, by name.
+    `measured` holds the results of the Distortion tab's jobs, by the name of their query.
     """
 
+    setup: Setup
     trace: Trace
-    kinds: VocabularyMap | None = None
+    vocabulary_map: VocabularyMap | None = None
     findings: tuple[Finding, ...] | None = None
     prompt: PromptTokens | None = None
     measured: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
-    def of(session: Session) -> Recording:
-        kinds = vocabulary_map(session.model.vocabulary)
-        return Recording(session.trace, kinds, tuple(findings(session)), prompt_tokens(session))
+    def of(run: Session | Trace) -> Recording:
+        if isinstance(run, Trace):
+            return Recording(setup_of_trace(run), run)
+        return replace(
+            Recording.of(run.trace),
+            vocabulary_map=vocabulary_map(run.model.vocabulary),
+            findings=tuple(findings(run)),
+            prompt=prompt_tokens(run),
+        )
 
-    def show(self, reply: Reply, run_id: str, known: int = 0) -> None:
-        trace, model = self.trace, self.trace.model
-        reply.run_id, reply.run = run_id, run_view(trace, self._spelt_tokens(), known)
-        reply.model = ModelStatus(model.name, True, "recorded", chat=True)
-        where = f"{model.device}, {model.dtype}"
-        reply.recorded = f"No model is running. These figures and times were recorded on {where}."
-        reply.measured = tuple(self.measured)
-        if not known:
-            one_kind = base64.b64encode(bytes(model.vocabulary_size)).decode()
-            unsorted = VocabularyMap(model.vocabulary_fingerprint, ("all tokens",), one_kind)
-            reply.vocabulary = self.kinds or unsorted
+    @property
+    def stored_answers(self) -> dict[str, object]:
+        """The answers that it holds to queries which would otherwise need the model, by name."""
+        answers = {"findings": self.findings, "prompt": self.prompt, **self.measured}
+        return {name: answer for name, answer in answers.items() if answer is not None}
 
-    def why(self, step: int, constraint: Constraint | None = None) -> reasons.Why:
-        """`constraint` is the run's own, for one that its source cannot make again."""
-        if step >= len(self.trace.steps):
-            raise InputError(f"There is no step {step} in a run of {len(self.trace.steps)}.")
-        if constraint is None and self.trace.constraint:
-            constraint = constraint_for(self.trace.constraint)
-        return reasons.why(constraint, self.trace.steps, step)
+    def first_steps(self, count: int) -> Recording:
+        """The recording as it stood after `count` steps."""
+        if count == len(self.trace.steps):
+            return self
+        trace = replace(self.trace, steps=self.trace.steps[:count], outcome=None)
+        found = self.findings and tuple(f for f in self.findings if f.step < count)
+        return replace(self, trace=trace, findings=found)
 
-    def _spelt_tokens(self) -> Vocabulary:
-        """Enough to name the struck tokens. One that no step lists goes by its id."""
-        size, steps = self.trace.model.vocabulary_size, self.trace.steps
-        struck = [step for step in steps if step.struck]
-        tokens, ends = [b""] * (size + 1 if struck else 1), set()
-        names = {i: f"#{i}" for step in struck for i in step.struck if i < size}
-        for candidate in (c for step in struck for c in (*step.top_allowed, *step.top_masked)):
-            tokens[candidate.token_id] = candidate.token_bytes
-            ends |= {candidate.token_id} if candidate.is_end else set()
-        return Vocabulary(tokens, {len(tokens) - 1, *ends}, special_names=names)
+
+class _StoredRecording(BaseModel):
+    """`run` is the text of a saved run. The vocabulary map, which runs share, has its own file."""
+
+    setup: Setup
+    run: str
+    findings: tuple[Finding, ...] | None
+    prompt: PromptTokens | None
+    measured: dict[str, Any] = {}
+
+
+@cache
+def load_recording(name: str, folder: Path = FOLDER) -> Recording | None:
+    """The recording of the example called `name`, if there is one."""
+    path = folder / f"{name}.json.gz"
+    if not path.exists():
+        return None
+    stored = _StoredRecording.model_validate_json(gzip.decompress(path.read_bytes()))
+    trace = loads(stored.run)
+    regions = stored_vocabulary_map(trace, folder)
+    return Recording(stored.setup, trace, regions, stored.findings, stored.prompt, stored.measured)
+
+
+def stored_vocabulary_map(trace: Trace, folder: Path = FOLDER) -> VocabularyMap | None:
+    """The map of the trace's vocabulary, if an example was recorded with the same one."""
+    # The fingerprint may come from an uploaded file, so it is compared, and never made a path.
+    for path in folder.glob("vocabulary-*"):
+        stored = _VOCABULARY_MAP.validate_json(gzip.decompress(path.read_bytes()))
+        if stored.fingerprint == trace.model.vocabulary_fingerprint:
+            return stored
+    return None
+
+
+def save_recording(recording: Recording, name: str, folder: Path = FOLDER) -> None:
+    stored = _StoredRecording(
+        setup=recording.setup,
+        run=dumps(recording.trace),
+        findings=recording.findings,
+        prompt=recording.prompt,
+        measured=recording.measured,
+    )
+    files = {name: stored.model_dump_json(exclude_defaults=True).encode()}
+    if regions := recording.vocabulary_map:
+        files[f"vocabulary-{regions.fingerprint}"] = _VOCABULARY_MAP.dump_json(regions)
+    folder.mkdir(exist_ok=True)
+    for stem, data in files.items():
+        (folder / f"{stem}.json.gz").write_bytes(gzip.compress(data, mtime=0))

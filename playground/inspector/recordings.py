@@ -1,148 +1,83 @@
-"""The recordings of the built-in examples. `make recordings` makes them."""
+"""The script behind `make recordings`: run the built-in examples, and save their recordings."""
 
 from __future__ import annotations
 
 import argparse
-import gzip
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pydantic import BaseModel, TypeAdapter
-
-from playground import examples
-from playground.analysis.findings import Finding
 from playground.constraints.regex import Regex
 from playground.core.errors import ModelError
-from playground.core.trace_file import dumps, loads
+from playground.decoding.session import Session
 from playground.examples import Example, load_examples
+from playground.inspector import recording
 from playground.inspector.choices import setup_of_example
 from playground.inspector.controller import Controller
-from playground.inspector.messages import Setup
-from playground.inspector.recording import Recording
-from playground.inspector.setups import checked, session_for
-from playground.inspector.views.prompt import PromptTokens
-from playground.inspector.views.vocabulary_map import VocabularyMap
+from playground.inspector.recording import Recording, save_recording
+from playground.inspector.setups import check_setup
+from playground.models.base import Model
+from playground.models.loading import load_model
 
-if TYPE_CHECKING:
-    from playground.decoding.session import Session
-    from playground.models.base import Model
-
-FOLDER = Path(examples.__file__).with_name("recordings")
-_COUNTS = {"distortion": 64, "particles": 32}  # As the tab first has them.
-_KINDS = TypeAdapter(VocabularyMap)
-
-
-class _File(BaseModel):
-    """`run` is the text of a saved run."""
-
-    setup: Setup
-    run: str
-    findings: tuple[Finding, ...] | None
-    prompt: PromptTokens | None
-    measured: dict[str, Any] = {}
-
-
-@dataclass(frozen=True)
-class Recorded:
-    setup: Setup
-    recording: Recording
-
-
-@cache
-def recorded(name: str) -> Recorded | None:
-    if (data := _read(name)) is None:
-        return None
-    file = _File.model_validate_json(data)
-    recording = Recording(loads(file.run), None, file.findings, file.prompt, file.measured)
-    return Recorded(file.setup, with_kinds(recording))
-
-
-def with_kinds(recording: Recording) -> Recording:
-    """Give it the kinds of its tokens, if an example was recorded with the same vocabulary."""
-    model = recording.trace.model
-    for path in FOLDER.glob("vocabulary-*"):
-        kinds = _KINDS.validate_json(gzip.decompress(path.read_bytes()))
-        if kinds.fingerprint == model.vocabulary_fingerprint:
-            return replace(recording, kinds=kinds)
-    return recording
+_SAMPLE_COUNTS = {"distortion": 64, "particles": 32}  # The defaults of the Distortion tab.
 
 
 def play(example: Example, model: Model) -> Session:
     """The example's run, as the page makes it."""
     setup = setup_of_example(example, example.model)
-    session = session_for(setup, model, *checked(setup, {}))
+    session = check_setup(setup, functions={}).session(model)
     session.run(example.max_tokens)
     return session
 
 
-def measure(session: Session, name: str) -> Any:
-    """The answer that the page would get to a slow query, once all its slices are done."""
-    controller = Controller(session=session)
+def measure(session: Session, job: str) -> Any:
+    """The result that the page would get from a job of the Distortion tab, as JSON data."""
+    controller = Controller.for_session(session)
 
-    def ask(action: str, name: str = "") -> Any:
-        request = {"action": action, "name": name, "args": {"count": _COUNTS.get(name)}}
+    def ask(**request: object) -> Any:
         reply = json.loads(controller.answer(json.dumps(request)))
         if reply["problem"]:
-            raise ModelError(f"{name!r} cannot be recorded: {reply['problem']['message']}")
+            raise ModelError(f"{job!r} cannot be recorded: {reply['problem']['message']}")
         return reply["answer"]
 
-    ask("open")
-    answer = ask("query", name)
-    while "share" in answer:
-        answer = ask("query", "weigh_more")
+    ask(action="open")
+    answer = ask(action="query", name=job, args={"count": _SAMPLE_COUNTS[job]})
+    while "share" in answer:  # It is a report of progress, and not yet the result.
+        answer = ask(action="query", name="continue_job")
     return answer
 
 
-def record(example: Example, model: Model) -> None:
+def record(example: Example, model: Model) -> Recording:
     session = play(example, model)
-    made = Recording.of(session)
-    file = _File(
+    return replace(
+        Recording.of(session),
         setup=setup_of_example(example, example.model),
-        run=dumps(made.trace),
-        findings=made.findings,
-        prompt=made.prompt,
-        measured={name: measure(session, name) for name in example.measured},
+        measured={job: measure(session, job) for job in example.measured},
     )
-    _write(example.name, file.model_dump_json(exclude_defaults=True).encode())
-    assert made.kinds is not None
-    _write(f"vocabulary-{made.kinds.fingerprint}", _KINDS.dump_json(made.kinds))
 
 
 def _warm_model(name: str) -> Model:
-    """A first run pays for tables that all then share, which would distort one example's times."""
-    from playground.decoding.session import Session
-    from playground.models.loading import load_model
-
+    """An engine's first run builds tables for the vocabulary, which would inflate its times."""
     model = load_model(name, "cpu")
     for engine in ("llguidance", "csd"):
         Session(model, Regex("[a-z ]+"), prompt="Warm", engine=engine).run(2)
     return model
 
 
-def _read(name: str) -> bytes | None:
-    path = FOLDER / f"{name}.json.gz"
-    return gzip.decompress(path.read_bytes()) if path.exists() else None
-
-
-def _write(name: str, data: bytes) -> None:
-    FOLDER.mkdir(exist_ok=True)
-    (FOLDER / f"{name}.json.gz").write_bytes(gzip.compress(data, mtime=0))
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    known = load_examples()
+def main(arguments: Sequence[str] | None = None, folder: Path = recording.FOLDER) -> None:
+    examples = load_examples()
     parser = argparse.ArgumentParser(description="Record examples for --no-model.")
     parser.add_argument("names", nargs="*", metavar="EXAMPLE", help="all of them, if none is named")
-    names = parser.parse_args(arguments).names or known
-    if unknown := set(names) - set(known):
-        parser.error(f"There is no example {min(unknown)!r}. Choose from {', '.join(known)}.")
-    model_of = cache(_warm_model)
+    names = parser.parse_args(arguments).names or examples
+    if unknown := set(names) - set(examples):
+        parser.error(f"There is no example {min(unknown)!r}. Choose from {', '.join(examples)}.")
+    model_called = cache(_warm_model)
     for name in names:
-        record(known[name], model_of(known[name].model))
+        example = examples[name]
+        save_recording(record(example, model_called(example.model)), name, folder)
         print(f"Recorded {name}")
 
 

@@ -1,13 +1,20 @@
-"""From what is typed to a session, and from a shared run to what is typed."""
+"""Convert between a `Setup`, which is what the editor holds, and the library's own objects.
+
+`check_setup(setup, functions).session(model)` goes one way. `setup_of_link`, `setup_of_trace` and
+`setup_of_session` go the other.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
+from playground.constraints.kinds import KINDS, with_defaults
 from playground.constraints.schema import JsonSchema
+from playground.core.documents import Document, checked_documents, ranking
 from playground.core.errors import InputError
 from playground.core.share_link import SharedRun
 from playground.core.trace import ConstraintSource, Sampling, Trace
@@ -15,76 +22,143 @@ from playground.decoding.callbacks.declared import declared_callbacks
 from playground.decoding.callbacks.state import Callback
 from playground.engines import ENGINES
 from playground.examples.engines import constraint_for
-from playground.inspector.conversations import prompt_of
-from playground.inspector.messages import SamplingFields, Setup
-from playground.inspector.problems import placed
+from playground.inspector.protocol import SamplingFields, Setup, errors_shown_at
+from playground.models.chat.messages import question_of
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
     from playground.models.base import Model
 
 _ANY_TEXT = ConstraintSource("regex", "(?s).*")
-_KINDS = ("regex", "json_schema", "lark", "choice", "python", "tools", "quotes")
+# The part of the page that holds each field of a setup, in the page's order.
+_PART_OF_FIELD = {
+    "constraint": "constraint",
+    "engine": "engine",
+    "prompt": "prompt",
+    "chat": "prompt",
+    "messages": "prompt",
+    "documents": "documents",
+    "top_documents": "documents",
+    "sampling": "sampling",
+    "callbacks": "callbacks",
+    "model": "model",
+}
 
 
-def checked(
-    setup: Setup, functions: Mapping[str, Callback]
-) -> tuple[Constraint, Sampling, dict[str, Callback]]:
-    """All of a setup that can be checked before its model is there."""
-    with placed("sampling"):
+@dataclass(frozen=True)
+class CheckedSetup:
+    """A setup that has passed every check which needs no model."""
+
+    setup: Setup
+    constraint: Constraint
+    sampling: Sampling
+    callbacks: dict[str, Callback]
+
+    def session(self, model: Model) -> Session:
+        from playground.decoding.session import Session  # It imports torch.
+
+        with errors_shown_at("prompt"):
+            return Session(
+                model,
+                self.constraint,
+                engine=self.setup.engine,
+                callbacks=self.callbacks,
+                **prompt_arguments(self.setup),
+                **asdict(self.sampling),
+            )
+
+
+@dataclass(frozen=True)
+class RetrievedDocument:
+    """`index` is its position in the setup. `score` is its BM25 score, if they were ranked."""
+
+    index: int
+    score: float | None
+
+
+def check_setup(setup: Setup, functions: Mapping[str, Callback]) -> CheckedSetup:
+    """Done before the model is asked for, so that a typo is reported without waiting for it."""
+    with errors_shown_at("sampling"):
         sampling = sampling_of(setup.sampling)
-    with placed("constraint"):
+    with errors_shown_at("constraint"):
         constraint = constraint_for(setup.constraint)
-    with placed("callbacks"):
+    with errors_shown_at("callbacks"):
         callbacks = declared_callbacks(setup.callbacks, functions)
         if callbacks and isinstance(constraint, JsonSchema):
             from playground.decoding.callbacks.paths import read_path  # It imports jsonschema.
 
             for path in callbacks:
                 read_path(path, constraint.document)
-    return constraint, sampling, callbacks
+    return CheckedSetup(setup, constraint, sampling, callbacks)
 
 
-def session_for(
-    setup: Setup,
-    model: Model,
-    constraint: Constraint,
-    sampling: Sampling,
-    callbacks: dict[str, Callback],
-) -> Session:
-    from playground.decoding.session import Session  # The page is up before torch is imported.
+def sampling_of(fields: SamplingFields) -> Sampling:
+    if fields.temperature is None:
+        raise InputError("Temperature is empty.")
+    if fields.top_p is None:
+        raise InputError("Top-p is empty.")
+    top_k = whole_number("Top-k", fields.top_k)
+    seed = whole_number("The seed", fields.seed)
+    return Sampling(fields.temperature, top_k, fields.top_p, seed)
 
-    with placed("prompt"):
-        return Session(
-            model,
-            constraint,
-            engine=setup.engine,
-            callbacks=callbacks,
-            **prompt_of(setup),
-            **vars(sampling),
-        )
+
+def whole_number(name: str, value: float | None, least: int = 0) -> int:
+    """Check a number field. From 2**53 on, JavaScript cannot tell whole numbers apart."""
+    if value is None or not least <= value < 2**53 or value != int(value):
+        raise InputError(f"{name} must be a whole number from {least}, of at most 15 digits.")
+    return int(value)
+
+
+def prompt_arguments(setup: Setup) -> dict[str, Any]:
+    """The keyword arguments that give the setup's prompt to `Session` or `SharedRun`."""
+    prompt = {"messages": _messages(setup)} if setup.chat else {"prompt": setup.prompt}
+    documents = documents_in_prompt(setup)
+    return {**prompt, "documents": documents} if documents else dict(prompt)
+
+
+def documents_in_prompt(setup: Setup) -> tuple[Document, ...]:
+    documents = checked_documents(setup.documents)
+    return tuple(documents[retrieved.index] for retrieved in retrieve_documents(setup))
+
+
+def retrieve_documents(setup: Setup) -> list[RetrievedDocument]:
+    """Which of the setup's documents the model is given, in the order in which it reads them."""
+    count = setup.top_documents
+    if count is None or not setup.documents:
+        return [RetrievedDocument(index, None) for index in range(len(setup.documents))]
+    if count < 1 or count != int(count):
+        raise InputError("The number of documents to pick must be a whole number from 1.")
+    ranked = ranking(checked_documents(setup.documents), question_of(_messages(setup)))
+    return [RetrievedDocument(index, score) for index, score in ranked[: int(count)]]
+
+
+def _messages(setup: Setup) -> tuple[dict[str, Any], ...]:
+    return setup.messages or ({"role": "user", "content": setup.prompt},)
 
 
 def differences(old: Setup, new: Setup) -> list[str]:
-    """The names of the parts that were edited, in the order of the page."""
-    parts = {"constraint": "constraint", "engine": "engine", "prompt": "prompt", "chat": "prompt"}
-    parts |= {"messages": "prompt", "documents": "documents", "top_documents": "documents"}
-    parts |= {"sampling": "sampling", "callbacks": "callbacks", "model": "model"}
-    changed = [name for key, name in parts.items() if getattr(old, key) != getattr(new, key)]
-    if _listed_tools(old) != _listed_tools(new):  # They stand in the prompt too.
-        changed[0] = "tools"
-    return list(dict.fromkeys(changed))
+    """The names of the parts of the page that were edited, in the page's order."""
+    edited = [
+        part for field, part in _PART_OF_FIELD.items() if getattr(old, field) != getattr(new, field)
+    ]
+    # Tools are listed in the prompt too, so an edit of them is more than one of the constraint.
+    if _tool_list(old) != _tool_list(new):
+        edited[edited.index("constraint")] = "tools"
+    return list(dict.fromkeys(edited))
 
 
-def _listed_tools(setup: Setup) -> str | None:
+def _tool_list(setup: Setup) -> str | None:
     return setup.constraint.source if setup.constraint.kind == "tools" else None
 
 
 def setup_of_link(run: SharedRun) -> Setup:
-    prompt, messages = run.prompt or "", run.messages
-    text = messages[0].get("content") if messages else None
-    if isinstance(text, str) and messages == ({"role": "user", "content": text},):
-        prompt, messages = text, None
+    prompt = run.prompt or ""
+    messages = run.messages
+    first_text = messages[0].get("content") if messages else None
+    if isinstance(first_text, str) and messages == ({"role": "user", "content": first_text},):
+        # The editor holds a chat of one user message in its plain prompt field.
+        prompt = first_text
+        messages = None
     return Setup(
         model=run.model,
         constraint=_editable(run.constraint or _ANY_TEXT),
@@ -94,48 +168,47 @@ def setup_of_link(run: SharedRun) -> Setup:
         messages=messages,
         documents=run.documents,
         top_documents=run.top_documents,
-        sampling=SamplingFields(**vars(run.sampling)),
+        sampling=SamplingFields(**asdict(run.sampling)),
         callbacks=run.callbacks,
     )
 
 
 def setup_of_trace(trace: Trace) -> Setup:
-    chosen = any(note.startswith("auto ") for note in trace.engine.notes) or not trace.engine.exact
-    return setup_of_link(SharedRun.of(trace, "auto" if chosen else trace.engine.name))
+    engine = trace.engine
+    was_auto = any(note.startswith("auto ") for note in engine.notes) or not engine.exact
+    return setup_of_link(SharedRun.of(trace, "auto" if was_auto else engine.name))
 
 
-def sampling_of(fields: SamplingFields) -> Sampling:
-    if fields.temperature is None or fields.top_p is None:
-        raise InputError(f"{'Temperature' if fields.temperature is None else 'Top-p'} is empty.")
-    top_k, seed = whole("Top-k", fields.top_k), whole("The seed", fields.seed)
-    return Sampling(fields.temperature, top_k, fields.top_p, seed)
-
-
-def whole(name: str, value: float | None, least: int = 0) -> int:
-    if value is None or not least <= value < 2**53 or value != int(value):
-        raise InputError(f"{name} must be a whole number from {least}, of at most 15 digits.")
-    return int(value)
+def setup_of_session(session: Session) -> tuple[Setup, dict[str, Callback]]:
+    """The setup of a session that was made in Python, and the functions that it names."""
+    trace = session.trace
+    sources = []
+    functions: dict[str, Callback] = {}
+    for source, function in zip(trace.callbacks, session.callbacks.values(), strict=True):
+        if source.kind == "function":
+            # Two functions can have one name, as lambdas do. The second is told apart by its path.
+            if functions.get(source.text, function) is not function:
+                source = replace(source, text=f"{source.text} at {source.path}")
+            functions[source.text] = function
+        sources.append(source)
+    return setup_of_trace(replace(trace, callbacks=tuple(sources))), functions
 
 
 def _editable(source: ConstraintSource) -> ConstraintSource:
-    """The source as the editor sends it back, or an error if no editor can hold it."""
-    kind = source.kind
-    if kind not in _KINDS:
-        raise InputError(f"This run has a constraint of the unknown kind {kind!r}.")
-    if kind == "choice":
-        Choice.from_json(source.source)
-    if kind == "quotes":
-        return ConstraintSource(kind, source.source, style=source.style or "passage")
-    if kind == "tools":  # The call syntax is the model's, and so no part of what is typed.
-        return ConstraintSource(
-            kind,
-            source.source,
-            tool_choice=source.tool_choice or "auto",
-            tool_name=source.tool_name,
-            parallel=source.tool_name is None if source.parallel is None else source.parallel,
-            answer=source.answer and _editable(source.answer),
-        )
-    whitespace = (source.whitespace or "flexible") if kind == "json_schema" else None
-    start = (source.start or "start") if kind == "lark" else None
-    any_order = source.any_order and kind == "json_schema"
-    return ConstraintSource(kind, source.source, whitespace, start, any_order)
+    """The source exactly as the editor would send it back, or an error if no editor can hold it.
+
+    Otherwise a run that has just been opened would differ from the editor, and look edited.
+    """
+    if source.kind not in KINDS:
+        raise InputError(f"This run has a constraint of the unknown kind {source.kind!r}.")
+    if source.kind == "choice":
+        Choice.from_json(source.source)  # The editor can show only a well-formed list.
+    filled = with_defaults(source)
+    if source.kind != "tools":
+        return filled
+    return replace(
+        filled,
+        style=None,  # The call syntax is the model's, and is not typed.
+        parallel=source.tool_name is None if source.parallel is None else source.parallel,
+        answer=source.answer and _editable(source.answer),
+    )

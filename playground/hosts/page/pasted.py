@@ -15,15 +15,15 @@ from playground.hosts.api.fields import read_fields, read_object
 from playground.hosts.api.response_call import ResponseCall
 from playground.hosts.api.text_calls import CompletionCall
 from playground.hosts.server.refusals import blamed_on
-from playground.inspector.messages import Setup
 from playground.inspector.model_registry import ModelRegistry
+from playground.inspector.protocol import Setup
 from playground.inspector.setups import setup_of_link
 
 _CALLS: dict[str, type[Call]] = {"messages": ChatCall, "input": ResponseCall}
 
 
 @dataclass(frozen=True)
-class Pasted:
+class PastedRequest:
     """`notes` say where the page's run differs from what the request asked for."""
 
     setup: Setup
@@ -31,7 +31,7 @@ class Pasted:
     notes: tuple[str, ...]
 
 
-def arrival_of(text: str, registry: ModelRegistry) -> Pasted:
+def read_pasted_request(text: str, registry: ModelRegistry) -> PastedRequest:
     data = read_object(json_in(text))
     call = read_fields(next((c for key, c in _CALLS.items() if key in data), CompletionCall), data)
     call.check()
@@ -61,4 +61,6 @@ def arrival_of(text: str, registry: ModelRegistry) -> Pasted:
         **prompts[0],
     )
     with blamed_on(call.PROMPT_FIELD):
-        return Pasted(setup_of_link(run), call.asked_tokens[1] or limits.tokens, tuple(notes))
+        return PastedRequest(
+            setup_of_link(run), call.asked_tokens[1] or limits.tokens, tuple(notes)
+        )

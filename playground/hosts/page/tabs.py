@@ -9,7 +9,6 @@ from playground.core.limits import limits
 from playground.hosts.server.refusals import Refusal
 from playground.inspector.controller import Controller
 from playground.inspector.model_registry import ModelRegistry
-from playground.inspector.replay_controller import controller_for
 
 
 @dataclass
@@ -41,7 +40,7 @@ class Tabs:
     def note_use(self, name: str) -> None:
         """Call it after an action too, since the tab may have grown."""
         if tab := self._tabs.pop(name, None):
-            tab.used, tab.size = time.monotonic(), tab.controller.size
+            tab.used, tab.size = time.monotonic(), tab.controller.runs.size
             while self._size() + tab.size > limits.open_steps and self._drop_idlest():
                 pass
             self._tabs[name] = tab
@@ -56,7 +55,7 @@ class Tabs:
         while self._size() > limits.open_steps:
             if not self._drop_idlest():
                 raise Refusal.past("open_steps", "The tabs in use hold all there is room for", 429)
-        return _Tab(controller_for(self._registry))
+        return _Tab(Controller.for_page(self._registry))
 
     def _size(self) -> int:
         return sum(tab.size for tab in self._tabs.values())

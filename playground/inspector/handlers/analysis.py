@@ -1,0 +1,145 @@
+"""Queries about a whole run. Each calls `playground.analysis`, and gives the result to a view."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from pydantic import StrictInt
+
+from playground.analysis.automaton import automaton
+from playground.analysis.branches import compare_branches, unconstrained
+from playground.analysis.compare import Comparison, compare
+from playground.analysis.findings import Finding, findings, next_big_prune
+from playground.core.errors import InputError, RunStopped
+from playground.core.trace import Step, text_of
+from playground.decoding.turns import turn_of
+from playground.inspector.handlers.registry import Index, RequestContext, query, slow_query
+from playground.inspector.views.automaton import AutomatonView, automaton_view
+from playground.inspector.views.candidates import token_of
+from playground.inspector.views.documents import EffectView, effect_view
+from playground.inspector.views.engines import DisputePage, EnginesView, dispute_page, engines_view
+from playground.inspector.views.pairs import SideBySide, fork_view, replay_view
+from playground.inspector.views.tokens import TokenView
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
+
+_UNCONSTRAINED_TOKENS = 12
+
+# Comparing the engines takes seconds, so each session's last result is cached for paging through,
+# with the steps that it covers.
+_comparisons: WeakKeyDictionary[Session, tuple[list[Step], Comparison]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Continuation:
+    tokens: tuple[TokenView, ...]
+    ended: bool
+
+
+@dataclass(frozen=True)
+class CallView:
+    id: str
+    name: str
+    arguments: str
+    closed: bool
+
+
+@dataclass(frozen=True)
+class TurnView:
+    """`message` is the run's text as the assistant's message, in OpenAI's format."""
+
+    calls: tuple[CallView, ...]
+    message: dict[str, object]
+
+
+@slow_query("findings")
+def list_findings(context: RequestContext) -> list[Finding]:
+    return findings(context.session)
+
+
+@query("next_big_prune")
+def find_next_big_prune(context: RequestContext, after: StrictInt) -> int | None:
+    return next_big_prune(context.steps, after)
+
+
+@query("turn")
+def tool_calls(context: RequestContext) -> TurnView:
+    """The tool calls that the run has made so far."""
+    turn = turn_of(context.session, text_of(context.steps))
+    calls = tuple(CallView(call.id, call.name, call.text, call.closed) for call in turn.calls)
+    return TurnView(calls, turn.message)
+
+
+@slow_query("automaton")
+def automaton_at(context: RequestContext, step: StrictInt) -> AutomatonView:
+    session = context.session
+    found = automaton(session, step)
+    return automaton_view(found, session.steps[found.step])
+
+
+@slow_query("engines")
+def compare_engines(context: RequestContext) -> EnginesView:
+    session = context.session
+    if not session.steps:
+        raise InputError("There are no steps to replay.", hint="Step or Play first.")
+    comparison = compare(session)
+    _comparisons[session] = session.steps, comparison
+    return engines_view(comparison, session)
+
+
+@slow_query("disagreements")
+def disagreements(
+    context: RequestContext, engine: str, step: StrictInt, page: StrictInt
+) -> DisputePage:
+    """A page of the tokens on which `engine` differed, in the last comparison of engines."""
+    session = context.session
+    compared_steps, comparison = _comparisons.get(session, ([], None))
+    if comparison is None or session.steps[: len(compared_steps)] != compared_steps:
+        raise InputError("The run has changed since it was compared.", hint="Compare it again.")
+    return dispute_page(comparison, session, engine, step, page)
+
+
+@slow_query("unconstrained")
+def continue_unconstrained(context: RequestContext, step: Index = 0) -> Continuation:
+    """How the model would go on from `step` with no constraint."""
+    free_run = unconstrained(context.session, context.step_at(step).index, _UNCONSTRAINED_TOKENS)
+    tokens = tuple(token_of(taken.chosen) for taken in free_run.steps[step:])
+    return Continuation(tokens, ended=free_run.stop_reason == "eos")
+
+
+@slow_query("replay")
+def replay_edit(context: RequestContext) -> SideBySide:
+    """Where the run would first differ under the constraint that is in the editor."""
+    steps = context.session.steps
+    tree = context.runs.tree
+    if not tree.can_replay(context.setup):
+        raise InputError("Only a change of the constraint or the engine can be replayed.")
+    replay = tree.replay(context.setup)
+    step_instead = None
+    if replay.diverges_at is not None:
+        with suppress(RunStopped):
+            step_instead = replay.session.branch(replay.diverges_at).step()
+    return replay_view(steps, replay, step_instead)
+
+
+@slow_query("compare")
+def compare_with_branch(context: RequestContext, name: str) -> SideBySide:
+    """The branch called `name` beside the current one."""
+    current = context.session
+    branches = context.runs.tree.branches
+    other = branches[name].session
+    fork = compare_branches(other, current)
+    return fork_view((name, branches.current.name), other.steps, current.steps, fork)
+
+
+@slow_query("effect")
+def effect_of_documents(context: RequestContext) -> EffectView:
+    """How much the documents in the prompt changed the probability of each token."""
+    session = context.session
+    from playground.analysis.documents import document_effect  # It imports torch.
+
+    return effect_view(document_effect(session))

@@ -1,0 +1,207 @@
+"""Runs that a model decodes: each branch is a `Session`, made from the setup in the editor."""
+
+from __future__ import annotations
+
+import secrets
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from playground.core.errors import InputError, RunStopped, TokenRejected
+from playground.core.trace import Trace
+from playground.decoding.callbacks.declared import declared_callbacks
+from playground.examples.engines import constraint_for
+from playground.inspector.choices import menus_of
+from playground.inspector.model_registry import ModelRegistry, OneModel, status_of
+from playground.inspector.protocol import (
+    EarlyReply,
+    ModelStatus,
+    Problem,
+    Reply,
+    Seen,
+    Setup,
+    errors_shown_at,
+)
+from playground.inspector.run_tree import RunTree
+from playground.inspector.runs import SavedTokens, Snapshot, lost_run
+from playground.inspector.setups import check_setup, setup_of_session, setup_of_trace
+from playground.inspector.views.run import run_view
+from playground.inspector.views.vocabulary_map import vocabulary_map
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
+    from playground.models.base import Model
+
+
+class LiveRuns:
+    """The `Runs` of a page that has models. See that protocol for what each method does."""
+
+    def __init__(self, registry: ModelRegistry) -> None:
+        self.menus = menus_of(registry)
+        self.snapshot: Snapshot | None = None
+        self._registry = registry
+        self._tree: RunTree | None = None
+
+    @property
+    def session(self) -> Session | None:
+        return self._tree.session if self._tree else None
+
+    @property
+    def tree(self) -> RunTree:
+        if self._tree is None:
+            raise lost_run()
+        return self._tree
+
+    @property
+    def size(self) -> int:
+        return self._tree.size if self._tree else 0
+
+    def open(self, seen: Seen) -> Reply:
+        if self._tree is None:
+            return Reply()
+        model = status_of(self._tree.session.model)
+        return replace(self.update(seen), restored=self._tree.setup, model=model)
+
+    def update(self, seen: Seen) -> Reply:
+        session = self.tree.session
+        trace = session.trace
+        run_id = self._run_id(session, trace)
+        self.snapshot = Snapshot(run_id, self.tree.setup, trace, session)
+        known_steps = min(seen.steps, len(trace.steps)) if seen.run == run_id else 0
+        vocabulary = session.model.vocabulary
+        has_vocabulary = seen.vocabulary == vocabulary.fingerprint
+        return Reply(
+            run_id=run_id,
+            run=run_view(trace, session.vocabulary, known_steps),
+            branches=self.tree.view(),
+            vocabulary=None if has_vocabulary else vocabulary_map(vocabulary),
+        )
+
+    def load_model(self, name: str) -> ModelStatus:
+        return status_of(self._model(name))
+
+    def reset(self, setup: Setup) -> None:
+        self._add_root(self._new_session(setup), setup, "started afresh")
+
+    def step(self, setup: Setup, max_tokens: int, jump_forward: bool, drafts: bool | None) -> None:
+        if self._tree is None:
+            self._tree = RunTree(self._new_session(setup), setup)
+        elif setup != self._tree.setup:
+            self._tree.add_edited(self._edited_session(setup), setup)
+        session = self._tree.session
+        if len(session.steps) < max_tokens:
+            with suppress(RunStopped):  # The run's outcome says why it stopped.
+                session.step(jump_forward=jump_forward, drafts=drafts)
+        _cut_off_at(session, max_tokens)
+
+    def retake(self, tokens: SavedTokens, max_tokens: int | None) -> Problem | None:
+        session = self.tree.session
+        if tokens.vocabulary not in (None, session.model.vocabulary.fingerprint):
+            raise InputError(
+                "The link's tokens are not this model's: its vocabulary has changed.",
+                hint="The constraint and the prompt are restored. Play makes a new run.",
+            )
+        start = len(session.steps)
+        forced = {start + position for position in tokens.forced}
+        jumped = {start + position for position in tokens.jumped}
+        problem = None
+        try:
+            session.retake(tokens.token_ids, forced, jumped)
+        except (TokenRejected, RunStopped, InputError) as error:
+            message = f"The run is restored only up to step {len(session.steps)}. {error.message}"
+            problem = Problem("run", message)
+        if max_tokens is not None:
+            _cut_off_at(session, max_tokens)
+        return problem
+
+    def open_trace(self, trace: Trace) -> Setup:
+        setup = setup_of_trace(trace)
+        model = self._model(setup.model)
+        from playground.decoding.session import Session  # It imports torch.
+
+        constraint = constraint_for(trace.constraint) if trace.constraint else None
+        # A run may name Python functions that this server lacks. Its steps open without them.
+        functions = self._registry.functions
+        usable = tuple(c for c in setup.callbacks if c.kind != "function" or c.text in functions)
+        callbacks = declared_callbacks(usable, functions)
+        session = Session.from_trace(model, trace, constraint, callbacks)
+        setup = setup.model_copy(update={"callbacks": usable})
+        self._add_root(session, setup, "opened from a file")
+        return setup
+
+    def recreate_branch(self, setup: Setup, parent: str, step: int, label: str) -> None:
+        session = self._new_session(setup)
+        if self._tree is None:
+            self._tree = RunTree(session, setup, label)
+        else:
+            self._tree.recreate(session, setup, parent, step, label)
+
+    def _run_id(self, session: Session, trace: Trace) -> str:
+        """A run keeps its id while it only grows, so that the renderer can append to it."""
+        last = self.snapshot
+        if last and last.run is session and len(last.trace.steps) <= len(trace.steps):
+            pairs = zip(last.trace.steps, trace.steps, strict=False)
+            if all(sent is step for sent, step in pairs):
+                return last.run_id
+        return secrets.token_hex(8)
+
+    def _model(self, name: str) -> Model:
+        with errors_shown_at("model"):
+            status, model = self._registry.fetch(name)
+        if model is None:
+            raise EarlyReply(Reply(model=status))  # The renderer shows it, and asks again.
+        return model
+
+    def _new_session(self, setup: Setup) -> Session:
+        checked = check_setup(setup, self._registry.functions)
+        return checked.session(self._model(setup.model))
+
+    def _edited_session(self, setup: Setup) -> Session:
+        """A session under `setup`, with those steps of the current run that it would take too."""
+        if not self.tree.can_replay(setup):
+            return self._new_session(setup)
+        replay = self.tree.replay(setup)
+        if replay.diverges_at is None:
+            return replay.session.branch(len(replay.session.steps))
+        return replay.session.branch(replay.diverges_at)
+
+    def _add_root(self, session: Session, setup: Setup, label: str) -> None:
+        """The current run stays as a branch, unless nothing would be lost by replacing it."""
+        tree = self._tree
+        if tree is None:
+            self._tree = RunTree(session, setup)
+            return
+        examples = self.menus.examples
+        if not session.steps:
+            label = next((example.title for example in examples if example.setup == setup), label)
+        starts_over = setup == tree.setup and not session.steps
+        # The renderer takes an example's first step unasked, so that step is not the user's work.
+        unasked_steps = 1 if any(example.setup == tree.setup for example in examples) else 0
+        is_unused = len(tree.session.steps) <= unasked_steps
+        replacing = tree.is_replaceable and (starts_over or is_unused)
+        tree.add_root(session, setup, label, replacing=replacing)
+
+
+class NotebookRuns(LiveRuns):
+    """Live runs that start from a session which was made in Python, and which a variable holds."""
+
+    def __init__(self, session: Session) -> None:
+        setup, functions = setup_of_session(session)
+        super().__init__(OneModel(session.model, functions))
+        self._tree = RunTree(session, setup)
+        if setup.constraint.kind == "python":  # The user's own completion engine joins the menu.
+            programs = dict.fromkeys([setup.constraint.source, *self.menus.programs])
+            self.menus = replace(self.menus, programs=tuple(programs))
+
+    def reset(self, setup: Setup) -> None:
+        """Without an edit the session itself is rewound, so that the user's variable follows."""
+        tree = self.tree
+        if setup == tree.setup and (len(tree.branches.all) == 1 or tree.is_replaceable):
+            tree.session.rewind(0)
+        else:
+            super().reset(setup)
+
+
+def _cut_off_at(session: Session, max_tokens: int) -> None:
+    if len(session.steps) >= max_tokens and session.stop_reason is None:
+        session.cut_off()

@@ -1,0 +1,148 @@
+"""Runs with no model behind them, for `--no-model` and for an exported HTML file."""
+
+from __future__ import annotations
+
+import base64
+import secrets
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NoReturn
+
+from playground.core.trace import Outcome, Trace
+from playground.core.vocabulary import Vocabulary
+from playground.examples import load_examples
+from playground.inspector.model_registry import needs_model
+from playground.inspector.protocol import Menus, ModelStatus, Problem, Reply, Seen, Setup
+from playground.inspector.recording import Recording, load_recording, stored_vocabulary_map
+from playground.inspector.runs import SavedTokens, Snapshot, lost_run
+from playground.inspector.views.run import run_view
+from playground.inspector.views.vocabulary_map import VocabularyMap
+
+
+class RecordedRuns:
+    """The `Runs` in which a step reveals one more step of the recording of the typed setup."""
+
+    session = None
+    size = 0
+
+    def __init__(self, menus: Menus, recording: Recording | None = None) -> None:
+        """A `recording` is shown whole from the start."""
+        self.menus = menus
+        self.snapshot: Snapshot | None = None
+        self._opened_file: Recording | None = None
+        self._whole = recording
+        self._revealed = recording  # The first steps of `_whole`.
+        self._run_id = "file"
+
+    @property
+    def tree(self) -> NoReturn:
+        raise needs_model("Another branch")
+
+    def open(self, seen: Seen) -> Reply:
+        if self._whole is None:
+            notice = "No model is running. Examples and saved runs replay, and test texts work."
+            return Reply(recorded=notice)
+        return replace(self.update(seen), restored=self._whole.setup)
+
+    def update(self, seen: Seen) -> Reply:
+        _, recording = self._current()
+        trace = recording.trace
+        self.snapshot = Snapshot(self._run_id, recording.setup, trace, recording)
+        known_steps = min(seen.steps, len(trace.steps)) if seen.run == self._run_id else 0
+        where = f"{trace.model.device}, {trace.model.dtype}"
+        return Reply(
+            run_id=self._run_id,
+            run=run_view(trace, _partial_vocabulary(trace), known_steps),
+            vocabulary=None if known_steps else recording.vocabulary_map or _blank_map(trace),
+            model=self.load_model(trace.model.name),
+            recorded=f"No model is running. These figures and times were recorded on {where}.",
+            measured=tuple(recording.measured),
+        )
+
+    def load_model(self, name: str) -> ModelStatus:
+        return ModelStatus(name, True, "recorded", chat=True)
+
+    def reset(self, setup: Setup) -> None:
+        for recording in self._recordings():
+            if recording and recording.setup == setup:
+                return self._start(recording, 0)
+        raise needs_model("What is typed was not recorded. Running it")
+
+    def step(self, setup: Setup, max_tokens: int, jump_forward: bool, drafts: bool | None) -> None:
+        if self._whole is None or self._whole.setup != setup:
+            self.reset(setup)
+        whole, revealed = self._current()
+        count = len(revealed.trace.steps)
+        if count == len(whole.trace.steps):
+            raise needs_model("Going on from the end of a recording")
+        if count < max_tokens:
+            count += 1
+        revealed = whole.first_steps(count)
+        if count >= max_tokens and revealed.trace.outcome is None:
+            cut_off = Outcome("length", f"The run was cut off at {count} tokens.", False)
+            revealed = replace(revealed, trace=replace(revealed.trace, outcome=cut_off))
+        self._revealed = revealed
+
+    def retake(self, tokens: SavedTokens, max_tokens: int | None) -> Problem | None:
+        whole, revealed = self._current()
+        steps = whole.trace.steps
+        count = len(revealed.trace.steps)
+        problem = None
+        for token_id in tokens.token_ids:
+            if count == len(steps) or steps[count].token_id != token_id:
+                error = needs_model(f"From step {count} the run is not the recorded one, so it")
+                problem = Problem.of(error, "run")
+                break
+            count += 1
+        self._revealed = whole.first_steps(count)
+        return problem
+
+    def open_trace(self, trace: Trace) -> Setup:
+        recording = replace(Recording.of(trace), vocabulary_map=stored_vocabulary_map(trace))
+        self._opened_file = recording
+        self._start(recording, len(trace.steps))
+        return recording.setup
+
+    def recreate_branch(self, setup: Setup, parent: str, step: int, label: str) -> None:
+        self.reset(setup)
+
+    def _recordings(self) -> Iterator[Recording | None]:
+        """The current one is first, so that Reset keeps a saved run that has an example's setup."""
+        yield self._whole
+        yield from map(load_recording, load_examples())
+        yield self._opened_file
+
+    def _start(self, recording: Recording, step_count: int) -> None:
+        self._whole = recording
+        self._revealed = recording.first_steps(step_count)
+        self._run_id = secrets.token_hex(8)
+
+    def _current(self) -> tuple[Recording, Recording]:
+        if self._whole is None or self._revealed is None:
+            raise lost_run()
+        return self._whole, self._revealed
+
+
+def _blank_map(trace: Trace) -> VocabularyMap:
+    """A picture of the vocabulary with one region, since there is no tokenizer to sort it by."""
+    region_of_each_token = base64.b64encode(bytes(trace.model.vocabulary_size)).decode()
+    return VocabularyMap(trace.model.vocabulary_fingerprint, ("all tokens",), region_of_each_token)
+
+
+def _partial_vocabulary(trace: Trace) -> Vocabulary:
+    """Enough of a vocabulary to name the tokens that were sampled, refused and struck out.
+
+    A step holds only their ids. The text of most is among its candidates; the rest read "#id".
+    """
+    size = trace.model.vocabulary_size
+    steps = [step for step in trace.steps if step.struck]
+    names = {token_id: f"#{token_id}" for s in steps for token_id in s.struck if token_id < size}
+    # A `Vocabulary` must have an end token, so there is one spare place for it at the end.
+    tokens = [b""] * (size + 1 if steps else 1)
+    eos_ids = {len(tokens) - 1}
+    for step in steps:
+        for candidate in (*step.top_allowed, *step.top_masked):
+            tokens[candidate.token_id] = candidate.token_bytes
+            if candidate.is_end:
+                eos_ids.add(candidate.token_id)
+    return Vocabulary(tokens, eos_ids, special_names=names)

@@ -1,7 +1,7 @@
-"""The Automaton tab's view of one step: what is open, the ways out, and where to draw each state.
+"""The Automaton tab at one step: what is open, the transitions out, and where to draw each state.
 
-The graph is unfolded into a tree, so that no edges cross. An edge to a state that is drawn
-elsewhere ends in an `echo` of it.
+The graph is unfolded into a tree, so that no edges cross. An edge to a state that is already drawn
+ends in an `echo`, which is a dashed copy of that state.
 """
 
 from __future__ import annotations
@@ -10,20 +10,27 @@ from dataclasses import dataclass, replace
 
 from playground.analysis.automaton import Frame, Graph, Outlook, Way
 from playground.analysis.findings.wording import visible
+from playground.core import interval
+from playground.core.interval import Interval
 from playground.core.trace import Step
-from playground.inspector.views import intervals
-from playground.inspector.views.numbers import probability_percent
-from playground.inspector.views.tokens import TokenView, token_view
+from playground.inspector.views import numbers
+from playground.inspector.views.tokens import TokenView, token_of
 
-MOST_WAYS = 12
-_READ_SHOWN = 14
-_OPEN = {"lark": "Open rules", "json_schema": "Open JSON", "python": "The piece in progress"}
-_OPEN |= {"tools": "Open in the reply", "quotes": "Open in the reply"}
+_MOST_TRANSITIONS = 12
+_CHARACTERS_SHOWN = 14
+# The kinds that have no graph show a list of what is open, under one of these titles.
+_TITLES = {
+    "lark": "Open rules",
+    "json_schema": "Open JSON",
+    "python": "The piece in progress",
+    "tools": "Open in the reply",
+    "quotes": "Open in the reply",
+}
 
 
 @dataclass(frozen=True)
-class WayView:
-    """`model` is under the raw model, and `after` the way's `share` of the allowed mass."""
+class TransitionView:
+    """`model` is its raw probability, and `after` is its `share` of the allowed mass, as text."""
 
     label: str
     rule: str | None
@@ -36,8 +43,16 @@ class WayView:
 
 
 @dataclass(frozen=True)
-class Spot:
-    """A circle, and the edge that leads to it from the spot with the index `parent`."""
+class DrawnEdge:
+    """An edge that leaves the current state has the `transition` that it stands for."""
+
+    label: str
+    transition: TransitionView | None
+
+
+@dataclass(frozen=True)
+class DrawnState:
+    """A circle. `edge` leads to it from the circle at the index `parent`, and `loop` to itself."""
 
     number: int
     accepting: bool
@@ -45,104 +60,120 @@ class Spot:
     echo: bool
     left_out: int
     column: int
-    row: float
     parent: int | None
-    label: str
-    way: WayView | None
-    loop: str | None = None
-    loop_way: WayView | None = None
+    edge: DrawnEdge
+    loop: DrawnEdge | None = None
+    row: float = 0
 
 
 @dataclass(frozen=True)
 class AutomatonView:
-    """`read` is the end of the text before the first spot, where that is not the start."""
-
     kind: str
     step: int
     title: str
     note: str
     frames: tuple[Frame, ...]
-    ways: tuple[WayView, ...]
+    transitions: tuple[TransitionView, ...]
     pruned: str
-    spots: tuple[Spot, ...]
-    read: str
+    states: tuple[DrawnState, ...]
+
+    ways = property(lambda self: self.transitions)  # OLD: transitions
+    spots = property(lambda self: self.states)  # OLD: states
 
 
 def automaton_view(outlook: Outlook, step: Step) -> AutomatonView:
     total = sum(way.probability for way in outlook.ways)
     unsure = min(sum(way.unsure for way in outlook.ways), max(0.0, step.allowed_mass - total))
-    views = [_way_view(way, total, unsure, step) for way in outlook.ways]
-    listed = [i for i, way in enumerate(outlook.ways) if i < MOST_WAYS or way.taken]
-    rows = [views[i] for i in listed]
-    if rest := [way for i, way in enumerate(outlook.ways) if i not in listed]:
-        token_ids = tuple(token_id for way in rest for token_id in way.token_ids)
-        mass, more = sum(way.probability for way in rest), sum(way.unsure for way in rest)
-        others = Way(f"{len(rest):,} more", None, mass, False, (), token_ids, more)
-        rows.append(_way_view(others, total, unsure, step))
-    graph, read = outlook.graph, ""
-    if graph is None:
-        title = _OPEN[outlook.kind]
+
+    def view_of(way: Way) -> TransitionView:
+        return _transition_view(way, total, unsure, step)
+
+    if (graph := outlook.graph) is None:
+        title = _TITLES[outlook.kind]
     else:
         title = "The whole automaton" if graph.whole else "Near the current state"
-        if not graph.whole:
-            read = "…" * (len(graph.read) > _READ_SHOWN) + visible(graph.read[-_READ_SHOWN:])
     note = "" if outlook.exact else "The mask is inexact, so this allows more than the constraint."
-    pruned = intervals.pruned(step)
-    spots = _spots(graph, views) if graph else ()
     return AutomatonView(
-        outlook.kind, step.index, title, note, outlook.frames, tuple(rows), pruned, spots, read
+        kind=outlook.kind,
+        step=step.index,
+        title=title,
+        note=note,
+        frames=outlook.frames,
+        transitions=tuple(map(view_of, _shortened(outlook.ways))),
+        pruned=numbers.pruned(interval.log_allowed_mass(step)),
+        states=_drawn_states(graph, list(map(view_of, outlook.ways))) if graph else (),
     )
 
 
-def _way_view(way: Way, total: float, unsure: float, step: Step) -> WayView:
-    share = way.probability / total if total else 0.0
-    most = min(way.probability + way.unsure, max(way.probability, step.allowed_mass))
-    model = intervals.share(way.probability, most)
+def _shortened(ways: tuple[Way, ...]) -> list[Way]:
+    """The likeliest transitions and the one that was taken, and then all the others as one."""
+    listed = [way for i, way in enumerate(ways) if i < _MOST_TRANSITIONS or way.taken]
+    if rest := [way for way in ways[_MOST_TRANSITIONS:] if not way.taken]:
+        token_ids = tuple(token_id for way in rest for token_id in way.token_ids)
+        probability = sum(way.probability for way in rest)
+        unsure = sum(way.unsure for way in rest)
+        listed.append(Way(f"{len(rest):,} more", None, probability, False, (), token_ids, unsure))
+    return listed
+
+
+def _transition_view(way: Way, total: float, unsure: float, step: Step) -> TransitionView:
+    """All transitions together have `total`, and up to `unsure` more that a server did not list."""
+    least = way.probability
+    most = min(least + way.unsure, max(least, step.allowed_mass))
+    model = numbers.probability(Interval(least, most))
     if not step.exact and model[0].isdigit():
         model = f"≤ {model}"
-    after = probability_percent(share)
     if len(way.token_ids) == step.allowed_count:
         share, after = 1.0, "100%"
-    elif unsure:  # The other ways may have all that was not listed, or none of it.
-        others = total - way.probability
-        share = way.probability / (total + unsure)
-        after = intervals.share(share, most / (most + others) if most else 0.0)
-    tokens = tuple(token_view(*candidate.token) for candidate in way.likeliest)
+    elif unsure:  # The other transitions may have all that was not listed, or none of it.
+        share = least / (total + unsure)
+        largest_share = most / (most + (total - least)) if most else 0.0
+        after = numbers.probability(Interval(share, largest_share))
+    else:
+        share = least / total if total else 0.0
+        after = numbers.probability_percent(share)
+    tokens = tuple(map(token_of, way.likeliest))
     count = f"{len(way.token_ids):,}"
-    return WayView(way.label, way.rule, model, after, share, way.taken, count, tokens)
+    return TransitionView(way.label, way.rule, model, after, share, way.taken, count, tokens)
 
 
-def _spots(graph: Graph, ways: list[WayView]) -> tuple[Spot, ...]:
+def _drawn_states(graph: Graph, transitions: list[TransitionView]) -> tuple[DrawnState, ...]:
     nodes = {node.number: node for node in graph.nodes}
+    states: list[DrawnState] = []
+    index_of: dict[int, int] = {}  # By a state's number, where in `states` it is first drawn.
 
-    def spot(number: int, parent: int | None, label: str, way: WayView | None) -> Spot:
-        node, echo = nodes[number], number in homes
-        column = 0 if parent is None else spots[parent].column + 1
-        homes.setdefault(number, len(spots))
-        current, left_out = number == graph.current and not echo, 0 if echo else node.left_out
-        return Spot(number, node.accepting, current, echo, left_out, column, 0, parent, label, way)
+    def draw(number: int, parent: int | None, edge: DrawnEdge) -> None:
+        node, echo = nodes[number], number in index_of
+        index_of.setdefault(number, len(states))
+        current = number == graph.current and not echo
+        left_out = 0 if echo else node.left_out
+        column = 0 if parent is None else states[parent].column + 1
+        states.append(
+            DrawnState(number, node.accepting, current, echo, left_out, column, parent, edge)
+        )
 
-    homes: dict[int, int] = {}
-    spots: list[Spot] = []
-    spots.append(spot(graph.nodes[0].number, None, "", None))
+    # Where the picture does not begin at the start, its first arrow shows the text that led there.
+    text = "…" * (len(graph.read) > _CHARACTERS_SHOWN) + visible(graph.read[-_CHARACTERS_SHOWN:])
+    draw(graph.nodes[0].number, None, DrawnEdge("" if graph.whole else text, None))
     for edge in graph.edges:
-        home, way = homes[edge.source], None if edge.way is None else ways[edge.way]
-        if edge.target == edge.source and spots[home].loop is None:
-            spots[home] = replace(spots[home], loop=edge.label, loop_way=way)
+        source = index_of[edge.source]
+        drawn = DrawnEdge(edge.label, None if edge.way is None else transitions[edge.way])
+        if edge.target == edge.source and states[source].loop is None:
+            states[source] = replace(states[source], loop=drawn)
         else:
-            spots.append(spot(edge.target, home, edge.label, way))
+            draw(edge.target, source, drawn)
+    _assign_rows(states, 0, top=0)
+    return tuple(states)
 
-    def place(index: int, top: float, lowered: bool = False) -> float:
-        """Give rows to a spot and all beyond it. Returns the first row that is left free."""
-        children = [i for i, child in enumerate(spots) if child.parent == index]
-        free = top
-        for child in children:
-            free = place(child, free)
-        row = (spots[children[0]].row + spots[children[-1]].row) / 2 if children else top
-        if spots[index].loop is not None and row < top + 1 and not lowered:
-            return place(index, top + (top + 1 - row), lowered=True)  # Room for the loop above it.
-        spots[index] = replace(spots[index], row=row)
-        return max(free, top + 1)
 
-    place(0, 0)
-    return tuple(spots)
+def _assign_rows(states: list[DrawnState], index: int, top: float, lowered: bool = False) -> float:
+    """Centre a state on its children, from the row `top` down. Returns the first free row."""
+    children = [i for i, child in enumerate(states) if child.parent == index]
+    free = top
+    for child in children:
+        free = _assign_rows(states, child, free)
+    row = (states[children[0]].row + states[children[-1]].row) / 2 if children else top
+    if states[index].loop and row < top + 1 and not lowered:  # A loop needs a row above it.
+        return _assign_rows(states, index, top + (top + 1 - row), lowered=True)
+    states[index] = replace(states[index], row=row)
+    return max(free, top + 1)

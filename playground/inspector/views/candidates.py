@@ -1,28 +1,34 @@
-"""The rows of the table of candidates."""
+"""A step's table of candidates: each token's probability before and after the mask."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from playground.core import interval
 from playground.core.trace import Candidate, Step
-from playground.inspector.views import intervals
-from playground.inspector.views.numbers import probability_percent
-from playground.inspector.views.tokens import TokenView, token_view
+from playground.inspector.views import numbers
+from playground.inspector.views.tokens import TokenView, token_of
 
 ROWS = 8
-_ALLOWED_ROWS = 3
+_LEAST_ALLOWED_ROWS = 3
+REFUSED = ("masked", "struck")
+
+# "unchecked" is in an inexact mask, and the constraint may yet refuse it. "top-k" and "top-p" are
+# allowed by the constraint and cut by sampling; only a token that is looked up gets those two.
+CandidateStatus = Literal[
+    "chosen", "forced", "jumped", "allowed", "unchecked", "struck", "masked", "top-k", "top-p"
+]
 
 
 @dataclass(frozen=True)
 class CandidateView:
-    """`status` is "chosen", "forced", "jumped", "allowed", "unchecked", "struck" or "masked".
-
-    For a token that is looked up, it can also be "top-k" or "top-p": allowed, and cut by those.
-    """
+    """`before` and `after` are the lengths of the two bars, from 0 to 1."""
 
     token: TokenView
-    status: str
+    status: CandidateStatus
     before: float
     before_text: str
     after: float
@@ -30,7 +36,7 @@ class CandidateView:
 
 
 @dataclass(frozen=True)
-class Row:
+class CandidateRow:
     """`after_gap` says that likelier tokens may be left out between this row and the one above."""
 
     token_id: int
@@ -39,70 +45,58 @@ class Row:
 
 def candidate_view(step: Step, candidate: Candidate) -> CandidateView:
     status = _status(step, candidate)
-    after = 0.0 if status == "struck" else step.probability_after_mask(candidate)
-    impossible = candidate.log_prob == -math.inf
-    if status in ("masked", "struck"):
-        after_text = "—"
-    elif impossible:
-        after_text = "0%"
-    elif step.allowed_count == 1:
-        after_text = "100%"
-    elif candidate.is_bound:
-        after_text = intervals.UNKNOWN
-    elif step.exact:
-        most = math.exp(min(0.0, candidate.log_prob - step.least_log_allowed_mass))
-        after_text = intervals.share(after, most)
-    else:
-        after_text = probability_percent(after, at_least=True)
-    if status == "unchecked" and not candidate.is_bound:
+    log_prob = interval.log_prob(candidate)
+    after_text = "—" if status in REFUSED else _after_mask_text(step, candidate)
+    if status == "unchecked" and log_prob.is_exact:
         after_text = f"0 or {after_text}"
-    before = 0.0 if candidate.is_bound else candidate.probability
-    before_text = intervals.probability(candidate)
-    return CandidateView(token_of(candidate), status, before, before_text, after, after_text)
-
-
-def token_of(candidate: Candidate) -> TokenView:
-    return token_view(
-        candidate.token_id, candidate.token_bytes, candidate.special_name, candidate.is_end
+    return CandidateView(
+        token=token_of(candidate),
+        status=status,
+        before=math.exp(log_prob.low),
+        before_text=numbers.token_probability(log_prob),
+        after=0.0 if status == "struck" else step.probability_after_mask(candidate),
+        after_text=after_text,
     )
 
 
 def ranked(step: Step) -> list[Candidate]:
-    """Every candidate that the step recorded, likeliest first."""
-    known = {c.token_id: c for c in (*step.top_allowed, *step.top_masked, step.chosen)}
-    return sorted(known.values(), key=lambda c: (c.is_bound, -c.log_prob, c.token_id))
+    """Every candidate that the step recorded, likeliest first. One with only a bound is last."""
+    by_id = {c.token_id: c for c in (*step.top_allowed, *step.top_masked, step.chosen)}
+    return sorted(by_id.values(), key=lambda c: (c.is_bound, -c.log_prob, c.token_id))
 
 
-def rows_before(step: Step) -> tuple[Row, ...]:
+def rows_before(step: Step) -> tuple[CandidateRow, ...]:
     """The model's favourites, making room for the chosen token and the best allowed ones."""
-    return _rows(ranked(step), step.top, [step.chosen, *step.top_allowed[:_ALLOWED_ROWS]])
+    required = [step.chosen, *step.top_allowed[:_LEAST_ALLOWED_ROWS]]
+    return _rows(ranked(step), step.top, required)
 
 
-def listed(step: Step) -> list[CandidateView]:
-    """The candidates of `rows_before`."""
-    shown = {row.token_id for row in rows_before(step)}
-    return [candidate_view(step, c) for c in ranked(step) if c.token_id in shown]
-
-
-def rows_after(step: Step) -> tuple[Row, ...]:
+def rows_after(step: Step) -> tuple[CandidateRow, ...]:
     """The likeliest allowed tokens, and the chosen one."""
     return _rows([c for c in ranked(step) if c.allowed], step.top_allowed, [step.chosen])
 
 
+def shown(step: Step) -> list[Candidate]:
+    """The candidates of `rows_before`."""
+    token_ids = {row.token_id for row in rows_before(step)}
+    return [candidate for candidate in ranked(step) if candidate.token_id in token_ids]
+
+
 def _rows(
-    order: list[Candidate], unbroken: tuple[Candidate, ...], required: list[Candidate]
-) -> tuple[Row, ...]:
-    shown = {c.token_id for c in required}
+    order: Sequence[Candidate], top: Sequence[Candidate], required: Sequence[Candidate]
+) -> tuple[CandidateRow, ...]:
+    """The `required` candidates, filled up from `order`. The gap is where they leave the `top`."""
+    included = {c.token_id for c in required}
     for candidate in order:
-        if len(shown) < ROWS:
-            shown.add(candidate.token_id)
-    ids = [c.token_id for c in order if c.token_id in shown]
-    top = [c.token_id for c in unbroken]
-    gap = next((i for i in range(len(ids)) if ids[: i + 1] != top[: i + 1]), None)
-    return tuple(Row(token_id, i == gap) for i, token_id in enumerate(ids))
+        if len(included) < ROWS:
+            included.add(candidate.token_id)
+    ids = [c.token_id for c in order if c.token_id in included]
+    top_ids = [c.token_id for c in top]
+    gap = next((i for i in range(len(ids)) if ids[: i + 1] != top_ids[: i + 1]), None)
+    return tuple(CandidateRow(token_id, i == gap) for i, token_id in enumerate(ids))
 
 
-def _status(step: Step, candidate: Candidate) -> str:
+def _status(step: Step, candidate: Candidate) -> CandidateStatus:
     if candidate.token_id == step.token_id:
         return "forced" if step.forced else "jumped" if step.jumped else "chosen"
     if not candidate.allowed:
@@ -110,3 +104,14 @@ def _status(step: Step, candidate: Candidate) -> str:
     if candidate.token_id in step.struck:
         return "struck"
     return "allowed" if step.exact else "unchecked"
+
+
+def _after_mask_text(step: Step, candidate: Candidate) -> str:
+    # Only these two cases are certain. Any other 0 or 1 comes from rounding.
+    if candidate.log_prob == -math.inf:
+        return "0%"
+    if step.allowed_count == 1:
+        return "100%"
+    if not interval.log_prob(candidate).is_exact:
+        return numbers.UNKNOWN
+    return numbers.probability(interval.probability_after_mask(step, candidate))

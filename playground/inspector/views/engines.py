@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import html
+import math
 from dataclasses import dataclass
 from statistics import median
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from playground.analysis.compare import PLAIN_GRAMMAR, Comparison, Disagreement, EngineRun
 from playground.analysis.odds import odds_at
 from playground.core.errors import InputError
-from playground.inspector.views.intervals import share
-from playground.inspector.views.numbers import duration
-from playground.inspector.views.tokens import TokenView, token_view
+from playground.core.interval import Interval
+from playground.inspector.views.numbers import counted, duration, probability
+from playground.inspector.views.tokens import TokenView, token_of, token_view
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
-PAGE_SIZE = 8
-_STANDINGS = {
+_PAGE_SIZE = 8
+_TOKENS_BEFORE = 6
+_JUDGEMENTS = {
     "wrong": "wrong",
     "permitted": "left out, as permitted",
     "semantics": "more than the semantics allow",
@@ -28,7 +30,7 @@ _STANDINGS = {
 
 @dataclass(frozen=True)
 class DisputedStep:
-    """`stake` is the model's probability of the tokens in dispute. None if it is no longer kept."""
+    """`stake` is the model's probability of the tokens in dispute. None if it is not cached."""
 
     step: int
     label: str
@@ -38,10 +40,10 @@ class DisputedStep:
 
 @dataclass(frozen=True)
 class EngineRow:
-    """`tone` is "agrees", "wrong", "differs" or "refuses". `hover` is plotly's markup."""
+    """`mask_ms` and `hover`, which is plotly's markup, have one entry for each step."""
 
     name: str
-    tone: str
+    tone: Literal["agrees", "wrong", "differs", "refuses"]
     verdict: str
     notes: tuple[str, ...] = ()
     compile: str = ""
@@ -59,7 +61,7 @@ class EnginesView:
 
 
 @dataclass(frozen=True)
-class TokenRow:
+class DisputedToken:
     token: TokenView
     probability: str
     verdict: str
@@ -76,14 +78,17 @@ class DisputePage:
     position: str
     page: int
     pages: int
-    rows: tuple[TokenRow, ...]
+    rows: tuple[DisputedToken, ...]
 
 
 def engines_view(comparison: Comparison, session: Session) -> EnginesView:
+    return EnginesView(len(session.steps), engine_rows(comparison, session))
+
+
+def engine_rows(comparison: Comparison, session: Session | None = None) -> tuple[EngineRow, ...]:
+    """The engines that refuse the constraint come last."""
     runs = sorted(comparison.engines.values(), key=lambda run: run.refusal is not None)
-    return EnginesView(
-        len(session.steps), tuple(engine_row(comparison, run, session) for run in runs)
-    )
+    return tuple(engine_row(comparison, run, session) for run in runs)
 
 
 def dispute_page(
@@ -92,26 +97,30 @@ def dispute_page(
     run = comparison.engines.get(engine)
     if run is None or not 0 <= step < len(run.differing) or not len(run.differing[step]):
         raise InputError(f"The comparison has no disagreement of {engine!r} at step {step}.")
-    token_ids = run.differing[step]
     odds = odds_at(session, step)
-    ranked = odds.ranked(token_ids)
-    pages = -(-len(ranked) // PAGE_SIZE)
+    ranked = odds.ranked(run.differing[step])
+    pages = math.ceil(len(ranked) / _PAGE_SIZE)
     page = max(0, min(page, pages - 1))
-    first = page * PAGE_SIZE
-    shown = ranked[first : first + PAGE_SIZE].tolist()
-    rows = tuple(
-        _token_row(comparison.disagreement(engine, step, token_id), share(*odds.mass([token_id])))
-        for token_id in shown
+    first = page * _PAGE_SIZE
+    rows = []
+    for token_id in ranked[first : first + _PAGE_SIZE].tolist():
+        percent = probability(Interval(*odds.mass([token_id])))
+        rows.append(_disputed_token(comparison.disagreement(engine, step, token_id), percent))
+    tokens = counted(len(ranked), "token")
+    stake = probability(Interval(*odds.mass(ranked)))
+    if engine == PLAIN_GRAMMAR:
+        difference = f"The semantics prune {tokens} that the grammar allows"
+    else:
+        difference = f"{engine} differs on {tokens}"
+    before = session.steps[max(0, step - _TOKENS_BEFORE) : step]
+    return DisputePage(
+        summary=f"{difference}, with {stake} of the probability.",
+        before=tuple(token_of(earlier.chosen) for earlier in before),
+        position=f"{first + 1:,}–{first + len(rows):,} of {len(ranked):,}",
+        page=page,
+        pages=pages,
+        rows=tuple(rows),
     )
-    count, stake = _tokens(len(ranked)), share(*odds.mass(ranked))
-    summary = (
-        f"The semantics prune {count} that the grammar allows, with {stake} of the probability."
-        if engine == PLAIN_GRAMMAR
-        else f"{engine} differs on {count}, with {stake} of the probability."
-    )
-    before = tuple(token_view(*s.chosen.token) for s in session.steps[max(0, step - 6) : step])
-    position = f"{first + 1:,}–{first + len(shown):,} of {len(ranked):,}"
-    return DisputePage(summary, before, position, page, pages, rows)
 
 
 def engine_row(comparison: Comparison, run: EngineRun, session: Session | None = None) -> EngineRow:
@@ -119,57 +128,54 @@ def engine_row(comparison: Comparison, run: EngineRun, session: Session | None =
     if run.refusal:
         return EngineRow(run.name, "refuses", run.refusal)
     counts = comparison.counts(run.name)
-    disputed = tuple(
-        _disputed(run, step, session) for step, ids in enumerate(run.differing) if len(ids)
-    )
-    verdict = ", ".join(f"{_tokens(n)} {_STANDINGS[standing]}" for standing, n in counts.items())
-    if disputed:
-        verdict += f", over {len(disputed):,} step{'s' * (len(disputed) > 1)}"
-    if run.name == PLAIN_GRAMMAR and disputed:
+    steps = [step for step, token_ids in enumerate(run.differing) if len(token_ids)]
+    disputed = tuple(_disputed_step(run, step, session) for step in steps)
+    verdict = ", ".join(f"{counted(n, 'token')} {_JUDGEMENTS[key]}" for key, n in counts.items())
+    if disputed and run.name == PLAIN_GRAMMAR:
         verdict = _pruned_by_semantics(disputed, run.disagreement_count)
-    tone = "wrong" if "wrong" in counts else "differs" if counts or run.stopped else "agrees"
-    name = html.escape(run.name)
+    elif disputed:
+        verdict += f", over {counted(len(disputed), 'step')}"
+    elif not verdict:
+        verdict = "As defined, until it stopped" if run.stopped else "As defined at every step"
+    total_seconds = sum(run.mask_seconds) + sum(run.advance_seconds)
     return EngineRow(
-        run.name,
-        tone,
-        verdict or ("As defined, until it stopped" if run.stopped else "As defined at every step"),
-        (*filter(None, [run.stopped]), *run.notes),
-        duration(run.compile_seconds),
-        duration(median(run.mask_seconds)) if run.mask_seconds else "—",
-        # A total over part of the run would look like a win.
-        "—" if run.stopped else duration(sum(run.mask_seconds) + sum(run.advance_seconds)),
-        tuple(seconds * 1000 for seconds in run.mask_seconds),
-        tuple(
-            f"{name}: {html.escape(duration(seconds))}, {count:,} allowed"
+        name=run.name,
+        tone="wrong" if "wrong" in counts else "differs" if counts or run.stopped else "agrees",
+        verdict=verdict,
+        notes=(run.stopped, *run.notes) if run.stopped else tuple(run.notes),
+        compile=duration(run.compile_seconds),
+        median_mask=duration(median(run.mask_seconds)) if run.mask_seconds else "—",
+        # A total over only part of the run would look like a win.
+        whole_run="—" if run.stopped else duration(total_seconds),
+        mask_ms=tuple(seconds * 1000 for seconds in run.mask_seconds),
+        hover=tuple(
+            html.escape(f"{run.name}: {duration(seconds)}, {count:,} allowed")
             for seconds, count in zip(run.mask_seconds, run.allowed_counts, strict=True)
         ),
-        disputed,
+        disputed=disputed,
     )
 
 
 def _pruned_by_semantics(disputed: tuple[DisputedStep, ...], count: int) -> str:
-    steps = f"{len(disputed):,} step{'s' * (len(disputed) > 1)}"
-    verdict = f"The semantics prune {_tokens(count)} more, over {steps}"
-    stakes = [
-        (step.stake, step.step, step.stake_text) for step in disputed if step.stake is not None
-    ]
-    if not stakes:
+    steps = counted(len(disputed), "step")
+    verdict = f"The semantics prune {counted(count, 'token')} more, over {steps}"
+    if not (measured := [step for step in disputed if step.stake is not None]):
         return verdict
-    _, step, stake = max(stakes)
-    return f"{verdict}: {stake} of the probability at step {step}"
+    largest = max(measured, key=lambda step: (step.stake, step.step))
+    return f"{verdict}: {largest.stake_text} of the probability at step {largest.step}"
 
 
-def _disputed(run: EngineRun, step: int, session: Session | None) -> DisputedStep:
+def _disputed_step(run: EngineRun, step: int, session: Session | None) -> DisputedStep:
     token_ids = run.differing[step]
-    label, stake, shown = f"Step {step} · {_tokens(len(token_ids))}", None, ""
-    if session and not (session.model.whole_logits and session.kept_logits(step) is None):
-        stake, most = odds_at(session, step).mass(token_ids)
-        shown = share(stake, most)
-        label += f" · {shown}"
-    return DisputedStep(step, label, stake, shown)
+    label = f"Step {step} · {counted(len(token_ids), 'token')}"
+    # The label is not worth a forward pass for logits that have left the cache.
+    if session is None or (session.model.whole_logits and session.kept_logits(step) is None):
+        return DisputedStep(step, label, None, "")
+    stake = Interval(*odds_at(session, step).mass(token_ids))
+    return DisputedStep(step, f"{label} · {probability(stake)}", stake.low, probability(stake))
 
 
-def _token_row(found: Disagreement, percent: str) -> TokenRow:
+def _disputed_token(found: Disagreement, percent: str) -> DisputedToken:
     action = "allowed" if found.engine_allows else "masked"
     verdict = {
         "wrong": f"wrongly {action}",
@@ -177,8 +183,6 @@ def _token_row(found: Disagreement, percent: str) -> TokenRow:
         "semantics": "pruned by the semantics" if found.engine_allows else "added by the engine",
         "unjudged": f"{action}, and no exact mask can judge",
     }[found.standing]
-    return TokenRow(token_view(*found.token), percent, verdict, found.reason, found.engine_allows)
-
-
-def _tokens(count: int) -> str:
-    return f"{count:,} token{'s' * (count != 1)}"
+    return DisputedToken(
+        token_view(*found.token), percent, verdict, found.reason, found.engine_allows
+    )

@@ -1,4 +1,4 @@
-"""A run and a step as plotly figures."""
+"""A run, a step and a set of particles as plotly figures, for a notebook."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from playground.analysis.export import Run, trace_of
 from playground.analysis.smc import Particles
 from playground.core.errors import InputError
 from playground.core.trace import Step
-from playground.inspector.views import candidates, particles, timeline
+from playground.inspector.views import candidates, distortion, server, timeline
 
 # A named template would add its 7 kB to every figure in a saved notebook.
 _PLAIN = go.layout.Template(
@@ -23,6 +23,7 @@ def timeline_figure(run: Run) -> go.Figure:
     """The page's timeline for a session or a trace: pruned mass, allowed tokens and time."""
     steps = trace_of(run).steps
     columns = [timeline.points(step) for step in steps]
+    is_remote = any(map(server.is_remote, steps))
     data = [
         {
             **series,
@@ -31,7 +32,7 @@ def timeline_figure(run: Run) -> go.Figure:
             "hovertext": [column[series["meta"]].hover for column in columns],
         }
         for series in timeline.series()
-        if series["meta"] not in timeline.REMOTE_SERIES or any(step.partial for step in steps)
+        if is_remote or series["meta"] not in timeline.REMOTE_SERIES
     ]
     figure = go.Figure(data, {**timeline.layout(), "template": _PLAIN, "height": 320})
     figure.update_layout(margin_b=56, xaxis_range=[-0.5, max(1, len(steps)) - 0.5])
@@ -42,20 +43,20 @@ def candidates_figure(step: Step) -> go.Figure:
     """A step's likeliest tokens: the model's probability of each, and its share after the mask."""
     if not isinstance(step, Step):
         raise InputError(f"A {type(step).__name__} is not a step.", hint="Pass session.steps[i].")
-    rows = candidates.listed(step)
+    rows = [candidates.candidate_view(step, c) for c in candidates.shown(step)]
     figure = go.Figure(layout={"template": _PLAIN, "height": 110 + 34 * len(rows)})
-    masked = {i for i, row in enumerate(rows) if row.status in ("masked", "struck")}
-    allowed = sorted(set(range(len(rows))) - masked)
-    for name, group, places, marker in (
-        ("model, masked", "before", sorted(masked), _HATCHED),
+    masked = [i for i, row in enumerate(rows) if row.status in candidates.REFUSED]
+    allowed = [i for i in range(len(rows)) if i not in masked]
+    for name, group, indexes, marker in (
+        ("model, masked", "before", masked, _HATCHED),
         ("model, allowed", "before", allowed, {"color": "#9cc3e6"}),
         ("after the mask", "after", allowed, {"color": "#1a6fb5"}),
     ):
         figure.add_bar(
             name=name,
-            y=places,
-            x=[getattr(rows[i], group) for i in places],
-            text=[html.escape(getattr(rows[i], f"{group}_text")) for i in places],
+            y=indexes,
+            x=[getattr(rows[i], group) for i in indexes],
+            text=[html.escape(getattr(rows[i], f"{group}_text")) for i in indexes],
             marker=marker,
             offsetgroup=group,
         )
@@ -78,4 +79,4 @@ def particles_figure(result: Particles) -> go.Figure:
         raise InputError(
             f"A {type(result).__name__} has no particles.", hint="Pass pg.smc(session)."
         )
-    return go.Figure(particles.figure(result.rounds)).update_layout(template=_PLAIN)
+    return go.Figure(distortion.particles_chart(result.rounds)).update_layout(template=_PLAIN)

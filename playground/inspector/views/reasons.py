@@ -1,25 +1,27 @@
-"""Why tokens are masked, and where in the editor the rules stand."""
+"""Why a token is masked or a test text rejected, and which part of the editor's text says so."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from playground.constraints.base import Constraint
+from playground.constraints.explain.check import check
 from playground.constraints.explain.explain import Explanation, explain, other_cause
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.reason import Span
 from playground.constraints.json_text import item_spans
-from playground.core.errors import UnsupportedConstraint, line_and_column
+from playground.core.errors import EngineError, InputError, UnsupportedConstraint, line_and_column
 from playground.core.trace import Step, bytes_of
 from playground.inspector.views import candidates
-from playground.inspector.views.tokens import Piece, pieces_of
+from playground.inspector.views.tokens import DisplayPiece, pieces_of
 
 _MOST_MARKS = 200
 
 
 @dataclass(frozen=True)
-class Mark:
+class EditorMark:
     """Characters of one line, all counted from 0. For a choice, `line` counts the choices."""
 
     line: int
@@ -29,70 +31,105 @@ class Mark:
 
 @dataclass(frozen=True)
 class ReasonView:
-    """A token that fails after its first byte is split into `fitting` and `failing`."""
+    """A token that is refused at a later `byte` is split there into `fitting` and `failing`."""
 
     text: str
     rule: str | None = None
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[EditorMark, ...] = ()
     byte: int | None = None
-    fitting: tuple[Piece, ...] | None = None
-    failing: tuple[Piece, ...] | None = None
+    fitting: tuple[DisplayPiece, ...] | None = None
+    failing: tuple[DisplayPiece, ...] | None = None
 
 
 @dataclass(frozen=True)
-class Why:
-    """`reasons` are by token id. `refusing` marks the rule that refused the model's favourite."""
+class StepReasons:
+    """The rule that is `active` at a step, and the `reasons` for its refused candidates, by id.
+
+    `refusing` marks the rule that refused the model's favourite. `removed` says how much the
+    constraint, top-k and top-p each took, where sampling cuts anything.
+    """
 
     active: ReasonView
     reasons: dict[int, ReasonView]
-    refusing: tuple[Mark, ...]
+    refusing: tuple[EditorMark, ...]
     removed: tuple[str, ...] = ()
 
 
-def why(constraint: Constraint | None, steps: Sequence[Step], index: int) -> Why:
-    step, prefix = steps[index], bytes_of(steps[:index])
-    listed = {row.token_id for row in candidates.rows_before(step)}
-    ranked = candidates.ranked(step)
-    reasons = {
-        c.token_id: reason_view(
-            constraint, explain(constraint, prefix, c.token, False, other_cause(step, c.token_id))
-        )
-        for c in ranked
-        if c.token_id in listed and (not c.allowed or c.token_id in step.struck)
-    }
-    favourite = None if step.only_end else reasons.get(ranked[0].token_id)
-    return Why(_active(constraint, prefix), reasons, favourite.marks if favourite else ())
+@dataclass(frozen=True)
+class VerdictView:
+    """A test text's verdict. `line` and `column` say where it fails, counted from 1."""
+
+    text: str
+    status: Literal["accepted", "incomplete", "rejected", "unknown"]
+    sentence: str
+    marks: tuple[EditorMark, ...] = ()
+    line: int | None = None
+    column: int | None = None
 
 
-def reason_view(constraint: Constraint | None, found: Explanation) -> ReasonView:
-    data, byte = found.token.token_bytes, found.byte
-    split = (pieces_of(data[:byte]), pieces_of(data[byte:])) if byte else (None, None)
-    return ReasonView(found.reason, found.rule, marks_of(constraint, found.spans), byte, *split)
+def step_reasons(constraint: Constraint | None, steps: Sequence[Step], index: int) -> StepReasons:
+    step = steps[index]
+    prefix = bytes_of(steps[:index])
+    reasons = {}
+    for candidate in candidates.shown(step):
+        if not candidate.allowed or candidate.token_id in step.struck:
+            cause = other_cause(step, candidate.token_id)
+            explanation = explain(constraint, prefix, candidate.token, False, cause)
+            reasons[candidate.token_id] = reason_view(constraint, explanation)
+    favourite = None if step.only_end else reasons.get(candidates.ranked(step)[0].token_id)
+    refusing = favourite.marks if favourite else ()
+    return StepReasons(_active_rule(constraint, prefix), reasons, refusing)
 
 
-def marks_of(constraint: Constraint | None, spans: Iterable[Span]) -> tuple[Mark, ...]:
+def reason_view(constraint: Constraint | None, explanation: Explanation) -> ReasonView:
+    data, byte = explanation.token.token_bytes, explanation.byte
+    return ReasonView(
+        text=explanation.reason,
+        rule=explanation.rule,
+        marks=marks_of(constraint, explanation.spans),
+        byte=byte,
+        fitting=pieces_of(data[:byte]) if byte else None,
+        failing=pieces_of(data[byte:]) if byte else None,
+    )
+
+
+def verdict_view(constraint: Constraint, text: str) -> VerdictView:
+    try:
+        verdict = check(constraint, text)
+    except (InputError, EngineError) as error:
+        return VerdictView(text, "unknown", error.message)
+    marks = marks_of(constraint, verdict.spans)
+    position = () if verdict.position is None else line_and_column(text, verdict.position)
+    return VerdictView(text, verdict.status, str(verdict), marks, *position)
+
+
+def marks_of(constraint: Constraint | None, spans: Iterable[Span]) -> tuple[EditorMark, ...]:
+    """Spans of a constraint's source, as marks on the lines that the editor shows."""
     if constraint is None:
         return ()
-    described, spans = constraint.describe(), list(spans)[:_MOST_MARKS]
+    described = constraint.describe()
+    spans = list(spans)[:_MOST_MARKS]
     if described.kind == "python":  # The editor shows no source of a program.
         return ()
-    if described.kind == "choice":
+    if described.kind == "choice":  # Its source is a JSON list, shown as one choice a line.
         return tuple(
-            Mark(index, 0, end - start)
+            EditorMark(index, 0, end - start)
             for index, (start, end) in enumerate(item_spans(described.source))
             if any(span.start < end and start < span.end for span in spans)
         )
-    return tuple(mark for span in spans for mark in _by_line(described.source, span))
+    return tuple(mark for span in spans for mark in _marks_by_line(described.source, span))
 
 
-def _by_line(source: str, span: Span) -> Iterable[Mark]:
+def _marks_by_line(source: str, span: Span) -> Iterable[EditorMark]:
     line, column = line_and_column(source, span.start)
-    for number, text in enumerate(source[span.start : span.end].split("\n")):
-        start = len(text) - len(text.lstrip()) if number else column - 1
-        yield Mark(line - 1 + number, start, len(text) + (0 if number else start))
+    first, *others = source[span.start : span.end].split("\n")
+    yield EditorMark(line - 1, column - 1, column - 1 + len(first))
+    for number, text in enumerate(others, start=line):
+        indent = len(text) - len(text.lstrip())
+        yield EditorMark(number, indent, len(text))
 
 
-def _active(constraint: Constraint | None, prefix: bytes) -> ReasonView:
+def _active_rule(constraint: Constraint | None, prefix: bytes) -> ReasonView:
     if constraint is None:
         return ReasonView("")
     try:
@@ -100,3 +137,7 @@ def _active(constraint: Constraint | None, prefix: bytes) -> ReasonView:
     except UnsupportedConstraint:
         return ReasonView("")
     return ReasonView(reason.text, reason.rule, marks_of(constraint, reason.spans))
+
+
+Why = StepReasons  # OLD: StepReasons
+why = step_reasons  # OLD: step_reasons

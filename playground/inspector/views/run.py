@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
+from playground.core import interval
 from playground.core.trace import Outcome, Trace
 from playground.core.vocabulary import Vocabulary
-from playground.inspector.views import intervals, numbers
+from playground.inspector.views import numbers
 from playground.inspector.views.server import ServerView, server_view
 from playground.inspector.views.steps import StepView, step_view
 
@@ -15,16 +17,14 @@ _CUT_SHORT = {"length": "cut off", "dead_end": "dead end", "error": "stopped by 
 
 @dataclass(frozen=True)
 class OutcomeView:
-    """`tone` is "valid", "invalid" or "plain"."""
-
     reason: str
     label: str
-    tone: str
+    tone: Literal["valid", "invalid", "plain"]
     message: str
 
 
 @dataclass(frozen=True)
-class EngineView:
+class EngineSummary:
     name: str
     exact: bool
     summary: str
@@ -33,7 +33,7 @@ class EngineView:
 
 @dataclass(frozen=True)
 class PromptView:
-    """`cached` says what the prefix cache spared, if anything."""
+    """`cached` says how much the prefix cache saved, if anything."""
 
     text: str
     token_count: int
@@ -43,12 +43,12 @@ class PromptView:
 
 @dataclass(frozen=True)
 class RunView:
-    """`steps` follow the first `known` steps of the run. `prompt` comes only when that is 0."""
+    """`steps` follow the `known` steps that the renderer has. `prompt` comes if it has none."""
 
     known: int
     steps: tuple[StepView, ...]
     prompt: PromptView | None
-    engine: EngineView
+    engine: EngineSummary
     outcome: OutcomeView | None
     totals: str
     server: ServerView | None
@@ -74,39 +74,37 @@ def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
 
 def prompt_view(trace: Trace) -> PromptView:
     prompt, cached = trace.prompt, trace.cached
-    spared = f"{cached.tokens:,} cached, {numbers.duration(cached.seconds_saved)} saved"
-    counts = len(prompt.token_ids), len(prompt.documents)
-    return PromptView(prompt.text, *counts, spared if cached.tokens else "")
+    saved = f"{cached.tokens:,} cached, {numbers.duration(cached.seconds_saved)} saved"
+    return PromptView(
+        prompt.text, len(prompt.token_ids), len(prompt.documents), saved if cached.tokens else ""
+    )
 
 
-def engine_view(trace: Trace) -> EngineView:
+def engine_view(trace: Trace) -> EngineSummary:
     engine = trace.engine
     masks = "exact masks" if engine.exact else "inexact masks, so figures are bounds"
     summary = f"Compiled by {engine.name} in {numbers.duration(engine.compile_seconds)} · {masks}"
     if trace.constraint is None:
         summary = "No constraint"
-    return EngineView(engine.name, engine.exact, summary, engine.notes)
+    return EngineSummary(engine.name, engine.exact, summary, engine.notes)
 
 
 def outcome_view(outcome: Outcome) -> OutcomeView:
-    if outcome.reason != "eos":
-        label, tone = _CUT_SHORT.get(outcome.reason, "stopped"), "invalid"
-    elif outcome.valid is None:
-        label, tone = "finished", "plain"
-    elif outcome.valid:
-        label, tone = f"finished, valid by {outcome.validator}", "valid"
-    else:
-        label, tone = f"finished, rejected by {outcome.validator}", "invalid"
-    return OutcomeView(outcome.reason, label, tone, outcome.message)
+    reason, message = outcome.reason, outcome.message
+    if reason != "eos":
+        return OutcomeView(reason, _CUT_SHORT.get(reason, "stopped"), "invalid", message)
+    if outcome.valid is None:
+        return OutcomeView(reason, "finished", "plain", message)
+    if outcome.valid:
+        return OutcomeView(reason, f"finished, valid by {outcome.validator}", "valid", message)
+    return OutcomeView(reason, f"finished, rejected by {outcome.validator}", "invalid", message)
 
 
 def totals(trace: Trace) -> str:
-    if not (counted := intervals.counted(trace.steps)):
+    if not (counted := interval.counted_steps(trace.steps)):
         return ""
-    parts = [
-        f"{intervals.bits(counted)} pruned",
-        f"product of Z {intervals.allowed_mass(counted)}",
-    ]
+    log_z = interval.log_allowed_mass(*counted)
+    parts = [f"{numbers.bits(log_z)} pruned", f"product of Z {numbers.mass(log_z)}"]
     if warm := [step.timing.overhead for step in counted if not step.timing.warm_up]:
         parts.append(f"overhead {numbers.duration(sum(warm))} after warm-up")
     if jumped := sum(step.jumped for step in trace.steps):

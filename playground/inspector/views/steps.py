@@ -3,40 +3,47 @@
 from __future__ import annotations
 
 import base64
-import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from playground.core.trace import Step
+from playground.core import interval
+from playground.core.trace import Candidate, Step
 from playground.core.vocabulary import Vocabulary
-from playground.inspector.views import candidates, intervals, numbers, server, timeline
-from playground.inspector.views.candidates import CandidateView, Row, token_of
-from playground.inspector.views.tokens import TokenView, token_view
+from playground.inspector.views import candidates, numbers, server, timeline
+from playground.inspector.views.candidates import CandidateRow, CandidateView
+from playground.inspector.views.numbers import duration
+from playground.inspector.views.tokens import TokenView, token_of, token_view
 
 _MOST_STRUCK = 8
 
+# A sentence in which tokens are drawn as chips.
+Sentence = tuple[str | TokenView, ...]
+
 
 @dataclass(frozen=True)
-class Figure:
+class FigureCard:
+    """One of a step's three figures: a large `value`, with a `caption` beside it."""
+
     value: str
     caption: str
     detail: str
 
 
 @dataclass(frozen=True)
-class Summary:
+class StepSummary:
     """What happened at a step, in a sentence. `overruled` if the model's favourite was refused."""
 
     overruled: bool
     headline: str
-    sentence: tuple[str | TokenView, ...]
+    sentence: Sentence
 
 
 @dataclass(frozen=True)
 class StepView:
-    """`mask` is the packed mask in base64, or the index of an earlier step with the same one.
+    """`mask` is the packed mask in base64, or the index of an earlier step with the same mask.
 
-    `draft` is "accepted" or "rejected" where a draft proposed a token. On a server, up to
-    `unsure_mass` more may have been pruned.
+    `draft` is set where a draft proposed a token. `rows` orders the `candidates` for the table,
+    "before" and "after" the mask. `points` has the step's point in each series of the timeline.
     """
 
     index: int
@@ -48,35 +55,37 @@ class StepView:
     exact: bool
     forced: bool
     jumped: bool
-    draft: str | None
+    draft: Literal["accepted", "rejected"] | None
     inserted: bool
     redrawn: bool
     surprisal: str
-    summary: Summary
-    figures: dict[str, Figure]
+    summary: StepSummary
+    figures: dict[str, FigureCard]
     candidates: tuple[CandidateView, ...]
-    rows: dict[str, tuple[Row, ...]]
-    points: dict[str, timeline.Point]
+    rows: dict[str, tuple[CandidateRow, ...]]
+    points: dict[str, timeline.TimelinePoint]
     mask: str | int
 
 
 def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = None) -> StepView:
-    told, notes = summary(step), _struck(step, vocabulary) + _drafted(step, vocabulary)
+    story = summary(step)
+    notes = _struck_note(step, vocabulary) + _draft_note(step, vocabulary)
+    is_accepted = step.draft == step.token_id
     return StepView(
         index=step.index,
         token=token_of(step.chosen),
         pruned_mass=step.pruned_mass,
-        unsure_mass=intervals.unsure(step),
-        approximate=bool(step.partial and step.partial.approximate),
+        unsure_mass=server.unsure_mass(step),
+        approximate=interval.is_approximate(step),
         only_end=step.only_end,
         exact=step.exact,
         forced=step.forced,
         jumped=step.jumped,
-        draft={None: None, step.token_id: "accepted"}.get(step.draft, "rejected"),
+        draft=None if step.draft is None else "accepted" if is_accepted else "rejected",
         inserted=step.inserted,
         redrawn=bool(step.struck),
-        surprisal=_surprisal(step),
-        summary=replace(told, sentence=(*told.sentence, *notes)),
+        surprisal=numbers.surprisal(interval.log_prob(step.chosen)),
+        summary=replace(story, sentence=story.sentence + notes),
         figures=figures(step),
         candidates=tuple(candidates.candidate_view(step, c) for c in candidates.ranked(step)),
         rows={"before": candidates.rows_before(step), "after": candidates.rows_after(step)},
@@ -85,132 +94,138 @@ def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = Non
     )
 
 
-def figures(step: Step) -> dict[str, Figure]:
+def figures(step: Step) -> dict[str, FigureCard]:
     return {"allowed": _allowed(step), "pruned": _pruned(step), "overhead": _overhead(step)}
 
 
-def _allowed(step: Step) -> Figure:
-    masked = step.vocabulary_size - step.allowed_count
-    caption = f"of {step.vocabulary_size:,}"
-    if not step.exact:
-        return Figure(f"≤ {step.allowed_count:,}", caption, "a bound: this mask is inexact")
-    detail = "only the end" if step.only_end else f"{masked:,} masked"
-    return Figure(f"{step.allowed_count:,}", caption, detail)
+def _allowed(step: Step) -> FigureCard:
+    count = interval.allowed_count(step)
+    if not count.is_exact:
+        detail = "a bound: this mask is inexact"
+    elif step.only_end:
+        detail = "only the end"
+    else:
+        detail = f"{step.vocabulary_size - step.allowed_count:,} masked"
+    return FigureCard(numbers.count(count), f"of {step.vocabulary_size:,}", detail)
 
 
-def _pruned(step: Step) -> Figure:
-    caption = "not in the totals" if step.only_end else intervals.bits([step])
-    detail = f"allowed mass Z {intervals.allowed_mass([step])}"
-    if step.partial and step.partial.listed:
-        detail = f"Z {intervals.allowed_mass([step])} · by the top {step.partial.listed:,}"
-    elif step.partial:
-        caption, detail = "not measured", "the server gave no list here"
-    return Figure(intervals.pruned(step), caption, detail)
+def _pruned(step: Step) -> FigureCard:
+    log_z = interval.log_allowed_mass(step)
+    pruned = numbers.pruned(log_z)
+    if server.is_unmeasured(step):
+        return FigureCard(pruned, "not measured", "the server gave no list here")
+    caption = "not in the totals" if step.only_end else numbers.bits(log_z)
+    if listed := server.logprobs_listed(step):
+        return FigureCard(pruned, caption, f"Z {numbers.mass(log_z)} · by the top {listed:,}")
+    return FigureCard(pruned, caption, f"allowed mass Z {numbers.mass(log_z)}")
 
 
-def _surprisal(step: Step) -> str:
-    if step.chosen.is_bound:
-        return f"≥ {math.floor(step.surprisal * 10) / 10:.1f}"
-    return f"{step.surprisal:.1f}"
-
-
-def _overhead(step: Step) -> Figure:
+def _overhead(step: Step) -> FigureCard:
+    """The time that constraining took, beside the time spent waiting for the model."""
     timing = step.timing
+    if server.is_remote(step):
+        waited, source = timing.forward + timing.network, "request"
+        detail = server.request_time(step)
+    else:
+        waited, source = timing.forward, "model"
+        detail = _forward_time(step)
     caption = ""
     if timing.warm_up:
         caption = "warm-up, not in the totals"
-    elif timing.forward:
-        caption = f"{numbers.ratio(timing.overhead, timing.forward)} of model time"
-    if step.partial:
-        if not timing.warm_up and (asked := timing.forward + timing.network):
-            caption = f"{numbers.ratio(timing.overhead, asked)} of request time"
-        return Figure(numbers.duration(timing.overhead), caption, server.request_time(step))
+    elif waited:
+        caption = f"{numbers.ratio(timing.overhead, waited)} of {source} time"
+    return FigureCard(duration(timing.overhead), caption, detail)
+
+
+def _forward_time(step: Step) -> str:
+    timing = step.timing
     work = "reading the prompt" if step.index == 0 else "forward pass"
-    detail = f"{work} {numbers.duration(timing.forward)}"
+    text = f"{work} {duration(timing.forward)}"
     if timing.shared_by > 1:
-        detail += f" a token, {timing.shared_by} at once"
+        text += f" a token, {timing.shared_by} at once"
     if timing.hidden:
-        hidden, exposed = map(numbers.duration, (timing.hidden, timing.exposed))
-        detail += f" · {hidden} hidden behind it, {exposed} exposed"
-    return Figure(numbers.duration(timing.overhead), caption, detail)
+        text += f" · {duration(timing.hidden)} hidden behind it, {duration(timing.exposed)} exposed"
+    return text
 
 
-def summary(step: Step) -> Summary:
-    if step.partial and not step.partial.listed:
-        return _unmeasured(step)
+def summary(step: Step) -> StepSummary:
+    if server.is_unmeasured(step):
+        return _unmeasured_summary(step)
     favourite = candidates.ranked(step)[0]
-    wanted, taken = (
-        (token_of(c), f" ({candidates.candidate_view(step, c).before_text})")
-        for c in (favourite, step.chosen)
-    )
-    overruled = not favourite.allowed or favourite.token_id in step.struck
+    wanted, taken = _with_probability(favourite), _with_probability(step.chosen)
     agreed = favourite.token_id == step.token_id
-    sentence: list[str | TokenView] = ["It wanted ", *wanted, " and got ", *taken, "."]
+    overruled = not favourite.allowed or favourite.token_id in step.struck
+    unless_agreed = () if agreed else (" The model wanted ", *wanted, ".")
+    sentence: Sentence
     if step.only_end:
-        headline, overruled = "Only the end is allowed.", False
+        headline = "Only the end is allowed."
         verb = "The model wanted it too: " if agreed else "The model wanted "
-        sentence = [verb, *wanted, ". This step is left out of the totals."]
+        sentence = (verb, *wanted, ". This step is left out of the totals.")
     elif step.inserted:
-        headline, overruled = f"The callback at {step.callback} inserted this token.", False
-        sentence = [*taken, f" has a surprisal of {_surprisal(step)} bits."]
-        sentence += [] if agreed else [" The model wanted ", *wanted, "."]
+        headline = f"The callback at {step.callback} inserted this token."
+        surprisal = numbers.surprisal(interval.log_prob(step.chosen))
+        sentence = (*taken, f" has a surprisal of {surprisal} bits.", *unless_agreed)
     elif step.jumped:
         headline = "Jump-forward took this token."
-        sentence = ["The text is forced here, and ", *taken, " is its usual spelling."]
-        sentence += [] if agreed else [" The model wanted ", *wanted, "."]
+        sentence = ("The text is forced here, and ", *taken, " is its usual spelling.")
+        sentence += unless_agreed
     elif step.forced:
         headline = "This token was forced."
-        sentence = ["The model’s favourite is ", *wanted, ", and it was given ", *taken, "."]
-    elif overruled and step.callback:
-        headline = f"The callback at {step.callback} overruled the model."
+        sentence = ("The model’s favourite is ", *wanted, ", and it was given ", *taken, ".")
     elif overruled:
-        headline = "The constraint overruled the model."
+        who = f"The callback at {step.callback}" if step.callback else "The constraint"
+        headline = f"{who} overruled the model."
+        sentence = ("It wanted ", *wanted, " and got ", *taken, ".")
     elif agreed:
-        headline, sentence = "The model had its way.", ["Its favourite is allowed: ", *taken, "."]
+        headline = "The model had its way."
+        sentence = ("Its favourite is allowed: ", *taken, ".")
     else:
         headline = "Another token was drawn."
-        sentence = ["The favourite ", *wanted, " is in the mask; the draw gave ", *taken, "."]
-    return Summary(overruled, headline, (*sentence, *filter(None, [server.caveat(step)])))
+        sentence = ("The favourite ", *wanted, " is in the mask; the draw gave ", *taken, ".")
+    if note := server.approximation_note(step):
+        sentence += (note,)
+    return StepSummary(overruled and not step.only_end and not step.inserted, headline, sentence)
 
 
-def _unmeasured(step: Step) -> Summary:
+def _with_probability(candidate: Candidate) -> Sentence:
+    return token_of(candidate), f" ({numbers.token_probability(interval.log_prob(candidate))})"
+
+
+def _unmeasured_summary(step: Step) -> StepSummary:
     token = token_of(step.chosen)
-    if caveat := server.caveat(step):
-        return Summary(
-            False, "The server gave no list here.", ("The run took ", token, f".{caveat}")
-        )
-    if step.inserted:
+    sentence: Sentence = (token, " was taken with no request, so nothing was measured.")
+    if note := server.approximation_note(step):
+        headline = "The server gave no list here."
+        sentence = ("The run took ", token, f".{note}")
+    elif step.inserted:
         headline = f"The callback at {step.callback} inserted this token."
     elif step.forced:
         headline = "This token was forced."
     else:
         headline = "Only the end is allowed." if step.only_end else "The text is forced here."
-    return Summary(False, headline, (token, " was taken with no request, so nothing was measured."))
+    return StepSummary(False, headline, sentence)
 
 
-def _struck(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
+def _struck_note(step: Step, vocabulary: Vocabulary) -> Sentence:
     if not step.struck:
-        return []
-    parts: list[str | TokenView] = [" Drawn, refused and struck:"]
+        return ()
+    note: Sentence = (" Drawn, refused and struck:",)
     if step.backtracks:
         ends = "a dead end" if step.backtracks == 1 else f"{step.backtracks:,} dead ends"
-        parts = [f" The run came back to this step from {ends}. Struck:"]
-    for i in step.struck[:_MOST_STRUCK]:
-        parts += [" ", _token(i, vocabulary)]
+        note = (f" The run came back to this step from {ends}. Struck:",)
+    for token_id in step.struck[:_MOST_STRUCK]:
+        note += (" ", token_view(*vocabulary.token(token_id)))
     more = len(step.struck) - _MOST_STRUCK
-    return [*parts, f" and {more:,} more." if more > 0 else "."]
+    return (*note, f" and {more:,} more." if more > 0 else ".")
 
 
-def _drafted(step: Step, vocabulary: Vocabulary) -> list[str | TokenView]:
+def _draft_note(step: Step, vocabulary: Vocabulary) -> Sentence:
     if step.draft is None:
-        return []
-    if step.partial:
-        return [] if step.draft == step.token_id else [" The server’s draft ends here."]
-    if step.draft == step.token_id:
-        return [" A draft from the prompt had guessed it."]
-    return [" A draft from the prompt had guessed ", _token(step.draft, vocabulary), "."]
-
-
-def _token(token_id: int, vocabulary: Vocabulary) -> TokenView:
-    name, is_end = vocabulary.special_name(token_id), token_id in vocabulary.eos_ids
-    return token_view(token_id, vocabulary.token_bytes(token_id), name, is_end)
+        return ()
+    is_accepted = step.draft == step.token_id
+    if server.is_remote(step):
+        return () if is_accepted else (" The server’s draft ends here.",)
+    if is_accepted:
+        return (" A draft from the prompt had guessed it.",)
+    guess = token_view(*vocabulary.token(step.draft))
+    return (" A draft from the prompt had guessed ", guess, ".")

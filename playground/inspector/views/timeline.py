@@ -9,10 +9,10 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
+from playground.core import interval
 from playground.core.trace import Step
-from playground.inspector.views import intervals
-from playground.inspector.views.candidates import token_of
-from playground.inspector.views.numbers import duration
+from playground.inspector.views import numbers, server
+from playground.inspector.views.tokens import token_of
 
 # A series' key is also the CSS variable with which the renderer recolours it for its theme.
 _PHASES = {
@@ -27,7 +27,7 @@ REMOTE_SERIES = ("unsure", "time-network")
 
 
 @dataclass(frozen=True)
-class Point:
+class TimelinePoint:
     """`hover` is plotly's markup, in which the token's text is escaped."""
 
     y: float | None
@@ -39,9 +39,9 @@ def chart() -> dict[str, Any]:
 
 
 def series() -> list[dict[str, Any]]:
-    """Plotly traces with no data. `meta` is the key of each in `points`."""
-    quiet = {"showlegend": False, "hoverinfo": "text"}
-    bar = {"type": "bar", "yaxis": "y", "width": 0.75, "textposition": "none", **quiet}
+    """Plotly traces with no data. A trace's `meta` is its key in `points`."""
+    hover_only = {"showlegend": False, "hoverinfo": "text"}
+    bar = {"type": "bar", "yaxis": "y", "width": 0.75, "textposition": "none", **hover_only}
     return [
         {**bar, "meta": "pruned", "marker": {"color": "#d55e00"}},
         {
@@ -56,7 +56,7 @@ def series() -> list[dict[str, Any]]:
             "marker": {"color": "#8791a1", "pattern": {"shape": "/", "size": 4, "solidity": 0.5}},
         },
         {
-            **quiet,
+            **hover_only,
             "type": "scatter",
             "meta": "allowed",
             "yaxis": "y2",
@@ -126,38 +126,47 @@ def layout() -> dict[str, Any]:
     }
 
 
-def points(step: Step) -> dict[str, Point]:
-    title = f"step {step.index}  <b>{html.escape(token_of(step.chosen).label, quote=False)}</b><br>"
-    share = html.escape(intervals.pruned(step))
-    aside = "<br>only the end is allowed: left out of the totals" if step.only_end else ""
-    aside += "<br>≈ an approximate choice" if step.partial and step.partial.approximate else ""
-    pruned = Point(step.pruned_mass, f"{title}{share} pruned{aside}")
-    bound = "" if step.exact else "≤ "
-    timing = step.timing
-    own = timing.sample + timing.statistics
-    # A bar is as high as its step was long, so what the pass hid of the mask is left out.
-    times = (
-        timing.forward,
-        timing.network,
-        timing.mask - timing.hidden,
-        timing.apply,
-        timing.advance,
-        own,
-    )
-    seconds = dict(zip(_PHASES, times, strict=True))
-    if not step.partial:
-        del seconds["time-network"]
-    split = [f"{_PHASES[key][0]} {html.escape(duration(t))}" for key, t in seconds.items()]
-    if timing.hidden:
-        split.append(f"mask, hidden behind the model {html.escape(duration(timing.hidden))}")
-    if timing.warm_up:
-        split.append("warm-up: left out of the totals")
-    phases = {key: Point(seconds[key] * 1000 if key in seconds else None) for key in _PHASES}
-    phases["time-model"] = Point(timing.forward * 1000, title + "<br>".join(split))
+def points(step: Step) -> dict[str, TimelinePoint]:
+    """The step's point in each series, by the series' key."""
+    label = html.escape(token_of(step.chosen).label, quote=False)
+    title = f"step {step.index}  <b>{label}</b><br>"
+    hover = f"{title}{html.escape(numbers.pruned(interval.log_allowed_mass(step)))} pruned"
+    if step.only_end:
+        hover += "<br>only the end is allowed: left out of the totals"
+    if interval.is_approximate(step):
+        hover += "<br>≈ an approximate choice"
+    pruned, nothing = TimelinePoint(step.pruned_mass, hover), TimelinePoint(None)
+    has_unsure = server.is_remote(step) and not step.only_end
+    allowed = numbers.count(interval.allowed_count(step))
     return {
-        "pruned": Point(None) if step.only_end else pruned,
-        "unsure": Point(intervals.unsure(step) if step.partial and not step.only_end else None),
-        "only-end": pruned if step.only_end else Point(None),
-        "allowed": Point(step.allowed_count, f"{title}{bound}{step.allowed_count:,} allowed"),
-        **phases,
+        "pruned": nothing if step.only_end else pruned,
+        "unsure": TimelinePoint(server.unsure_mass(step)) if has_unsure else nothing,
+        "only-end": pruned if step.only_end else nothing,
+        "allowed": TimelinePoint(step.allowed_count, f"{title}{allowed} allowed"),
+        **_time_points(step, title),
     }
+
+
+def _time_points(step: Step, title: str) -> dict[str, TimelinePoint]:
+    timing = step.timing
+    seconds = {
+        "time-model": timing.forward,
+        "time-network": timing.network,
+        # The stack is as high as the step was long, so what ran during the pass is left out.
+        "time-mask": timing.mask - timing.hidden,
+        "time-apply": timing.apply,
+        "time-advance": timing.advance,
+        "time-own": timing.sample + timing.statistics,
+    }
+    if not server.is_remote(step):
+        del seconds["time-network"]
+    lines = [f"{_PHASES[key][0]} {numbers.duration(time)}" for key, time in seconds.items()]
+    if timing.hidden:
+        lines.append(f"mask, hidden behind the model {numbers.duration(timing.hidden)}")
+    if timing.warm_up:
+        lines.append("warm-up: left out of the totals")
+    phases = {
+        key: TimelinePoint(seconds[key] * 1000 if key in seconds else None) for key in _PHASES
+    }
+    hover = title + "<br>".join(map(html.escape, lines))  # One hover text serves the whole stack.
+    return phases | {"time-model": TimelinePoint(timing.forward * 1000, hover)}

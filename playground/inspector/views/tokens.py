@@ -1,18 +1,31 @@
-"""How a token is drawn. This is for display only: nothing reads these spellings back."""
+r"""How a token is spelt on screen, and in which region of the mask's picture it is drawn.
+
+White space and the bytes of a partial character are replaced by visible marks. These spellings are
+for display only: nothing reads them back.
+
+>>> token_view(7, b" To\xe6", None, False).label
+'·To‹E6›'
+"""
 
 from __future__ import annotations
 
+import base64
 import unicodedata
 from dataclasses import dataclass
 from itertools import groupby
+from weakref import WeakKeyDictionary
 
-_MARKS = {" ": "·", "\n": "↵", "\t": "⇥"}
-_LONGEST_RUN = 4
+from playground.core.trace import Candidate
+from playground.core.vocabulary import Vocabulary
+
+_MARKS = {" ": "·", "\n": "↵", "\t": "⇥", "\r": "\\r"}
+_MOST_REPEATS = 4  # A longer run of one mark is written with a count, as in ·×19.
+_KINDS = ("space", "digits", "punctuation", "words", "word pieces", "other scripts", "special")
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Part of a token. A `mark` stands for something unseen, and is drawn unlike real text."""
+class DisplayPiece:
+    """Part of a token. A `mark` stands for something invisible, and is styled unlike real text."""
 
     text: str
     mark: bool
@@ -21,7 +34,7 @@ class Piece:
 @dataclass(frozen=True)
 class TokenView:
     id: int
-    pieces: tuple[Piece, ...]
+    pieces: tuple[DisplayPiece, ...]
     description: str
 
     @property
@@ -29,37 +42,77 @@ class TokenView:
         return "".join(piece.text for piece in self.pieces)
 
 
+@dataclass(frozen=True)
+class VocabularyMap:
+    """`kind_of` is base64 with one byte for each token, which is an index into `kinds`."""
+
+    fingerprint: str
+    kinds: tuple[str, ...]
+    kind_of: str
+
+
+_MAPS: WeakKeyDictionary[Vocabulary, VocabularyMap] = WeakKeyDictionary()
+
+
 def token_view(token_id: int, data: bytes, special_name: str | None, is_end: bool) -> TokenView:
     if not data:
         name = special_name or "special"
         what = "the end token" if is_end else "a special token"
-        pieces = (Piece("end" if is_end else name, mark=True),)
+        pieces = (DisplayPiece("end" if is_end else name, mark=True),)
         return TokenView(token_id, pieces, f"token {token_id}, {what} {name}")
     text = data.decode(errors="surrogateescape")
     spelling = repr(text).replace("\\udc", "\\x")
     return TokenView(token_id, pieces_of(data), f"token {token_id}, {spelling}")
 
 
-def pieces_of(data: bytes) -> tuple[Piece, ...]:
+def token_of(candidate: Candidate) -> TokenView:
+    return token_view(*candidate.token)
+
+
+def pieces_of(data: bytes) -> tuple[DisplayPiece, ...]:
     pieces = []
-    for mark, characters in groupby(data.decode(errors="surrogateescape"), _mark):
+    for mark, characters in groupby(data.decode(errors="surrogateescape"), _mark_for):
         run = "".join(characters)
         if mark is None:
             # A combining character needs a base, or it would land on the token before it.
             base = "◌" if unicodedata.category(run[0]).startswith("M") else ""
-            pieces.append(Piece(base + run, mark=False))
+            pieces.append(DisplayPiece(base + run, mark=False))
         else:
-            short = len(run) <= _LONGEST_RUN
-            pieces.append(Piece(mark * len(run) if short else f"{mark}×{len(run)}", mark=True))
+            marks = mark * len(run) if len(run) <= _MOST_REPEATS else f"{mark}×{len(run)}"
+            pieces.append(DisplayPiece(marks, mark=True))
     return tuple(pieces)
 
 
-def _mark(character: str) -> str | None:
+def _mark_for(character: str) -> str | None:
     code = ord(character)
     if character in _MARKS:
         return _MARKS[character]
-    if 0xDC80 <= code <= 0xDCFF:
+    if 0xDC80 <= code <= 0xDCFF:  # This is how surrogateescape holds a byte that is not UTF-8.
         return f"‹{code - 0xDC00:02X}›"
-    if character == "\r":
-        return "\\r"
     return None if character.isprintable() else f"‹U+{code:04X}›"
+
+
+def vocabulary_map(vocabulary: Vocabulary) -> VocabularyMap:
+    if vocabulary not in _MAPS:
+        indexes = bytes(_KINDS.index(kind_of(token)) for token in vocabulary.tokens)
+        encoded = base64.b64encode(indexes).decode()
+        _MAPS[vocabulary] = VocabularyMap(vocabulary.fingerprint, _KINDS, encoded)
+    return _MAPS[vocabulary]
+
+
+def kind_of(token: bytes) -> str:
+    """A word starts with a space, and a word piece does not. Both are in Latin letters."""
+    if not token:
+        return "special"
+    try:
+        text = token.decode()
+    except UnicodeDecodeError:
+        return "other scripts"
+    if text.isspace():
+        return "space"
+    letters = [character for character in text if character.isalpha()]
+    if not letters:
+        return "digits" if any(map(str.isdigit, text)) else "punctuation"
+    if not all(c.isascii() or unicodedata.name(c, "").startswith("LATIN") for c in letters):
+        return "other scripts"
+    return "words" if text[0].isspace() else "word pieces"

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from playground.core.interval import Interval
 from playground.inspector.views import numbers
 
 
@@ -27,12 +28,12 @@ def number_in(text):
     ],
 )
 def test_pruned_mass_keeps_its_nines(allowed_mass, text):
-    assert numbers.pruned_percent(math.log(allowed_mass)) == text
+    assert numbers.pruned(Interval.exactly(math.log(allowed_mass))) == text
 
 
 @given(st.floats(-2000, -1e-300), st.booleans())
 def test_a_share_short_of_all_or_nothing_never_reads_as_either(log_z, exact):
-    text = numbers.pruned_percent(log_z, exact=exact)
+    text = numbers.pruned(Interval.exactly(log_z) if exact else Interval.at_most(log_z))
     assert number_in(text) < 100
     assert number_in(text) > 0 or text.startswith("≥")
 
@@ -40,11 +41,25 @@ def test_a_share_short_of_all_or_nothing_never_reads_as_either(log_z, exact):
 @given(st.floats(-30, -1e-12))
 def test_a_bound_is_rounded_so_that_it_stays_true(log_z):
     slack = 1 + 1e-12
-    pruned = numbers.pruned_percent(log_z, exact=False)
+    bound = Interval.at_most(log_z)
+    pruned = numbers.pruned(bound)
     assert pruned[0] in "≥>"
     assert number_in(pruned) <= -100 * math.expm1(log_z) * slack
-    assert number_in(numbers.bits(log_z, exact=False)) <= -log_z / math.log(2) * slack
-    assert number_in(numbers.mass(log_z, exact=False)) * slack >= math.exp(log_z)
+    assert number_in(numbers.bits(bound)) <= -log_z / math.log(2) * slack
+    assert number_in(numbers.mass(bound)) * slack >= math.exp(log_z)
+
+
+@given(st.floats(-12, -1e-4), st.floats(1e-3, 5))
+def test_a_range_is_rounded_outward(log_high, width):
+    log_z = Interval(log_high - width, log_high)
+    least, most = map(number_in, numbers.pruned(log_z).split("–"))
+    assert least <= -100 * math.expm1(log_z.high) + 1e-9
+    assert most >= -100 * math.expm1(log_z.low) - 1e-9
+
+
+def test_a_range_that_is_open_at_one_end_is_told_apart_from_a_bound():
+    assert numbers.pruned(Interval(-math.inf, math.log(0.25))) == "75.0–100%"
+    assert numbers.pruned(Interval.at_most(math.log(0.25))) == "≥ 75.0%"
 
 
 @given(st.floats(0, 1))
@@ -67,7 +82,7 @@ def test_a_probability_is_shown_closely_and_never_as_certain(probability):
     ],
 )
 def test_a_mass_does_not_underflow(log_mass, text):
-    assert numbers.mass(log_mass) == text
+    assert numbers.mass(Interval.exactly(log_mass)) == text
 
 
 def test_times_carry_their_unit():

@@ -1,7 +1,6 @@
 import pytest
 
-from playground.inspector.views.tokens import token_view
-from playground.inspector.views.vocabulary_map import kind_of
+from playground.inspector.views.tokens import kind_of, token_view
 
 
 @pytest.mark.parametrize(

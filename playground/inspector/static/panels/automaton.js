@@ -12,7 +12,7 @@ export function automaton(element, context) {
   // The last picture stays, dimmed, until the next comes, so that the page does not jump.
   function show(view) {
     element.ariaBusy = !view && stepCount(store.state) > 0;
-    if (view?.ways) {
+    if (view?.transitions) {
       const body = el("div", { className: "dp-outlook" }, place(view), ways(view));
       body.dataset.kind = view.kind;
       element.replaceChildren(body);
@@ -39,7 +39,7 @@ function place(view) {
     item.style.setProperty("--dp-depth", Math.min(depth, 12));
     return item;
   };
-  const picture = view.spots.length
+  const picture = view.states.length
     ? [
         graph(view),
         quiet(
@@ -103,7 +103,7 @@ function ways(view) {
     "table",
     { className: "dp-ledger dp-ways", ariaLabel: "Ways out" },
     el("thead", {}, el("tr", {}, ...heads)),
-    el("tbody", {}, ...view.ways.map(row), masked),
+    el("tbody", {}, ...view.transitions.map(row), masked),
   );
 }
 

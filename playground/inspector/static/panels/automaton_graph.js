@@ -29,16 +29,16 @@ function caption(x, y, label, way, anchor = "start") {
   return svg("text", { x, y, "text-anchor": anchor }, label, ...share);
 }
 
-export function graph({ spots, read, title }) {
+export function graph({ states: spots, title }) {
   const edgesOf = (spot) => spots.filter(({ parent }) => spots[parent] === spot).length;
   // Where edges fan out to the right, a loop's label stands on the left.
   const leftLoop = (spot) =>
-    spot.loop !== null && edgesOf(spot) > 1 ? lengthOf(spot.loop, spot.loop_way) : 0;
-  const xs = [RADIUS + 22 + Math.max(lengthOf(read), leftLoop(spots[0]))];
+    spot.loop !== null && edgesOf(spot) > 1 ? lengthOf(spot.loop.label, spot.loop.transition) : 0;
+  const xs = [RADIUS + 22 + Math.max(lengthOf(spots[0].edge.label), leftLoop(spots[0]))];
   for (let column = 1; spots.some((spot) => spot.column === column); column++) {
     const lengths = spots
       .filter((spot) => spot.column === column)
-      .map((spot) => Math.max(lengthOf(spot.label, spot.way), leftLoop(spot)));
+      .map((spot) => Math.max(lengthOf(spot.edge.label, spot.edge.transition), leftLoop(spot)));
     xs.push(xs.at(-1) + 2 * RADIUS + BEND + 14 + Math.max(...lengths));
   }
   const at = ({ column, row }) => [xs[column], TOP + row * ROW];
@@ -51,15 +51,15 @@ export function graph({ spots, read, title }) {
     const line = svg("path", {
       class: "dp-stroke",
       d,
-      "stroke-width": spot.way ? 1.2 + 2 * spot.way.share : 1,
+      "stroke-width": spot.edge.transition ? 1.2 + 2 * spot.edge.transition.share : 1,
     });
-    const label = spot.parent === null ? read : spot.label;
+    const label = spot.edge.label;
     return svg(
       "g",
-      { class: toneOf(spot.way) },
+      { class: toneOf(spot.edge.transition) },
       line,
       arrow(x - RADIUS, y),
-      caption(from + bend + 2, y - 5, label, spot.way),
+      caption(from + bend + 2, y - 5, label, spot.edge.transition),
     );
   }
 
@@ -70,8 +70,8 @@ export function graph({ spots, read, title }) {
       d: `M${x - 6} ${y - 8}C${x - 18} ${y - 34} ${x + 18} ${y - 34} ${x + 8} ${y - 13}`,
     });
     const [left, anchor] = leftLoop(spot) ? [x - 13, "end"] : [x + 13, "start"];
-    const label = caption(left, y - 23, spot.loop, spot.loop_way, anchor);
-    return svg("g", { class: toneOf(spot.loop_way) }, line, arrow(x + 6, y - 8, 112), label);
+    const label = caption(left, y - 23, spot.loop.label, spot.loop.transition, anchor);
+    return svg("g", { class: toneOf(spot.loop.transition) }, line, arrow(x + 6, y - 8, 112), label);
   }
 
   function state(spot) {
@@ -101,7 +101,7 @@ export function graph({ spots, read, title }) {
   const loops = spots.filter((spot) => spot.loop !== null);
   const width = Math.max(
     xs.at(-1) + RADIUS + 20,
-    ...loops.map((spot) => at(spot)[0] + 16 + lengthOf(spot.loop, spot.loop_way)),
+    ...loops.map((spot) => at(spot)[0] + 16 + lengthOf(spot.loop.label, spot.loop.transition)),
   );
   const height = TOP + Math.max(...spots.map((spot) => spot.row)) * ROW + RADIUS + 6;
   const picture = svg(

@@ -3,13 +3,13 @@
 import { chip, el } from "../elements.js";
 
 /** Draws a `SideBySide` of views/pairs.py. */
-export function sideBySide({ names, columns, parting }) {
+export function sideBySide({ names, start, columns, fork }) {
   const cell = (side, index) => {
     if (!side) return el("td");
     const token = chip(side.token, side.refused ? "dp-refused" : "");
     const data = el(
       "td",
-      { className: index === parting ? "dp-parting" : "", title: side.detail },
+      { className: index === fork ? "dp-parting" : "", title: side.detail },
       token,
       el("small", {}, side.pruned),
     );
@@ -20,14 +20,14 @@ export function sideBySide({ names, columns, parting }) {
     "tr",
     {},
     el("th", { scope: "row" }, "step"),
-    ...columns.map(({ index }) => el("th", {}, String(index))),
+    ...columns.map((_, i) => el("th", {}, String(start + i))),
   );
   const rows = names.map((name, row) =>
     el(
       "tr",
       {},
       el("th", { scope: "row" }, name, el("small", {}, "pruned")),
-      ...columns.map(({ sides, index }) => cell(sides[row], index)),
+      ...columns.map((sides, i) => cell(sides[row], start + i)),
     ),
   );
   const box = el(

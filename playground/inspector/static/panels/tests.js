@@ -61,7 +61,7 @@ export function tests(element, context) {
     return (text) => {
       // The empty field that invites a first text is not itself a test.
       const verdict = text || store.state.tests.length > 1 ? verdictOf(text) : null;
-      showText(text, "text", verdict?.status === "rejected" ? verdict.place : null);
+      showText(text, "text", verdict?.status === "rejected" ? verdict : null);
       row.dataset.status = verdict?.status ?? "";
       sign.textContent = SIGNS[verdict?.status] ?? "";
       reason.textContent = verdict?.sentence ?? (text ? "\u00a0" : "");

@@ -1,3 +1,3 @@
 # OLD: views/prompt.py
 # ruff: noqa: F401
-from playground.inspector.views.prompt import effect_view
+from playground.inspector.views.prompt import EffectView, effect_view

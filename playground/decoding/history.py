@@ -1,91 +1,109 @@
-"""The steps that a run has taken, with the matcher after them, and the way back."""
+"""The steps that a run has taken, the matcher after them, and the way back.
+
+A matcher can only move forward. So the history keeps a fork of it every 64 steps, and to go back it
+takes the last such checkpoint and feeds it the few tokens that follow.
+"""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from playground.core.errors import InputError
 from playground.core.trace import Step
-from playground.decoding.logit_store import Completion
-from playground.decoding.place import Detour, Plan
+from playground.decoding.callbacks.matcher import CallbackHooks, hooks_of
 from playground.engines.matcher import Matcher
+from playground.models.scorer import Lookahead, TokenIds
 
-MOST_BACKTRACKS = 200
-_MARK_EVERY = 64
+_CHECKPOINT_EVERY = 64
 
 
-class Course:
-    def __init__(self, start: Matcher) -> None:
-        self.matcher = start.fork()
-        self.steps: list[Step] = []
-        self.token_ids: Completion = ()
-        self.plan = Plan()
-        self._marks = [start]  # A matcher every so many steps, so that no way back is long.
-        self._detours: dict[int, Detour] = {}
+@dataclass(frozen=True)
+class Backtrack:
+    """The tokens that led from one step into dead ends, and how many dead ends lay behind them."""
 
-    def fork(self) -> Course:
-        twin = copy.copy(self)
-        twin.matcher, twin.steps = self.matcher.fork(), list(self.steps)
-        twin._marks, twin._detours = list(self._marks), dict(self._detours)
-        return twin
+    struck: TokenIds = ()
+    dead_ends: int = 0
+
+
+@dataclass(eq=False)
+class History:
+    matcher: Matcher
+    checkpoints: list[Matcher]
+    steps: list[Step] = field(default_factory=list)
+    token_ids: TokenIds = ()
+    lookahead: Lookahead = field(default_factory=Lookahead)
+    backtracks: dict[int, Backtrack] = field(default_factory=dict)  # By the step's index.
+
+    @staticmethod
+    def starting_at(start: Matcher) -> History:
+        return History(start.fork(), [start])
+
+    def fork(self) -> History:
+        return replace(
+            self,
+            matcher=self.matcher.fork(),
+            checkpoints=list(self.checkpoints),
+            steps=list(self.steps),
+            backtracks=dict(self.backtracks),
+        )
 
     @property
-    def detour(self) -> Detour:
-        return self._detours.get(len(self.steps), Detour())
+    def callbacks(self) -> CallbackHooks:
+        return hooks_of(self.matcher)
 
-    def add(self, step: Step) -> None:
-        """The matcher has taken its token."""
+    @property
+    def backtrack(self) -> Backtrack:
+        """What has failed at the next step."""
+        return self.backtracks.get(len(self.steps), Backtrack())
+
+    @property
+    def dead_ends(self) -> int:
+        return sum(backtrack.dead_ends for backtrack in self.backtracks.values())
+
+    def append(self, step: Step) -> None:
+        """Add a step whose token the matcher has just taken."""
         self.steps.append(step)
         self.token_ids += (step.token_id,)
-        as_planned = self.plan.tokens[:1] == (step.token_id,) and not step.replaced
-        self.plan = Plan(self.plan.tokens[1:], self.plan.jump) if as_planned else Plan()
-        if len(self.steps) % _MARK_EVERY == 0:
-            self._marks.append(self.matcher.fork())
+        expected = self.lookahead.token_ids
+        if expected[:1] == (step.token_id,) and not step.replaced:
+            self.lookahead = replace(self.lookahead, token_ids=expected[1:])
+        else:
+            self.lookahead = Lookahead()
+        if len(self.steps) % _CHECKPOINT_EVERY == 0:
+            self.checkpoints.append(self.matcher.fork())
 
-    def retrace(self, steps: Iterable[Step]) -> None:
-        """Add steps that were taken elsewhere."""
+    def restore(self, steps: Sequence[Step]) -> None:
+        """Begin with the steps of a saved run."""
+        self.callbacks.restore(steps)
         for step in steps:
-            if not _follow(self.matcher, step):
+            if not _advance(self.matcher, step):
                 raise InputError(
                     f"The constraint refuses the token of the run's step {step.index}."
                 )
-            self.add(step)
+            self.append(step)
 
-    def go_back(self, keep: int) -> None:
-        marks = self._marks[: keep // _MARK_EVERY + 1]
-        matcher = marks[-1].fork()
-        for step in self.steps[(len(marks) - 1) * _MARK_EVERY : keep]:
-            _follow(matcher, step)
-        self.matcher, self._marks, self.plan = matcher, marks, Plan()
+    def truncate(self, keep: int) -> None:
+        """Keep only the first steps."""
+        checkpoints = self.checkpoints[: keep // _CHECKPOINT_EVERY + 1]
+        matcher = checkpoints[-1].fork()
+        for step in self.steps[(len(checkpoints) - 1) * _CHECKPOINT_EVERY : keep]:
+            _advance(matcher, step)
+        self.matcher, self.checkpoints = matcher, checkpoints
         self.steps, self.token_ids = self.steps[:keep], self.token_ids[:keep]
-        self._detours = {index: d for index, d in self._detours.items() if index < keep}
+        self.backtracks = {index: b for index, b in self.backtracks.items() if index < keep}
+        self.lookahead = Lookahead()
 
-    def backtrack(self) -> bool:
-        """An inexact mask can lead into a dead end. Take the last token back, and strike it."""
-        steps, index = self.steps, len(self.steps) - 1
-        # One white space is as hopeless as another, so a run of it is taken back at once.
-        while index > 0 and all(s.chosen.token_bytes.isspace() for s in steps[index - 1 :]):
-            index -= 1
-        while index >= 0 and (steps[index].inserted or steps[index].jumped):
-            index -= 1
-        spent = sum(detour.backtracks for detour in self._detours.values())
-        if (
-            self.matcher.exact
-            or index < 0
-            or spent >= MOST_BACKTRACKS
-            or any(step.forced for step in steps[index:])
-        ):
-            return False
-        deeper = sum(detour.backtracks for i, detour in self._detours.items() if i >= index)
-        struck = (*self._detours.get(index, Detour()).struck, steps[index].token_id)
-        self.go_back(index)
-        self._detours[index] = Detour(struck, deeper + 1)
-        return True
+    def backtrack_to(self, index: int) -> None:
+        """Take back the steps from `index` on, and strike the token that was taken there."""
+        struck = (*self.backtracks.get(index, Backtrack()).struck, self.token_ids[index])
+        behind = sum(b.dead_ends for i, b in self.backtracks.items() if i >= index)
+        self.truncate(index)
+        self.backtracks[index] = Backtrack(struck, behind + 1)
 
 
-def _follow(matcher: Matcher, step: Step) -> bool:
-    """Move the matcher as the step did. Returns whether it could."""
+def _advance(matcher: Matcher, step: Step) -> bool:
+    """Move the matcher as the step once did. Returns whether it could."""
     for token_id in step.replaced:
-        matcher.commit(token_id)
+        hooks_of(matcher).intercept(token_id)
     return matcher.try_advance(step.token_id)

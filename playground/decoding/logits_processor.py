@@ -1,4 +1,4 @@
-"""Let any engine drive transformers' `generate`."""
+"""A logits processor, by which any engine can constrain the `generate` of transformers."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
             mask = np.zeros(self._vocabulary.size, np.bool_)
             mask[list(self._vocabulary.eos_ids)] = True
             return mask
-        mask = matcher.exact_mask()  # generate cannot draw again.
+        mask = matcher.exact_mask()  # `generate` cannot strike a token and draw again.
         if not mask.any() and not matcher.exact:
             raise EngineError(
                 "Dead end: this constraint's mask is inexact, and generate cannot backtrack.",

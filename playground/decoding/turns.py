@@ -1,57 +1,10 @@
-"""A session's tools: the constraint that they make, and the turn that follows their results."""
+"""OLD: session.turn(text, final)."""
 
-from __future__ import annotations
+from typing import Any
 
-import json
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
-
-from playground.constraints.base import Constraint
-from playground.constraints.convert import as_constraint
-from playground.constraints.tools import ToolCalls
-from playground.constraints.tools.turn import ToolCall, Turn, read_turn
-from playground.core.errors import InputError
-
-if TYPE_CHECKING:
-    from playground.decoding.session import Session
+from playground.constraints.tools.turn import Turn
 
 
-def with_tools(
-    constraint: object, tools: object, tool_choice: object, parallel: bool | None
-) -> Constraint | None:
-    """With tools, the given constraint is that of an answer which makes no call."""
-    answer = None if constraint is None else as_constraint(constraint)
-    if tools is not None and tools not in ([], ()):
-        return ToolCalls(tools, tool_choice, parallel, answer)
-    if tool_choice not in (None, "none", "auto"):
-        raise InputError(f"tool_choice: {tool_choice!r} needs tools, and none are given.")
-    return answer
-
-
-def turn_of(session: Session, text: str, final: bool = True) -> Turn:
-    """The content and calls in a text that the session wrote. Unless `final`, they only grow."""
-    salt = session.prompt.token_ids, session.sampling.seed
-    return read_turn(session.constraint, text, final, salt)
-
-
-def result_messages(calls: Sequence[ToolCall], results: object) -> list[dict[str, Any]]:
-    """`results` are in the order of the calls, or by their ids. What is no text is sent as JSON."""
-    if not calls:
-        raise InputError("The run has made no whole tool call, so there is nothing to answer.")
-    if isinstance(results, Mapping) and results.keys() == {call.id for call in calls}:
-        results = [results[call.id] for call in calls]
-    if not isinstance(results, list | tuple) or len(results) != len(calls):
-        raise InputError(
-            f"The run made {len(calls)} call{'s' * (len(calls) > 1)}, and each needs one result.",
-            hint="Give a list in the order of tool_calls, or a dict by their ids.",
-        )
-    texts = (
-        result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=_data)
-        for result in results
-    )
-    pairs = zip(calls, texts, strict=True)
-    return [{"role": "tool", "tool_call_id": call.id, "content": text} for call, text in pairs]
-
-
-def _data(value: Any) -> Any:
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+def turn_of(session: Any, text: str, final: bool = True) -> Turn:
+    turn: Turn = session.turn(text, final)
+    return turn

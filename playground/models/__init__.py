@@ -1,1 +1,5 @@
-"""From tokens to logits: tokenizers, prompts and transformers' models."""
+"""From tokens to scores.
+
+`base.Model` renders a prompt (`chat/`), and gives a `scorer.Scorer` for it. There are two kinds:
+`local/` runs the weights in this process, and `remote/` asks an OpenAI-compatible server.
+"""

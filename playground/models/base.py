@@ -1,71 +1,38 @@
-"""What a session needs of a model."""
+"""A model, as `load_model` returns it: it renders prompts, and makes a scorer for each."""
 
 from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import torch
 
 from playground.constraints.tools.styles import Style
 from playground.core.documents import checked_documents
 from playground.core.errors import InputError
-from playground.core.trace import CachedPrefix, ModelInfo, Prompt, Usage
+from playground.core.trace import ModelInfo, Prompt
 from playground.core.vocabulary import Vocabulary
 from playground.models.chat.prefixes import prefix_length
 from playground.models.chat.prompts import Messages, chat_prompt, raw_prompt
 from playground.models.chat.templates import call_style
-from playground.models.clock import Span
+from playground.models.scorer import Scorer, TokenIds, require_logits
 
 
-@dataclass(frozen=True)
-class Cost:
-    """The time behind `rows` rows of logits. A `warm_up` did more than a step usually does."""
-
-    spans: tuple[Span, ...]
-    rows: int
-    warm_up: bool
-
-    @property
-    def seconds_a_row(self) -> float:
-        return sum(span.seconds for span in self.spans) / self.rows
-
-
-class Row(NamedTuple):
-    """Logits in float32 on the model's device, which may still be computing them."""
-
-    logits: torch.Tensor
-    cost: Cost
-
-
-class Reading:
-    """A model's memory of one prompt and of what was written after it."""
-
-    def __init__(self, prompt: Prompt) -> None:
-        self.prompt = prompt
-        self.cached = CachedPrefix()
-        self.usage = Usage()
-
-
-class Wanted(NamedTuple):
-    """A row of logits after each of the last `rows` tokens of the prompt and the completion."""
-
-    reading: Reading
-    completion: tuple[int, ...]
-    rows: int = 1
+def Wanted(*parts: Any) -> Any:  # OLD
+    return parts
 
 
 class Model(ABC):
-    """A tokenizer, and a way from tokens to logits. Any number of sessions may share one."""
+    """A tokenizer, and a way from tokens to scores. Any number of sessions may share one."""
 
     name: str
     vocabulary: Vocabulary
     device: torch.device
     context_length: int | None
-    whole_logits = True  # A server gives only the top of the distribution, and `compute` raises.
+    whole_logits = True  # OLD: session.scorer.max_logprobs is None
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
@@ -76,11 +43,21 @@ class Model(ABC):
     def info(self) -> ModelInfo: ...
 
     @abstractmethod
-    def read(self, prompt: Prompt) -> Reading: ...
+    def scorer(self, prompt: Prompt) -> Scorer:
+        """A new scorer for the prompt, with caches of its own."""
 
-    @abstractmethod
-    def compute(self, wanted: Sequence[Wanted]) -> list[list[Row]]:
-        """In as few passes as may be. Any thread may call it."""
+    def prefetch(self, batch: Sequence[tuple[Scorer, TokenIds]]) -> None:  # noqa: B027
+        """Score these completions together, if that is quicker than one by one."""
+
+    def read(self, prompt: Prompt) -> Any:  # OLD: model.scorer(prompt)
+        return self.scorer(prompt)
+
+    def compute(self, wanted: Sequence[Any]) -> list[list[Any]]:  # OLD: require_logits
+        from types import SimpleNamespace
+
+        ((scorer, ids, rows),) = wanted
+        prefixes = [ids[:end] for end in range(len(ids) - rows + 1, len(ids) + 1)]
+        return [[SimpleNamespace(logits=x) for x in require_logits(scorer, prefixes)]]
 
     def __repr__(self) -> str:
         return f"Model({self.name!r}, device={self.info.device!r}, dtype={self.info.dtype!r})"
@@ -105,15 +82,15 @@ class Model(ABC):
         """`tools` are in OpenAI's format. With them or documents, a `prompt` is the user's turn."""
         if prompt is not None and messages is not None:
             raise InputError("Give either a prompt or messages, not both.")
-        shelf = () if documents is None else checked_documents(documents)
-        if messages is None and (tools or shelf):
+        checked = () if documents is None else checked_documents(documents)
+        if messages is None and (tools or checked):
             messages = [{"role": "user", "content": "" if prompt is None else prompt}]
 
         def raw(text: str) -> Prompt:
             return raw_prompt(self.tokenizer, text)
 
         def chat(messages: Messages) -> Prompt:
-            return chat_prompt(self.tokenizer, messages, tools, shelf)
+            return chat_prompt(self.tokenizer, messages, tools, checked)
 
         with self._tokenizer_lock:
             rendered = raw("" if prompt is None else prompt) if messages is None else chat(messages)

@@ -23,8 +23,11 @@ def assert_same(session, reference):
         assert 0 <= ours.timing.hidden <= ours.timing.mask
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("graphs", [False, True])
+# The reference is the CPU with no graphs, so that pair would be compared with itself.
+@pytest.mark.parametrize(
+    ("device", "graphs"),
+    [("cpu", True), *(pytest.param("cuda", graphs, marks=needs_cuda) for graphs in (False, True))],
+)
 @pytest.mark.parametrize("sampling", [{}, {"temperature": 1.0, "top_k": 20, "top_p": 0.9}])
 def test_a_device_gives_the_figures_of_the_cpu(tiny, tiny_folder, device, graphs, sampling, caplog):
     model = pg.load_model(tiny_folder(), device, dtype="float32", cuda_graphs=graphs)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import playground as pg
-from playground.decoding import history as course
+from playground.decoding import draw
 from tests.oracles import schema_oracle
 
 UNIQUE = {
@@ -47,7 +47,7 @@ def test_a_dead_end_is_backtracked_and_shown(tiny, temperature):
 
 
 def test_backtracking_has_a_budget_and_never_finishes_an_invalid_text(tiny, monkeypatch):
-    monkeypatch.setattr(course, "MOST_BACKTRACKS", 5)
+    monkeypatch.setattr(draw, "MAX_BACKTRACKS", 5)
     schema = {
         "type": "array",
         "items": {"type": "integer", "minimum": 1, "maximum": 2},

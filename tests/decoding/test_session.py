@@ -3,13 +3,13 @@ import math
 import numpy as np
 import pytest
 import torch
-from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 import playground as pg
-from playground.core.trace import Sampling
-from playground.decoding import sampling
-from playground.decoding.statistics import Masked, figures, reduce
 from playground.engines import ENGINES
+from playground.models import clock
+from playground.models.clock import StepTimer
+from playground.models.local.full_logits import FullLogits
+from playground.models.local.runner import ForwardTime, LogitsRow
 from tests.oracles import vocabulary_of
 
 WORDS = pg.Regex("[a-z ]{12}")
@@ -53,8 +53,10 @@ def test_with_no_constraint_it_writes_what_generate_writes(gpt2):
 def test_neither_z_nor_its_complement_is_rounded_away(gap):
     vocabulary = vocabulary_of(["a"])
     logits = torch.tensor([0.0, -math.inf, gap, -math.inf])
-    masked = Masked.of(logits, np.array([False, False, True, False]))
-    measured = figures(reduce(masked, torch.tensor([2]), masked.logits).tolist(), vocabulary)
+    row = LogitsRow(logits, ForwardTime((clock.Duration(0.0, 0.0),), 1, False))
+    scores = FullLogits(row, (), lambda token_ids: None, StepTimer(), is_first_step=True)
+    scores.apply_mask(np.array([False, False, True, False]), vocabulary)
+    measured = scores.measure(2)
     assert measured.log_allowed_mass == pytest.approx(-math.log1p(math.exp(-gap)), rel=1e-6, abs=0)
 
 
@@ -75,30 +77,6 @@ def test_rewinding_and_stepping_again_gives_the_same_steps(tiny, engine):
 def test_the_seed_decides_the_text(tiny):
     texts = [pg.Session(tiny, WORDS, prompt="go", temperature=2, seed=s).run() for s in (1, 1, 2)]
     assert texts[0] == texts[1] != texts[2]
-
-
-@pytest.mark.parametrize(("top_k", "top_p"), [(0, 1.0), (3, 1.0), (0, 0.6), (5, 0.8)])
-def test_draws_follow_the_distribution_of_transformers(top_k, top_p):
-    logits = torch.tensor([1.0, -math.inf, 0.2, 2.0, -1.0, 0.7, 1.4, -math.inf])
-    expected = TemperatureLogitsWarper(1.3)(None, logits[None])
-    expected = TopPLogitsWarper(top_p)(None, TopKLogitsWarper(top_k or 8)(None, expected)).softmax(
-        1
-    )[0]
-    spread = torch.full((800,), -math.inf)
-    spread[::100] = logits
-    draws = [int(sampling.draw(spread, Sampling(1.3, top_k, top_p), step)) for step in range(4000)]
-    shares = np.bincount(draws, minlength=800)[::100] / 4000
-    assert shares == pytest.approx(expected.numpy(), abs=0.025)
-    assert (shares > 0).tolist() == (expected > 0).tolist()
-
-
-def test_the_rounding_of_a_batch_does_not_change_a_draw():
-    logits, rounding = torch.from_numpy(np.random.default_rng(0).normal(size=(2, 50_000)))
-    alone, batched = (
-        [int(sampling.draw(row, Sampling(1.0), step)) for step in range(200)]
-        for row in (logits, logits + 2e-4 * rounding)
-    )
-    assert alone == batched
 
 
 def test_forcing_takes_all_of_a_text_or_none(tiny):

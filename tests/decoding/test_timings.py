@@ -4,12 +4,12 @@ import pytest
 import torch
 
 import playground as pg
-from playground.decoding import whole_scores
 from playground.decoding.batch import copies, prefetch
-from playground.decoding.statistics import Masked
 from playground.engines.llguidance import LLGuidanceMatcher
 from playground.inspector.views.run import totals
 from playground.models import clock
+from playground.models.local import full_logits
+from playground.models.sampler import Sampler
 
 PASS, MASK, APPLY, SAMPLE, STATISTICS, ADVANCE = 1000.0, 100.0, 16.0, 4.0, 2.0, 1.0
 
@@ -52,9 +52,9 @@ def machine(tiny, monkeypatch):
     monkeypatch.setattr(clock, "now", fake.now)
     charge(LLGuidanceMatcher, "mask", MASK)
     charge(LLGuidanceMatcher, "try_advance", ADVANCE)
-    charge(Masked, "of", APPLY, on_device=True)
-    charge(whole_scores, "draw", SAMPLE, on_device=True)
-    charge(whole_scores, "reduce", STATISTICS, on_device=True, then=fake.wait)
+    charge(full_logits.MaskedLogits, "of", APPLY, on_device=True)
+    charge(Sampler, "draw", SAMPLE, on_device=True)
+    charge(full_logits, "summarize", STATISTICS, on_device=True, then=fake.wait)
     with tiny.network.register_forward_pre_hook(lambda *_: fake.work(fake.pass_seconds, True)):
         yield fake
 

@@ -7,19 +7,19 @@ import torch
 import transformers
 
 import playground as pg
-from playground.models.local import devices
+from playground.models import devices
 
 GB = 10**9
 
 
 def test_a_model_takes_the_roomiest_gpu_or_else_all_of_them():
     free = {0: 10 * GB, 1: 20 * GB, 2: 20 * GB - 1}
-    assert devices.spread(16 * GB, free) == {"device_map": {"": 1}}
-    several = devices.spread(19 * GB, free)
+    assert devices.placement(16 * GB, free) == {"device_map": {"": 1}}
+    several = devices.placement(19 * GB, free)
     assert several["device_map"] == "auto"
     assert all(0.8 * free[i] < several["max_memory"][i] < free[i] for i in free)
     with pytest.raises(pg.ModelError, match=r"(?s)take 60\.0 GB.*3 GPUs.*base_url"):
-        devices.spread(60 * GB, free)
+        devices.placement(60 * GB, free)
 
 
 def test_the_size_is_known_from_the_config_alone(tiny):
@@ -32,14 +32,14 @@ def test_a_model_under_a_device_map_takes_the_same_steps(tiny, monkeypatch, tmp_
     parts = ["model.embed_tokens", "model.layers.0", "model.norm", "model.rotary_emb", "lm_head"]
     layout = {**dict.fromkeys(parts, "cpu"), "model.layers.1": "disk"}
 
-    def spread(*sizes):
+    def placement(*sizes):
         asked.append(sizes)
         return {"device_map": layout, "offload_folder": tmp_path}
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (1000 + index, 5000))
     monkeypatch.setattr(devices, "device_named", lambda name: torch.device("cpu"))
-    monkeypatch.setattr(devices, "spread", spread)
+    monkeypatch.setattr(devices, "placement", placement)
     model = pg.load_model(tiny.name, device="auto")
     assert [free for _, free in asked] == [{0: 1000, 1: 1001}]
     assert model.network.hf_device_map["model.layers.1"] == "disk"

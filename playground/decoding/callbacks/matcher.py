@@ -1,8 +1,12 @@
-"""A schema's matcher that asks a callback when a value at its path is about to begin.
+"""A schema's matcher that calls a function when the value at its path is about to begin.
 
-One token, such as `":"9`, can cross from a name into the value. So the callback is asked when a
-token is drawn that holds the value's first byte. That token is not written. Its bytes before the
-value are kept, as the model has chosen them, and the callback's answer governs the rest.
+One token, such as `":"9`, can reach from a property's name into its value. So the callback is
+called when a token is drawn that holds the value's first byte, and that token is *intercepted*: it
+is not written. Its bytes before the value are kept, since the model has chosen them. For the rest,
+an *override* joins the schema's matcher, and allows only what the callback has answered.
+
+With the callback `{"$.id": lambda state: 42}`, the text `{"id` and the drawn token `":7`, the
+override allows just `":42`, and the next steps insert its tokens.
 """
 
 from __future__ import annotations
@@ -12,11 +16,11 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
-from playground.constraints.base import Constraint, Lowered
+from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.schema import JsonSchema
@@ -28,28 +32,64 @@ from playground.decoding.callbacks import answers
 from playground.decoding.callbacks.paths import JsonPath, read_path
 from playground.decoding.callbacks.state import DECLINE, Callback, State
 from playground.engines import csd
-from playground.engines.matcher import Aside, Matcher
+from playground.engines.matcher import Matcher
+from playground.models.clock import StepTimer
 
-Answers = dict[tuple[str, str, str], Any]
-"""What each callback returned, by its path, the value's path and a hash of the document."""
+_CallKey = tuple[str, str, str]
+CallbackResults = dict[_CallKey, Any]
+"""What each call returned, so that a rewound or replayed run does not call again."""
+
+
+class CallbackHooks(Protocol):
+    """What a decoding loop asks of callbacks. The defaults are those of a run that has none."""
+
+    @property
+    def path(self) -> str | None:
+        """The path of the value that a callback governs at this step."""
+        return None
+
+    @property
+    def pending(self) -> tuple[int, ...]:
+        """The tokens that a callback has supplied, and that are still to be inserted."""
+        return ()
+
+    def path_at(self, token_id: int) -> str | None:
+        """The path of the callback that this token would call. It is not called."""
+        return None
+
+    def intercept(self, token_id: int, timer: StepTimer | None = None) -> bool:
+        """If the token begins a callback's value, call it. True if that has changed the mask."""
+        return False
+
+    def restore(self, steps: Sequence[Step]) -> None:
+        """Learn from a saved run what the callbacks returned."""
+        return None
+
+
+class _NoCallbacks(CallbackHooks):
+    pass
+
+
+def hooks_of(matcher: Matcher) -> CallbackHooks:
+    return matcher if isinstance(matcher, CallbackMatcher) else _NoCallbacks()
 
 
 @dataclass(frozen=True)
-class _Hold:
+class _Override:
     """A value that a callback governs. It begins at byte `start`, inside `depth` containers.
 
-    `queue` holds the tokens still to insert, and is None if the model writes the value.
+    `pending` holds the tokens still to insert. It is empty if the model writes the value.
     """
 
     path: str
     start: int
     depth: int
     matcher: Matcher
-    queue: tuple[int, ...] | None
+    pending: tuple[int, ...]
 
 
-class _Opening(NamedTuple):
-    """A value that begins at byte `start`, with a callback whose path it matches."""
+class _ValueStart(NamedTuple):
+    """A value that begins at byte `start`, with a callback whose path matches it."""
 
     start: int
     prefix: JsonPrefix
@@ -57,18 +97,24 @@ class _Opening(NamedTuple):
     function: Callback
 
 
-class _Reading(NamedTuple):
-    """What a token does to the JSON. `closings` has the depth and the end of each value."""
+class _ParsedToken(NamedTuple):
+    """What a token does to the JSON. `ends` has the depth and the end of each value it closes."""
 
     token_id: int
     prefix: JsonPrefix
-    openings: list[_Opening]
-    closings: list[tuple[int, int]]
+    starts: list[_ValueStart]
+    ends: list[tuple[int, int]]
 
 
-class Steered(Matcher):
+class CallbackMatcher(Matcher):
+    """Allows what the schema's matcher and all overrides allow. It has the `CallbackHooks`."""
+
     def __init__(
-        self, inner: Matcher, schema: object, callbacks: Mapping[str, Callback], known: Answers
+        self,
+        inner: Matcher,
+        schema: object,
+        callbacks: Mapping[str, Callback],
+        results: CallbackResults,
     ) -> None:
         if not isinstance(schema, JsonSchema):
             raise ConstraintError("Callbacks need a JsonSchema as the constraint.")
@@ -80,177 +126,206 @@ class Steered(Matcher):
         super().__init__(inner.vocabulary)
         self.engine, self.exact, self.notes = inner.engine, inner.exact, inner.notes
         self.compile_seconds, self.cached = inner.compile_seconds, inner.cached
-        self._inner, self._schema, self._known = inner, schema, known
+        self._inner, self._schema, self._results = inner, schema, results
         self._callbacks = [(read_path(p, schema.document), f) for p, f in callbacks.items()]
         self._prefix = JsonPrefix()
-        self._reading: _Reading | None = None
-        self._holds: tuple[_Hold, ...] = ()
+        self._parsed: _ParsedToken | None = None
+        self._overrides: tuple[_Override, ...] = ()  # The innermost value is the last.
+
+    # The matcher.
+
+    def compute_mask(self) -> Mask:
+        mask = self._inner.compute_mask()
+        for override in self._overrides:
+            mask &= override.matcher.compute_mask()
+        return mask
+
+    def consume_token(self, token_id: int) -> bool:
+        parsed = self._admit(token_id)
+        if parsed is None:
+            return False
+        self._inner.advance(token_id)
+        still_open = []
+        for override in self._overrides:
+            if not any(d == override.depth and end > override.start for d, end in parsed.ends):
+                override.matcher.advance(token_id)
+                pending = self._pending_after(override.pending, token_id)
+                still_open.append(replace(override, pending=pending))
+        self._prefix, self._parsed, self._overrides = parsed.prefix, None, tuple(still_open)
+        return True
+
+    def validate_token(self, token_id: int) -> bool:
+        overrides = self._overrides
+        try:
+            return self._admit(token_id) is not None
+        finally:
+            self._overrides = overrides
+
+    def is_accepting(self) -> bool:
+        return self._inner.is_accepting() and all(o.matcher.is_accepting() for o in self._overrides)
+
+    def validate_end(self) -> bool:
+        return self.is_accepting() and self._inner.validate_end()
+
+    def exact_mask(self) -> Mask:
+        return self.mask() & self._inner.exact_mask()
+
+    def fork(self) -> Self:
+        twin = super().fork()
+        twin._inner = self._inner.fork()
+        twin._overrides = tuple(replace(o, matcher=o.matcher.fork()) for o in self._overrides)
+        return twin
+
+    # The hooks.
 
     @property
     def path(self) -> str | None:
-        return self._holds[-1].path if self._holds else None
+        return self._overrides[-1].path if self._overrides else None
 
     @property
-    def queue(self) -> tuple[int, ...]:
-        return self._holds[-1].queue or () if self._holds else ()
+    def pending(self) -> tuple[int, ...]:
+        return self._overrides[-1].pending if self._overrides else ()
 
-    def commit(self, token_id: int, aside: Aside = nullcontext) -> bool:
-        if any(hold.queue for hold in self._holds):
+    def path_at(self, token_id: int) -> str | None:
+        starts = [] if self.pending else self._new_values(token_id)
+        return starts[0].prefix.path() if starts else None
+
+    def intercept(self, token_id: int, timer: StepTimer | None = None) -> bool:
+        if any(override.pending for override in self._overrides):
             return False
-        for start, prefix, path, function in self._openings(token_id):
+        for start, prefix, path, function in self._new_values(token_id):
             state = State.at(prefix)
             try:
-                answer = self._ask(path, function, state, aside)
-                if answer is not DECLINE:
+                result = self._call(path, function, state, timer)
+                if result is not DECLINE:
                     before = self.vocabulary.tokens[token_id][: start - self._prefix.length]
-                    self._holds += (self._hold(answer, prefix, before),)
+                    self._overrides += (self._override(result, prefix, before),)
                     return True
             except PlaygroundError as error:
                 cause = error.message.rstrip(".")
                 raise EngineError(f"The callback at {state.path} failed: {cause}.") from error
         return False
 
-    def callback_at(self, token_id: int) -> str | None:
-        openings = [] if self.queue else self._openings(token_id)
-        return openings[0].prefix.path() if openings else None
-
-    def recall(self, steps: Sequence[Step]) -> None:
-        """Take from a saved run the values that were inserted, and where callbacks declined."""
-        owners = [step for step in steps for _ in step.chosen.token_bytes]
-        waiting: dict[int, tuple[str, str, str]] = {}
+    def restore(self, steps: Sequence[Step]) -> None:
+        step_of_byte = [step for step in steps for _ in step.chosen.token_bytes]
+        inserting: dict[int, _CallKey] = {}  # By the depth of the value.
 
         def opened(prefix: JsonPrefix, start: int) -> None:
-            step, path = owners[start], [container.step for container in prefix.containers]
-            for entry, _ in self._callbacks:
-                if entry.matches(path) and step.callback is None:
-                    self._known[_key(entry, State.at(prefix))] = DECLINE
-                elif entry.matches(path) and step.inserted and step.callback == prefix.path():
-                    waiting.setdefault(len(path), _key(entry, State.at(prefix)))
+            step = step_of_byte[start]
+            for path, _ in self._callbacks_at(prefix):
+                key = _call_key(path, State.at(prefix))
+                if step.callback is None:
+                    self._results[key] = DECLINE
+                elif step.inserted and step.callback == prefix.path():
+                    inserting.setdefault(len(prefix.containers), key)
 
         def closed(prefix: JsonPrefix, value: Any, end: int) -> None:
-            if prefix.expecting != "key" and (key := waiting.pop(len(prefix.containers), None)):
-                self._known[key] = copy.deepcopy(value)
+            if prefix.expecting != "key" and (key := inserting.pop(len(prefix.containers), None)):
+                self._results[key] = copy.deepcopy(value)
 
-        read_prefix(bytes_of(steps), closed, opened)
+        # A text that is not JSON is refused when its steps are taken.
+        with suppress(ValueError, IndexError):
+            read_prefix(bytes_of(steps), closed, opened)
 
-    def fork(self) -> Self:
-        twin = super().fork()
-        twin._inner = self._inner.fork()
-        twin._holds = tuple(replace(hold, matcher=hold.matcher.fork()) for hold in self._holds)
-        return twin
-
-    def exact_mask(self) -> Mask:
-        return self.mask() & self._inner.exact_mask()
-
-    def _text_mask(self) -> Mask:
-        mask = self._inner._text_mask()
-        for hold in self._holds:
-            mask &= hold.matcher._text_mask()
-        return mask
-
-    def _may_end(self) -> bool:
-        return self._inner._may_end() and all(hold.matcher._may_end() for hold in self._holds)
-
-    def _accept_end(self) -> bool:
-        return self._may_end() and self._inner._accept_end()
-
-    def _take(self, token_id: int) -> bool:
-        holds = self._holds
-        while self.commit(token_id):
+    def _admit(self, token_id: int) -> _ParsedToken | None:
+        """Call the callbacks that the token reaches. If it is then refused, undo their effect."""
+        overrides = self._overrides
+        while self.intercept(token_id):
             pass
-        reading = self._read(token_id)
-        if reading is None or not self._holds_allow(token_id):
-            self._holds = holds
-            return False
-        for matcher in (self._inner, *(hold.matcher for hold in self._holds)):
-            matcher.advance(token_id)
-        self._prefix, self._reading = reading.prefix, None
-        self._holds = tuple(
-            replace(hold, queue=self._rest(hold.queue, token_id))
-            for hold in self._holds
-            if not any(depth == hold.depth and end > hold.start for depth, end in reading.closings)
-        )
-        return True
-
-    def _read(self, token_id: int) -> _Reading | None:
-        """None if the schema refuses the token. A step asks twice, so the last is kept."""
-        if self._reading and self._reading.token_id == token_id:
-            return self._reading
-        token = self.vocabulary.tokens[token_id]
-        if not token or not self._inner._allows(token_id):
+        parsed = self._parse(token_id)
+        if parsed is None or not self._overrides_allow(token_id):
+            self._overrides = overrides
             return None
-        openings: list[_Opening] = []
-        closings: list[tuple[int, int]] = []
+        return parsed
+
+    def _parse(self, token_id: int) -> _ParsedToken | None:
+        """None if the schema refuses the token. A step asks twice, so the last one is cached."""
+        if self._parsed and self._parsed.token_id == token_id:
+            return self._parsed
+        token = self.vocabulary.tokens[token_id]
+        if not token or not self._inner.validate_token(token_id):
+            return None
+        starts: list[_ValueStart] = []
+        ends: list[tuple[int, int]] = []
 
         def opened(prefix: JsonPrefix, start: int) -> None:
-            steps = [container.step for container in prefix.containers]
-            matching = (entry for entry in self._callbacks if entry[0].matches(steps))
-            openings.extend(_Opening(start, prefix.copy(), *entry) for entry in matching)
+            starts.extend(_ValueStart(start, prefix.copy(), *c) for c in self._callbacks_at(prefix))
 
         def closed(prefix: JsonPrefix, value: Any, end: int) -> None:
             if prefix.expecting != "key":
-                closings.append((len(prefix.containers), end))
+                ends.append((len(prefix.containers), end))
 
         after = self._prefix.after(token, closed, opened)
-        self._reading = _Reading(token_id, after, openings, closings)
-        return self._reading
+        self._parsed = _ParsedToken(token_id, after, starts, ends)
+        return self._parsed
 
-    def _holds_allow(self, token_id: int) -> bool:
-        return all(hold.matcher._allows(token_id) for hold in self._holds)
+    def _callbacks_at(self, prefix: JsonPrefix) -> list[tuple[JsonPath, Callback]]:
+        location = [container.step for container in prefix.containers]
+        return [(path, function) for path, function in self._callbacks if path.matches(location)]
 
-    def _rest(self, queue: tuple[int, ...] | None, taken: int) -> tuple[int, ...] | None:
-        if not queue or queue[0] == taken:
-            return queue and queue[1:]
-        tokens = self.vocabulary.tokens  # Another spelling was forced.
-        return tuple(
-            self.vocabulary.encode_bytes(b"".join(tokens[i] for i in queue)[len(tokens[taken]) :])
-        )
-
-    def _openings(self, token_id: int) -> list[_Opening]:
-        """Those of an allowed token that no callback governs yet."""
-        reading = self._read(token_id)
-        if not (reading and reading.openings and self._holds_allow(token_id)):
+    def _new_values(self, token_id: int) -> list[_ValueStart]:
+        """The callbacks' values that an allowed token begins, and that have no override yet."""
+        parsed = self._parse(token_id)
+        if not (parsed and parsed.starts and self._overrides_allow(token_id)):
             return []
-        governed = {hold.start for hold in self._holds}
-        return [opening for opening in reading.openings if opening.start not in governed]
+        overridden = {override.start for override in self._overrides}
+        return [value for value in parsed.starts if value.start not in overridden]
 
-    def _ask(self, path: JsonPath, function: Callback, state: State, aside: Aside) -> Any:
-        key = _key(path, state)
-        if key not in self._known:
+    def _overrides_allow(self, token_id: int) -> bool:
+        return all(override.matcher.validate_token(token_id) for override in self._overrides)
+
+    def _pending_after(self, pending: tuple[int, ...], taken: int) -> tuple[int, ...]:
+        if not pending or pending[0] == taken:
+            return pending[1:]
+        # The user has forced another spelling, so the rest of the text is split anew.
+        tokens = self.vocabulary.tokens
+        text = b"".join(tokens[token_id] for token_id in pending)
+        return tuple(self.vocabulary.encode_bytes(text[len(tokens[taken]) :]))
+
+    def _call(
+        self, path: JsonPath, function: Callback, state: State, timer: StepTimer | None
+    ) -> Any:
+        key = _call_key(path, state)
+        if key not in self._results:
             try:
-                with aside():
-                    answer = function(state)
-                # A copy, since the function may go on to change the list that it returned.
-                self._known[key] = (
-                    copy.deepcopy(answer) if isinstance(answer, dict | list) else answer
-                )
+                with timer.phase("callback") if timer else nullcontext():
+                    result = function(state)
+                # The function may go on to change the list that it returned.
+                is_mutable = isinstance(result, dict | list)
+                self._results[key] = copy.deepcopy(result) if is_mutable else result
             except PlaygroundError:
                 raise
             except Exception as error:
                 raise EngineError(f"it raised {type(error).__name__}: {error}") from error
-        return self._known[key]
+        return self._results[key]
 
-    def _hold(self, answer: Any, prefix: JsonPrefix, before: bytes) -> _Hold:
-        depth, vocabulary = len(prefix.containers), self.vocabulary
+    def _override(self, result: Any, prefix: JsonPrefix, before: bytes) -> _Override:
+        """`before` holds the bytes of the intercepted token that precede the value."""
+        depth = len(prefix.containers)
+        # The override's text is whole characters, so it may have to begin in the last token.
+        begun = unfinished(self._prefix.partial)
         options = parts_at(self._schema.document, prefix, depth)
-        part = unfinished(self._prefix.partial)
-        opening, queue = (part + before).decode(), None
-        if isinstance(answer, Constraint | re.Pattern) or type(answer).__module__.startswith(
+        opening = (begun + before).decode()
+        pending: tuple[int, ...] = ()
+        if isinstance(result, Constraint | re.Pattern) or type(result).__module__.startswith(
             "outlines"
         ):
-            syntax = answers.syntax_under(self._schema, options, opening, as_constraint(answer))
+            syntax = answers.syntax_under(self._schema, options, opening, as_constraint(result))
         else:
-            text = answers.spelt(self._schema, options, answer)
+            text = answers.spelt(self._schema, options, result)
             syntax = answers.syntax_of_text(opening, text)
-            queue, trial = tuple(vocabulary.encode_bytes(before + utf8(text))), self._inner.fork()
-            if not all(map(trial.try_advance, queue)):
+            pending = tuple(self.vocabulary.encode_bytes(before + utf8(text)))
+            if not all(map(self._inner.fork().try_advance, pending)):
                 raise EngineError(
                     f"it returned {text:.80}, which the schema does not take after what is written"
                 )
-        matcher = csd.build(Lowered(syntax), vocabulary)
-        matcher.take_bytes(part)
-        return _Hold(prefix.path(), self._prefix.length + len(before), depth, matcher, queue)
+        matcher = csd.build(syntax, self.vocabulary)
+        matcher.consume_bytes(begun)
+        return _Override(prefix.path(), self._prefix.length + len(before), depth, matcher, pending)
 
 
-def _key(path: JsonPath, state: State) -> tuple[str, str, str]:
+def _call_key(path: JsonPath, state: State) -> _CallKey:
     return path.text, state.path, hashlib.sha256(json.dumps(state.document).encode()).hexdigest()
+
+
+Steered = CallbackMatcher  # OLD

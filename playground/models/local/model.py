@@ -1,4 +1,4 @@
-"""A causal model of transformers, run in this process."""
+"""Load a causal model of transformers, and choose how its forward passes are run."""
 
 from __future__ import annotations
 
@@ -10,15 +10,22 @@ import transformers
 
 from playground.core.errors import ModelError
 from playground.core.trace import ModelInfo, Prompt
-from playground.models.base import Model, Reading, Row, Wanted
+from playground.models import devices
+from playground.models.base import Model
 from playground.models.hub import Progress, download_weights, loading
-from playground.models.local import devices
-from playground.models.local.kv_cache.choice import passes_for
+from playground.models.local.network import Network
+from playground.models.local.paged_runner import PagedRunner
+from playground.models.local.runner import LogitsRequest, ModelRunner, SimpleRunner
+from playground.models.local.scorer import LocalScorer, logits_rows
+from playground.models.scorer import Scorer, TokenIds
 from playground.models.tokenizer import load_tokenizer, vocabulary_of
+
+_ATTENTION_TYPES = ("full_attention", "sliding_attention")
+_ATTENTION_CACHES = (transformers.DynamicLayer, transformers.cache_utils.DynamicSlidingWindowLayer)
 
 
 class LocalModel(Model):
-    """Weights and their tokenizer."""
+    """Weights and their tokenizer. `network` is the model of transformers."""
 
     def __init__(self, network: Any, tokenizer: Any, name: str, cuda_graphs: bool = False) -> None:
         super().__init__(tokenizer)
@@ -32,22 +39,21 @@ class LocalModel(Model):
         )
         limit = getattr(config, "max_position_embeddings", None)
         self.context_length = limit if limit and limit > 0 else None
-        self._places = list(dict.fromkeys(str(p.device) for p in network.parameters()))
-        # A graph is recorded on one device.
-        self._passes = passes_for(self.network, cuda_graphs and len(self._places) == 1)
+        self._devices = list(dict.fromkeys(str(p.device) for p in network.parameters()))
+        # A CUDA graph cannot span several devices.
+        self.runner = _runner_for(Network(network), cuda_graphs and len(self._devices) == 1)
 
     @property
     def info(self) -> ModelInfo:
         dtype = str(self.dtype).removeprefix("torch.")
         size, fingerprint = self.vocabulary.size, self.vocabulary.fingerprint
-        return ModelInfo(self.name, " + ".join(self._places), dtype, size, fingerprint)
+        return ModelInfo(self.name, " + ".join(self._devices), dtype, size, fingerprint)
 
-    def read(self, prompt: Prompt) -> Reading:
-        return self._passes.read(prompt)
+    def scorer(self, prompt: Prompt) -> LocalScorer:
+        return LocalScorer(self.runner, prompt)
 
-    def compute(self, wanted: Sequence[Wanted]) -> list[list[Row]]:
-        with devices.out_of_memory("The model ran out of memory.", "Shorten the prompt."):
-            return self._passes.compute(wanted)
+    def prefetch(self, batch: Sequence[tuple[Scorer, TokenIds]]) -> None:
+        logits_rows([(scorer, ids) for scorer, ids in batch if isinstance(scorer, LocalScorer)])
 
 
 def load_local(
@@ -70,18 +76,60 @@ def load_local(
                 f"{name!r} is not a causal language model.",
                 hint="Choose a model that writes text from left to right, such as GPT-2 or Llama.",
             )
-        tokenizer, spread = load_tokenizer(name), {}
+        tokenizer = load_tokenizer(name)
+        placement = {}
         if device == "auto" and torch.cuda.device_count() > 1:
             needed = devices.weight_bytes(config, precision)
-            spread = devices.spread(needed, devices.free_gpu_memory())
+            placement = devices.placement(needed, devices.free_gpu_memory())
         if progress:
             download_weights(name, progress)
         report("Loading the weights", None)
-        return LocalModel(_network(name, precision, place, spread), tokenizer, name, cuda_graphs)
+        network: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            name, dtype=precision, trust_remote_code=False, **placement
+        )
+        if not placement:
+            network = network.to(place)
+        return LocalModel(network, tokenizer, name, cuda_graphs)
 
 
-def _network(name: str, dtype: torch.dtype, place: torch.device, spread: dict[str, Any]) -> Any:
-    network: Any = transformers.AutoModelForCausalLM.from_pretrained(
-        name, dtype=dtype, trust_remote_code=False, **spread
+def _runner_for(network: Network, cuda_graphs: bool) -> ModelRunner:
+    """The paged runner, if it is shown to give this network's own logits."""
+    if _is_plain_attention(network):
+        runner = PagedRunner(network, cuda_graphs)
+        if _gives_true_logits(runner, network):
+            return runner
+    return SimpleRunner(network)
+
+
+def _is_plain_attention(network: Network) -> bool:
+    """Whether keys and values are all of a token's state, and depend on no later token."""
+    config = network.module.config.get_text_config()
+    rope = str(getattr(config, "rope_parameters", None))
+    # These two kinds of rotary embedding scale by the longest sequence of a pass.
+    rope_depends_on_length = "dynamic" in rope or "longrope" in rope
+    return (
+        {"position_ids", "attention_mask"} <= network.parameters
+        and not rope_depends_on_length
+        and all(kind in _ATTENTION_TYPES for kind in getattr(config, "layer_types", None) or ())
+        and all(
+            type(layer) in _ATTENTION_CACHES
+            for layer in transformers.DynamicCache(config=config).layers
+        )
     )
-    return network if spread else network.to(place)
+
+
+@torch.inference_mode()
+def _gives_true_logits(runner: PagedRunner, network: Network) -> bool:
+    """Compares a padded batch with one whole pass. This also warms the model up."""
+    tokens = (3, 1, 4, 1, 5)
+    whole, _ = network(3, None, input_ids=torch.tensor([tokens], device=network.device))
+    group = runner.new_group(Prompt("", tokens[:2]))
+    try:
+        runner.execute([LogitsRequest(group, tokens[2:4])])
+        batch = runner.execute([LogitsRequest(group, tokens[2:end]) for end in (3, 5)])
+    except (RuntimeError, ValueError, TypeError, AttributeError, IndexError):
+        return False
+    ours = torch.stack([row.logits for (row,) in batch])
+    theirs = whole[0, ::2].float().to(ours.device)
+    tolerance = 1e-3 if network.module.dtype == torch.float32 else 0.1
+    return bool((ours - theirs).abs().max() <= tolerance * theirs.abs().max())

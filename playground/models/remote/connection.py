@@ -22,21 +22,21 @@ from playground.core.limits import limits
 from playground.core.trace import Usage
 
 KEY_VARIABLE = "OPENAI_API_KEY"
-_TELLING = 8  # A piece of the key that is this long is hidden as the whole would be.
-_QUOTED = 300
+_TELLING_LENGTH = 8  # A piece of the key that is this long is blanked out like the whole.
+_LONGEST_QUOTE = 300
 _BUSY = (408, 429)
 
 
 @dataclass
-class Bill:
-    """What some requests cost, failed ones too. `forward` is the server's share of `seconds`."""
+class RequestCost:
+    """What some requests cost, failed ones too. `server_seconds` is a part of `seconds`."""
 
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0.0
-    forward: float = 0.0
+    server_seconds: float = 0.0
 
 
-class Refusal(ModelError):
+class StatusError(ModelError):
     """The server answered with an error."""
 
     def __init__(self, status: int, detail: str) -> None:
@@ -44,12 +44,12 @@ class Refusal(ModelError):
         self.status, self.detail = status, detail
 
     @property
-    def of_the_request(self) -> bool:
+    def is_bad_request(self) -> bool:
         return self.status in (400, 413, 422)
 
 
-class Passing(ModelError):
-    """A fault that another try may not meet."""
+class TransientError(ModelError):
+    """A failure that may be over at the next try. `wait` is the server's Retry-After."""
 
     wait: float | None = None
 
@@ -62,7 +62,7 @@ class Connection:
         key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (key.isascii() and key.isprintable()):
             raise ModelError(f"{KEY_VARIABLE} holds a character that no key can have.")
-        self._hider = _Hider(key)
+        self._redactor = _KeyRedactor(key)
         self._client = httpx.Client(
             headers={"Authorization": f"Bearer {key}"} if key else {},
             follow_redirects=False,
@@ -71,39 +71,40 @@ class Connection:
         # httpx logs the status line and the headers of each reply, which may echo the key.
         loggers = [logging.getLogger(name) for name in ("httpx", "httpcore.http11")]
         for logger in loggers:
-            logger.addFilter(self._hider)
-            weakref.finalize(self, logger.removeFilter, self._hider)
+            logger.addFilter(self._redactor)
+            weakref.finalize(self, logger.removeFilter, self._redactor)
         weakref.finalize(self, self._client.close)
 
     def quoted(self, text: object) -> str:
-        """Words of the server's, fit to show."""
-        words = " ".join(self._hider.hide(str(text)[: 20 * _QUOTED]).split())
+        """A text from the server, made fit for a message: short, and without the key."""
+        words = " ".join(self._redactor.redact(str(text)[: 20 * _LONGEST_QUOTE]).split())
         words = words.encode(errors="replace").decode()
-        return words if len(words) <= _QUOTED else words[:_QUOTED] + "…"
+        return words if len(words) <= _LONGEST_QUOTE else words[:_LONGEST_QUOTE] + "…"
 
-    def once(self, path: str, body: object, bill: Bill) -> Any:
-        """One try: a POST or, with no body, a GET. `path` is relative to the address."""
+    def send(self, path: str, body: object, cost: RequestCost) -> Any:
+        """Try once: a POST or, with no body, a GET. `path` is relative to the address."""
         began = perf_counter()
-        bill.usage += Usage(requests=1)
+        cost.usage += Usage(requests=1)
         try:
             response, content = self._exchange(path, body, began)
         except httpx.TimeoutException:
-            fault = f"The server did not answer within {limits.remote_timeout_seconds:g} s."
+            failure = f"The server did not answer within {limits.remote_timeout_seconds:g} s."
         except httpx.ConnectError as error:
-            fault = f"The server cannot be reached: {self.quoted(error)}."
+            failure = f"The server cannot be reached: {self.quoted(error)}."
         except httpx.HTTPError:
-            fault = "The server dropped the connection."
+            failure = "The server dropped the connection."
         else:
             return self._read(response, content)
         finally:
-            bill.seconds += perf_counter() - began
-        raise Passing(fault)  # Out here, it keeps no error of httpx, which holds the headers.
+            cost.seconds += perf_counter() - began
+        # Raised out here, it has no error of httpx as its context. That would hold the key.
+        raise TransientError(failure)
 
     def _exchange(self, path: str, body: object, began: float) -> tuple[httpx.Response, bytes]:
         seconds, pieces = limits.remote_timeout_seconds, []
         method = "GET" if body is None else "POST"
         with self._client.stream(method, self.url.join(path), json=body, timeout=seconds) as reply:
-            for piece in reply.iter_bytes():  # The time-out of httpx is for each piece alone.
+            for piece in reply.iter_bytes():  # httpx times only each piece, not the whole.
                 if perf_counter() - began > seconds:
                     raise httpx.ReadTimeout("")
                 pieces.append(piece)
@@ -115,7 +116,7 @@ class Connection:
             data = json.loads(content)
         if response.is_success:
             if data is None:
-                raise Passing("The server's reply is not JSON.")
+                raise TransientError("The server's reply is not JSON.")
             return data
         if 300 <= status < 400:
             raise ModelError(
@@ -128,32 +129,39 @@ class Connection:
                 hint=f"Put the key in the environment variable {KEY_VARIABLE}, and connect again.",
             )
         detail = _message(data) if data else content.decode(errors="replace")
-        refusal = Refusal(status, self.quoted(detail))
+        error = StatusError(status, self.quoted(detail))
         if status < 500 and status not in _BUSY:
-            raise refusal
-        passing = Passing(refusal.message)
-        passing.wait = _seconds(response.headers.get("Retry-After", ""))
-        raise passing from refusal
+            raise error
+        transient = TransientError(error.message)
+        transient.wait = _seconds(response.headers.get("Retry-After", ""))
+        raise transient from error
 
 
-def pause_after(fault: Passing, tries: int, elapsed: float) -> None:
+def wait_to_retry(failure: TransientError, tries: int, elapsed: float) -> None:
     """Wait for the next try, or raise if there is to be none."""
-    wait = limits.remote_backoff_seconds * 2 ** (tries - 1) if fault.wait is None else fault.wait
+    wait = (
+        limits.remote_backoff_seconds * 2 ** (tries - 1) if failure.wait is None else failure.wait
+    )
     if tries <= limits.remote_retries and elapsed + wait <= limits.remote_patience_seconds:
         return sleep(wait)
     tried = f" It was tried {tries} times." if tries > 1 else ""
-    asked = f" It asks for a pause of {fault.wait:,.0f} s." if (fault.wait or 0) >= 1 else ""
-    raise ModelError(fault.message + tried + asked, hint=fault.hint or "Try again once it is well.")
+    asked = f" It asks for a pause of {failure.wait:,.0f} s." if (failure.wait or 0) >= 1 else ""
+    raise ModelError(
+        failure.message + tried + asked, hint=failure.hint or "Try again once it is well."
+    )
 
 
-class _Hider(logging.Filter):
+class _KeyRedactor(logging.Filter):
+    """Blanks out the key and its long pieces, also where they are escaped for a URL or JSON."""
+
     def __init__(self, key: str) -> None:
         super().__init__()
-        forms, size = {key, quote(key, safe=""), json.dumps(key)[1:-1]}, min(len(key), _TELLING)
+        forms = {key, quote(key, safe=""), json.dumps(key)[1:-1]}
+        size = min(len(key), _TELLING_LENGTH)
         pieces = {form[i : i + size] for form in forms for i in range(len(form) - size + 1)}
         self._pattern = re.compile(f"(?=({'|'.join(map(re.escape, pieces))}))") if key else None
 
-    def hide(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         shown = list(text)
         for match in self._pattern.finditer(text) if self._pattern else ():
             shown[match.start(1) : match.end(1)] = "*" * len(match[1])
@@ -161,7 +169,7 @@ class _Hider(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         if self._pattern:
-            record.msg, record.args = self.hide(record.getMessage()), ()
+            record.msg, record.args = self.redact(record.getMessage()), ()
         return True
 
 

@@ -13,14 +13,14 @@ from playground.core.errors import ModelError
 from playground.core.limits import limits
 from playground.core.trace import Prompt
 from playground.core.vocabulary import Vocabulary
-from playground.models.remote.connection import Bill, Passing, Refusal
-from playground.models.remote.listing import Listing
-from playground.models.remote.server import BIAS, Ask, Reply, Server
+from playground.models.remote.connection import RequestCost, StatusError, TransientError
+from playground.models.remote.logprob_list import LogprobList
+from playground.models.remote.server import BIAS, Server, ServerRequest, ServerResponse
 
-# Tokenizers split digits, accents and long words differently. What follows it is plain English.
+# Tokenizers differ on digits, accents and long words. The last words make the next token plain.
 PROBE = "Zürich 1848, naïve tokenizers of the"
 _SAMPLED_IDS = 400
-_SAME = 0.1  # Between two passes on a GPU, a logprob can move by some hundredths.
+_TOLERANCE = 0.1  # Between two passes on a GPU, a logprob can move by some hundredths.
 
 _TAKES_TEXT = (
     "The server takes only text, and splits it into tokens itself. The figures are for its split, "
@@ -40,42 +40,42 @@ _UNBIASED = (
 _UNCHECKED = "The server gave nothing by which to check that its tokenizer is this one."
 
 
-class Terms(NamedTuple):
+class Handshake(NamedTuple):
     context_length: int | None
     notes: tuple[str, ...]
 
 
-def shake_hands(server: Server, probe: Prompt) -> Terms:
+def shake_hands(server: Server, probe: Prompt) -> Handshake:
     """Sets the server's attributes. Raises if its tokenizer is seen to be another."""
-    vocabulary, cards = server.reader.vocabulary, _cards(server)
+    vocabulary, cards = server.parser.vocabulary, _model_cards(server)
     card = cards.get(server.name) or (next(iter(cards.values())) if len(cards) == 1 else {})
     try:
-        first = _first_reply(server, probe)
-    except Refusal as refusal:
-        if refusal.status != 404:
+        first = _negotiate(server, probe)
+    except StatusError as error:
+        if error.status != 404:
             raise
         served = server.connection.quoted(", ".join(cards))
         hint = f"It serves {served}." if cards else "Check the address, which usually ends in /v1."
-        raise ModelError(refusal.message, hint=hint) from None
+        raise ModelError(error.message, hint=hint) from None
     prompt = probe.token_ids if server.takes_ids else probe.text
-    replies = [first, *_widened(server, prompt)]
-    checks = list(_checks(server, vocabulary, probe, replies))
+    replies = [first, *_try_wide_list(server, prompt)]
+    checks = list(_tokenizer_differences(server, vocabulary, probe, replies))
     if difference := next(filter(None, checks), None):
         raise ModelError(
             f"The tokenizer of {vocabulary.name!r} is not the server's: {difference}.",
             hint="Name the tokenizer of the model that it serves, with tokenizer= or --tokenizer.",
         )
-    written, listing, _ = first.positions[0]
-    _try_bias(server, prompt, listing)
+    written, top, _ = first.tokens[0]
+    _try_bias(server, prompt, top)
     if written.text is not None or not written.by_id:  # Only a bare id can name any token.
-        server.writable = ~server.reader.unspeakable
-        server.writable[~vocabulary.has_text if written.by_id else server.reader.end_id] = True
+        server.writable = ~server.parser.is_not_text
+        server.writable[~vocabulary.has_text if written.by_id else server.parser.end_id] = True
     called = card.get("id", server.name)
     notes = {
         _TAKES_TEXT: not server.takes_ids,
         _GIVES_TEXT: not written.by_id,
-        _PROCESSED: not server.raw,
-        _UNBIASED: not server.most_biased,
+        _PROCESSED: not server.raw_logprobs,
+        _UNBIASED: not server.max_bias,
         _UNCHECKED: not checks,
         f"The server calls its model {server.connection.quoted(called)}.": called != server.name,
     }
@@ -83,81 +83,85 @@ def shake_hands(server: Server, probe: Prompt) -> Terms:
     length = card.get("max_model_len") or (meta.get("n_ctx") if isinstance(meta, dict) else None)
     # The server must have room for the token that it writes.
     context_length = length - 1 if isinstance(length, int) and length > 1 else None
-    return Terms(context_length, tuple(note for note, holds in notes.items() if holds))
+    return Handshake(context_length, tuple(note for note, holds in notes.items() if holds))
 
 
-def _cards(server: Server) -> dict[str, dict[str, Any]]:
+def _model_cards(server: Server) -> dict[str, dict[str, Any]]:
     """A server need not list its models. If it is unwell, the next request says so."""
-    with suppress(Refusal, Passing, LookupError, TypeError):
-        listed = server.connection.once("models", None, Bill())["data"]
+    with suppress(StatusError, TransientError, LookupError, TypeError):
+        listed = server.connection.send("models", None, RequestCost())["data"]
         return {str(card["id"]): dict(card) for card in listed}
     return {}
 
 
-def _first_reply(server: Server, probe: Prompt) -> Reply:
-    """Settle for less until the server answers."""
-    refusals = []
+def _negotiate(server: Server, probe: Prompt) -> ServerResponse:
+    """Try with token ids and the extra fields, and do without them until the server answers."""
+    errors = []
     for server.takes_ids, server.takes_extras in product((True, False), repeat=2):
         prompt = probe.token_ids if server.takes_ids else probe.text
         try:
-            reply = _listed(server, prompt, limits.remote_top_logprobs)
-        except Refusal as refusal:
-            if not refusal.of_the_request:
+            reply = _complete(server, prompt, limits.remote_top_logprobs)
+        except StatusError as error:
+            if not error.is_bad_request:
                 raise
-            refusals.append(refusal)
+            errors.append(error)
             continue
-        # More tokens than were sent, and a start token, mean that it read the ids as a text.
+        # It may add a start token. Any more, and it has read the ids as a text.
         if not server.takes_ids or reply.prompt_tokens <= len(prompt) + 1:
             return reply
-    raise refusals[-1]
+    raise errors[-1]
 
 
-def _listed(server: Server, prompt: tuple[int, ...] | str, width: int) -> Reply:
+def _complete(server: Server, prompt: tuple[int, ...] | str, width: int) -> ServerResponse:
     while True:
-        width = min(width, server.widest)
+        width = min(width, server.max_logprobs)
         try:
-            return server.complete(Ask(prompt, width, temperature=1), Bill())
-        except Refusal as refusal:
-            if not server.narrow(refusal, width):
+            return server.complete(ServerRequest(prompt, width, temperature=1), RequestCost())
+        except StatusError as error:
+            if not server.learn_max_logprobs(error, width):
                 raise
 
 
-def _widened(server: Server, prompt: tuple[int, ...] | str) -> list[Reply]:
+def _try_wide_list(server: Server, prompt: tuple[int, ...] | str) -> list[ServerResponse]:
     """A wide list tells the server's limit, and shows more of its tokens."""
-    known, width = limits.remote_top_logprobs, min(limits.remote_wide_logprobs, server.widest)
+    known, width = limits.remote_top_logprobs, min(limits.remote_wide_logprobs, server.max_logprobs)
     if width <= known:
         return []
     try:
-        reply = server.complete(Ask(prompt, width, temperature=1), Bill())
-    except Refusal as refusal:
-        if not server.narrow(refusal, width, known):
-            server.widest = known
+        reply = server.complete(ServerRequest(prompt, width, temperature=1), RequestCost())
+    except StatusError as error:
+        if not server.learn_max_logprobs(error, width, known):
+            server.max_logprobs = known
         return []
-    if len(reply.positions[0].entries) < width / 2:  # It cuts the list without saying so.
-        server.widest = max(known, len(reply.positions[0].entries))
+    if len(reply.tokens[0].entries) < width / 2:  # It cuts the list silently.
+        server.max_logprobs = max(known, len(reply.tokens[0].entries))
     return [reply]
 
 
-def _try_bias(server: Server, prompt: tuple[int, ...] | str, plain: Listing) -> None:
+def _try_bias(server: Server, prompt: tuple[int, ...] | str, plain: LogprobList) -> None:
     """One greedy request with a bias shows whether it obeys, and whether its list then changes."""
-    width, position = min(limits.remote_top_logprobs, server.widest), None
+    width, position = min(limits.remote_top_logprobs, server.max_logprobs), None
     for bias in ({server.plain_token: BIAS}, {}):
-        with suppress(Refusal):
-            position = server.complete(Ask(prompt, width, bias=bias), Bill()).positions[0]
+        with suppress(StatusError):
+            position = server.complete(
+                ServerRequest(prompt, width, bias=bias), RequestCost()
+            ).tokens[0]
             break
     if position is None or position.written.token_id != server.plain_token:
-        server.most_biased = 0
+        server.max_bias = 0
     if position is not None:
         count = min(3, len(plain.log_probs))
-        ours, theirs = plain.log_probs[:count], position.listing.log_probs[:count]
-        server.raw = count == len(theirs) and bool(np.allclose(ours, theirs, atol=_SAME, rtol=0.03))
+        ours, theirs = plain.log_probs[:count], position.top.log_probs[:count]
+        server.raw_logprobs = count == len(theirs) and bool(
+            np.allclose(ours, theirs, atol=_TOLERANCE, rtol=0.03)
+        )
 
 
-def _checks(
-    server: Server, vocabulary: Vocabulary, probe: Prompt, replies: list[Reply]
+def _tokenizer_differences(
+    server: Server, vocabulary: Vocabulary, probe: Prompt, replies: list[ServerResponse]
 ) -> Iterator[str]:
     """For each comparison that the server makes possible: the difference, or an empty text."""
-    entries = [entry for reply in replies for entry in reply.positions[0].entries]
+    entries = [entry for reply in replies for entry in reply.tokens[0].entries]
     if past := sum(entry.by_id and entry.token_id is None for entry in entries):
         yield f"it lists {past:,} tokens that are past the last of this one"
     if spelt := [entry for entry in entries if entry.text]:
@@ -165,43 +169,47 @@ def _checks(
         strange = [
             entry.text
             for entry, own in zip(spelt, ours, strict=True)
-            if entry.token_id is None or (own and _bare(own) != _bare(entry.text or b""))
+            if entry.token_id is None or (own and _no_spaces(own) != _no_spaces(entry.text or b""))
         ]
         # A server that gives text alone may tidy a rare token out of recognition.
         differs = len(strange) > (0 if spelt[0].by_id else len(spelt) // 10)
         yield f"{len(strange):,} of {len(spelt):,} tokens that it listed differ" if differs else ""
-    written = replies[0].positions[0].written
-    if written.by_id and written.token_id is not None and (text := _bare(replies[0].text.encode())):
+    written = replies[0].tokens[0].written
+    if (
+        written.by_id
+        and written.token_id is not None
+        and (text := _no_spaces(replies[0].text.encode()))
+    ):
         own = vocabulary.tokens[written.token_id]
-        differs = bool(own) and text.isascii() and _bare(own) != text
+        differs = bool(own) and text.isascii() and _no_spaces(own) != text
         yield f"it spells token {written.token_id} in another way" if differs else ""
-    if counted := _counted(server, probe, replies[0]):
+    if counted := _server_token_count(server, probe, replies[0]):
         count = len(probe.token_ids)
         differs = abs(counted - count) > 1  # One of the two may add a start token.
         yield f"it splits a test text into {counted} tokens, not {count}" if differs else ""
     yield from _detokenized(server, vocabulary)
 
 
-def _counted(server: Server, probe: Prompt, first: Reply) -> int:
+def _server_token_count(server: Server, probe: Prompt, first: ServerResponse) -> int:
     if server.takes_ids and first.prompt_tokens:
-        with suppress(Refusal):
-            return _listed(server, probe.text, 1).prompt_tokens
+        with suppress(StatusError):
+            return _complete(server, probe.text, 1).prompt_tokens
         return 0
     return first.prompt_tokens
 
 
 def _detokenized(server: Server, vocabulary: Vocabulary) -> Iterator[str]:
     """vLLM and llama.cpp both spell any ids that they are given, beside the OpenAI routes."""
-    whole = np.flatnonzero(~server.reader.unspeakable)
+    whole = np.flatnonzero(~server.parser.is_not_text)
     token_ids = whole[np.linspace(0, len(whole) - 1, _SAMPLED_IDS).astype(int)].tolist()
-    with suppress(Refusal, Passing, AttributeError):
+    with suppress(StatusError, TransientError, AttributeError):
         body = {"model": server.name, "tokens": token_ids}
-        reply = server.connection.once("../detokenize", body, Bill())
+        reply = server.connection.send("../detokenize", body, RequestCost())
         theirs = reply.get("content", reply.get("prompt")).encode(errors="replace")
-        same = _bare(theirs) == _bare(b"".join(vocabulary.tokens[i] for i in token_ids))
+        same = _no_spaces(theirs) == _no_spaces(b"".join(vocabulary.tokens[i] for i in token_ids))
         yield "" if same else f"it spells a sample of {_SAMPLED_IDS} ids in another way"
 
 
-def _bare(text: bytes) -> bytes:
+def _no_spaces(text: bytes) -> bytes:
     """Decoders differ in the white space that they keep."""
     return b"".join(text.split())

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from playground.core.errors import ModelError
-from playground.core.limits import limits
 from playground.core.trace import REMOTE, ModelInfo, Prompt
 from playground.core.vocabulary import Vocabulary
-from playground.models.base import Model, Row, Wanted
+from playground.models.base import Model
 from playground.models.clock import HOST
 from playground.models.hub import Progress
 from playground.models.remote.connection import Connection
 from playground.models.remote.handshake import PROBE, shake_hands
-from playground.models.remote.reading import Answers, RemoteReading
-from playground.models.remote.replies import Reader
+from playground.models.remote.queries import PredictionCache
+from playground.models.remote.responses import ResponseParser
+from playground.models.remote.scorer import RemoteScorer
 from playground.models.remote.server import Server
 from playground.models.tokenizer import load_tokens
 
@@ -23,16 +22,20 @@ from playground.models.tokenizer import load_tokens
 class RemoteModel(Model):
     """Making one connects, and checks that the tokenizer is the server's."""
 
-    whole_logits = False
+    whole_logits = False  # OLD
 
     def __init__(
         self, name: str, connection: Connection, tokenizer: Any, vocabulary: Vocabulary
     ) -> None:
         super().__init__(tokenizer)
-        self.name, self.vocabulary, self.device, self.context_length = name, vocabulary, HOST, None
-        own_end = tokenizer.eos_token_id in vocabulary.eos_ids
-        reader = Reader(vocabulary, tokenizer.eos_token_id if own_end else min(vocabulary.eos_ids))
-        self._server, self._answers = Server(connection, name, reader), Answers()
+        self.name, self.vocabulary = name, vocabulary
+        self.device = HOST
+        self.context_length = None  # The handshake tells it, but needs a rendered prompt first.
+        end_id = tokenizer.eos_token_id
+        if end_id not in vocabulary.eos_ids:
+            end_id = min(vocabulary.eos_ids)
+        self._server = Server(connection, name, ResponseParser(vocabulary, end_id))
+        self._cache = PredictionCache()
         self.context_length, self._notes = shake_hands(self._server, self.render(PROBE, None))
 
     @property
@@ -41,15 +44,8 @@ class RemoteModel(Model):
         sizes = tokens.size, tokens.fingerprint
         return ModelInfo(self.name, REMOTE, "auto", *sizes, tokens.name, self._notes)
 
-    def read(self, prompt: Prompt) -> RemoteReading:
-        return RemoteReading(prompt, self._server, self._answers)
-
-    def compute(self, wanted: Sequence[Wanted]) -> list[list[Row]]:
-        raise ModelError(
-            "This needs the probability of every token, and a server gives only its likeliest "
-            f"{min(limits.remote_top_logprobs, self._server.widest):,}.",
-            hint="Load the model on this machine, with no base_url.",
-        )
+    def scorer(self, prompt: Prompt) -> RemoteScorer:
+        return RemoteScorer(prompt, self._server, self._cache)
 
 
 def connect(name: str, base_url: str, tokenizer: str | None, report: Progress) -> RemoteModel:

@@ -14,14 +14,20 @@ import numpy as np
 
 from playground.core.errors import ModelError
 from playground.core.trace import Usage
-from playground.models.remote.connection import Bill, Connection, Passing, Refusal, pause_after
-from playground.models.remote.replies import Position, Reader
+from playground.models.remote.connection import (
+    Connection,
+    RequestCost,
+    StatusError,
+    TransientError,
+    wait_to_retry,
+)
+from playground.models.remote.responses import GeneratedToken, ResponseParser
 
-# vLLM's engine dies of a longer `logit_bias`. That is its limit, so it is no setting of ours.
-MOST_BIASED = 1024
+# A longer `logit_bias` is reported to stop vLLM. That is its limit, and so no setting of ours.
+MAX_BIAS = 1024
 BIAS = 100
-_OPENAI_WIDTH = 5
-_STATED_WIDTH = re.compile(r"(?:max allowed:|at most|maximum (?:value )?(?:of|is)|<=) ?([0-9]+)")
+_OPENAI_LOGPROBS = 5
+_STATED_LIMIT = re.compile(r"(?:max allowed:|at most|maximum (?:value )?(?:of|is)|<=) ?([0-9]+)")
 # Without these, a model's own generation config would cut and penalise what the server draws.
 _EXTRAS = {
     "return_tokens_as_token_ids": True,
@@ -33,24 +39,24 @@ _EXTRAS = {
 
 
 @dataclass(frozen=True)
-class Ask:
-    """A request. `prompt` is token ids, or text for a server that takes none."""
+class ServerRequest:
+    """A completion request. `prompt` is token ids, or text for a server that takes none."""
 
     prompt: Sequence[int] | str
-    width: int
-    tokens: int = 1
+    logprobs: int
+    max_tokens: int = 1
     temperature: float = 0.0
     bias: Mapping[int, int] = field(default_factory=dict)
     seed: int = 0
 
 
-class Reply(NamedTuple):
-    positions: list[Position]
+class ServerResponse(NamedTuple):
+    tokens: list[GeneratedToken]
     text: str
     prompt_tokens: int
 
 
-class NoLogprobs(Passing):
+class NoLogprobs(TransientError):
     def __init__(self) -> None:
         super().__init__(
             "The server's reply holds no logprobs.",
@@ -59,82 +65,83 @@ class NoLogprobs(Passing):
 
 
 class Server:
-    """The handshake finds out what this server does, and sets the attributes.
+    """What one server can do. The handshake finds that out, and sets the attributes."""
 
-    `raw` says that its lists come before bias and temperature. `most_biased` is 0 where it takes
-    no bias. `widest` and `most_biased` shrink when it refuses a request for its size. `writable`
-    are the tokens that it can write alone and then name, and `plain_token` is one for any server.
-    """
-
-    def __init__(self, connection: Connection, name: str, reader: Reader) -> None:
-        self.connection, self.name, self.reader = connection, name, reader
+    def __init__(self, connection: Connection, name: str, parser: ResponseParser) -> None:
+        self.connection, self.name, self.parser = connection, name, parser
         self.takes_ids = self.takes_extras = True
-        self.raw = False
-        self.widest, self.most_biased = reader.vocabulary.size, MOST_BIASED
-        self.writable = np.ones(reader.vocabulary.size, np.bool_)
-        self.plain_token = reader.vocabulary.encode("a")[0]
+        # Whether its logprobs are those before bias and temperature.
+        self.raw_logprobs = False
+        # These two shrink when it refuses a request for its size. With no bias, `max_bias` is 0.
+        self.max_logprobs = parser.vocabulary.size
+        self.max_bias = MAX_BIAS
+        # The tokens that it can write alone and then name. Any server can write `plain_token`.
+        self.writable = np.ones(parser.vocabulary.size, np.bool_)
+        self.plain_token = parser.vocabulary.encode("a")[0]
 
-    def complete(self, ask: Ask, bill: Bill) -> Reply:
-        """With retries. The reply has at least one position."""
+    def complete(self, request: ServerRequest, cost: RequestCost) -> ServerResponse:
+        """Send the request, with retries. The response has at least one token."""
         began = perf_counter()
         for tries in count(1):
             try:
-                return self._attempt(ask, bill)
-            except Passing as error:
-                fault = error
-            cause = fault.__cause__
-            failed = isinstance(cause, Refusal) and cause.status == 500
-            if ask.tokens > 1 and (failed or isinstance(fault, NoLogprobs)):
-                break  # llama.cpp does so each time that it writes part of a character.
-            pause_after(fault, tries, perf_counter() - began)
-        raise fault
+                return self._attempt(request, cost)
+            except TransientError as error:
+                failure = error
+            cause = failure.__cause__
+            failed = isinstance(cause, StatusError) and cause.status == 500
+            if request.max_tokens > 1 and (failed or isinstance(failure, NoLogprobs)):
+                break  # llama.cpp fails so whenever a draft holds part of a character.
+            wait_to_retry(failure, tries, perf_counter() - began)
+        raise failure
 
-    def narrow(self, refusal: Refusal, width: int, known: int = _OPENAI_WIDTH) -> bool:
-        """Learn from a refusal that a list of `width` is too wide, and say whether it was that."""
-        if not refusal.of_the_request or "logprobs" not in refusal.detail.lower():
+    def learn_max_logprobs(
+        self, error: StatusError, asked: int, known: int = _OPENAI_LOGPROBS
+    ) -> bool:
+        """If the error says that too many logprobs were asked for, lower the limit and say so."""
+        if not error.is_bad_request or "logprobs" not in error.detail.lower():
             return False
-        stated = _STATED_WIDTH.search(refusal.detail)
-        widest = int(stated[1]) if stated else known
-        if not 0 < widest < width:
+        stated = _STATED_LIMIT.search(error.detail)
+        limit = int(stated[1]) if stated else known
+        if not 0 < limit < asked:
             return False
-        self.widest = min(self.widest, widest)
+        self.max_logprobs = min(self.max_logprobs, limit)
         return True
 
-    def _attempt(self, ask: Ask, bill: Bill) -> Reply:
-        data = self.connection.once("completions", self._body(ask), bill)
+    def _attempt(self, request: ServerRequest, cost: RequestCost) -> ServerResponse:
+        data = self.connection.send("completions", self._body(request), cost)
         with suppress(LookupError, TypeError, ValueError, AttributeError, OverflowError):
-            return self._reply(data, ask, bill)
-        raise Passing("The server's reply is not a completion.")
+            return self._parse(data, request, cost)
+        raise TransientError("The server's reply is not a completion.")
 
-    def _body(self, ask: Ask) -> dict[str, Any]:
-        if len(ask.bias) > MOST_BIASED:
-            raise ModelError(f"A bias on over {MOST_BIASED:,} tokens could stop the server.")
+    def _body(self, request: ServerRequest) -> dict[str, Any]:
+        if len(request.bias) > MAX_BIAS:
+            raise ModelError(f"A bias on over {MAX_BIAS:,} tokens could stop the server.")
         body: dict[str, Any] = {
             "model": self.name,
-            "prompt": ask.prompt if isinstance(ask.prompt, str) else list(ask.prompt),
-            "max_tokens": ask.tokens,
-            "logprobs": ask.width,
-            "temperature": ask.temperature,
+            "prompt": request.prompt if isinstance(request.prompt, str) else list(request.prompt),
+            "max_tokens": request.max_tokens,
+            "logprobs": request.logprobs,
+            "temperature": request.temperature,
             "top_p": 1,
-            "seed": ask.seed,
+            "seed": request.seed,
         }
-        if ask.bias:
-            body["logit_bias"] = {str(token_id): bias for token_id, bias in ask.bias.items()}
+        if request.bias:
+            body["logit_bias"] = {str(token_id): bias for token_id, bias in request.bias.items()}
         return body | _EXTRAS if self.takes_extras else body
 
-    def _reply(self, data: Any, ask: Ask, bill: Bill) -> Reply:
+    def _parse(self, data: Any, request: ServerRequest, cost: RequestCost) -> ServerResponse:
         choice, usage, timings = data["choices"][0], data.get("usage") or {}, data.get("timings")
         read, written = (int(usage.get(f"{n}_tokens") or 0) for n in ("prompt", "completion"))
         text = str(choice.get("text") or "")
-        positions = self.reader.positions(choice, ask.width)
-        sent = 0 if isinstance(ask.prompt, str) else len(ask.prompt)
-        bill.usage += Usage(0, max(0, read or sent), max(0, written or len(positions)))
+        tokens = self.parser.tokens(choice, request.logprobs)
+        sent = 0 if isinstance(request.prompt, str) else len(request.prompt)
+        cost.usage += Usage(0, max(0, read or sent), max(0, written or len(tokens)))
         if timings:
             spent = sum(float(timings.get(f"{n}_ms") or 0) for n in ("prompt", "predicted")) / 1000
-            bill.forward = min(bill.seconds, bill.forward + max(0.0, spent))
+            cost.server_seconds = min(cost.seconds, cost.server_seconds + max(0.0, spent))
         ended = choice.get("finish_reason") == "stop" and not text
-        if not positions and not (
-            ended and (choice.get("logprobs") or self.reader.end_id in ask.bias)
-        ):
+        # Some servers give no list where they write the end token.
+        wrote_end = ended and (choice.get("logprobs") or self.parser.end_id in request.bias)
+        if not tokens and not wrote_end:
             raise NoLogprobs
-        return Reply(positions or [self.reader.ending()], text, read)
+        return ServerResponse(tokens or [self.parser.ending()], text, read)

@@ -10,7 +10,7 @@ import transformers
 
 import playground as pg
 from playground.core.limits import limits
-from playground.models.remote.listing import Listing
+from playground.models.remote.logprob_list import LogprobList
 from tests.models.remote.stand_in import Weights
 
 PATTERN = r"[a-f]{2}-[0-9]{2}[^x\n]{3}(é|語|😀)"
@@ -247,7 +247,7 @@ def test_the_interval_holds_the_mass_of_any_set_and_is_no_wider_than_the_rest():
         log_probs = logits - np.logaddexp.reduce(logits)
         top = np.argsort(-log_probs)[: random.choice([1, 5, 20, 50])]
         tokens = random.random(50) < random.choice([0.03, 0.5, 0.97])
-        listing = Listing(top, log_probs[top], log_probs[top[-1]])
+        listing = LogprobList(top, log_probs[top], log_probs[top[-1]])
         low, high = listing.log_mass_interval(tokens)
         truth = np.logaddexp.reduce(log_probs[tokens])
         assert low - 2e-6 <= truth <= high + 2e-6

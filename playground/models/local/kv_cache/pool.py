@@ -1,8 +1,4 @@
-"""The keys and values of all runs on one model, a slot for each token.
-
-A sequence is a list of slots. So branches, batches and a cached prefix share what they have in
-common without a copy, and one bound holds for them all.
-"""
+"""The tensors of the KV cache, and the two ways in which a forward pass reads them."""
 
 from __future__ import annotations
 
@@ -15,21 +11,25 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from playground.models.local.kv_cache.network import upload
+from playground.core.limits import limits
+from playground.models.devices import upload
 
 Slots = NDArray[np.int64]
-Key = tuple[int, int]  # A layer, and 0 for its keys or 1 for its values.
-PADDING = 0
+TensorKey = tuple[int, int]  # A layer, and 0 for its keys or 1 for its values.
+PADDING = 0  # This slot holds zeros, and fills up the shorter sequences of a batch.
 NO_SLOTS: Slots = np.zeros(0, np.int64)
 _FIRST_SIZE = 256
+_SPARE_TOKENS = 256
 
 
-class Pool:
+class KVPool:
+    """For each layer, the keys and the values in tensors of shape (1, heads, slots, head size)."""
+
     def __init__(self) -> None:
         self.size = _FIRST_SIZE
-        self.moves = 0
+        self.times_grown = 0
         self._free = list(range(_FIRST_SIZE - 1, PADDING, -1))
-        self._stores: dict[Key, torch.Tensor] = {}
+        self._tensors: dict[TensorKey, torch.Tensor] = {}
 
     @property
     def free(self) -> int:
@@ -37,59 +37,60 @@ class Pool:
 
     @property
     def slot_bytes(self) -> int:
-        """Known after the first pass."""
-        return max(1, sum(store.nbytes // store.shape[2] for store in self._stores.values()))
+        """The size of one token's keys and values. It is known after the first pass."""
+        return max(1, sum(tensor.nbytes // tensor.shape[2] for tensor in self._tensors.values()))
 
-    def take(self, count: int) -> list[int]:
-        return [self._free.pop() for _ in range(count)]
+    def allocate(self, count: int) -> Slots:
+        return np.array([self._free.pop() for _ in range(count)], np.int64)
 
-    def keep_only(self, held: Iterable[Slots]) -> None:
-        """Free every other slot."""
+    def free_all_but(self, held: Iterable[Slots]) -> None:
         used = np.zeros(self.size, np.bool_)
         used[np.concatenate([[PADDING], *held])] = True
         self._free = np.flatnonzero(~used)[::-1].tolist()
 
     def grow(self, size: int) -> None:
-        self.moves += 1
-        for key, store in self._stores.items():  # One at a time, so that memory peaks little.
-            _, heads, length, width = store.shape
+        """Copies one tensor at a time, so that little more memory is needed meanwhile."""
+        self.times_grown += 1
+        for key, tensor in self._tensors.items():
+            _, heads, length, width = tensor.shape
             if length < size:
-                larger = store.new_empty((1, heads, size, width))
-                larger[:, :, :length] = store
-                self._stores[key] = larger
+                larger = tensor.new_empty((1, heads, size, width))
+                larger[:, :, :length] = tensor
+                self._tensors[key] = larger
         self._free[:0] = range(size - 1, self.size - 1, -1)
         self.size = size
 
-    def store_for(self, key: Key, states: torch.Tensor) -> torch.Tensor:
-        if key not in self._stores:
+    def tensor_for(self, key: TensorKey, states: torch.Tensor) -> torch.Tensor:
+        """The first pass makes each tensor, with the shape, type and device of its states."""
+        if key not in self._tensors:
             _, heads, _, width = states.shape
-            self._stores[key] = states.new_empty((1, heads, self.size, width))
-            self._stores[key][:, :, PADDING] = 0
-        return self._stores[key]
+            self._tensors[key] = states.new_empty((1, heads, self.size, width))
+            self._tensors[key][:, :, PADDING] = 0
+        return self._tensors[key]
 
-    def read(self, slots: Slots) -> dict[Key, torch.Tensor]:
-        on = self._uploads(slots)
-        return {key: store.index_select(2, on[store.device]) for key, store in self._stores.items()}
+    def read(self, slots: Slots) -> dict[TensorKey, torch.Tensor]:
+        indices = self._on_each_device(slots)
+        return {key: t.index_select(2, indices[t.device]) for key, t in self._tensors.items()}
 
-    def write(self, slots: Slots, states: dict[Key, torch.Tensor]) -> None:
-        on = self._uploads(slots)
-        for key, store in self._stores.items():
-            store.index_copy_(2, on[store.device], states[key])
+    def write(self, slots: Slots, states: dict[TensorKey, torch.Tensor]) -> None:
+        indices = self._on_each_device(slots)
+        for key, tensor in self._tensors.items():
+            tensor.index_copy_(2, indices[tensor.device], states[key])
 
-    def _uploads(self, slots: Slots) -> dict[torch.device, torch.Tensor]:
-        devices = {store.device for store in self._stores.values()}
+    def _on_each_device(self, slots: Slots) -> dict[torch.device, torch.Tensor]:
+        devices = {tensor.device for tensor in self._tensors.values()}
         return {device: upload(torch.from_numpy(slots), device) for device in devices}
 
 
 class CacheView(transformers.DynamicCache):
-    """What one pass takes for its cache, after `past` tokens."""
+    """What one pass is given as its `past_key_values`. It holds `past` tokens."""
 
     def __init__(self, past: int) -> None:
         super().__init__()
         self.past = past
 
     @abstractmethod
-    def exchange(self, key: Key, states: torch.Tensor) -> torch.Tensor:
+    def append(self, key: TensorKey, states: torch.Tensor) -> torch.Tensor:
         """Store the new tokens' keys or values, and return those of the whole sequences."""
 
     def update(
@@ -100,8 +101,7 @@ class CacheView(transformers.DynamicCache):
         *args: Any,
         **kwargs: Any,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        keys = self.exchange((layer_idx, 0), key_states)
-        return keys, self.exchange((layer_idx, 1), value_states)
+        return self.append((layer_idx, 0), key_states), self.append((layer_idx, 1), value_states)
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self.past
@@ -113,20 +113,78 @@ class CacheView(transformers.DynamicCache):
         return self.past + query_length, 0
 
 
-class PoolView(CacheView):
-    """Each row of `slots` is a sequence, and ends in `fresh` slots to fill."""
+class PagedView(CacheView):
+    """Gathers from the pool. Each row of `slots` is a sequence, and ends in the new tokens."""
 
-    def __init__(self, pool: Pool, slots: torch.Tensor, fresh: int) -> None:
-        super().__init__(slots.shape[1] - fresh)
+    def __init__(self, pool: KVPool, slots: torch.Tensor, new_tokens: int) -> None:
+        super().__init__(slots.shape[1] - new_tokens)
         self._pool = pool
-        self._indices = {slots.device: (slots[:, -fresh:].flatten(), slots.flatten())}
+        self._indices = {slots.device: (slots[:, -new_tokens:].flatten(), slots.flatten())}
 
-    def exchange(self, key: Key, states: torch.Tensor) -> torch.Tensor:
+    def append(self, key: TensorKey, states: torch.Tensor) -> torch.Tensor:
         batch, heads, _, width = states.shape
-        store = self._pool.store_for(key, states)
-        if store.device not in self._indices:  # A device map puts layers on several devices.
-            fresh, whole = next(iter(self._indices.values()))
-            self._indices[store.device] = fresh.to(store.device), whole.to(store.device)
-        fresh, whole = self._indices[store.device]
-        store.index_copy_(2, fresh, states.transpose(0, 1).reshape(1, heads, -1, width))
-        return store.index_select(2, whole).view(heads, batch, -1, width).transpose(0, 1)
+        tensor = self._pool.tensor_for(key, states)
+        if tensor.device not in self._indices:  # A device map puts layers on several devices.
+            new, whole = next(iter(self._indices.values()))
+            self._indices[tensor.device] = new.to(tensor.device), whole.to(tensor.device)
+        new, whole = self._indices[tensor.device]
+        tensor.index_copy_(2, new, states.transpose(0, 1).reshape(1, heads, -1, width))
+        return tensor.index_select(2, whole).view(heads, batch, -1, width).transpose(0, 1)
+
+
+class ContiguousCache:
+    """A write-back copy of one sequence, so that a run which steps alone gathers nothing.
+
+    The pool lacks what is written here until `flush`, which must come before any pass on the pool.
+    """
+
+    def __init__(self, pool: KVPool) -> None:
+        self._pool = pool
+        self._tensors: dict[TensorKey, torch.Tensor] = {}
+        self._capacity = 0
+        self._slots = NO_SLOTS  # The sequence of the last lone pass, here or on the pool.
+        self._written_back = 0  # The pool has this many of its first tokens.
+
+    def view(self, slots: Slots, new_tokens: int) -> CacheView | None:
+        """The cache for a pass that continues the last one, and None for any other."""
+        past = len(slots) - new_tokens
+        capacity = len(slots) + _SPARE_TOKENS
+        too_long = capacity * self._pool.slot_bytes > limits.kv_cache_bytes // 4
+        if too_long or not past or not np.array_equal(slots[:past], self._slots[:past]):
+            return None
+        was_rewound, is_full = past < len(self._slots), len(slots) > self._capacity
+        if was_rewound or is_full:
+            self._write_back()
+            self._slots, self._written_back = slots[:past], past
+        if is_full:
+            self._tensors, self._capacity = {}, 0  # The old copy goes before the new one comes.
+            self._tensors = self._pool.read(np.pad(slots, (0, _SPARE_TOKENS)))
+            self._capacity = capacity
+        return _ContiguousView(self._tensors, past)
+
+    def flush(self) -> None:
+        self._write_back()
+        self._tensors, self._capacity, self._slots, self._written_back = {}, 0, NO_SLOTS, 0
+
+    def commit(self, slots: Slots) -> None:
+        """Note that a lone pass has finished. One that is interrupted leaves no trace."""
+        written_back = self._written_back if self._capacity else len(slots)
+        self._slots, self._written_back = slots, written_back
+
+    def _write_back(self) -> None:
+        first, end = self._written_back, len(self._slots)
+        if first < end:
+            missing = {key: tensor[:, :, first:end] for key, tensor in self._tensors.items()}
+            self._pool.write(self._slots[first:], missing)
+            self._written_back = end
+
+
+class _ContiguousView(CacheView):
+    def __init__(self, tensors: dict[TensorKey, torch.Tensor], past: int) -> None:
+        super().__init__(past)
+        self._tensors = tensors
+
+    def append(self, key: TensorKey, states: torch.Tensor) -> torch.Tensor:
+        tensor, new_tokens = self._tensors[key], states.shape[2]
+        tensor.narrow(2, self.past, new_tokens).copy_(states)
+        return tensor.narrow(2, 0, self.past + new_tokens)

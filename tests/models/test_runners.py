@@ -10,8 +10,10 @@ import torch
 
 import playground as pg
 from playground.core.limits import limits
-from playground.models.base import Wanted
-from playground.models.local.kv_cache import lane, pooled
+from playground.models.local import paged_runner
+from playground.models.local.kv_cache import pool
+from playground.models.local.runner import LogitsRequest
+from tests.servers import eventually
 
 SLOT_BYTES = 2 * 2 * 32 * 4
 SLIDING = {"sliding_window": 4, "head_dim": 16}
@@ -19,9 +21,9 @@ DYNAMIC = {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_thet
 
 
 def assert_right(model, wanted, results):
-    for (reading, completion, count), rows in zip(wanted, results, strict=True):
+    for (group, completion, count), rows in zip(wanted, results, strict=True):
         with torch.no_grad():
-            whole = model.network(torch.tensor([reading.prompt.token_ids + completion])).logits
+            whole = model.network(torch.tensor([group.prompt.token_ids + completion])).logits
         ours = torch.stack([row.logits for row in rows])
         torch.testing.assert_close(ours, whole[0, -count:], atol=2e-4, rtol=2e-4)
 
@@ -32,20 +34,20 @@ def wander(model, rounds, seed=0):
 
     def begin():
         text = rng.choice(["Rules: ", "Other rules: "]) + "x" * rng.randrange(9)
-        return model.read(model.render(text, None, rng.choice([None, ": "]))), ()
+        return model.runner.new_group(model.render(text, None, rng.choice([None, ": "]))), ()
 
     runs = [begin() for _ in range(4)]
     for _ in range(rounds):
         wanted = []
         for i in rng.sample(range(len(runs)), rng.randint(1, 4)):
-            reading, completion = (
-                begin() if rng.random() < 0.1 else rng.choice([runs[i]] * 3 + runs)
-            )
+            group, completion = begin() if rng.random() < 0.1 else rng.choice([runs[i]] * 3 + runs)
             keep = rng.choice([30, 30, 30, rng.randrange(30)])
             completion = completion[:keep] + tuple(rng.choices([5, 6], k=rng.choice([0, 1, 1, 7])))
-            runs[i] = reading, completion
-            wanted.append(Wanted(*runs[i], min(rng.choice([1, 1, 1, 3]), len(completion) + 1)))
-        assert_right(model, wanted, model.compute(wanted))
+            runs[i] = group, completion
+            wanted.append(
+                LogitsRequest(*runs[i], min(rng.choice([1, 1, 1, 3]), len(completion) + 1))
+            )
+        assert_right(model, wanted, model.runner.execute(wanted))
 
 
 @contextmanager
@@ -76,10 +78,10 @@ def test_any_architecture_gives_the_logits_of_a_whole_pass(
 ):
     model = pg.load_model(tiny_folder(kind, **options), device="cpu", cuda_graphs=static)
     wander(model, 15)
-    reading = model.read(model.render("hello", None))
-    model.compute([Wanted(reading, ())])
+    group = model.runner.new_group(model.render("hello", None))
+    model.runner.execute([LogitsRequest(group, ())])
     with passes_of(model) as shapes:
-        model.compute([Wanted(reading, (5,)), Wanted(reading, (6,))])
+        model.runner.execute([LogitsRequest(group, (5,)), LogitsRequest(group, (6,))])
     assert (shapes == [(2, 1)]) == batches
 
 
@@ -87,11 +89,11 @@ def test_any_architecture_gives_the_logits_of_a_whole_pass(
 def test_runs_that_must_give_up_their_caches_rebuild_them(tiny_folder, monkeypatch, slots):
     monkeypatch.setattr(limits, "kv_cache_bytes", slots * SLOT_BYTES)
     monkeypatch.setattr(limits, "prefix_cache_bytes", 15 * SLOT_BYTES)
-    monkeypatch.setattr(pooled, "LONGEST_TURN", 5)
+    monkeypatch.setattr(paged_runner, "PREFILL_CHUNK", 5)
     model = pg.load_model(tiny_folder(), device="cpu")
     wander(model, 200, seed=slots)
-    assert model._passes._pool.slot_bytes == SLOT_BYTES
-    assert model._passes._pool.size <= max(256, slots + 15)
+    assert model.runner._pool.slot_bytes == SLOT_BYTES
+    assert model.runner._pool.size <= max(256, slots + 15)
 
 
 def test_the_idle_run_is_the_one_that_gives_up_its_cache(tiny_folder, monkeypatch):
@@ -109,26 +111,49 @@ def test_the_idle_run_is_the_one_that_gives_up_its_cache(tiny_folder, monkeypatc
     assert shapes == [(1, 1), (1, 41)]
 
 
-def test_threads_that_wait_are_served_as_one_batch(tiny):
-    readings = [tiny.read(tiny.render("x" * length, None)) for length in range(1, 7)]
-    tiny.compute([Wanted(reading, ()) for reading in readings])
-    wanted, all_wait = [Wanted(reading, (5,)) for reading in readings], threading.Event()
-    hold = tiny.network.register_forward_pre_hook(lambda *_: all_wait.wait(20) and None)
-    with hold, passes_of(tiny) as shapes, ThreadPoolExecutor(6) as threads:
-        results = threads.map(lambda one: tiny.compute([one])[0], wanted)
-        while len(tiny._passes._waiting) < 6:
-            all_wait.wait(0.01)
-        all_wait.set()
-        results = list(results)
-    assert len(shapes) <= 2
+def test_requests_of_different_lengths_are_served_as_one_batch(tiny):
+    groups = [tiny.runner.new_group(tiny.render("x" * length, None)) for length in range(1, 7)]
+    tiny.runner.execute([LogitsRequest(group, ()) for group in groups])
+    wanted = [LogitsRequest(group, (5,)) for group in groups]
+    with passes_of(tiny) as shapes:
+        results = tiny.runner.execute(wanted)
+    assert shapes == [(6, 1)]
     assert_right(tiny, wanted, results)
 
 
+def test_threads_that_share_a_model_each_get_their_own_logits(tiny):
+    def grow(length):
+        group = tiny.runner.new_group(tiny.render("x" * length, None))
+        wanted = [LogitsRequest(group, (length,) * count) for count in range(8)]
+        return wanted, [tiny.runner.execute([one])[0] for one in wanted]
+
+    with ThreadPoolExecutor(6) as threads:
+        runs = list(threads.map(grow, range(1, 7)))
+    for wanted, results in runs:
+        assert_right(tiny, wanted, results)
+
+
+def test_a_long_prompt_lets_another_thread_step_between_its_parts(tiny, monkeypatch):
+    monkeypatch.setattr(paged_runner, "PREFILL_CHUNK", 10)
+    long, short = (tiny.runner.new_group(tiny.render("x" * length, None)) for length in (25, 1))
+    other = threading.Thread(target=tiny.runner.execute, args=([LogitsRequest(short, ())],))
+
+    def let_the_other_queue(*_):
+        if other.ident is None:
+            other.start()
+            eventually(tiny.runner._turnstile.locked)
+
+    with tiny.network.register_forward_pre_hook(let_the_other_queue), passes_of(tiny) as shapes:
+        tiny.runner.execute([LogitsRequest(long, ())])
+        other.join()
+    assert shapes == [(1, 10), (1, 1), (1, 10), (1, 5)]
+
+
 def test_a_long_prompt_lets_others_step_between_its_parts(tiny, monkeypatch):
-    monkeypatch.setattr(pooled, "LONGEST_TURN", 10)
-    long, short = (tiny.read(tiny.render("x" * length, None)) for length in (25, 1))
+    monkeypatch.setattr(paged_runner, "PREFILL_CHUNK", 10)
+    long, short = (tiny.runner.new_group(tiny.render("x" * length, None)) for length in (25, 1))
     with passes_of(tiny) as shapes:
-        tiny.compute([Wanted(long, ()), Wanted(short, ())])
+        tiny.runner.execute([LogitsRequest(long, ()), LogitsRequest(short, ())])
     assert shapes == [(1, 10), (1, 1), (1, 10), (1, 5)]
 
 
@@ -137,13 +162,13 @@ def test_a_pass_that_breaks_off_half_way_leaves_no_wrong_keys(tiny, fault):
     def fail(*_):
         raise fault
 
-    wanted = [Wanted(tiny.read(tiny.render("hello", None)), (5, 6))]
+    wanted = [LogitsRequest(tiny.runner.new_group(tiny.render("hello", None)), (5, 6))]
     with (
         tiny.network.model.layers[1].register_forward_pre_hook(fail),
-        pytest.raises((KeyboardInterrupt, pg.ModelError)),
+        pytest.raises(fault),
     ):
-        tiny.compute(wanted)
-    assert_right(tiny, wanted, tiny.compute(wanted))
+        tiny.runner.execute(wanted)
+    assert_right(tiny, wanted, tiny.runner.execute(wanted))
 
 
 @pytest.mark.parametrize("kind", ["llama", "mistral"])
@@ -153,20 +178,20 @@ def test_a_lone_run_that_steps_rewinds_and_is_interrupted_keeps_its_keys(
     def fail(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(lane, "_SPARE", 3)
+    monkeypatch.setattr(pool, "_SPARE_TOKENS", 3)
     model = pg.load_model(tiny_folder(kind, **SLIDING if kind == "mistral" else {}), device="cpu")
-    rng, in_lane = random.Random(0), 0
-    reading, past = model.read(model.render("hello", None)), [()]
+    rng, contiguous = random.Random(0), 0
+    group, past = model.runner.new_group(model.render("hello", None)), [()]
     for _ in range(150):
         rows = rng.choice([1, 1, 1, 3])
         start = rng.choice([past[-1]] * 6 + [past[-1][:-2], rng.choice(past)])[:40]
-        wanted = [Wanted(reading, start + tuple(rng.choices([5, 6, 7], k=rows)), rows)]
+        wanted = [LogitsRequest(group, start + tuple(rng.choices([5, 6, 7], k=rows)), rows)]
         if rng.random() < 0.1:
             layer = model.network.model.layers[1]
             with layer.register_forward_pre_hook(fail), pytest.raises(KeyboardInterrupt):
-                model.compute(wanted)
+                model.runner.execute(wanted)
             continue
-        assert_right(model, wanted, model.compute(wanted))
+        assert_right(model, wanted, model.runner.execute(wanted))
         past.append(wanted[0].completion)
-        in_lane += bool(model._passes._forward._lane._room)
-    assert in_lane > 75
+        contiguous += bool(model.runner._forward._contiguous._capacity)
+    assert contiguous > 75

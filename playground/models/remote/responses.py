@@ -16,15 +16,15 @@ import numpy as np
 
 from playground.core.errors import ModelError
 from playground.core.vocabulary import Mask, Vocabulary
-from playground.models.remote.listing import Listing
+from playground.models.remote.logprob_list import LogprobList
 
 _BY_ID = re.compile(r"token_id:([0-9]{1,9})")
 _BY_BYTES = re.compile(r"bytes:((?:\\x[0-9a-fA-F]{2}|[ -~])+)")
 _MOST_TOTAL = 1.05  # Half precision, or logprobs that were rounded, can pass 1 by a little.
 
 
-class Entry(NamedTuple):
-    """A token as the server gave it. `text` is there if it gave that too."""
+class LogprobEntry(NamedTuple):
+    """A token as the server gave it, by id or by text. `token_id` is None if it is unknown."""
 
     token_id: int | None
     log_prob: float
@@ -32,72 +32,82 @@ class Entry(NamedTuple):
     by_id: bool
 
 
-class Position(NamedTuple):
+class GeneratedToken(NamedTuple):
     """One token that the server wrote, and the list from which it came."""
 
-    written: Entry
-    listing: Listing
-    entries: list[Entry]
+    written: LogprobEntry
+    top: LogprobList
+    entries: list[LogprobEntry]
 
 
-class Reader:
+class ResponseParser:
+    """`end_id` is the token that a server means where it writes one with no text."""
+
     def __init__(self, vocabulary: Vocabulary, end_id: int) -> None:
         self.vocabulary, self.end_id = vocabulary, end_id
 
-    def positions(self, choice: Any, width: int) -> list[Position]:
-        """They stop before the first that does not belong to its place. Malformed data raises."""
+    def tokens(self, choice: Any, width: int) -> list[GeneratedToken]:
+        """The written tokens, up to the first that has no list of its own. Bad data raises."""
         found = []
         for written, entries in self._rows(choice.get("logprobs") or {}):
             if not entries or self._is_merged(written):
                 break
-            found.append(Position(written, self._listing(written, entries, width), entries))
+            found.append(GeneratedToken(written, self._top(written, entries, width), entries))
             if written.token_id is None:
                 break
         return found
 
-    def ending(self) -> Position:
+    def ending(self) -> GeneratedToken:
         """Some servers give no list where they write the end token."""
-        return Position(Entry(self.end_id, math.nan, None, False), Listing(), [])
+        return GeneratedToken(LogprobEntry(self.end_id, math.nan, None, False), LogprobList(), [])
 
     def spelling(self, token_id: int) -> bytes:
-        """A token in a prompt that is sent as text."""
+        """How the token is written in a prompt that is sent as text."""
         vocabulary = self.vocabulary
         return vocabulary.tokens[token_id] or (vocabulary.special_name(token_id) or "").encode()
 
-    def _rows(self, logprobs: Any) -> Iterator[tuple[Entry, list[Entry]]]:
+    def _rows(self, logprobs: Any) -> Iterator[tuple[LogprobEntry, list[LogprobEntry]]]:
         for row in logprobs.get("content") or ():
-            yield self._described(row), [self._described(e) for e in row.get("top_logprobs") or ()]
+            yield (
+                self._from_object(row),
+                [self._from_object(e) for e in row.get("top_logprobs") or ()],
+            )
         if not logprobs.get("content"):
             columns = (logprobs.get(c) or () for c in ("tokens", "token_logprobs", "top_logprobs"))
             for name, log_prob, top in zip(*columns, strict=False):
-                yield self._named(name, log_prob), [self._named(*e) for e in (top or {}).items()]
+                yield (
+                    self._from_name(name, log_prob),
+                    [self._from_name(*e) for e in (top or {}).items()],
+                )
 
-    def _described(self, entry: Any) -> Entry:
+    def _from_object(self, entry: Any) -> LogprobEntry:
         text = None if entry.get("bytes") is None else bytes(list(entry["bytes"]))
         if isinstance(entry.get("id"), int):
-            return Entry(self._known(entry["id"]), _number(entry["logprob"]), text, True)
+            return LogprobEntry(
+                self._checked_id(entry["id"]), _number(entry["logprob"]), text, True
+            )
         if text and not _BY_ID.fullmatch(entry["token"]):
-            return Entry(self._spelt(text), _number(entry["logprob"]), text, False)
-        return self._named(entry["token"], entry["logprob"])
+            return LogprobEntry(self._id_of(text), _number(entry["logprob"]), text, False)
+        return self._from_name(entry["token"], entry["logprob"])
 
-    def _named(self, name: str, log_prob: Any) -> Entry:
+    def _from_name(self, name: str, log_prob: Any) -> LogprobEntry:
         if match := _BY_ID.fullmatch(name):
-            return Entry(self._known(int(match[1])), _number(log_prob), None, True)
+            return LogprobEntry(self._checked_id(int(match[1])), _number(log_prob), None, True)
         if "\ufffd" in name:
-            return Entry(None, _number(log_prob), None, False)
+            return LogprobEntry(None, _number(log_prob), None, False)
         text = name.encode(errors="replace")
         if match := _BY_BYTES.fullmatch(name):
             text = re.sub(rb"\\x(\w\w)", lambda code: bytes([int(code[1], 16)]), match[1].encode())
-        return Entry(self._spelt(text), _number(log_prob), text, False)
+        return LogprobEntry(self._id_of(text), _number(log_prob), text, False)
 
-    def _known(self, token_id: int) -> int | None:
+    def _checked_id(self, token_id: int) -> int | None:
         return token_id if 0 <= token_id < self.vocabulary.size else None
 
-    def _spelt(self, text: bytes) -> int | None:
+    def _id_of(self, text: bytes) -> int | None:
         ids = self.vocabulary.ids_by_bytes.get(text)
         return ids[-1] if ids else self._special.get(text)
 
-    def _is_merged(self, written: Entry) -> bool:
+    def _is_merged(self, written: LogprobEntry) -> bool:
         """llama.cpp gives the tokens of one character as one, with the list of the last."""
         if written.token_id is None or not written.text:
             return False
@@ -105,7 +115,7 @@ class Reader:
         extra = written.text.removesuffix(own or self.spelling(written.token_id))
         return written.text.endswith(own) and not extra.isascii()
 
-    def _listing(self, written: Entry, entries: list[Entry], width: int) -> Listing:
+    def _top(self, written: LogprobEntry, entries: list[LogprobEntry], width: int) -> LogprobList:
         ranked = sorted(entries, key=lambda entry: (-entry.log_prob, entry.token_id or 0))
         total = math.fsum(math.exp(entry.log_prob) for entry in ranked)
         if total > _MOST_TOTAL:
@@ -118,14 +128,14 @@ class Reader:
         for entry in ranked:
             if entry.token_id is not None:
                 named.setdefault(entry.token_id, min(0.0, entry.log_prob))
-        # Entries that have the same text may also have become one.
+        # An entry is lost if it names no known token, or if two with the same text became one.
         lost = len(named) < (len(ranked) if written.by_id else width)
-        hidden = self.unspeakable if lost else None
+        unnamed = self.is_not_text if lost else None
         token_ids, log_probs = np.array([*named], np.int64), np.array([*named.values()], np.float64)
-        return Listing(token_ids, log_probs, min(0.0, ranked[-1].log_prob), hidden)
+        return LogprobList(token_ids, log_probs, min(0.0, ranked[-1].log_prob), unnamed)
 
     @cached_property
-    def unspeakable(self) -> Mask:
+    def is_not_text(self) -> Mask:
         """The tokens that are no text by themselves: parts of characters, and special tokens."""
         tokens = self.vocabulary.tokens
         return np.array([not t or "\ufffd" in t.decode(errors="replace") for t in tokens])

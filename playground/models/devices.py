@@ -14,9 +14,10 @@ import transformers
 from playground.core.errors import ModelError
 
 _DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
-_FOR_WEIGHTS = 0.85  # Of a GPU's free memory. The KV cache and the passes need the rest.
-# Only CUDA's own allocator has a class for it. The others raise a plain RuntimeError.
-_SIGNS = ("out of memory", "allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
+# The weights may take this share of a GPU's free memory. The KV cache and the passes need the rest.
+_WEIGHTS_SHARE = 0.85
+# Only CUDA's allocator raises OutOfMemoryError. The others say one of these in a plain error.
+_OOM_WORDS = ("out of memory", "allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
 SMALLER_MODEL = "Choose a smaller model or dtype, or reach it on a server with base_url."
 
 
@@ -51,15 +52,15 @@ def free_gpu_memory() -> dict[int, int]:
 
 
 def weight_bytes(config: Any, dtype: torch.dtype) -> int:
-    """Counted on a model that has no storage, before anything is downloaded."""
+    """The size of the weights, counted on an empty model before anything is downloaded."""
     with torch.device("meta"):
         empty = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
     return int(empty.num_parameters()) * dtype.itemsize
 
 
-def spread(needed: int, free: Mapping[int, int]) -> dict[str, Any]:
-    """The arguments of `from_pretrained` for several GPUs. One is quicker, if one is enough."""
-    room = {index: int(size * _FOR_WEIGHTS) for index, size in free.items()}
+def placement(needed: int, free: Mapping[int, int]) -> dict[str, Any]:
+    """The arguments of `from_pretrained` on several GPUs. It uses only one, if one is enough."""
+    room = {index: int(size * _WEIGHTS_SHARE) for index, size in free.items()}
     roomiest = max(room, key=room.__getitem__)
     if needed <= room[roomiest]:
         return {"device_map": {"": roomiest}}
@@ -72,6 +73,13 @@ def spread(needed: int, free: Mapping[int, int]) -> dict[str, Any]:
     return {"device_map": "auto", "max_memory": room}
 
 
+def upload(host: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copy to the device. From pinned memory the copy joins a GPU's queue, and the host goes on."""
+    if device.type != "cuda":
+        return host.to(device)
+    return host.pin_memory().to(device, non_blocking=True)
+
+
 @contextmanager
 def out_of_memory(message: str, hint: str) -> Iterator[None]:
     """Turn running out of memory into a `ModelError`, and free what the failed work had taken."""
@@ -79,9 +87,9 @@ def out_of_memory(message: str, hint: str) -> Iterator[None]:
         yield
     except (MemoryError, RuntimeError, OSError) as error:
         known = isinstance(error, MemoryError | torch.OutOfMemoryError)
-        if not known and not any(sign in str(error).lower() for sign in _SIGNS):
+        if not known and not any(words in str(error).lower() for words in _OOM_WORDS):
             raise
-        traceback.clear_frames(error.__traceback__)  # Whoever keeps the error would keep tensors.
+        traceback.clear_frames(error.__traceback__)  # Its frames hold the tensors.
         gc.collect()
         torch.cuda.empty_cache()
         raise ModelError(message, hint=hint) from None

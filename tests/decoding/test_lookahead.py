@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import playground as pg
-from playground.decoding.jumps import forced_text, forced_tokens
+from playground.decoding.lookahead import forced_text, forced_tokens
 
 RECORD = {
     "type": "object",

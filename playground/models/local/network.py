@@ -1,4 +1,4 @@
-"""Call a network of transformers, whatever it names its arguments."""
+"""Call a causal model of transformers, whatever it names its arguments."""
 
 from __future__ import annotations
 
@@ -11,10 +11,13 @@ from typing import Any
 import torch
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "state")
+# Passes over so many tokens, such as a draft or a small batch, are the ones that MKL is slow at.
 _FEW_TOKENS = range(2, 49)
 
 
 class Network:
+    """`module` is the `torch.nn.Module`, and `parameters` names what its `forward` takes."""
+
     def __init__(self, module: Any) -> None:
         self.module = module
         self.device: torch.device = module.device
@@ -25,7 +28,7 @@ class Network:
             layer
             for layer in (module.modules() if on_mkl else ())
             if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32
-            if "forward" not in vars(layer)  # A device map has put its own there.
+            if "forward" not in vars(layer)  # A device map has replaced it already.
         ]
 
     def __call__(self, rows: int, cache: Any, **inputs: Any) -> tuple[torch.Tensor, Any]:
@@ -34,31 +37,25 @@ class Network:
             inputs["logits_to_keep"] = rows
         if self._cache_name:
             inputs |= {self._cache_name: cache, "use_cache": True}
-        with _weights_first(self._linears if inputs["input_ids"].numel() in _FEW_TOKENS else []):
+        is_few = inputs["input_ids"].numel() in _FEW_TOKENS
+        with _weights_first(self._linears if is_few else []):
             output = self.module(**inputs)
         return output.logits[:, -rows:], getattr(output, self._cache_name or "", None)
 
 
 @contextmanager
 def _weights_first(layers: list[torch.nn.Linear]) -> Iterator[None]:
-    """For a few tokens MKL takes up to twice as long over x·Wᵀ as over the same product W·xᵀ."""
+    """Have these layers compute W·xᵀ. For a few tokens MKL takes up to twice as long over x·Wᵀ."""
     try:
         for layer in layers:
-            vars(layer)["forward"] = partial(_turned, layer)
+            vars(layer)["forward"] = partial(_linear_weights_first, layer)
         yield
     finally:
         for layer in layers:
             vars(layer).pop("forward", None)
 
 
-def _turned(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
+def _linear_weights_first(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
     outputs = (layer.weight @ inputs.reshape(-1, inputs.shape[-1]).T).T.contiguous()
     outputs = outputs.view(*inputs.shape[:-1], len(layer.weight))
     return outputs if layer.bias is None else outputs + layer.bias
-
-
-def upload(host: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """From pinned memory a copy joins the GPU's queue. From any other, the host waits for it."""
-    if device.type != "cuda":
-        return host.to(device)
-    return host.pin_memory().to(device, non_blocking=True)

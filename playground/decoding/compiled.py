@@ -1,0 +1,63 @@
+"""A constraint made ready for a run on one model, and its verdict on the finished text."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from playground import engines
+from playground.constraints.base import Constraint
+from playground.constraints.convert import as_constraint
+from playground.constraints.tools import ToolCalls, in_call_style
+from playground.core.errors import EngineError
+from playground.core.trace import EngineInfo, Outcome
+from playground.decoding.callbacks.matcher import CallbackMatcher, CallbackResults
+from playground.decoding.callbacks.state import Callback
+from playground.engines.matcher import Matcher, Unconstrained
+from playground.models.base import Model
+
+
+@dataclass(frozen=True)
+class CompiledConstraint:
+    """A session shares this with its branches. `start` is the matcher before the first token."""
+
+    constraint: Constraint | None
+    start: Matcher
+    engine: EngineInfo
+    requested_engine: str
+    callbacks: dict[str, Callback]
+    callback_results: CallbackResults
+
+    def validate(self, text: str) -> Outcome:
+        """The outcome of a run that has ended. The validator shares no code with the masks."""
+        if self.constraint is None:
+            return Outcome("eos", "The model ended the text.", None)
+        name = self.constraint.validator
+        try:
+            fault = self.constraint.fault(text)
+        except EngineError as error:
+            fault = str(error)
+        verdict = f"but {name} rejects it: {fault}" if fault else f"and {name} accepts it."
+        return Outcome("eos", f"The text is finished, {verdict}", not fault, name)
+
+
+def compile_for_run(
+    model: Model,
+    given: object,
+    engine: str,
+    callbacks: Mapping[str, Callback] | None,
+    callback_results: CallbackResults,
+) -> CompiledConstraint:
+    """`callback_results` holds what the callbacks have returned so far, and is added to."""
+    constraint = None
+    start: Matcher = Unconstrained(model.vocabulary)
+    if given is not None:
+        constraint = as_constraint(given)
+        if isinstance(constraint, ToolCalls):
+            constraint = in_call_style(constraint, model.call_style)
+        start = engines.compile(constraint, model.vocabulary, engine)
+    callbacks = dict(callbacks or {})
+    if callbacks:
+        start = CallbackMatcher(start, constraint, callbacks, callback_results)
+    info = EngineInfo(start.engine, start.exact, start.compile_seconds, start.notes)
+    return CompiledConstraint(constraint, start, info, engine, callbacks, callback_results)

@@ -1,0 +1,56 @@
+"""Why a run allows or refuses a token. The reason is its constraint's, unless the run has one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from playground.constraints.base import Constraint
+from playground.constraints.explain.explain import Explanation, by_callback, explain, other_cause
+from playground.core.errors import InputError
+from playground.core.trace import bytes_of
+from playground.core.vocabulary import utf8
+from playground.decoding.callbacks.matcher import CallbackMatcher
+from playground.decoding.history import History
+from playground.engines.matcher import Matcher
+
+
+def explain_token(
+    constraint: Constraint | None, history: History, token: int | str, index: int
+) -> Explanation:
+    """Explain it at the step `index`, which may be the next one. A text means its first token."""
+    vocabulary = history.matcher.vocabulary
+    if isinstance(token, str):
+        if not token:
+            raise InputError("An empty text has no token to explain.")
+        token = vocabulary.ids_by_bytes.get(utf8(token), vocabulary.encode(token)[:1])[-1]
+    shown = vocabulary.token(token)
+    if index < len(history.steps):
+        step = history.steps[index]
+        allowed = step.mask[token] and token not in step.struck
+        cause = other_cause(step, token)
+    elif history.steps and history.steps[-1].chosen.is_end:
+        return Explanation(shown, False, "the run has ended")
+    elif path := history.callbacks.path_at(token):
+        return Explanation(shown, True, f"it begins {path}, so the callback there is asked first")
+    else:
+        allowed = history.matcher.mask()[token]
+        cause = _callback_reason(history.matcher)
+    return explain(constraint, bytes_of(history.steps[:index]), shown, bool(allowed), cause)
+
+
+def first_refusal(
+    constraint: Constraint | None, history: History, token_ids: Iterable[int]
+) -> Explanation | None:
+    """Why these tokens cannot come next, or None if they can. The history stays as it is."""
+    trial, text = history.matcher.fork(), bytes_of(history.steps)
+    for token_id in token_ids:
+        if not trial.try_advance(token_id):
+            token = trial.vocabulary.token(token_id)
+            return explain(constraint, text, token, False, _callback_reason(trial))
+        text += trial.vocabulary.tokens[token_id]
+    return None
+
+
+def _callback_reason(matcher: Matcher) -> str | None:
+    """What to say of a token that the constraint allows and the matcher does not."""
+    return by_callback(matcher.path) if isinstance(matcher, CallbackMatcher) else None

@@ -1,4 +1,4 @@
-"""From a file's bytes to its text."""
+"""From a file's bytes to its text. Every reader of files and uploads goes through `decode_text`."""
 
 from __future__ import annotations
 
@@ -7,14 +7,17 @@ import os
 import re
 from pathlib import Path
 
+import charset_normalizer
+
 from playground.core.errors import InputError
 from playground.core.limits import limits
 
-_BINARY = re.compile(r"\A(?:PK\x03\x04|%PDF-)|\x00")
+_BINARY = re.compile(r"\x00|\A(?:PK\x03\x04|%PDF-)")  # A NUL, or the opening of a ZIP or a PDF.
+_MARK_DROPPED = "The byte-order mark was dropped."
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    """Also reads a pipe, and stops at the limit on one that never ends."""
+    """Reads at most one byte more than the limit, since the path may be a pipe that never ends."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"A file's name must be a str or a path, not {type(path).__name__}.")
     try:
@@ -25,34 +28,33 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         raise InputError(f"The file {os.fspath(path)[:200]!r} cannot be read: {cause}.") from None
 
 
-def read_text(path: str | os.PathLike[str], notes: list[str] | None = None) -> str:
-    return decoded(read_bytes(path), notes)
-
-
-def decoded(data: bytes, notes: list[str] | None = None) -> str:
-    """Takes UTF-8, UTF-16, UTF-32 and Windows-1252, and gives plain line ends."""
-    notes = [] if notes is None else notes
+def decode_text(data: bytes, notes: list[str]) -> str:
+    """Takes UTF-8, UTF-16, UTF-32 and Windows-1252, with or without a byte-order mark."""
     limits.check("upload_bytes", len(data), "The file is too large")
-    encoding: str = json.detect_encoding(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise _no_text(f"byte {error.start} is not {encoding.upper()}") from None
-        encoding, text = "windows-1252", data.decode("cp1252", errors="replace")
-    if _BINARY.search(text) or (encoding == "windows-1252" and "\ufffd" in text):
-        raise _no_text("it is binary, or in an encoding that is not known here")
-    if encoding == "utf-8-sig":
-        notes.append("The byte-order mark was dropped.")
-    elif encoding != "utf-8":
-        notes.append(f"The file was read as {encoding.upper().replace('INDOWS', 'indows')}.")
-    return plain_lines(text, notes)
+    # charset_normalizer's statistics are made for prose, and misread short texts: "£5" as "Â£5", or
+    # a regex as Chinese. So it scores no sample (chunk_size=0), and of the Unicode encodings it may
+    # take only the one that the first four bytes indicate.
+    unicode = json.detect_encoding(data)
+    candidates = [unicode.removesuffix("-sig"), "cp1252"]
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=candidates, steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
+    if unicode != "utf-8" and (match is None or match.encoding == "cp1252"):
+        raise _not_text(f"it opens like {unicode.upper()}, but is not {unicode.upper()} throughout")
+    if match is None or _BINARY.search(str(match)):
+        raise _not_text("it is binary, or in an encoding that is not known here")
+    if match.encoding != "utf_8":
+        name = "Windows-1252" if match.encoding == "cp1252" else unicode.upper()
+        notes.append(f"The file was read as {name}.")
+    elif match.byte_order_mark:
+        notes.append(_MARK_DROPPED)
+    return plain_lines(str(match), notes)
 
 
 def plain_lines(text: str, notes: list[str]) -> str:
-    """Without what an editor adds unseen: a byte-order mark, and carriage returns."""
+    """The text without what an editor adds unseen: a byte-order mark, and carriage returns."""
     if text.startswith("\ufeff"):
-        notes.append("The byte-order mark was dropped.")
+        notes.append(_MARK_DROPPED)
     if "\r" in text:
         notes.append("Carriage returns were read as plain line ends.")
     return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
@@ -62,5 +64,8 @@ def extension(name: str) -> str:
     return Path(name).suffix.removeprefix(".").lower()
 
 
-def _no_text(cause: str) -> InputError:
+def _not_text(cause: str) -> InputError:
     return InputError(f"The file is not text: {cause}.", hint="Save it as UTF-8 text or CSV.")
+
+
+decoded = decode_text  # OLD: decode_text

@@ -1,4 +1,10 @@
-"""Tables: CSV with any usual separator, a Markdown table, JSON and JSON lines."""
+"""Read a table from JSON, JSON lines, Markdown, or CSV with any usual separator.
+
+>>> notes = []
+>>> table = read_table("Prices, 2024\\nitem;price\\ntea;1,50", ["price"], notes)
+>>> table.names, table.rows[0].cells, notes[0]
+(['item', 'price'], ['tea', '1,50'], 'The columns are separated by semicolons.')
+"""
 
 from __future__ import annotations
 
@@ -7,37 +13,35 @@ import io
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from playground.constraints.json_text import loads
-from playground.constraints.load.wrappings import unfenced
+from playground.constraints.load.wrappings import strip_fence
 from playground.core.errors import InputError
 from playground.core.limits import limits
 
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _MARKDOWN_RULE = re.compile(r"^(?=.*\|)(?=.*-)[-:| \t]+$", re.M)
-_NAMED_SEPARATOR = re.compile(r'\A\s*"?sep=(.)"?$', re.I | re.M)  # A line that Excel reads.
-_GAP = re.compile(r"(?:[\s,]|(?://|#)[^\n]*+)*+")  # Between records.
-_TITLE_ROWS = 20
+_NAMED_SEPARATOR = re.compile(r'\A\s*"?sep=(.)"?$', re.I | re.M)  # Excel's convention.
+_BETWEEN_RECORDS = re.compile(r"(?:[\s,]|(?://|#)[^\n]*+)*+")
+_MAX_TITLE_ROWS = 20
 
 
-class Row(NamedTuple):
-    """`line` is None for a record of one JSON value."""
-
-    line: int | None
+class TableRow(NamedTuple):
+    line: int | None  # None for an item of a JSON list.
     cells: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Table:
     names: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[TableRow]
 
     def column(self, *wanted: str) -> int | None:
-        """The column with the first of these names that there is."""
+        """The index of the first of these columns that the table has, however it spells it."""
         for name in wanted:
             found = [i for i, own in enumerate(self.names) if name_key(own) == name_key(name)]
             if len(found) > 1 and self.names.count(name) != 1:
@@ -58,43 +62,68 @@ def name_key(name: str) -> str:
 
 
 def read_table(text: str, wanted: Collection[str], notes: list[str]) -> Table:
-    """A header that holds one of the `wanted` names is told from a title above it by that."""
-    text = unfenced(text, notes)
-    if re.match(r'\s*(?:\{|\[\s*[\[{"\]])', text):
-        return table_of(json_records(text))
-    if _MARKDOWN_RULE.search(text) and (rows := list(_markdown_rows(text))):
-        return _headed(rows, 0, "|")
+    """`wanted` are column names to look for, which help to tell the header from a title above."""
+    text = strip_fence(text, notes)
+    return _json_table(text) or _markdown_table(text) or _csv_table(text, wanted, notes)
+
+
+def _json_table(text: str) -> Table | None:
+    return table_of(json_records(text)) if re.match(r'\s*(?:\{|\[\s*[\[{"\]])', text) else None
+
+
+def _markdown_table(text: str) -> Table | None:
+    if not _MARKDOWN_RULE.search(text):
+        return None
+    from markdown_it import MarkdownIt
+
+    rows = []
+    cells: list[str] = []
+    for token in MarkdownIt().enable("table").parse(text):
+        if token.type == "tr_open" and token.map:
+            line = token.map[0] + 1
+            cells = []
+        elif token.type == "inline":  # A cell that is all `code` or **bold** loses its marks.
+            cells.append(re.sub(r"\A(`|\*\*)([^`*]+)\1\Z", r"\2", token.content))
+        elif token.type == "tr_close":
+            rows.append(TableRow(line, cells[:]))
+    return _with_header(rows, "|") if rows else None
+
+
+def _csv_table(text: str, wanted: Collection[str], notes: list[str]) -> Table:
+    """Parse with each separator, and keep the one that gives the most convincing header."""
     named = _NAMED_SEPARATOR.match(text)
     text = _NAMED_SEPARATOR.sub(lambda line: "\n" * line[0].count("\n"), text)
     keys = set(map(name_key, wanted))
-    readings = [(s, _csv_rows(text, s)) for s in (named[1] if named else _SEPARATORS)]
-    places = [(s, rows, i) for s, rows in readings for i in range(min(len(rows), _TITLE_ROWS))]
-    if not places:
+    parses = {sign: _csv_rows(text, sign) for sign in (named[1] if named else _SEPARATORS)}
+    headers = [(sign, i) for sign in parses for i in range(len(parses[sign][:_MAX_TITLE_ROWS]))]
+    if not headers:
         raise InputError("The table is empty.")
-    separator, rows, header = max(places, key=lambda place: _likeness(place[1], place[2], keys))
+    separator, header = max(headers, key=lambda at: _header_score(parses[at[0]], at[1], keys))
+    rows = _csv_rows(text, separator, strict=True)[header:]
     if separator != ",":
         notes.append(f"The columns are separated by {_SEPARATORS.get(separator, separator)}.")
     if header:
-        notes.append(f"The header is on line {rows[header].line}. What is above it was skipped.")
-    _csv_rows(text, separator, whole=True)
-    return _headed(rows, header, separator)
+        notes.append(f"The header is on line {rows[0].line}. What is above it was skipped.")
+    return _with_header(rows, separator)
 
 
-def json_records(text: str, own: Collection[str] = ()) -> list[tuple[int | None, Any]]:
+def json_records(text: str, text_names: Collection[str] = ()) -> list[tuple[int | None, Any]]:
     """The items of a JSON list, or the values of JSON lines with their line numbers.
 
-    An object with a text under one of the names `own` is a record, whatever lists it holds.
+    An object such as {"documents": […]} stands for its list, unless it has a text under one of the
+    `text_names`: then it is itself the one record.
     """
     with suppress(ValueError, RecursionError):
         value = loads(text)
         lists = [v for v in value.values() if _are_records(v)] if isinstance(value, dict) else []
-        if len(lists) == 1:  # As in {"documents": […]}.
+        if len(lists) == 1:
             texts = {name_key(name) for name, field in value.items() if isinstance(field, str)}
-            value = value if texts.intersection(map(name_key, own)) else lists[0]
+            value = value if texts.intersection(map(name_key, text_names)) else lists[0]
         return [(None, item) for item in (value if isinstance(value, list) else [value])]
     records: list[tuple[int | None, Any]] = []
-    decoder, offset, line = json.JSONDecoder(), 0, 1
-    while (start := _GAP.match(text, offset).end()) < len(text):  # type: ignore[union-attr]
+    decoder = json.JSONDecoder()
+    offset, line = 0, 1
+    while (start := _BETWEEN_RECORDS.match(text, offset).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -110,16 +139,16 @@ def json_records(text: str, own: Collection[str] = ()) -> list[tuple[int | None,
 def table_of(records: Sequence[tuple[int | None, Any]]) -> Table:
     """Records are objects, or lists of which the first is the header."""
     if records and all(isinstance(record, list) for _, record in records):
-        return _headed([Row(line, list(map(_cell, record))) for line, record in records], 0, ",")
-    flat = []
+        return _with_header(
+            [TableRow(line, list(map(_cell, record))) for line, record in records], ","
+        )
     for number, (line, record) in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(f"Record {number} is not a JSON object.", line=line)
-        flat.append((line, record))
-    names = list(dict.fromkeys(name for _, record in flat for name in record))
-    cells = len(names) * len(flat)
+    names = list(dict.fromkeys(name for _, record in records for name in record))
+    cells = len(names) * len(records)  # Records that all have other keys make a huge table.
     limits.check("upload_bytes", 8 * cells, f"The records would make a table of {cells:,} cells")
-    return Table(names, [Row(line, [_cell(r.get(name)) for name in names]) for line, r in flat])
+    return Table(names, [TableRow(line, [_cell(r.get(n)) for n in names]) for line, r in records])
 
 
 def _cell(value: Any) -> str:
@@ -132,60 +161,50 @@ def _are_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(v, dict) for v in value)
 
 
-def _csv_rows(text: str, separator: str, whole: bool = False) -> list[Row]:
-    """The rows that hold something. With `whole`, a quote that is never closed is an error."""
+def _csv_rows(text: str, separator: str, strict: bool = False) -> list[TableRow]:
+    """The rows that hold something. If `strict`, a quote that is never closed is an error."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 2))
-    # The line that is added comes back as a row unless a quote has swallowed it.
+    # A last line is added as a sentinel. It comes back as a row unless an open quote swallows it.
     lines = io.StringIO(text + "\n.", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, line = [], 1
+    rows = []
+    line = 1
     for cells in reader:
         if "".join(cells).strip():
-            rows.append(Row(line, [cell.strip() for cell in cells]))
+            rows.append(TableRow(line, [cell.strip() for cell in cells]))
         line = reader.line_num + 1
-    if whole and rows[-1].cells != ["."]:
+    if strict and rows[-1].cells != ["."]:
         raise InputError("A quote in this row is never closed.", line=rows[-1].line)
     return rows[:-1] if rows and rows[-1].cells == ["."] else rows
 
 
-def _markdown_rows(text: str) -> Iterator[Row]:
-    from markdown_it import MarkdownIt
-
-    cells: list[str] = []
-    line = None
-    for token in MarkdownIt().enable("table").parse(text):
-        if token.type == "tr_open" and token.map:
-            line, cells = token.map[0] + 1, []
-        elif token.type == "inline":
-            cells.append(re.sub(r"\A(`|\*\*)([^`*]+)\1\Z", r"\2", token.content))
-        elif token.type == "tr_close":
-            yield Row(line, cells[:])
-
-
-def _likeness(rows: Sequence[Row], index: int, keys: set[str]) -> tuple[bool, bool, bool, int, int]:
-    """How much a row looks like the header. The higher of two equal rows wins."""
-    cells, below = rows[index].cells, rows[index + 1 : index + _TITLE_ROWS]
+def _header_score(rows: Sequence[TableRow], index: int, keys: set[str]) -> tuple[int, ...]:
+    """How much a row looks like the header, with the most telling sign first."""
+    cells = rows[index].cells
+    below = rows[index + 1 : index + _MAX_TITLE_ROWS]
     filled = sum(map(bool, cells))
-    fits = all(not any(row.cells[len(cells) :]) for row in below[:1])
+    next_row_fits = not below or not any(below[0].cells[len(cells) :])
     is_title = filled == 1 and any(sum(map(bool, row.cells)) > 1 for row in below)
-    named = not is_title and any(name_key(cell) in keys for cell in cells)
-    return named, filled > 1, fits, -index, filled
+    has_wanted_name = not is_title and any(name_key(cell) in keys for cell in cells)
+    return has_wanted_name, filled > 1, next_row_fits, -index, filled
 
 
-def _headed(rows: Sequence[Row], header: int, separator: str) -> Table:
-    """Columns with no name are left out: a margin, a separator that ends each line, an index."""
-    names, body = rows[header].cells, []
-    kept = [i for i, name in enumerate(names) if name]
-    if not kept:
-        raise InputError("The table's header is empty.", line=rows[header].line)
-    for line, cells in rows[header + 1 :]:
-        if cells == names or (cells and cells[0].startswith("#") and len(cells) <= kept[-1]):
-            continue  # The header again, where two files were joined, or a comment.
-        if any(cells[kept[-1] + 1 :]) or len(cells) <= kept[-1]:
+def _with_header(rows: Sequence[TableRow], separator: str) -> Table:
+    """The first row is the header. A column with no name, such as pandas' index, is left out."""
+    names = rows[0].cells
+    columns = [i for i, name in enumerate(names) if name]
+    if not columns:
+        raise InputError("The table's header is empty.", line=rows[0].line)
+    width = columns[-1] + 1
+    body = []
+    for line, cells in rows[1:]:
+        if cells == names or (0 < len(cells) < width and cells[0].startswith("#")):
+            continue  # This is a comment, or the header again where two files were joined.
+        if len(cells) < width or any(cells[width:]):
             raise InputError(
-                f"The row has {len(cells)} cells, and the header {kept[-1] + 1}.",
+                f"The row has {len(cells)} cells, and the header {width}.",
                 line=line,
                 hint=f'Name every column, and put a cell that holds {separator!r} in "quotes".',
             )
-        body.append(Row(line, [cells[i] for i in kept]))
-    return Table([names[i] for i in kept], body)
+        body.append(TableRow(line, [cells[i] for i in columns]))
+    return Table([names[i] for i in columns], body)

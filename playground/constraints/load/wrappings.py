@@ -1,4 +1,4 @@
-"""What a constraint picks up on its way through Markdown, code and word processors."""
+"""Take off what a text picks up in Markdown, in source code and in word processors."""
 
 from __future__ import annotations
 
@@ -9,9 +9,12 @@ from typing import NamedTuple
 
 from playground.core.timeouts.workers import isolated
 
-CURLY = str.maketrans("“”„‟‘’‚‛", "\"\"\"\"''''")
+STRAIGHT_QUOTES = str.maketrans("“”„‟‘’‚‛", "\"\"\"\"''''")
+UNFENCED_NOTE = "It was taken out of its Markdown fence."
+STRAIGHTENED_NOTE = "Curly quotes and special spaces were read as plain ones."
 _ASSIGNMENT = re.compile(r"\A\s*(?:export )?(?:const |let |var )?[A-Za-z_]\w*(?:: ?[^=\n]+)? ?= *")
-# A string that is never closed still matches, or each quote in it would be tried again.
+# Plain strings are matched first, so that nothing inside them is changed. Each closing quote is
+# optional: otherwise a string that is never closed would be scanned again from every quote in it.
 _TYPOGRAPHY = re.compile(
     r""""(?:[^"\\\n]|\\.)*+"?|(?<!\w)'(?:[^'\\\n]|\\.)*+'?
     | (?P<curly>
@@ -21,68 +24,67 @@ _TYPOGRAPHY = re.compile(
 )
 
 
-class Block(NamedTuple):
-    """`line` is how many lines come before its text. `alone` says that nothing is around it."""
+class Fence(NamedTuple):
+    """A fenced code block of Markdown."""
 
     text: str
     language: str
-    line: int
-    alone: bool
+    line: int  # The line of its opening mark, counted from 1.
+    is_whole_text: bool
 
 
-def fenced_blocks(text: str) -> list[Block]:
-    if "```" not in text and "~~~" not in text:
-        return []
-    return isolated(_parsed_blocks, text)
+def find_fences(text: str) -> list[Fence]:
+    return isolated(_parse_fences, text) if "```" in text or "~~~" in text else []
 
 
-def _parsed_blocks(text: str) -> list[Block]:
+def _parse_fences(text: str) -> list[Fence]:
     from markdown_it import MarkdownIt
 
-    lines, blocks = text.split("\n"), []
-    filled = [i for i, line in enumerate(lines) if line.strip()]
-    # With no indented code blocks, a fence is one however far it is indented.
+    filled_lines = [i for i, line in enumerate(text.split("\n")) if line.strip()]
+    fences = []
+    # With indented code blocks turned off, a fence is found however far it is indented.
     for token in MarkdownIt().disable(["code", "html_block", "inline"]).parse(text):
         if token.type == "fence" and token.map:
             first, end = token.map
-            language = re.match(r"[\w-]*", token.info.strip().lower())
-            alone = first == filled[0] and end > filled[-1]
+            language = re.split(r"[^\w-]", token.info.strip().lower())[0]
+            is_whole_text = first == filled_lines[0] and end > filled_lines[-1]
             content = token.content.removesuffix("\n")
-            blocks.append(Block(content, language[0] if language else "", first + 1, alone))
-    return blocks
+            fences.append(Fence(content, language, first + 1, is_whole_text))
+    return fences
 
 
-def unfenced(text: str, notes: list[str]) -> str:
-    """Without a Markdown fence around all of it. Each line stays where it is."""
+def strip_fence(text: str, notes: list[str]) -> str:
+    """Blank out a Markdown fence around the whole text, so that errors name the right line."""
     lines = text.split("\n")
     marks = [i for i, line in enumerate(lines) if line.lstrip()[:3] in ("```", "~~~")]
     if len(marks) != 2 or "".join(lines[: marks[0]] + lines[marks[1] + 1 :]).strip():
         return text
-    notes.append("It was taken out of its Markdown fence.")
+    notes.append(UNFENCED_NOTE)
     return "\n".join("" if i in marks else line for i, line in enumerate(lines))
 
 
-def straightened(text: str) -> str:
-    """With plain quotes and spaces, except inside a string."""
-
-    def plain(found: re.Match[str]) -> str:
-        if quoted := found["curly"]:
-            return quoted[0].translate(CURLY) + quoted[1:-1] + quoted[1:][-1:].translate(CURLY)
-        return " " if found["space"] else found[0]
-
-    return _TYPOGRAPHY.sub(plain, text)
-
-
-def assigned(text: str) -> str:
+def strip_assignment(text: str) -> str:
     """The value in `name = value;`, on the lines where it was."""
     found = _ASSIGNMENT.match(text)
     return "\n" * found[0].count("\n") + text[found.end() :].rstrip("; \n") if found else text
 
 
+def straighten(text: str) -> str:
+    """Make curly quotes and special spaces plain, except inside a string."""
+
+    def plain(found: re.Match[str]) -> str:
+        if quoted := found["curly"]:
+            opening, content, closing = quoted[0], quoted[1:-1], quoted[1:][-1:]
+            return opening.translate(STRAIGHT_QUOTES) + content + closing.translate(STRAIGHT_QUOTES)
+        return " " if found["space"] else found[0]
+
+    return _TYPOGRAPHY.sub(plain, text)
+
+
 def python_expression(text: str) -> ast.expr | None:
-    """Parsed, and never run."""
+    """The one expression of a Python snippet, which may import and assign. It is never run."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of escapes such as \d, which are kept.
+        with warnings.catch_warnings(action="ignore"):  # Python warns of escapes such as \d.
             statements = ast.parse(text.strip()).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
@@ -93,7 +95,7 @@ def python_expression(text: str) -> ast.expr | None:
 
 
 def python_string(text: str) -> str | None:
-    """The content of a text that is one string of Python's."""
+    """The string's content, if the text is one Python string."""
     match python_expression(text):
         case ast.Constant(value=str(content)):
             return content

@@ -8,11 +8,10 @@ import unicodedata
 
 from playground.constraints.explain.check import Verdict, check
 from playground.core.errors import InputError, line_and_column
-from playground.hosts.cli.exits import Exit
-from playground.hosts.cli.inputs import add_constraint_options, given_constraint, text_in
-from playground.hosts.cli.output import write, write_json, write_notes
+from playground.hosts.cli.options import add_constraint_options, constraint_from, read_text_file
+from playground.hosts.cli.terminal import ExitCode, write, write_json, write_notes
 
-_AROUND = 36  # The characters of a text that are shown on each side of its fault.
+_CONTEXT = 36  # How many characters are shown on each side of the place where a text fails.
 _EPILOG = """\
 exit codes:
   0  every text is accepted, or with no text the constraint is sound
@@ -26,7 +25,8 @@ examples:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.description = "Say whether a constraint accepts each text and, if not, where and why."
-    parser.usage, parser.epilog = "%(prog)s [options] CONSTRAINT [TEXT ...]", _EPILOG
+    parser.usage = "%(prog)s [options] CONSTRAINT [TEXT ...]"
+    parser.epilog = _EPILOG
     add_constraint_options(parser)
     add = parser.add_argument_group("the texts").add_argument
     text = "a text itself; put -- before one like -x"
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    constraint = given_constraint(options)
+    constraint = constraint_from(options)
     notes = list(constraint.notes)
     results = [(origin, check(constraint, text)) for origin, text in _texts(options, notes)]
     failed = [(origin, verdict) for origin, verdict in results if not verdict]
@@ -46,41 +46,42 @@ def execute(options: argparse.Namespace) -> int:
         if origin is None and os.path.isfile(verdict.text):
             notes.append(f"{verdict.text} was taken as a text. For the file, write --file.")
     if options.json:
-        records = [_record(*result) for result in results]
+        records = [_verdict_json(*result) for result in results]
         kind = constraint.describe().kind
         write_json({"ok": not failed, "kind": kind, "notes": notes, "results": records})
     else:
         write_notes(notes)
         for result in results:
-            write(_lines(*result))
+            write(_verdict_lines(*result))
         if not results:
             write(f"The {constraint.noun} is sound. No text was given.")
         elif len(results) > 1:
             write(f"{len(results) - len(failed):,} of {len(results):,} accepted")
-    return Exit.INVALID if failed else Exit.OK
+    return ExitCode.INVALID if failed else ExitCode.OK
 
 
 def _texts(options: argparse.Namespace, notes: list[str]) -> list[tuple[str | None, str]]:
-    """Each with the place that it comes from, if that is a file."""
+    """Each text comes after its origin: a file, a file's line, or None for an argument."""
     texts = [(None, text) for text in options.texts]
-    files = [(path, text_in(path, notes)) for path in options.file]
+    files = [(path, read_text_file(path, notes)) for path in options.file]
     for path in options.lines:
-        numbered = enumerate(text_in(path, notes).split("\n"), 1)
+        numbered = enumerate(read_text_file(path, notes).split("\n"), 1)
         if not (lines := [(f"{path}:{number}", line) for number, line in numbered if line]):
             raise InputError(f"There is no line to check in {path}.")
         files += lines
     return [*texts, *files]
 
 
-def _record(origin: str | None, verdict: Verdict) -> dict[str, object]:
+def _verdict_json(origin: str | None, verdict: Verdict) -> dict[str, object]:
     names = ("text", "ok", "status", "position", "reason")
     return {name: getattr(verdict, name) for name in names} | {"file": origin}
 
 
-def _lines(origin: str | None, verdict: Verdict) -> str:
+def _verdict_lines(origin: str | None, verdict: Verdict) -> str:
+    """The verdict and an excerpt of the text, and below them a caret and the reason."""
     text, position = verdict.text, verdict.position
-    start = max(0, (position or 0) - _AROUND)
-    end = start + 2 * _AROUND
+    start = max(0, (position or 0) - _CONTEXT)
+    end = start + 2 * _CONTEXT
     lead = f"{verdict.status:<10}  {f'{origin}  ' if origin else ''}{'…' * (start > 0)}"
     first = lead + _quoted(text[start:end]) + "…" * (end < len(text))
     if verdict.ok:

@@ -1,17 +1,76 @@
-"""The options that more than one command takes."""
+"""The options that several commands share: the constraint, the model, and files of text."""
 
 from __future__ import annotations
 
 import argparse
-import runpy
-from importlib import import_module
+import os
+import re
+import sys
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from playground.decoding.callbacks.state import Callback
-from playground.inspector.choices import default_model
+from playground.constraints.base import Constraint
+from playground.constraints.explain.judge import judge_for
+from playground.constraints.kinds import from_source, kind_of
+from playground.constraints.load.constraints import LOADABLE_KINDS, load_file, load_text
+from playground.constraints.load.files import decode_text, read_bytes
+from playground.constraints.schema import WHITESPACE
+from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
+from playground.core.limits import limits
+
+_FILE_NAME = re.compile(r"[\w~ :\\/.-]*\w\.[A-Za-z]\w*|[\w~.-]*(?:/[\w.-]+)+")
+
+
+def add_constraint_options(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    add = parser.add_argument_group("the constraint").add_argument
+    add(
+        "constraint",
+        metavar="CONSTRAINT",
+        nargs="?" if optional else None,
+        help="a file with a regex, a JSON Schema, a Lark or GBNF grammar or choices; "
+        "or the constraint itself",
+    )
+    kind_help = "its kind (default: by its extension, or its content)"
+    add("--kind", choices=LOADABLE_KINDS, help=kind_help)
+    add("--start", metavar="RULE", help="the rule that a grammar starts from")
+    add("--whitespace", choices=WHITESPACE, help="between a schema's tokens (default: flexible)")
+    add("--any-order", action="store_true", help="allow a schema's properties in any order")
+
+
+def constraint_from(options: argparse.Namespace) -> Constraint:
+    """What looks like a file's name is never taken for a regex, or a typo in it would go unseen."""
+    given = options.constraint
+    if os.path.exists(given) or (len(given) < 1000 and _FILE_NAME.fullmatch(given)):
+        result = load_file(given, options.kind, options.start)
+        if result.error and not os.path.exists(os.path.expanduser(given)):
+            result.error.hint = "If it is a regex, put it in (?:…)."
+    else:
+        notes = ["No file has that name, so the argument is the constraint itself."]
+        result = load_text(given, options.kind, "", notes, options.start)
+    constraint = result.unwrap()
+    with suppress(UnsupportedConstraint):  # Its validator can still judge whole texts.
+        judge_for(constraint)  # This raises if no text satisfies the constraint.
+    kind = kind_of(constraint)
+    if options.start and "start" not in kind.options:
+        raise ConstraintError(f"--start is for a grammar, and this is a {constraint.noun}.")
+    if not (options.whitespace or options.any_order):
+        return constraint
+    if "whitespace" not in kind.options:
+        raise ConstraintError(
+            f"--whitespace and --any-order are for a schema, and this is a {constraint.noun}."
+        )
+    source = constraint.describe()
+    rebuilt = from_source(
+        replace(source, whitespace=options.whitespace, any_order=options.any_order)
+    )
+    rebuilt.notes = constraint.notes
+    return rebuilt
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
+    from playground.inspector.choices import default_model  # `check` does without this import.
+
     add = parser.add_argument_group("the model").add_argument
     add(
         "--model",
@@ -33,13 +92,13 @@ def loading_options(options: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("base_url", "tokenizer", "cuda_graphs")}
 
 
-def named_function(text: str) -> tuple[str, Callback]:
-    """The function that `MODULE:FUNCTION` names."""
-    module, _, name = text.rpartition(":")
+def read_text_file(path: str, notes: list[str]) -> str:
+    """A file's text, or with `-` standard input's, without the newline that ends it."""
+    data = sys.stdin.buffer.read(limits.upload_bytes + 1) if path == "-" else read_bytes(path)
+    assumed: list[str] = []
     try:
-        found = runpy.run_path(module) if module.endswith(".py") else vars(import_module(module))
-    except Exception as error:  # The operator's module may raise anything.
-        raise argparse.ArgumentTypeError(f"{module or text} cannot be loaded: {error}") from None
-    if not callable(found.get(name)):
-        raise argparse.ArgumentTypeError(f"{module} has no function called {name!r}")
-    return name, found[name]
+        text = decode_text(data, assumed)
+    except InputError as error:
+        raise InputError(f"{path}: {error.message}", hint=error.hint) from None
+    notes += (f"{path}: {note}" for note in assumed)
+    return text.removesuffix("\n")

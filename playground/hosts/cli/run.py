@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import sys
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from playground.analysis.export import steps_frame
+from playground.constraints.load.constraints import read_tool_list
 from playground.constraints.load.documents import load_documents
-from playground.constraints.load.tools import read_tool_list
+from playground.core import interval
 from playground.core.documents import Document, pick_documents
 from playground.core.errors import InputError
 from playground.core.limits import limits
-from playground.core.trace import Sampling
+from playground.core.trace import Candidate, Sampling, Step, Trace
 from playground.engines import ENGINES
-from playground.hosts.cli.exits import Exit, interruptible
-from playground.hosts.cli.inputs import add_constraint_options, given_constraint, text_in
-from playground.hosts.cli.options import add_model_options, loading_options
-from playground.hosts.cli.output import write, write_json, write_notes
-from playground.hosts.cli.run_report import run_record, step_table, summary
+from playground.hosts.cli.options import (
+    add_constraint_options,
+    add_model_options,
+    constraint_from,
+    loading_options,
+    read_text_file,
+)
+from playground.hosts.cli.terminal import ExitCode, interruptible, write, write_json, write_notes
+from playground.inspector.views import numbers
+from playground.inspector.views.run import engine_view, totals
+from playground.inspector.views.server import server_view
+from playground.inspector.views.tokens import token_view
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
 
 _EPILOG = """\
 exit codes:
@@ -37,7 +51,8 @@ examples:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.description = "Have a model write one text under a constraint, and measure each step."
-    parser.usage, parser.epilog = "%(prog)s [options] [CONSTRAINT] --prompt TEXT", _EPILOG
+    parser.usage = "%(prog)s [options] [CONSTRAINT] --prompt TEXT"
+    parser.epilog = _EPILOG
     add_constraint_options(parser, optional=True)
     _add_prompt_options(parser)
     add_model_options(parser)
@@ -86,47 +101,50 @@ def _add_prompt_options(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     """All that needs no model is checked before one is loaded."""
-    constraint = None if options.constraint is None else given_constraint(options)
+    constraint = None if options.constraint is None else constraint_from(options)
     notes = list(constraint.notes) if constraint else []
     sampling = Sampling(options.temperature, options.top_k, options.top_p, options.seed)
     prompt = _prompt(options, notes)
-    _check_bounds(options)
+    _check_options(options)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     from playground.decoding.session import Session
     from playground.models.loading import load_model
 
     model = load_model(options.model, options.device, **loading_options(options))
-    session = Session(model, constraint, engine=options.engine, **prompt, **vars(sampling))
+    session = Session(model, constraint, engine=options.engine, **prompt, **asdict(sampling))
     with suppress(KeyboardInterrupt), interruptible():
         session.run(options.max_tokens, jump_forward=options.jump_forward, drafts=options.drafts)
     trace = session.trace
-    notes += trace.model.notes
-    notes = list(dict.fromkeys([*notes, *(n for n in trace.engine.notes if n[:5] != "auto ")]))
+    # The summary already says which engine "auto" chose.
+    engine_notes = [note for note in trace.engine.notes if not note.startswith("auto ")]
+    notes = list(dict.fromkeys([*notes, *trace.model.notes, *engine_notes]))
     if options.json:
-        write_json(run_record(session, notes))
+        write_json(_run_json(session, notes))
     else:
         write_notes(notes)
         if options.steps:
-            write(step_table(trace), sys.stderr)
+            write(_step_table(trace), sys.stderr)
         write(trace.text)
-        write(summary(trace), sys.stderr)
+        write(_summary(trace), sys.stderr)
     if options.save:
         session.save(options.save)
     if trace.stop_reason in (None, "error"):
-        return Exit.FAILED if trace.stop_reason else Exit.INTERRUPTED
-    return Exit.INVALID if trace.valid is False else Exit.OK
+        return ExitCode.FAILED if trace.stop_reason else ExitCode.INTERRUPTED
+    return ExitCode.INVALID if trace.valid is False else ExitCode.OK
 
 
 def _prompt(options: argparse.Namespace, notes: list[str]) -> dict[str, Any]:
-    """As `Session` takes it."""
-    text = text_in(options.prompt_file, notes) if options.prompt is None else options.prompt
+    """The keyword arguments of `Session` for the prompt, the documents and the tools."""
+    text = read_text_file(options.prompt_file, notes) if options.prompt is None else options.prompt
     documents = [found for path in options.documents for found in _documents(path, notes)]
     if options.top_documents is not None:
         if not documents:
             raise InputError("--top-documents needs --documents.")
         documents = pick_documents(documents, text, options.top_documents)
-    tools = None if options.tools is None else read_tool_list(text_in(options.tools, notes), notes)
+    tools = None
+    if options.tools is not None:
+        tools = read_tool_list(read_text_file(options.tools, notes), notes)
     given = {"tools": tools, "tool_choice": options.tool_choice}
     if not (options.chat or options.system or documents or options.tools):
         return {"prompt": text, **given}
@@ -146,11 +164,70 @@ def _documents(path: str, notes: list[str]) -> list[Document]:
     return documents
 
 
-def _check_bounds(options: argparse.Namespace) -> None:
+def _check_options(options: argparse.Namespace) -> None:
     if options.max_tokens < 1:
         raise InputError(f"--max-tokens must be 1 or more, not {options.max_tokens}.")
     limits.check("tokens", options.max_tokens, f"--max-tokens is {options.max_tokens:,}")
-    if (path := options.save) and (
-        os.path.isdir(path) or not os.access(Path(path).parent, os.W_OK)
-    ):
+    path = options.save
+    if path and (os.path.isdir(path) or not os.access(Path(path).parent, os.W_OK)):
         raise InputError(f"--save: {path} is a folder, or its folder is missing or read-only.")
+
+
+def _summary(trace: Trace) -> str:
+    """The figures are worded by the page's own views, so that the two always agree."""
+    message = trace.outcome.message if trace.outcome else "The run was interrupted."
+    figures = [f"{len(trace.steps):,} steps", totals(trace) if trace.constraint else ""]
+    lines = [message, " · ".join(filter(None, figures)), engine_view(trace).summary]
+    return "\n".join([*lines, server.summary] if (server := server_view(trace)) else lines)
+
+
+def _step_table(trace: Trace) -> str:
+    rows = [("step", "token", "allowed", "pruned", "overhead", "likeliest masked token")]
+    rows += map(_cells, trace.steps)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("><>>><", widths, strict=True))
+    return "\n".join(layout.format(*row).rstrip() for row in rows)
+
+
+def _cells(step: Step) -> tuple[str, str, str, str, str, str]:
+    masked = (
+        f"{_label(c)} ({numbers.probability_percent(c.probability)})" for c in step.top_masked
+    )
+    return (
+        str(step.index),
+        "≈ " * interval.is_approximate(step) + _label(step.chosen),
+        numbers.count(interval.allowed_count(step)),
+        "only the end" if step.only_end else numbers.pruned(interval.log_allowed_mass(step)),
+        numbers.duration(step.timing.overhead),
+        next(masked, ""),
+    )
+
+
+def _label(candidate: Candidate) -> str:
+    label = token_view(*candidate.token).label
+    return label if candidate.token_bytes else f"‹{label}›"
+
+
+def _run_json(session: Session, notes: list[str]) -> dict[str, object]:
+    trace, outcome = session.trace, session.outcome
+    calls = [{"name": call.name, "arguments": call.arguments} for call in session.tool_calls]
+    steps = steps_frame(trace).astype({"draft_token_id": "Int64"}).to_dict("records")
+    return {
+        "ok": trace.stop_reason not in (None, "error") and trace.valid is not False,
+        "text": trace.text,
+        "valid": trace.valid,
+        "stop_reason": trace.stop_reason,
+        "message": outcome and outcome.message,
+        "tool_calls": calls,
+        "model": trace.model.name,
+        "engine": trace.engine.name,
+        "exact": trace.engine.exact and all(len(set(s.pruned_interval)) == 1 for s in trace.steps),
+        **({} if session.model.whole_logits else {"usage": asdict(trace.usage)}),
+        "log_allowed_mass": _finite(trace.log_allowed_mass),
+        "notes": notes,
+        "steps": [{k: _finite(v) for k, v in step.items()} for step in steps],
+    }
+
+
+def _finite(value: object) -> object:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

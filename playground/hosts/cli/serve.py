@@ -5,12 +5,15 @@ from __future__ import annotations
 import argparse
 import logging
 import os
+import runpy
 import socket
 import sys
+from importlib import import_module
 
+from playground.decoding.callbacks.state import Callback
 from playground.engines import ENGINES
-from playground.hosts.cli.options import add_model_options, loading_options, named_function
-from playground.inspector.model_registry import ModelRegistry
+from playground.hosts.cli.options import add_model_options, loading_options
+from playground.inspector.model_registry import ModelRegistry, NoModels
 
 _DEFAULT_PORT = 7860
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -36,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--callback",
         action="append",
         default=[],
-        type=named_function,
+        type=_import_callback,
         metavar="MODULE:FUNCTION",
         help="offer a Python function as a callback, by its name; MODULE may be a .py file",
     )
@@ -54,8 +57,8 @@ def _add_access_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("who may use it").add_argument
     for name, guarded in (("password", "the page and the API"), ("api-key", "the API")):
         variable = f"DECODING_PLAYGROUND_{name.upper().replace('-', '_')}"
-        default, text = os.environ.get(variable), f"guard {guarded}; or set {variable}"
-        add(f"--{name}", type=_secret, default=default, help=text)
+        text = f"guard {guarded}; or set {variable}"
+        add(f"--{name}", type=_secret, default=os.environ.get(variable), help=text)
     for name, text in (
         ("model", "a further model that visitors and requests may choose"),
         ("host", "a name that the server is reached by, beside its own and its addresses"),
@@ -64,8 +67,20 @@ def _add_access_options(parser: argparse.ArgumentParser) -> None:
         add(f"--allow-{name}", action="append", default=[], metavar="NAME", help=text)
 
 
+def _import_callback(text: str) -> tuple[str, Callback]:
+    """The function that `MODULE:FUNCTION` names."""
+    module, _, name = text.rpartition(":")
+    try:
+        found = runpy.run_path(module) if module.endswith(".py") else vars(import_module(module))
+    except Exception as error:  # The operator's module may raise anything.
+        raise argparse.ArgumentTypeError(f"{module or text} cannot be loaded: {error}") from None
+    if not callable(found.get(name)):
+        raise argparse.ArgumentTypeError(f"{module} has no function called {name!r}")
+    return name, found[name]
+
+
 def _secret(text: str) -> str:
-    if not text.strip():  # As from a variable that was never set.
+    if not text.strip():  # This is what --password "$UNSET" gives.
         raise argparse.ArgumentTypeError("it is empty, and would guard nothing")
     return text.strip()
 
@@ -109,7 +124,7 @@ def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
     from playground.hosts.server.access import Access
 
     access = Access(options.password, options.api_key, (host, *options.allow_host))
-    app = create_app(_registry(options), access)
+    app = create_app(_start_registry(options), access)
     address = f"[{host}]" if ":" in host else host
     print(f"Decoding Playground is at http://{address}:{listener.getsockname()[1]}", flush=True)
     if host not in _LOOPBACK and not options.password:
@@ -125,10 +140,8 @@ def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
     server.run(sockets=[listener])
 
 
-def _registry(options: argparse.Namespace) -> ModelRegistry:
-    """It begins to load the default model."""
-    from playground.inspector.replay_controller import NoModels
-
+def _start_registry(options: argparse.Namespace) -> ModelRegistry:
+    """The registry of models, which begins to load the default one in the background."""
     if options.no_model:
         return NoModels()
     # Only someone at this machine may name any model, since a name can be a folder or a download.

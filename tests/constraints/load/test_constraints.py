@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import playground as pg
-from playground.constraints.load.constraints import load_constraint, read
+from playground.constraints.load.constraints import load_constraint, load_text
 from tests.oracles import CASES, constraint_of
 
 SCHEMA = {
@@ -130,6 +130,11 @@ def test_a_tool_with_no_parameters_takes_an_empty_object(load):
         load(json.dumps([ping, TOOL]), "a.json")
 
 
+def test_a_result_leaves_the_schemas_options_to_the_editor():
+    source = load_text(JSON).source
+    assert (source.kind, source.source, source.whitespace) == ("json_schema", JSON, None)
+
+
 def test_two_yaml_documents_are_refused_in_a_whole_sentence(load):
     with pytest.raises(pg.ConstraintError, match="expected a single document"):
         load("type: integer\n---\ntype: string", "a.yaml")
@@ -190,7 +195,7 @@ def test_a_regex_is_taken_as_it_stands(load, pattern):
 def test_a_wrapping_that_is_a_valid_regex_stays_and_gets_an_offer(load, text, clean):
     with pytest.warns(UserWarning, match="Unwrap it|straight|Trim it"):
         assert load(text, "a.regex").pattern == text
-    assert [offer.source.source for offer in read(text).offers] == [clean]
+    assert [offer.source.source for offer in load_text(text).offers] == [clean]
 
 
 @pytest.mark.parametrize(
@@ -249,7 +254,7 @@ def test_a_sample_gets_an_offer_of_its_schema(load):
     sample = '{"title": "Emma", "type": "novel", "year": 1815, "tags": [{"a": null}]}'
     with pytest.raises(pg.ConstraintError, match=r"sample document\. Infer a schema"):
         load(sample, "a.json")
-    inferred = pg.JsonSchema(read(sample).offers[0].source.source)
+    inferred = pg.JsonSchema(load_text(sample).offers[0].source.source)
     assert pg.check(inferred, sample)
     assert not pg.check(inferred, sample.replace("1815", '"x"'))
 
@@ -259,7 +264,7 @@ def test_a_misspelt_keyword_is_ignored_with_a_warning(load):
     with pytest.warns(UserWarning, match="'max_length' is no keyword.*'maxLength' meant") as said:
         assert pg.check(load(text), '{"requierd": "long"}')
     assert len(said) == 1
-    assert read(text).offers[0].source.source == text.replace("max_length", "maxLength")
+    assert load_text(text).offers[0].source.source == text.replace("max_length", "maxLength")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 CODE = "[A-Z]{3}[0-9]{3}"
-MANUAL = (Path(__file__).parents[3] / "docs/cli.md").read_text("utf-8")
+PAGES = (Path(__file__).parents[3] / "docs").rglob("*.md")
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 
 
 def test_each_text_gets_its_verdict_and_a_fault_its_place(command):

@@ -1,12 +1,12 @@
-"""llama.cpp's grammar notation, translated to Lark with exactly its language."""
+"""Translate GBNF, the grammar notation of llama.cpp, into a Lark grammar of the same language.
 
-from __future__ import annotations
+`parse` reads the rules, `greedy` finds the repeats that can be terminals, and `write` writes Lark.
 
-import re
+>>> print(LarkWriter(GbnfParser('root ::= [0-9]+ "px"').parse([]), "root").write())
+start: /[0-9]+/ "px"
+"""
 
-_OPENING = re.compile(r"(?:\s|#[^\n]*+)*+[\w-]+\s*::=")
+from playground.constraints.load.gbnf.parse import GbnfParser, is_gbnf
+from playground.constraints.load.gbnf.write import LarkWriter
 
-
-def is_gbnf(text: str) -> bool:
-    """No Lark grammar begins with `name ::=`."""
-    return bool(_OPENING.match(text))
+__all__ = ["GbnfParser", "LarkWriter", "is_gbnf"]

@@ -1,4 +1,4 @@
-"""From GBNF's text to rules whose bodies are pattern trees."""
+"""A recursive-descent parser of GBNF. Each rule's body becomes a regex tree with symbols in it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from playground.core.timeouts.deadline import tick
 _TOKEN = re.compile(
     r"""(?:\s|\#[^\n]*+)*+
     (?: (?P<head>[\w-]++)\s*+::= | (?P<name>[\w-]++)
-      | (?P<literal>"(?:[^"\\]|\\.)*+") | (?P<members>\[(?:[^]\\]|\\.)*+\])
+      | (?P<literal>"(?:[^"\\]|\\.)*+") | (?P<char_class>\[(?:[^]\\]|\\.)*+\])
       | (?P<count>[*+?] | \{\s*[0-9]{1,9}\s*(?:,\s*[0-9]{0,9}\s*)?\})
       | (?P<end>\Z) | (?P<sign>.) )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
@@ -22,7 +22,7 @@ _CHARACTER = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _TOKEN_RULE = "A rule on tokens, such as <think> or <[7]>, has no text to translate."
-_STRAY = {
+_UNEXPECTED = {
     '"': "This quote is never closed.",
     "[": "This class is never closed.",
     "{": "A count is written {3}, {3,} or {3,5}.",
@@ -31,25 +31,32 @@ _STRAY = {
 }
 
 
-class Parser:
+def is_gbnf(text: str) -> bool:
+    """Whether it opens with `name ::=`, which no Lark grammar does."""
+    return bool(re.match(r"(?:\s|#[^\n]*+)*+[\w-]+\s*::=", text))
+
+
+class GbnfParser:
     """A rule ends where the next begins, so a line may break anywhere in it."""
 
     def __init__(self, source: str) -> None:
         self._source = source
         self._tokens = _TOKEN.finditer(source)
         self._token = next(self._tokens)
-        self._uses: dict[str, int] = {}
+        self._first_uses: dict[str, int] = {}  # The offset at which each rule is first referred to.
 
-    def rules(self, notes: list[str]) -> dict[str, Node]:
+    def parse(self, notes: list[str]) -> dict[str, Node]:
         rules: dict[str, Node] = {}
         while self._kind == "head":
-            name = self._take()
+            name = self._advance()
             if name in rules:
                 notes.append(f"The rule {name} is defined again. As in llama.cpp, the last counts.")
-            rules[name] = self._options(0)
+            rules[name] = self._alternatives(0)
         if self._kind != "end":
-            raise self._error(_STRAY.get(self._text, f"{self._text[:20]!r} cannot stand here."))
-        for name, offset in self._uses.items():
+            raise self._error(
+                _UNEXPECTED.get(self._text, f"{self._text[:20]!r} cannot stand here.")
+            )
+        for name, offset in self._first_uses.items():
             if name not in rules:
                 raise self._error(f"The rule {name} is used, but not defined.", offset)
         return rules
@@ -66,22 +73,24 @@ class Parser:
     def _offset(self) -> int:
         return self._token.start(self._kind)
 
-    def _take(self) -> str:
+    def _advance(self) -> str:
         tick()
-        text, self._token = self._text, next(self._tokens)
+        text = self._text
+        self._token = next(self._tokens)
         return text
 
-    def _options(self, depth: int) -> Node:
-        options = [self._sequence(depth)]
+    def _alternatives(self, depth: int) -> Node:
+        alternatives = [self._sequence(depth)]
         while self._text == "|":
-            self._take()
-            options.append(self._sequence(depth))
-        return tree.alt(*options)
+            self._advance()
+            alternatives.append(self._sequence(depth))
+        return tree.alt(*alternatives)
 
     def _sequence(self, depth: int) -> Node:
         items = []
-        while self._kind in ("name", "literal", "members") or self._text in ("(", "."):
-            item, nested = self._atom(depth), depth
+        while self._kind in ("name", "literal", "char_class") or self._text in ("(", "."):
+            item = self._atom(depth)
+            nested = depth
             while self._kind == "count":
                 nested += 1
                 limits.check("nesting", nested, "The grammar nests too deeply", OverLimit)
@@ -90,28 +99,28 @@ class Parser:
         return tree.seq(*items)
 
     def _atom(self, depth: int) -> Node:
-        kind, offset, text = self._kind, self._offset, self._take()
+        kind, offset, text = self._kind, self._offset, self._advance()
         if kind == "name":
-            self._uses.setdefault(text, offset)
+            self._first_uses.setdefault(text, offset)
             return tree.symbol(text)
         if kind == "literal":
             spelt = _CHARACTER.findall(text[1:-1])
             return tree.literal("".join(self._character(each, offset) for each in spelt))
-        if kind == "members":
-            return self._members(text[1:-1], offset)
+        if kind == "char_class":
+            return self._char_class(text[1:-1], offset)
         if text == ".":
             return tree.ANY
         limits.check("nesting", depth + 1, "The grammar nests too deeply", OverLimit)
-        group = self._options(depth + 1)
+        group = self._alternatives(depth + 1)
         if self._text != ")":
-            if self._text in _STRAY:
-                raise self._error(_STRAY[self._text])
+            if self._text in _UNEXPECTED:
+                raise self._error(_UNEXPECTED[self._text])
             raise self._error("This parenthesis is never closed.", offset)
-        self._take()
+        self._advance()
         return group
 
     def _count(self) -> tuple[int, int | None]:
-        offset, text = self._offset, self._take()
+        offset, text = self._offset, self._advance()
         if text in _COUNTS:
             return _COUNTS[text]
         least, comma, most = text[1:-1].partition(",")
@@ -121,8 +130,9 @@ class Parser:
             raise self._error(f"The count {text} runs backwards.", offset)
         return int(least), int(most or least)
 
-    def _members(self, text: str, offset: int) -> Node:
-        spelt, ranges = _CHARACTER.findall(text.removeprefix("^"))[::-1], []
+    def _char_class(self, text: str, offset: int) -> Node:
+        spelt = _CHARACTER.findall(text.removeprefix("^"))[::-1]  # Reversed, to pop from the front.
+        ranges = []
         while spelt:
             low = high = self._character(spelt.pop(), offset)
             if len(spelt) > 1 and spelt[-1] == "-":

@@ -1,4 +1,4 @@
-"""Write GBNF's rules in Lark. Nothing is ignored, and every terminal is safe to read greedily."""
+"""Write the rules of a GBNF grammar in Lark, with no `%ignore` and only safe terminals."""
 
 from __future__ import annotations
 
@@ -11,130 +11,132 @@ from typing import NamedTuple
 from playground.automata.regex import tree
 from playground.automata.regex.tree import Chars, Node
 from playground.automata.regex.write import quantifier
-from playground.constraints.load.gbnf.runs import Runs
+from playground.constraints.load.gbnf.greedy import GreedyRepeats
 
-# lark multiplies a rule's options out. Past this many, a part gets a rule of its own.
-_MOST_WAYS = 8
+# lark expands `a? b? c?` into 8 plain rules. Past this many, a part gets a rule of its own.
+_MAX_EXPANSIONS = 8
 
 
-class _Piece(NamedTuple):
-    """`ways` is how many plain rules lark makes of it. An `atom` can take a quantifier."""
-
+class _LarkExpr(NamedTuple):
     text: str
-    ways: int = 1
-    atom: bool = True
+    expansions: int = 1  # How many plain rules lark makes of it.
+    is_atom: bool = True  # Whether it can take a quantifier without parentheses.
 
 
-def lark_source(rules: Mapping[str, Node], root: str) -> str:
-    """The rule `root` becomes `start`."""
-    return _Writer(rules, root).source()
-
-
-class _Writer:
+class LarkWriter:
     def __init__(self, rules: Mapping[str, Node], root: str) -> None:
-        self._rules, self._runs = rules, Runs(rules)
-        self._taken = {"start": count(2)}
-        self._names = {name: "start" if name == root else self._fresh(name) for name in rules}
+        """The rule `root` is written as `start`."""
+        self._rules = rules
+        self._repeats = GreedyRepeats(rules)
+        self._taken = {"start": count(2)}  # Each name in use, with the suffixes to try after it.
+        self._names = {name: "start" if name == root else self._fresh_name(name) for name in rules}
         self._lines: list[str] = []
         self._rule = ""
 
-    def source(self) -> str:
+    def write(self) -> str:
         for name, body in self._rules.items():
-            self._rule, place = self._names[name], len(self._lines)
-            follow = self._runs.follow[name]
+            self._rule = self._names[name]
+            place = len(self._lines)  # The rules that are split off from it come after it.
+            follow = self._repeats.follow[name]
             options = (
-                self._runs.parts(body, follow) if isinstance(body, tree.Alt) else [(body, follow)]
+                self._repeats.children(body, follow)
+                if isinstance(body, tree.Alt)
+                else [(body, follow)]
             )
-            text = " | ".join(self._piece(*option).text for option in options)
+            text = " | ".join(self._expression(*option).text for option in options)
             self._lines.insert(place, f"{self._rule}: {text.strip()}".strip())
         return "\n".join(self._lines)
 
-    def _fresh(self, wanted: str) -> str:
+    def _fresh_name(self, wanted: str) -> str:
         name = stem = re.sub(r"^(?![a-z])", "rule_", wanted.lower().replace("-", "_"))
         while name in self._taken:
             name = f"{stem}_{next(self._taken[stem])}"
         self._taken[name] = count(2)
         return name
 
-    def _named(self, piece: _Piece) -> _Piece:
-        if piece.atom and piece.ways == 1:
-            return piece
-        name = self._fresh(self._rule)
-        self._lines.append(f"{name}: {piece.text}")
-        return _Piece(name)
+    def _as_own_rule(self, expr: _LarkExpr) -> _LarkExpr:
+        if expr.is_atom and expr.expansions == 1:
+            return expr
+        name = self._fresh_name(self._rule)
+        self._lines.append(f"{name}: {expr.text}")
+        return _LarkExpr(name)
 
-    def _piece(self, node: Node, follow: Chars) -> _Piece:
+    def _expression(self, node: Node, follow: Chars) -> _LarkExpr:
         if isinstance(node, tree.Symbol):
-            return _Piece(self._names[node.name])
+            return _LarkExpr(self._names[node.name])
         if isinstance(node, Chars):
-            return _Piece(_string(_only(node))) if _only(node) else _terminal(node)
+            character = _single_character(node)
+            return _LarkExpr(_string(character)) if character else _terminal(node)
         if isinstance(node, tree.Repeat):
             return self._repeat(node, follow)
         if isinstance(node, tree.Alt):
-            options = [self._piece(*part) for part in self._runs.parts(node, follow)]
+            options = [self._expression(*part) for part in self._repeats.children(node, follow)]
             text = " | ".join(option.text for option in options)
-            return _Piece(f"({text})", sum(option.ways for option in options))
-        pieces: list[_Piece] = []
-        for literal, parts in groupby(self._runs.parts(node, follow), lambda p: bool(_only(p[0]))):
-            if literal:
-                pieces.append(_Piece(_string("".join(_only(part) for part, _ in parts))))
+            return _LarkExpr(f"({text})", sum(option.expansions for option in options))
+        exprs: list[_LarkExpr] = []
+        children = self._repeats.children(node, follow)
+        for is_literal, parts in groupby(children, lambda part: bool(_single_character(part[0]))):
+            if is_literal:
+                literal = "".join(_single_character(child) for child, _ in parts)
+                exprs.append(_LarkExpr(_string(literal)))
             else:
-                pieces += [self._piece(*part) for part in parts]
-        if len(pieces) > 1 and prod(piece.ways for piece in pieces) > _MOST_WAYS:
-            pieces = [self._named(piece) if piece.ways > 1 else piece for piece in pieces]
-        if len(pieces) == 1:
-            return pieces[0]
-        return _Piece(" ".join(p.text for p in pieces), prod(p.ways for p in pieces), atom=False)
+                exprs += [self._expression(*part) for part in parts]
+        if len(exprs) > 1 and prod(expr.expansions for expr in exprs) > _MAX_EXPANSIONS:
+            exprs = [self._as_own_rule(expr) if expr.expansions > 1 else expr for expr in exprs]
+        if len(exprs) == 1:
+            return exprs[0]
+        text = " ".join(expr.text for expr in exprs)
+        return _LarkExpr(text, prod(expr.expansions for expr in exprs), is_atom=False)
 
-    def _repeat(self, node: tree.Repeat, follow: Chars) -> _Piece:
+    def _repeat(self, node: tree.Repeat, follow: Chars) -> _LarkExpr:
         body, least, most = node.body, node.least, node.most
-        if most != 1 and (pattern := self._runs.terminal(node, follow)):
-            run = _terminal(pattern)
-            return run if least else _Piece(f"{run.text}?", 2, atom=False)
-        inner = self._piece(*self._runs.parts(node, follow)[0])
+        if most != 1 and (pattern := self._repeats.terminal(node, follow)):
+            terminal = _terminal(pattern)
+            return terminal if least else _LarkExpr(f"{terminal.text}?", 2, is_atom=False)
+        inner = self._expression(*self._repeats.children(node, follow)[0])
         if isinstance(body, Chars) and most is None and least < 2:
-            # Only a character that may follow the repeat can be where it ends.
+            # The repeat can end only before a character of FOLLOW. The others can be read greedily.
             inside, edge = tree.without(body, follow), tree.shared(body, follow)
             if inside is not tree.NOTHING:
-                run = _terminal(tree.repeat(inside, 1))
-                inner = _Piece(f"({run.text} | {self._piece(edge, follow).text})", 2)
+                terminal = _terminal(tree.repeat(inside, 1))
+                inner = _LarkExpr(f"({terminal.text} | {self._expression(edge, follow).text})", 2)
         if most == 1 or (most is None and least < 2):
-            text = inner.text if inner.atom else f"({inner.text})"
-            ways = inner.ways + 1 if most == 1 else 2 - least
-            return _Piece(text + quantifier(node), ways, atom=False)
-        name = self._named(inner).text
+            text = inner.text if inner.is_atom else f"({inner.text})"
+            expansions = inner.expansions + 1 if most == 1 else 2 - least
+            return _LarkExpr(text + quantifier(node), expansions, is_atom=False)
+        name = self._as_own_rule(inner).text
         if most is None:
-            return _Piece(f"{name}~{least} {name}*", 2, atom=False)
+            return _LarkExpr(f"{name}~{least} {name}*", 2, is_atom=False)
         span = f"{least}" if least == most else f"{least}..{most}"
-        return _Piece(f"{name}~{span}", most - least + 1, atom=False)
+        return _LarkExpr(f"{name}~{span}", most - least + 1, is_atom=False)
 
 
-def _only(node: Node) -> str:
-    """The one character that the node matches, if it is of that kind."""
+def _single_character(node: Node) -> str:
+    """The character, if the node matches just one. Otherwise the empty text."""
     if isinstance(node, Chars) and node.ranges[0][0] == node.ranges[-1][1]:
         return chr(node.ranges[0][0])
     return ""
 
 
 def _string(text: str) -> str:
-    return '"' + "".join(_character(each, '"\\') for each in text) + '"'
+    return '"' + "".join(_escape(each, '"\\') for each in text) + '"'
 
 
-def _terminal(node: Node) -> _Piece:
+def _terminal(node: Node) -> _LarkExpr:
     # lark takes a backslash before a quote for its escape, even if it is escaped itself.
-    return _Piece("/" + _regex(node).replace('\\"', "\\\\x22") + "/")
+    return _LarkExpr("/" + _regex(node).replace('\\"', "\\\\x22") + "/")
 
 
 def _regex(node: Node) -> str:
-    """Unlike `patterns.write`, with no numeric escape for a sign: lark would undo it."""
+    r"""Unlike `automata.regex.write`, it never writes a sign as \xNN, which lark would unescape."""
     if node is tree.ANY:
         return r"[\s\S]"
-    if _only(node):
-        return _character(_only(node), "\\/.^$*+?{}[]()|")
+    if _single_character(node):
+        return _escape(_single_character(node), "\\/.^$*+?{}[]()|")
     if isinstance(node, Chars):
         negated = node.ranges[-1][1] == tree.LAST_CHARACTER
         ranges = (tree.complement(node) if negated else node).ranges
-        ends = (dict.fromkeys(_character(chr(end), "\\/^-[]&~|") for end in r) for r in ranges)
+        ends = (dict.fromkeys(_escape(chr(end), "\\/^-[]&~|") for end in r) for r in ranges)
         return "[" + "^" * negated + "".join(map("-".join, ends)) + "]"
     if isinstance(node, tree.Repeat):
         body = _regex(node.body)
@@ -144,7 +146,7 @@ def _regex(node: Node) -> str:
     return f"(?:{'|'.join(parts)})" if isinstance(node, tree.Alt) else "".join(parts)
 
 
-def _character(character: str, signs: str) -> str:
+def _escape(character: str, signs: str) -> str:
     if character in signs:
         return "\\" + character
     return character if character.isprintable() else ascii(character)[1:-1]

@@ -1,0 +1,85 @@
+"""What a command prints, and how it ends.
+
+Results go to standard output. All else goes to standard error, which keeps a pipe clean.
+"""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from enum import IntEnum
+from typing import Any, NoReturn, TextIO
+
+from playground.core.errors import ConstraintError, EngineError, ModelError, PlaygroundError
+
+
+def write(text: str, stream: TextIO | None = None) -> None:
+    """Print, escaping what the stream cannot encode, and control codes if it is a terminal."""
+    stream = stream or sys.stdout
+    if stream.isatty():
+        text = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def write_json(value: object) -> None:
+    write(json.dumps(value, indent=2, allow_nan=False))
+
+
+def write_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        write(f"Note: {note}", sys.stderr)
+
+
+def write_error(error: PlaygroundError, as_json: bool) -> None:
+    write(str(error), sys.stderr)
+    if as_json:
+        parts = {name: getattr(error, name) for name in ("message", "hint", "line", "column")}
+        write_json({"ok": False, "error": {"type": type(error).__name__, **parts}})
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    INVALID = 1
+    BAD_INPUT = 2  # This is argparse's code too.
+    FAILED = 3
+    INTERRUPTED = 130
+
+
+def exit_code_for(error: PlaygroundError) -> ExitCode:
+    failed = isinstance(error, ModelError | EngineError) and not isinstance(error, ConstraintError)
+    return ExitCode.FAILED if failed else ExitCode.BAD_INPUT
+
+
+def exit_on_ctrl_c(code: ExitCode) -> AbstractContextManager[None]:
+    """Ctrl-C ends the process. uvicorn takes the signal first, and passes it on once it is done."""
+    return _on_sigint(lambda *_: _exit_at_once(code))
+
+
+def interruptible() -> AbstractContextManager[None]:
+    """Ctrl-C raises `KeyboardInterrupt`, for a block that has results to save."""
+    return _on_sigint(signal.default_int_handler)
+
+
+@contextmanager
+def _on_sigint(handler: Callable[..., Any]) -> Iterator[None]:
+    before = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _exit_at_once(code: ExitCode) -> NoReturn:
+    """`sys.exit` would wait for a download to end, and abort if a thread is inside PyTorch."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    atexit._run_exitfuncs()
+    with suppress(OSError, RuntimeError, ValueError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code)

@@ -1,4 +1,9 @@
-"""One session's text as a client gets it: in whole characters, and cut at a stop string."""
+"""One session's text as a client receives it: in whole characters, and cut at a stop string.
+
+What a stream has sent cannot be taken back, so text is held until it is certain. With the stop
+string "END", the tokens "1 E", "N" and "d" are released as "1 ", "" and "ENd". vLLM's incremental
+detokenizer does the same job.
+"""
 
 from __future__ import annotations
 
@@ -8,136 +13,137 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playground.constraints.tools.turn import Turn
 from playground.core.errors import ModelError, RunStopped
 from playground.core.trace import Step
 from playground.core.vocabulary import Token
-from playground.decoding.turns import turn_of
+from playground.hosts.api.protocol import GenerationRequest
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
-    from playground.hosts.api.call import Call
 
-_NEVER = -9999.0  # What OpenAI writes for a token with no probability, since JSON has no infinity.
+_MIN_LOGPROB = -9999.0  # JSON has no infinity. OpenAI writes this for a probability of zero.
 
 
 @dataclass(frozen=True)
-class Scored:
-    """A token and its rivals under the raw model. `start` counts bytes, `offset` characters."""
+class TokenLogprobs:
+    """A token and the most likely ones at its step, by the model before any mask or temperature."""
 
     token: Token
-    log_prob: float
+    logprob: float
     top: tuple[tuple[Token, float], ...]
-    start: int
-    offset: int
+    byte_offset: int
+    text_offset: int
 
 
 @dataclass(frozen=True)
-class Piece:
-    """What a completion has added since its last piece."""
+class Delta:
+    """What a completion has released since its last delta."""
 
     completion: Completion
     text: str
-    scored: list[Scored]
-    first: bool
-    finish: str | None
+    logprobs: list[TokenLogprobs]
+    is_first: bool
+    finish_reason: str | None
 
 
 class Completion:
-    """`finish` is None until it ends, then "stop", "length", "dead_end" or "error"."""
+    """One of an answer's `choices`."""
 
-    def __init__(self, index: int, session: Session, call: Call) -> None:
-        self.index, self.session = index, session
+    def __init__(self, index: int, session: Session, request: GenerationRequest) -> None:
+        self.index = index
+        self.session = session
         self.text = ""
-        self.scored: list[Scored] = []
-        self.finish: str | None = None
-        self.stopped_at: str | None = None
+        self.finish_reason: str | None = None  # Then "stop", "length", "dead_end" or "error".
+        self.stop_string: str | None = None
         self.model_failed = False
-        self._call = call
-        self._stops = [stop.encode() for stop in call.stops]
+        self._request = request
+        self._stops = [stop.encode() for stop in request.stops]
+        self._steps: list[Step] = []
         self._bytes = b""
-        self._released = 0
-        self._begun = False
-        self._taken: list[Step] = []
-        self._held: list[Scored] = []
+        self._released = 0  # How many of the bytes the client may have seen.
+        self._logprobs: list[TokenLogprobs] = []
+        self._held_logprobs: list[TokenLogprobs] = []
+        self._is_first = True
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     @property
-    def length(self) -> int:
-        """In tokens."""
-        return len(self._taken)
+    def num_tokens(self) -> int:
+        return len(self._steps)
 
-    @property
-    def whole(self) -> Piece:
-        return Piece(self, self.text, self.scored, True, self.finish)
+    def as_delta(self) -> Delta:
+        """All that was released, for an answer that is not streamed."""
+        return Delta(self, self.text, self._logprobs, True, self.finish_reason)
 
-    @property
-    def turn(self) -> Turn:
-        """The content and the tool calls in the text so far."""
-        return turn_of(self.session, self.text, final=bool(self.finish))
-
-    def advance(self) -> Piece:
-        """Take a step, and release the text that can no longer turn into a stop string."""
-        session, call = self.session, self._call
+    def step(self) -> Delta:
+        session, request = self.session, self._request
         try:
-            session.step(jump_forward=call.jump_forward, drafts=call.drafts)
-        except RunStopped as stopped:  # The outcome says why.
+            session.step(jump_forward=request.jump_forward, drafts=request.drafts)
+        except RunStopped as stopped:  # The session's outcome says why.
             self.model_failed = isinstance(stopped.__cause__, ModelError)
         steps = session.steps
-        if not session.engine.exact and steps[: len(self._taken)] != self._taken:
-            self._bytes, self._taken, self._held = b"", [], []
-        for step in steps[len(self._taken) :]:
-            self._take(step)
-        if self.stopped_at or session.stop_reason == "eos":
-            self.finish = "stop"
-        elif session.stop_reason is None and self.length == call.asked_tokens[1]:
+        if not session.engine.exact and steps[: self.num_tokens] != self._steps:
+            # The session has backtracked. Nothing was released yet, so start again.
+            self._bytes, self._steps, self._held_logprobs = b"", [], []
+        for step in steps[self.num_tokens :]:
+            self._append(step)
+        _, max_tokens = request.asked_tokens
+        if self.stop_string or session.stop_reason == "eos":
+            self.finish_reason = "stop"
+        elif session.stop_reason is None and self.num_tokens == max_tokens:
             return self.cut_off()
         else:
-            self.finish = session.stop_reason
-        return self._release(len(self._bytes) - (0 if self.finish else self._undecided()))
+            self.finish_reason = session.stop_reason
+        return self._release()
 
-    def cut_off(self) -> Piece:
+    def cut_off(self) -> Delta:
         self.session.cut_off()
-        self.finish = "length"
-        return self._release(len(self._bytes))
+        self.finish_reason = "length"
+        return self._release()
 
-    def _take(self, step: Step) -> None:
-        start = len(self._bytes)
-        self._taken.append(step)
-        if self._call.top_count is not None and not step.chosen.is_end:
-            offset = len(self._bytes.decode(errors="ignore"))
-            log_prob, top = max(step.chosen.log_prob, _NEVER), self._top(step)
-            self._held.append(Scored(step.chosen.token, log_prob, top, start, offset))
+    def _append(self, step: Step) -> None:
+        self._steps.append(step)
+        if self._request.num_logprobs is not None and not step.chosen.is_end:
+            self._held_logprobs.append(self._logprobs_of(step, self._request.num_logprobs))
         self._bytes += step.chosen.token_bytes
-        places = ((self._bytes.find(stop, self._released), stop) for stop in self._stops)
-        # The one that was whole first, so that it does not matter how the text fell into tokens.
-        if found := [(at + len(stop), at, stop) for at, stop in places if at >= 0]:
-            end, at, stop = min(found)
-            self._bytes = self._bytes[: end if self._call.include_stop_str_in_output else at]
-            self.stopped_at = stop.decode()
+        starts = ((self._bytes.find(stop, self._released), stop) for stop in self._stops)
+        if found := [(start + len(stop), start, stop) for start, stop in starts if start >= 0]:
+            # The stop string that ends first wins, so the cut does not depend on the tokenization.
+            end, start, stop = min(found)
+            self._bytes = self._bytes[: end if self._request.include_stop_str_in_output else start]
+            self.stop_string = stop.decode()
 
-    def _top(self, step: Step) -> tuple[tuple[Token, float], ...]:
-        count = self._call.top_count or 0
+    def _logprobs_of(self, step: Step, count: int) -> TokenLogprobs:
         if count <= len(step.top):
-            return tuple((rival.token, rival.log_prob) for rival in step.top[:count])
-        log_probs, vocabulary = self.session.log_probs(step.index), self.session.vocabulary
-        best = np.argsort(-log_probs, kind="stable")[:count]
-        return tuple((vocabulary.token(i), max(float(log_probs[i]), _NEVER)) for i in best)
+            top = [(candidate.token, candidate.log_prob) for candidate in step.top[:count]]
+        else:  # A step records only its few best candidates.
+            logprobs = self.session.log_probs(step.index)
+            best = np.argsort(-logprobs, kind="stable")[:count]
+            vocabulary = self.session.vocabulary
+            top = [(vocabulary.token(i), max(float(logprobs[i]), _MIN_LOGPROB)) for i in best]
+        logprob = max(step.chosen.log_prob, _MIN_LOGPROB)
+        text_offset = len(self._bytes.decode(errors="ignore"))
+        return TokenLogprobs(step.chosen.token, logprob, tuple(top), len(self._bytes), text_offset)
 
-    def _undecided(self) -> int:
-        """How many of the last bytes begin a stop string, or may yet be taken back."""
-        held = self._bytes[self._released :]
+    def _certain_length(self) -> int:
+        """How many bytes can neither be undone by backtracking nor turn into a stop string."""
+        if self.finish_reason:
+            return len(self._bytes)
         if not self.session.engine.exact:
-            return len(held)
-        tails = (held[start:] for start in range(len(held)))
-        return next((len(t) for t in tails if any(s.startswith(t) for s in self._stops)), 0)
+            return self._released
+        for start in range(self._released, len(self._bytes)):
+            if any(stop.startswith(self._bytes[start:]) for stop in self._stops):
+                return start
+        return len(self._bytes)
 
-    def _release(self, end: int) -> Piece:
-        # The decoder is never flushed: half a character at the very end is left out.
+    def _release(self) -> Delta:
+        end = self._certain_length()
+        # The decoder is never flushed, so half a character at the very end is left out.
         text = self._decoder.decode(self._bytes[self._released : end])
-        scored = [held for held in self._held if held.start < end]
-        self._held, self._released = self._held[len(scored) :], end
+        logprobs = [held for held in self._held_logprobs if held.byte_offset < end]
+        delta = Delta(self, text, logprobs, self._is_first, self.finish_reason)
         self.text += text
-        self.scored += scored
-        first, self._begun = not self._begun, True
-        return Piece(self, text, scored, first, self.finish)
+        self._logprobs += logprobs
+        del self._held_logprobs[: len(logprobs)]
+        self._released = end
+        self._is_first = False
+        return delta

@@ -1,4 +1,4 @@
-"""The many fields in which clients put a constraint."""
+"""The fields in which clients put a constraint: OpenAI's, vLLM's, and vLLM's older `guided_*`."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from playground.hosts.api.fields import Fields
 from playground.hosts.server.refusals import Json, Refusal, blamed_on
 
 Schema = Json | bool | str
-Given = tuple[str, str, Any]
-"""The path of a field, the kind of constraint that it holds, and its value if it was sent."""
+ConstraintField = tuple[str, str, Any]
+"""A field's path, the kind of constraint that it holds, and its value or None if it is absent."""
 
 _ANY_OBJECT = {"type": "object"}
 
@@ -35,7 +35,7 @@ class StructuredOutputs(Fields):
     choice: list[str] | None = None
     grammar: str | None = None
 
-    def given(self, path: str) -> Iterator[Given]:
+    def constraint_fields(self, path: str) -> Iterator[ConstraintField]:
         yield f"{path}.json", "schema", self.schema_
         yield f"{path}.json_object", "schema", _ANY_OBJECT if self.json_object else None
         for kind in ("regex", "choice", "grammar"):
@@ -56,10 +56,10 @@ class ResponseFormat(NamedSchema):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: NamedSchema | None = None
 
-    def given(self, path: str) -> Iterator[Given]:
-        inner, path = (
-            (self.json_schema, f"{path}.json_schema") if self.json_schema else (self, path)
-        )
+    def constraint_fields(self, path: str) -> Iterator[ConstraintField]:
+        inner = self.json_schema or self
+        if self.json_schema:
+            path += ".json_schema"
         if inner.schema_ is not None:
             if self.type == "text":
                 raise Refusal('A format of the type "text" takes no schema.', f"{path}.schema")
@@ -83,20 +83,20 @@ class ConstraintFields(Fields):
     response_format: ResponseFormat | None = None
     whitespace: Literal["flexible", "spaced", "compact"] = "flexible"
 
-    def given(self) -> Iterator[Given]:
+    def constraint_fields(self) -> Iterator[ConstraintField]:
         yield "schema", "schema", self.schema_
         yield "guided_json", "schema", self.guided_json
         for kind in ("regex", "grammar", "choice"):
             yield kind, kind, getattr(self, kind)
             yield f"guided_{kind}", kind, getattr(self, f"guided_{kind}")
         if self.structured_outputs:
-            yield from self.structured_outputs.given("structured_outputs")
+            yield from self.structured_outputs.constraint_fields("structured_outputs")
         if self.response_format:
-            yield from self.response_format.given("response_format")
+            yield from self.response_format.constraint_fields("response_format")
 
     def constraint(self) -> tuple[str | None, Constraint | None]:
-        """The field that holds the constraint, and the constraint."""
-        given = [found for found in self.given() if found[2] is not None]
+        """The path of the field that holds the constraint, and the constraint."""
+        given = [found for found in self.constraint_fields() if found[2] is not None]
         if not given:
             return None, None
         path, kind, value = given[0]

@@ -1,4 +1,4 @@
-"""Find the JSON body in a curl command. The command is only read, and so is no file."""
+"""Find the JSON body in a curl command. The command is never run, and no file is opened."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _ANSI_QUOTED = re.compile(r"(?<=\s)\$'((?:[^'\\]|\\.)*)'", re.S)
 
 
 def json_in(text: str) -> str:
-    """The body if the text is a curl command, and else the text itself."""
+    """The request's body if the text is a curl command, and otherwise the text itself."""
     text = re.sub(r"\A```\w*\n|\n```\Z", "", text.replace("\r\n", "\n").strip("\ufeff \t\n"))
     if not re.match(r"(?:\$ +)?curl(?:\.exe)?\s", text):
         return text

@@ -1,4 +1,4 @@
-"""Read a request's JSON. A field is used, known to change nothing, or refused by name."""
+"""Validate a request's JSON. Each field is used, known to change nothing, or refused by name."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ T = TypeVar("T", bound="Fields")
 class Fields(BaseModel):
     """A JSON object in which null stands for a field that is left out.
 
-    `IGNORED` fields cannot change the result. A `NEUTRAL` one cannot with the values listed.
+    `IGNORED` lists fields that cannot change the result, such as `user`. `NEUTRAL` lists features
+    that are not supported, each with the values that turn it off, such as `presence_penalty: 0`.
     """
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
@@ -26,7 +27,7 @@ class Fields(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_the_harmless(cls, data: Any) -> Any:
+    def _drop_harmless_fields(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
         given = {name: value for name, value in data.items() if value is not None}
@@ -53,39 +54,40 @@ def read_object(text: str | bytes) -> Json:
 def read_fields(shape: type[T], data: Json) -> T:
     try:
         return shape.model_validate(data)
-    except ValidationError as error:
-        # Where a field has several forms, the one that was read furthest is the one that was meant.
-        places = [(_place(fault, data), fault) for fault in error.errors()]
-        first = places[0][0][:1]
-        place, fault = max((p for p in places if p[0][:1] == first), key=lambda p: len(p[0]))
-        raise _refusal("".join(place).removeprefix("."), fault) from None
+    except ValidationError as failure:
+        # A union gives an error for each of its forms. Of the first bad field's errors, the one
+        # with the longest path is from the form that was meant.
+        errors = [(_path(error, data), error) for error in failure.errors()]
+        first_field = errors[0][0][:1]
+        errors = [(path, error) for path, error in errors if path[:1] == first_field]
+        path, error = max(errors, key=lambda pair: len(pair[0]))
+        raise _refusal("".join(path).removeprefix("."), error) from None
 
 
-def _place(fault: ErrorDetails, data: Any) -> list[str]:
+def _path(error: ErrorDetails, data: Any) -> list[str]:
     """The path in the request, without the names that pydantic gives to a union's members."""
-    place = []
-    for part in fault["loc"]:
-        if (isinstance(data, dict) and part in data) or (
-            isinstance(data, list) and isinstance(part, int)
-        ):
-            place.append(f"[{part}]" if isinstance(part, int) else f".{part}")
-            data = data[part]  # type: ignore[index]
-    if fault["type"] == "missing" and place[-1:] != [f".{fault['loc'][-1]}"]:
-        place.append(f".{fault['loc'][-1]}")
-    if fault["type"] == "unsupported":
-        place.append(f".{fault['ctx']['field']}")
-    return place
+    path = []
+    for part in error["loc"]:
+        is_key = isinstance(data, dict) and part in data
+        if is_key or (isinstance(data, list) and isinstance(part, int)):
+            path.append(f".{part}" if is_key else f"[{part}]")
+            data = data[part]
+    if error["type"] == "missing" and path[-1:] != [f".{error['loc'][-1]}"]:
+        path.append(f".{error['loc'][-1]}")
+    if error["type"] == "unsupported":
+        path.append(f".{error['ctx']['field']}")
+    return path
 
 
-def _refusal(param: str, fault: ErrorDetails) -> Refusal:
-    match fault["type"]:
+def _refusal(param: str, error: ErrorDetails) -> Refusal:
+    match error["type"]:
         case "missing":
             return Refusal("This field is required.", param, code="missing_required_parameter")
         case "extra_forbidden":
             message = "This field is not supported, and ignoring it could change the result."
             return Refusal(message, param, code="unsupported_parameter")
         case "unsupported":
-            return Refusal(f"{fault['msg']}.", param, code="unsupported_value")
+            return Refusal(f"{error['msg']}.", param, code="unsupported_value")
         case "model_type":
             return Refusal("Input should be an object.", param, code="invalid_value")
-    return Refusal(f"{fault['msg']}.", param, code="invalid_value")
+    return Refusal(f"{error['msg']}.", param, code="invalid_value")

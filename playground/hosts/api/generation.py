@@ -1,4 +1,4 @@
-"""A request's completions, from its fields to the runs that its links open."""
+"""The completions of one request, stepped together, and the playground's report on them."""
 
 from __future__ import annotations
 
@@ -6,120 +6,129 @@ import math
 import secrets
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from playground.constraints.base import Constraint
+from playground.core import interval
 from playground.core.errors import ConstraintError
 from playground.core.limits import limits
 from playground.core.trace import Candidate, Step, Trace
 from playground.core.vocabulary import Token
-from playground.hosts.api.call import Call
-from playground.hosts.api.completion import Completion, Piece
+from playground.hosts.api.completion import Completion, Delta
+from playground.hosts.api.protocol import GenerationRequest
 from playground.hosts.server.refusals import Json, Refusal, blamed_on
 
 if TYPE_CHECKING:
+    from playground.decoding.session import Session
     from playground.models.base import Model
 
 
 class Generation:
-    """`link_to` keeps a run, and returns the address that opens it."""
+    """A request has `n` completions for each of its prompts."""
 
-    def __init__(self, call: Call, engine: str, link_to: Callable[[Trace], str]) -> None:
-        """Checks all that needs no model."""
-        call.check()
-        self.call = call
-        self.id, self.created = secrets.token_hex(12), int(time.time())
+    def __init__(
+        self, request: GenerationRequest, default_engine: str, link_to: Callable[[Trace], str]
+    ) -> None:
+        """Checks all that needs no model. `link_to` stores a run, and returns its address."""
+        request.check()
+        self.request = request
+        self.id = secrets.token_hex(12)
+        self.created = int(time.time())
         self.completions: list[Completion] = []
-        self._engine = call.chosen_engine(engine)
-        self._field, self._constraint = call.constraint()
+        self._engine = request.chosen_engine(default_engine)
+        self._constraint_field, self._constraint = request.constraint()
         self.notes = list(self._constraint.notes if self._constraint else ())
         self._link_to = link_to
-        self._runs: dict[int, Json] = {}
+        self._run_reports: dict[int, Json] = {}
 
-    def begin(self, model: Model) -> None:
+    def start(self, model: Model) -> None:
         from playground.decoding.batch import copies  # The server is up before torch is imported.
         from playground.decoding.session import Session
 
-        call = self.call
-        if call.top_count is not None and not model.whole_logits:
+        request = self.request
+        if request.num_logprobs is not None and not model.whole_logits:
             message = "The model is on another server, which gives only bounds for some tokens."
             raise Refusal(f"{message} `figures` has them.", "logprobs")
-        settings: dict[str, Any] = vars(call.sampling) | {"engine": self._engine}
-        settings |= {"prefix_stop": call.prefix_stop, "documents": call.documents}
-        for prompt in call.prompts():
-            with blamed_on(call.PROMPT_FIELD), blamed_on(self._field or "", ConstraintError):
+        settings: dict[str, Any] = asdict(request.sampling) | {"engine": self._engine}
+        settings |= {"prefix_stop": request.prefix_stop, "documents": request.documents}
+        for prompt in request.prompts():
+            blame_constraint = blamed_on(self._constraint_field or "", ConstraintError)
+            with blamed_on(request.PROMPT_FIELD), blame_constraint:
                 session = Session(model, self._constraint, **prompt, **settings)
             self.notes += [*session.prompt.notes, *session.engine.notes]
-            for copy in copies(session, call.n):
-                self.completions.append(Completion(len(self.completions), copy, call))
+            for copy in copies(session, request.n):
+                self.completions.append(Completion(len(self.completions), copy, request))
 
     @property
-    def open(self) -> list[Completion]:
-        return [completion for completion in self.completions if not completion.finish]
+    def unfinished(self) -> list[Completion]:
+        return [completion for completion in self.completions if not completion.finish_reason]
 
     @property
-    def _written(self) -> int:
-        return sum(completion.length for completion in self.completions)
+    def _num_tokens(self) -> int:
+        return sum(completion.num_tokens for completion in self.completions)
 
-    def advance(self, completions: list[Completion]) -> list[Piece]:
-        pieces = [completion.advance() for completion in completions]
-        if self._written >= limits.tokens and self.open:
-            pieces += [completion.cut_off() for completion in self.open]
-            self.notes.append(f"The limit `tokens` cut the request off at {self._written:,}.")
-        for ended in dict.fromkeys(piece.completion for piece in pieces if piece.finish):
-            run = self._runs[ended.index] = self._run(ended)
-            if ended.finish == "error":
+    @property
+    def _prompt_sessions(self) -> list[Session]:
+        """One session for each prompt, since a prompt's completions read it only once."""
+        return [completion.session for completion in self.completions[:: self.request.n]]
+
+    def step(self, completions: list[Completion]) -> list[Delta]:
+        deltas = [completion.step() for completion in completions]
+        if self._num_tokens >= limits.tokens and self.unfinished:
+            deltas += [completion.cut_off() for completion in self.unfinished]
+            self.notes.append(f"The limit `tokens` cut the request off at {self._num_tokens:,}.")
+        for ended in (delta.completion for delta in deltas if delta.finish_reason):
+            run = self._run_reports[ended.index] = self._run_report(ended)
+            if ended.finish_reason == "error":
                 message = f"{run['outcome']} The run so far is at {run['link']}"
-                field, status = ("model", 502) if ended.model_failed else (self._field, 422)
-                raise Refusal(message, field, status, "run_failed")
-        return pieces
-
-    def heading(self, prefix: str, kind: str) -> Json:
-        model = self.completions[0].session.model.name
-        return {"id": prefix + self.id, "object": kind, "created": self.created, "model": model}
+                if ended.model_failed:
+                    raise Refusal(message, "model", 502, "run_failed")
+                raise Refusal(message, self._constraint_field, 422, "run_failed")
+        return deltas
 
     def usage(self) -> Json:
-        firsts = [completion.session for completion in self.completions[:: self.call.n]]
-        read = sum(len(session.prompt.token_ids) for session in firsts)
+        prompt_tokens = sum(len(session.prompt.token_ids) for session in self._prompt_sessions)
+        cached_tokens = sum(session.cached.tokens for session in self._prompt_sessions)
         return {
-            "prompt_tokens": read,
-            "completion_tokens": self._written,
-            "total_tokens": read + self._written,
-            "prompt_tokens_details": {"cached_tokens": sum(s.cached.tokens for s in firsts)},
+            "prompt_tokens": prompt_tokens,
+            "completion_tokens": self._num_tokens,
+            "total_tokens": prompt_tokens + self._num_tokens,
+            "prompt_tokens_details": {"cached_tokens": cached_tokens},
         }
 
     def report(self) -> Json:
-        """What the playground adds to an answer, once all completions have ended."""
-        runs = [self._runs[completion.index] for completion in self.completions]
-        saved = sum(c.session.cached.seconds_saved for c in self.completions[:: self.call.n])
+        """The field `playground` of the answer, once all completions have ended."""
+        runs = [self._run_reports[completion.index] for completion in self.completions]
+        saved = sum(session.cached.seconds_saved for session in self._prompt_sessions)
         notes = list(dict.fromkeys(self.notes))
         return {"link": runs[0]["link"], "notes": notes, "seconds_saved": saved, "runs": runs}
 
-    def _run(self, completion: Completion) -> Json:
-        trace, stop = completion.session.trace, completion.stopped_at
+    def _run_report(self, completion: Completion) -> Json:
+        trace = completion.session.trace
         run: Json = {
             "link": self._link_to(trace),
             "seed": trace.sampling.seed,
             "engine": trace.engine.name,
             "exact": trace.engine.exact and all(map(_is_exact, trace.steps)),
             "compile_seconds": trace.engine.compile_seconds,
-            "valid": _verdict(completion, self._constraint) if stop else trace.valid,
-            "outcome": f"It reached {stop!r}." if stop else trace.outcome and trace.outcome.message,
+            "valid": trace.valid,
+            "outcome": trace.outcome and trace.outcome.message,
             "log_allowed_mass": _finite(trace.log_allowed_mass),
         }
-        return run | ({"steps": list(map(_figures, trace.steps))} if self.call.figures else {})
+        if completion.stop_string:  # The session has not ended, so judge the text that is sent.
+            run["valid"] = self._constraint and self._constraint.fault(completion.text) is None
+            run["outcome"] = f"It reached {completion.stop_string!r}."
+        if self.request.figures:
+            run["steps"] = list(map(_figures, trace.steps))
+        return run
 
 
-def spelling(token: Token) -> str:
-    """A special token goes by its name, and part of a character as in OpenAI's answers."""
+def token_text(token: Token) -> str:
+    r"""A special token goes by its name. Part of a character is `bytes:\xe2`, as at OpenAI."""
     try:
         return token.special_name or token.token_bytes.decode()
     except UnicodeDecodeError:
         return "bytes:" + "".join(f"\\x{byte:02x}" for byte in token.token_bytes)
-
-
-def _verdict(completion: Completion, constraint: Constraint | None) -> bool | None:
-    return None if constraint is None else constraint.fault(completion.text) is None
 
 
 def _figures(step: Step) -> Json:
@@ -135,19 +144,19 @@ def _figures(step: Step) -> Json:
         "overhead_seconds": step.timing.overhead,
         "forward_seconds": step.timing.forward,
         "network_seconds": step.timing.network,
-        "approximate": bool(step.partial and step.partial.approximate),
+        "approximate": interval.is_approximate(step),
     }
 
 
 def _is_exact(step: Step) -> bool:
-    """An inexact mask makes the figures bounds, and so does a server that lists few tokens."""
-    return step.exact and step.least_log_allowed_mass == step.log_allowed_mass
+    """The figures are only bounds under an inexact mask, or if a server lists too few tokens."""
+    return interval.log_allowed_mass(step).is_exact
 
 
 def _candidate(candidate: Candidate) -> Json:
     return {
         "token_id": candidate.token_id,
-        "token": spelling(candidate.token),
+        "token": token_text(candidate.token),
         "logprob": _finite(candidate.log_prob),
         "logprob_is_bound": candidate.is_bound,
     }

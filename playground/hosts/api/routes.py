@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import asyncio
-import json
+import gzip
 import logging
+import math
+import secrets
+import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+from cachetools import FIFOCache
 from fastapi import APIRouter, Request
 from fastapi.responses import Response, StreamingResponse
 from starlette.requests import ClientDisconnect
 
 from playground.core.errors import ModelError, PlaygroundError
 from playground.core.limits import limits
-from playground.hosts.api import model_names
-from playground.hosts.api.call import Call
-from playground.hosts.api.chat_call import ChatCall
-from playground.hosts.api.completion import Completion
+from playground.core.trace import Trace
+from playground.core.trace_file import dumps
+from playground.hosts.api import protocol
 from playground.hosts.api.fields import read_fields, read_object
 from playground.hosts.api.generation import Generation
-from playground.hosts.api.links import LinkedRuns
-from playground.hosts.api.response_call import ResponseCall
-from playground.hosts.api.text_calls import CompletionCall, GenerateCall
+from playground.hosts.api.responses import WRITERS, ResponseWriter
 from playground.hosts.server.access import body_of
 from playground.hosts.server.refusals import Json, Refusal
 from playground.hosts.server.scheduler import Scheduler
@@ -33,17 +34,18 @@ from playground.hosts.server.scheduler import Scheduler
 if TYPE_CHECKING:
     from playground.models.base import Model
 
-CALLS: dict[str, type[Call]] = {
-    "/generate": GenerateCall,
-    "/v1/completions": CompletionCall,
-    "/v1/chat/completions": ChatCall,
-    "/v1/responses": ResponseCall,
+CALLS: dict[str, type[protocol.GenerationRequest]] = {
+    "/generate": protocol.GenerateRequest,
+    "/v1/completions": protocol.CompletionRequest,
+    "/v1/chat/completions": protocol.ChatCompletionRequest,
+    "/v1/responses": protocol.ResponsesRequest,
 }
 _log = logging.getLogger(__name__)
+_link_log = logging.getLogger("playground.hosts.api.links")  # The command line prints this one.
 _POLL_SECONDS = 0.1
 
 
-class Models(Protocol):
+class ServedModels(Protocol):
     """The models that the operator listed, the default first, and the default engine."""
 
     offered: tuple[str, ...]
@@ -52,67 +54,101 @@ class Models(Protocol):
     def fetch(self, name: str) -> tuple[object, Model | None]: ...
 
 
-def api_router(models: Models, scheduler: Scheduler) -> APIRouter:
-    router, links = APIRouter(), LinkedRuns()
-    api, started = _Api(models, scheduler, links), int(time.time())
-    for path, shape in CALLS.items():
-        router.add_route(path, api.endpoint(shape), ["POST"])
+def api_router(models: ServedModels, scheduler: Scheduler) -> APIRouter:
+    router = APIRouter()
+    runs = _RunStore()
+    handler = _RequestHandler(models, scheduler, runs)
+    started = int(time.time())
+    for path, request_type in CALLS.items():
+        router.add_route(path, partial(handler.answer, request_type), ["POST"], name=path)
 
-    def card(name: str) -> Json:
+    def model_card(name: str) -> Json:
         return {"id": name, "object": "model", "created": started, "owned_by": "playground"}
 
     @router.get("/v1/models")
     async def list_models() -> Json:
-        return {"object": "list", "data": [card(name) for name in models.offered]}
+        return {"object": "list", "data": [model_card(name) for name in models.offered]}
 
     @router.get("/v1/models/{name:path}")
     async def get_model(name: str) -> Json:
-        if found := model_names.listed(name, models.offered):
-            return card(found)
-        raise model_names.unknown(name, models.offered)
+        if found := protocol.find_model(name, models.offered):
+            return model_card(found)
+        raise _unknown_model(name, models)
 
     @router.get("/playground/runs/{key}")
     def linked_run(key: str) -> Response:
-        if (file := links.file(key)) is None:
+        if (file := runs.get(key)) is None:
             message = "The server no longer holds this run. Send the request again, or paste it."
             raise Refusal(message, None, 404)
         return Response(file, 200, {"Cache-Control": "no-store"}, "application/json")
 
-    async def other(request: Request) -> Response:
+    async def unknown_route(request: Request) -> Response:
         routes = ", ".join([*(f"POST {path}" for path in CALLS), "GET /v1/models"])
         status = 405 if request.url.path in (*CALLS, "/v1/models") else 404
         asked = f"{request.method} {request.url.path}"
         raise Refusal(f"There is no route {asked}. There are {routes}.", None, status)
 
     for path in ("/generate", "/v1", "/v1/{rest:path}"):
-        router.add_route(path, other, ["GET", "POST", "PUT", "PATCH", "DELETE"])
+        router.add_route(path, unknown_route, ["GET", "POST", "PUT", "PATCH", "DELETE"])
     return router
 
 
-class _Api:
-    def __init__(self, models: Models, scheduler: Scheduler, links: LinkedRuns) -> None:
-        self._models, self._scheduler, self._links = models, scheduler, links
-        self._under_way = 0
+class _RunStore:
+    """The finished runs that answers link to, each under a key that cannot be guessed.
 
-    def endpoint(self, shape: type[Call]) -> Callable[[Request], Awaitable[Response]]:
-        async def answer(request: Request) -> Response:
-            self._scheduler.require_room(self._under_way)
-            with self._serving():
-                generation = await self._begin(shape, request)
-                if generation.call.stream:
-                    stream = self._stream(generation, request)
-                    return StreamingResponse(stream, media_type=shape.MEDIA_TYPE)
-                while generation.open:
-                    await self._round(generation, request)
-                text = await self._scheduler.take(generation, partial(_whole, generation))
-                return Response(text, media_type="application/json")
+    They are gzipped, since most of a step is its mask, and masks repeat.
+    """
 
-        return answer
+    def __init__(self) -> None:
+        # `add` applies the limit, since it may change, and the newest run stays whatever its size.
+        self._files = FIFOCache[str, bytes](maxsize=math.inf, getsizeof=len)
+        self._lock = threading.Lock()
+
+    def add(self, page_url: str, trace: Trace) -> str:
+        """Returns the link that opens the run in the page."""
+        key = secrets.token_urlsafe(16)
+        file = gzip.compress(dumps(trace).encode(), compresslevel=3)
+        with self._lock:
+            self._files[key] = file
+            while self._files.currsize > limits.linked_bytes and len(self._files) > 1:
+                self._files.popitem()
+        link = f"{page_url}#request={key}"
+        _link_log.info("A request's run: %s", link)
+        return link
+
+    def get(self, key: str) -> bytes | None:
+        with self._lock:
+            file = self._files.get(key)
+        return file and gzip.decompress(file)
+
+
+class _RequestHandler:
+    """All slow work goes through the scheduler, so that the event loop stays free."""
+
+    def __init__(self, models: ServedModels, scheduler: Scheduler, runs: _RunStore) -> None:
+        self._models = models
+        self._scheduler = scheduler
+        self._runs = runs
+        self._in_flight = 0
+
+    async def answer(
+        self, request_type: type[protocol.GenerationRequest], http: Request
+    ) -> Response:
+        self._scheduler.require_room(self._in_flight)
+        with self._serving():
+            generation = await self._start(request_type, http)
+            writer = WRITERS[request_type](generation.request, generation)
+            if generation.request.stream:
+                return StreamingResponse(self._stream(writer, http), media_type=writer.MEDIA_TYPE)
+            while generation.unfinished:
+                await self._step(writer, http)
+            body = await self._scheduler.take(generation, writer.body)
+            return Response(body, media_type="application/json")
 
     @contextmanager
     def _serving(self) -> Iterator[None]:
         """Count the request, and turn whatever goes wrong into a `Refusal`."""
-        self._under_way += 1
+        self._in_flight += 1
         try:
             yield
         except (Refusal, ClientDisconnect):
@@ -124,64 +160,76 @@ class _Api:
             message = f"The playground failed with {type(error).__name__}. Its log has the details."
             raise Refusal(message, None, 500) from error
         finally:
-            self._under_way -= 1
+            self._in_flight -= 1
 
-    async def _begin(self, shape: type[Call], request: Request) -> Generation:
-        body, link_to = await body_of(request), partial(self._links.keep, str(request.base_url))
+    async def _start(
+        self, request_type: type[protocol.GenerationRequest], http: Request
+    ) -> Generation:
+        body = await body_of(http)
+        link_to = partial(self._runs.add, str(http.base_url))
 
-        def read() -> Generation:
-            return Generation(read_fields(shape, read_object(body)), self._models.engine, link_to)
+        def parse() -> Generation:
+            request = read_fields(request_type, read_object(body))
+            return Generation(request, self._models.engine, link_to)
 
-        generation = await self._scheduler.take(id(request), read)
-        name, notes = model_names.answering(generation.call.model, self._models.offered)
-        generation.notes += notes
+        generation = await self._scheduler.take(id(http), parse)
+        name = self._choose_model(generation.request.model, generation.notes)
         try:
-            while (model := self._models.fetch(name)[1]) is None:
-                await _require_client(request)
+            while (model := self._models.fetch(name)[1]) is None:  # It is still loading.
+                await _require_client(http)
                 await asyncio.sleep(_POLL_SECONDS)
         except ModelError as error:
             raise Refusal(str(error), "model", 503, "model_not_loaded") from error
-        await self._scheduler.take(generation, partial(generation.begin, model))
+        await self._scheduler.take(generation, partial(generation.start, model))
         return generation
 
-    async def _round(self, generation: Generation, request: Request) -> str:
-        """Step the request's share of the batch. Returns what its stream has to say."""
-        await _require_client(request)
-        completions = generation.open[: max(1, limits.running_sequences // self._under_way)]
-        call = generation.call  # One that looks ahead has a pass of its own.
-        sessions = [] if call.jump_forward or call.drafts else [c.session for c in completions]
-        return await self._scheduler.take(
-            generation, partial(_step, generation, completions), sessions
-        )
+    def _choose_model(self, name: str, notes: list[str]) -> str:
+        """The default model stands in for a hosted one, such as `gpt-4o`."""
+        offered = self._models.offered
+        if found := protocol.find_model(name, offered):
+            return found
+        if "/" in name or "\\" in name:  # A repository or a folder means those very weights.
+            raise _unknown_model(name, self._models)
+        if name:
+            notes.append(protocol.stand_in_note(name, offered))
+        return offered[0]
 
-    async def _stream(self, generation: Generation, request: Request) -> AsyncIterator[str]:
+    async def _step(self, writer: ResponseWriter[Any], http: Request) -> str:
+        """Step the request's share of the batch. Returns the text to stream, if there is any."""
+        await _require_client(http)
+        generation = writer.generation
+        share = max(1, limits.running_sequences // self._in_flight)
+        completions = generation.unfinished[:share]
+
+        def step() -> str:
+            deltas = generation.step(completions)
+            return writer.stream(deltas) if generation.request.stream else ""
+
+        request = generation.request  # One that looks ahead has a pass of its own.
+        sessions = (
+            [] if request.jump_forward or request.drafts else [c.session for c in completions]
+        )
+        return await self._scheduler.take(generation, step, sessions)
+
+    async def _stream(self, writer: ResponseWriter[Any], http: Request) -> AsyncIterator[str]:
         try:
             with self._serving():
-                while generation.open:
-                    if news := await self._round(generation, request):
-                        yield news
+                while writer.generation.unfinished:
+                    if text := await self._step(writer, http):
+                        yield text
         except ClientDisconnect:
             return
-        except Refusal as refusal:
-            yield generation.call.frame(refusal.body())
-        yield generation.call.LAST_FRAME
+        except Refusal as refusal:  # The status has been sent, so the error is the last chunk.
+            yield writer.frame(refusal.body())
+        yield writer.END_OF_STREAM
 
 
-def _step(generation: Generation, completions: list[Completion]) -> str:
-    call, pieces = generation.call, generation.advance(completions)
-    if not call.stream:
-        return ""
-    chunks = list(call.chunks(generation, pieces))
-    if not generation.open:
-        chunks[-1]["playground"] = generation.report()
-        chunks += call.closing(generation)
-    return "".join(map(call.frame, chunks))
+def _unknown_model(name: str, models: ServedModels) -> Refusal:
+    message = f"This server does not offer {name!r}. It has {', '.join(models.offered)}. "
+    message += "Its operator can add another with --model or --allow-model."
+    return Refusal(message, "model", 404, "model_not_found")
 
 
-def _whole(generation: Generation) -> str:
-    return json.dumps(generation.call.whole(generation) | {"playground": generation.report()})
-
-
-async def _require_client(request: Request) -> None:
-    if await request.is_disconnected():
+async def _require_client(http: Request) -> None:
+    if await http.is_disconnected():
         raise ClientDisconnect

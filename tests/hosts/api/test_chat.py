@@ -1,7 +1,6 @@
 """The chat and Responses routes, through the official client."""
 
 import json
-from pathlib import Path
 from typing import Literal
 
 import openai
@@ -203,10 +202,3 @@ def test_the_exported_snippets_run_here(
     printed = capsys.readouterr().out.removesuffix("\n")
     assert constraint.fault(printed) is None
     assert target == "openai" or printed == session.text
-
-
-def test_the_manuals_snippet_prints_what_it_says(client, address, monkeypatch, capsys):
-    manual = (Path(__file__).parents[3] / "docs/http.md").read_text("utf-8")
-    monkeypatch.setattr(openai, "OpenAI", lambda **address: client)
-    exec(manual.partition("```python\n")[2].partition("```")[0], {})
-    assert capsys.readouterr().out.startswith(f"Paris\n{address}/#request=")

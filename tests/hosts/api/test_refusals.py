@@ -172,8 +172,8 @@ def test_a_request_waits_for_the_model_and_gets_the_default_engine(small, monkey
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_leaves_stops_its_run(address, http, small, monkeypatch, stream):
-    advance, rounds = Generation.advance, []
-    monkeypatch.setattr(Generation, "advance", lambda *args: rounds.append(1) or advance(*args))
+    step, rounds = Generation.step, []
+    monkeypatch.setattr(Generation, "step", lambda *args: rounds.append(1) or step(*args))
     body = {"model": small.name, "prompt": "x", "regex": "[c-z]{4000}", "stream": stream}
     with socket.create_connection(("127.0.0.1", httpx.URL(address).port)) as connection:
         text = json.dumps(body)

@@ -1,4 +1,4 @@
-"""What lets a value show itself in a notebook, without knowing how it is drawn."""
+"""A mixin that makes an object draw itself in a notebook."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import ClassVar
 
 
 class Displayed:
-    """The package's `__init__` supplies `draw`, since only it may join this layer to the views."""
+    """`playground/__init__.py` sets `draw`, because the lower layers may not import the views."""
 
     draw: ClassVar[Callable[[object], str]]
 

@@ -1,4 +1,4 @@
-"""Documents for a prompt: their one shape, and the few that bear on a question."""
+"""Documents for a prompt: validating them, and retrieving the most relevant with BM25."""
 
 from __future__ import annotations
 
@@ -19,13 +19,14 @@ _TERM = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 
 
 def checked_documents(documents: object) -> list[Document]:
-    """Each has a `title` and a `text`, and keeps its other keys. One with no title is numbered."""
+    """The documents as dicts of strings, each with a `text` and a `title` (numbered if missing)."""
     if isinstance(documents, str | bytes) or not isinstance(documents, Sequence):
         raise InputError("documents: must be a list.", hint=_EXAMPLE)
     checked = []
     for index, given in enumerate(documents):
         fields: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"text": given}
-        text, title = fields.pop("text", None), fields.pop("title", None)
+        text = fields.pop("text", None)
+        title = fields.pop("title", None)
         title = f"Document {index + 1}" if title in (None, "") else _as_text(title)
         others = {str(key): _as_text(value) for key, value in fields.items() if value is not None}
         document = {"title": title, "text": text, **others}

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 
 class PlaygroundError(Exception):
-    """A fault that the user can mend. `str(error)` is the whole message, fit to show.
+    """A problem that the user can fix. `str(error)` is the whole message, ready to show.
 
-    `line` and `column` count from 1, and are None where the fault has no place in a source.
+    `line` and `column` point into the constraint's source, from 1. They are None if unknown.
     """
 
     def __init__(
@@ -24,11 +24,11 @@ class PlaygroundError(Exception):
         self.hint = hint
 
     def __str__(self) -> str:
-        place = ""
+        location = ""
         if self.line is not None:
             column = "" if self.column is None else f", column {self.column}"
-            place = f" (line {self.line}{column})"
-        return self.message + place + (f"\nHint: {self.hint}" if self.hint else "")
+            location = f" (line {self.line}{column})"
+        return self.message + location + (f"\nHint: {self.hint}" if self.hint else "")
 
 
 class ConstraintError(PlaygroundError, ValueError):
@@ -36,7 +36,7 @@ class ConstraintError(PlaygroundError, ValueError):
 
 
 class UnsupportedConstraint(ConstraintError):
-    """The constraint is sound, but this engine would get its masks wrong. Another may take it."""
+    """The constraint is valid, but this engine would get its masks wrong. Another may take it."""
 
 
 class TokenRejected(PlaygroundError, ValueError):
@@ -68,5 +68,5 @@ class TraceError(PlaygroundError, ValueError):
 
 
 def line_and_column(source: str, offset: int) -> tuple[int, int]:
-    """The place of a character offset, both counted from 1."""
+    """The line and the column of a character offset, both counted from 1."""
     return source.count("\n", 0, offset) + 1, offset - source.rfind("\n", 0, offset)

@@ -70,12 +70,12 @@ class Limits:
     def check(
         self, name: str, amount: float, what: str, error: type[PlaygroundError] = InputError
     ) -> None:
-        """Raise the `refusal` if `amount` is over the limit called `name`."""
+        """Raise `error` if `amount` is over the limit called `name`."""
         if amount > getattr(self, name):
             raise self.refusal(name, what, error)
 
     def refusal(self, name: str, what: str, error: type[_Error]) -> _Error:
-        """`what` is a sentence with no full stop, such as "The file has 70,000,000 bytes"."""
+        """The error for a limit. `what` begins its message: "The file has 70,000,000 bytes"."""
         return error(
             f"{what}: the limit `{name}` is {getattr(self, name):,}.",
             hint=f"Whoever runs the playground can raise it with --limit {name}=…, "
@@ -88,27 +88,29 @@ limits = Limits()
 
 def set_limits(**values: float | str) -> None:
     """Change limits for the whole process. If one name or value is wrong, none is changed."""
-    for name, value in {name: _read(name, value) for name, value in values.items()}.items():
+    parsed = {name: _parse_limit(name, value) for name, value in values.items()}
+    for name, value in parsed.items():
         setattr(limits, name, value)
 
 
 def set_limits_from(environment: Mapping[str, str]) -> None:
-    named = {key: value for key, value in environment.items() if key.startswith(VARIABLE_PREFIX)}
-    set_limits(**{key.removeprefix(VARIABLE_PREFIX).lower(): named[key] for key in named})
+    keys = [key for key in environment if key.startswith(VARIABLE_PREFIX)]
+    set_limits(**{key.removeprefix(VARIABLE_PREFIX).lower(): environment[key] for key in keys})
 
 
-def _read(name: str, value: float | str) -> float:
-    whole = {limit.name: limit.type == "int" for limit in fields(Limits)}
-    if name not in whole:
-        raise InputError(f"No limit is called {name!r}.", hint=f"There are {', '.join(whole)}.")
+def _parse_limit(name: str, value: float | str) -> float:
+    types = {limit.name: limit.type for limit in fields(Limits)}
+    if name not in types:
+        raise InputError(f"No limit is called {name!r}.", hint=f"There are {', '.join(types)}.")
+    is_int = types[name] == "int"
     try:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         number = math.nan
-    if not 0 <= number < math.inf or (whole[name] and not number.is_integer()):
-        kind = "a whole number" if whole[name] else "a number"
+    if not 0 <= number < math.inf or (is_int and not number.is_integer()):
+        kind = "a whole number" if is_int else "a number"
         raise InputError(f"The limit `{name}` must be {kind}, 0 or more, and {value!r} is not.")
-    return int(number) if whole[name] else number
+    return int(number) if is_int else number
 
 
 set_limits_from(os.environ)

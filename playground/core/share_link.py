@@ -1,4 +1,4 @@
-"""A run in a link's fragment, which needs no storage. `docs/formats.md` describes it."""
+"""A run packed into the `#fragment` of a URL, so no server stores it. See `docs/formats.md`."""
 
 from __future__ import annotations
 
@@ -10,39 +10,34 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from playground.core.errors import InputError, TraceError
+from playground.core.errors import TraceError
 from playground.core.trace import CallbackSource, ConstraintSource, Sampling, Trace
 
 VERSION = 1
-LARGEST = 4_000_000
+_MAX_JSON_BYTES = 4_000_000  # A short link can decompress to gigabytes.
 _FRAGMENT = re.compile(r"run=v([0-9]{1,9})\.([A-Za-z0-9_-]*)")
 
 
 @dataclass(frozen=True)
 class SharedRun:
-    """What decides a run, and its tokens. The figures are measured again by whoever opens it.
-
-    Just one of `prompt` and `messages` is set. `forced` and `jumped` hold the indices of such
-    steps. The token ids hold only for a model with this `vocabulary_fingerprint`. With
-    `top_documents`, the model reads only so many of `documents`, as BM25 picks them.
-    """
+    """The settings and the tokens of a run. Whoever opens the link measures the figures again."""
 
     model: str
     constraint: ConstraintSource | None
     engine: str = "auto"
-    prompt: str | None = None
+    prompt: str | None = None  # Exactly one of `prompt` and `messages` is set.
     messages: tuple[dict[str, Any], ...] | None = None
     sampling: Sampling = field(default_factory=Sampling)
     max_tokens: int | None = None
     vocabulary_fingerprint: str | None = None
-    token_ids: tuple[int, ...] = ()
-    forced: tuple[int, ...] = ()
+    token_ids: tuple[int, ...] = ()  # They hold only for a vocabulary with that fingerprint.
+    forced: tuple[int, ...] = ()  # The indices of the forced steps, as `jumped` is of the jumped.
     callbacks: tuple[CallbackSource, ...] = ()
     jumped: tuple[int, ...] = ()
     documents: tuple[dict[str, str], ...] = ()
-    top_documents: float | None = None
+    top_documents: float | None = None  # The model reads only this many, as ranked by BM25.
 
     @staticmethod
     def of(trace: Trace, engine: str = "auto", max_tokens: int | None = None) -> SharedRun:
@@ -74,7 +69,8 @@ def write_link(run: SharedRun) -> str:
 
 def read_link(link: str) -> SharedRun:
     """Takes a whole address or its fragment. Raises `TraceError` if it is damaged or too new."""
-    match = _FRAGMENT.match("".join(unquote(link.rpartition("#")[2]).split()))
+    fragment = unquote(link.rpartition("#")[2])
+    match = _FRAGMENT.match("".join(fragment.split()))  # An email may have wrapped the link.
     if match is None:
         raise TraceError("This link holds no run.", hint="A shared link has #run= in it.")
     if int(match[1]) > VERSION:
@@ -84,13 +80,13 @@ def read_link(link: str) -> SharedRun:
         )
     try:
         inflater = zlib.decompressobj()
-        text = inflater.decompress(base64.urlsafe_b64decode(match[2] + "=="), LARGEST)
+        text = inflater.decompress(base64.urlsafe_b64decode(match[2] + "=="), _MAX_JSON_BYTES)
         if not inflater.eof:
             raise ValueError("it does not end")
         run = TypeAdapter(SharedRun).validate_python(json.loads(text))
         if (run.prompt is None) == (run.messages is None):
             raise ValueError("it needs one prompt")
-    except (ValueError, ValidationError, InputError, RecursionError, zlib.error):
+    except (ValueError, RecursionError, zlib.error):
         raise TraceError(
             "This link is damaged or cut short.", hint="Copy the whole link again, to its very end."
         ) from None

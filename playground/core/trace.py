@@ -1,11 +1,21 @@
-"""The record of a run: plain data, which needs no model to read."""
+"""The record of a run: frozen data, which needs no model to read.
+
+A `Trace` holds one `Step` for each token. The central figure of a step is the *allowed mass* Z:
+the probability that the raw model (temperature 1, no mask) gives to the tokens that the mask
+allows. Masking removes the *pruned mass* 1 - Z, and divides every allowed probability by Z.
+
+If the model says "Yes" 0.6, "yes" 0.3 and "no" 0.1, and the constraint is `yes|no`, then Z is 0.4,
+the pruned mass is 0.6, and "yes" is drawn with probability 0.3 / 0.4 = 0.75.
+
+The fields' names are released, and `trace_file` stores them. `docs/definitions.md` has the terms.
+"""
 
 from __future__ import annotations
 
 import math
 import operator
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,23 +23,20 @@ from playground.core.display import Displayed
 from playground.core.errors import InputError
 from playground.core.vocabulary import Mask, Token, unpack
 
-REMOTE = "server"
+REMOTE = "server"  # The `device` of a model that runs on a server.
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """One token at one step. `log_prob` is the raw model's: temperature 1, no mask.
-
-    It `is_bound`, an upper one, for a token that a server did not list.
-    """
+    """One token at one step."""
 
     token_id: int
     token_bytes: bytes
-    log_prob: float
+    log_prob: float  # The raw model's: temperature 1, no mask.
     allowed: bool
     special_name: str | None = None
     is_end: bool = False
-    is_bound: bool = False
+    is_bound: bool = False  # A server did not list the token, so `log_prob` is an upper bound.
 
     @property
     def probability(self) -> float:
@@ -41,108 +48,30 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Timing:
-    """Seconds spent in each phase of a step. A reused forward pass counts as when it ran.
-
-    `forward` is this step's share of a pass that served `shared_by` steps. `hidden` is the part of
-    `mask` during which a GPU was still at work on that pass. A `warm_up` step also read the prompt,
-    rebuilt a cache or recorded a graph, and summaries leave it out.
-
-    `network` is the time of the requests that the step made, less what the server reports as its
-    own, which is then `forward`.
-    """
-
-    forward: float
-    mask: float
-    apply: float
-    advance: float
-    sample: float
-    statistics: float
-    hidden: float = 0.0
-    shared_by: int = 1
-    warm_up: bool = False
-    network: float = 0.0
-
-    @property
-    def overhead(self) -> float:
-        """What constraining adds: computing the mask, applying it, and advancing."""
-        return self.mask + self.apply + self.advance
-
-    @property
-    def exposed(self) -> float:
-        """The overhead that made the step longer."""
-        return self.overhead - self.hidden
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Requests to a server, and the tokens that it read and wrote for them."""
-
-    requests: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-    def __add__(self, other: Usage) -> Usage:
-        return Usage(*map(operator.add, vars(self).values(), vars(other).values()))
-
-    def __sub__(self, other: Usage) -> Usage:
-        return Usage(*map(operator.sub, vars(self).values(), vars(other).values()))
-
-
-@dataclass(frozen=True)
-class Partial:
-    """What a step knew where a server `listed` only its likeliest tokens: none, if not asked.
-
-    No token that is missing from the step's candidates is likelier than the ceiling of its side of
-    the mask. An `approximate` choice was made without some tokens that could have been chosen.
-    """
-
-    listed: int
-    unlisted_mass: float
-    least_log_allowed_mass: float
-    log_ceiling_allowed: float
-    log_ceiling_masked: float
-    approximate: bool
-    usage: Usage = field(compare=False)
-
-
-@dataclass(frozen=True)
 class Step(Displayed):
-    """Everything measured while one token was chosen.
-
-    Where `exact` is false the mask allows too much: `allowed_count` is then an upper bound and
-    `pruned_mass` a lower one, and `struck` lists tokens that were drawn and then refused,
-    or that led into one of the `backtracks` dead ends from which the run came back to this step.
-
-    `callback` is the path of a value that a callback governs here, and `inserted` says that it
-    supplied the token. `replaced` holds tokens that were drawn, and gave way to its answer.
-
-    A `jumped` token spells text that the constraint forced, and was not drawn. `draft` is the token
-    that a draft proposed here, which was accepted if it is the chosen one.
-
-    A step on a server is `partial`. Its `pruned_mass` is the lower end of `pruned_interval`.
-    """
+    """Everything that was measured while one token was chosen."""
 
     index: int
     chosen: Candidate
-    forced: bool
+    forced: bool  # The user picked the token.
     allowed_count: int
-    log_allowed_mass: float
-    only_end: bool
-    exact: bool
+    log_allowed_mass: float  # log Z
+    only_end: bool  # The mask allows nothing but EOS.
+    exact: bool  # If not, the mask allows too much, so `allowed_count` and Z are upper bounds.
     timing: Timing = field(compare=False)
-    top_allowed: tuple[Candidate, ...] = field(repr=False)
-    top_masked: tuple[Candidate, ...] = field(repr=False)
+    top_allowed: tuple[Candidate, ...] = field(repr=False)  # The likeliest allowed tokens.
+    top_masked: tuple[Candidate, ...] = field(repr=False)  # The likeliest of the others.
+    # Tokens that were drawn here and given up: the matcher refused them, or they led to a dead end.
     struck: tuple[int, ...] = field(repr=False)
     vocabulary_size: int = field(repr=False)
     packed_mask: bytes = field(repr=False)
-    backtracks: int = 0
-    callback: str | None = None
-    inserted: bool = False
-    replaced: tuple[int, ...] = field(default=(), repr=False)
-    jumped: bool = False
-    draft: int | None = field(default=None, compare=False)
-    partial: Partial | None = None
+    backtracks: int = 0  # How often the run came back to this step from a dead end.
+    callback: str | None = None  # The JSON path of the value here, if a callback governs it.
+    inserted: bool = False  # The callback supplied the token.
+    replaced: tuple[int, ...] = field(default=(), repr=False)  # Drawn, and overruled by it.
+    jumped: bool = False  # Not drawn, since the constraint fixes this text (jump-forward decoding).
+    draft: int | None = field(default=None, compare=False)  # What speculative decoding proposed.
+    partial: Partial | None = None  # Set if the model is on a server. Z is then an upper bound.
 
     @property
     def token_id(self) -> int:
@@ -151,7 +80,7 @@ class Step(Displayed):
     @property
     def surprisal(self) -> float:
         """How many bits the raw model needed for the chosen token."""
-        return 0.0 - self.chosen.log_prob / math.log(2)
+        return 0.0 - self.chosen.log_prob / math.log(2)  # Unlike -x, 0.0 - x is never -0.0.
 
     @property
     def allowed_mass(self) -> float:
@@ -163,7 +92,7 @@ class Step(Displayed):
 
     @property
     def least_log_allowed_mass(self) -> float:
-        """The lower end, where `log_allowed_mass` is only an upper one. Otherwise the same."""
+        """A lower bound on log Z. It equals `log_allowed_mass` where Z is known exactly."""
         if not self.exact:
             return -math.inf
         return self.partial.least_log_allowed_mass if self.partial else self.log_allowed_mass
@@ -184,15 +113,69 @@ class Step(Displayed):
         return tuple(ranked[: max(len(self.top_allowed), len(self.top_masked))])
 
     def probability_after_mask(self, candidate: Candidate) -> float:
-        """The candidate's share of the allowed mass, before temperature, top-k and top-p.
+        """The candidate's probability divided by Z, before temperature, top-k and top-p.
 
-        Where the allowed mass or the candidate's probability is a bound, this is a lower one.
+        If either of the two is only a bound, the result is a lower bound.
         """
         if candidate.is_bound:
             return float(candidate.allowed and self.exact and self.allowed_count == 1)
         if not candidate.allowed or candidate.log_prob == -math.inf:
             return 0.0
         return min(1.0, math.exp(candidate.log_prob - self.log_allowed_mass))
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds spent in each phase of a step."""
+
+    forward: float  # This step's share of a forward pass. A cached pass counts what it first took.
+    mask: float  # Computing the mask.
+    apply: float  # Applying it to the logits.
+    advance: float  # Giving the chosen token to the matcher.
+    sample: float
+    statistics: float  # Measuring Z and the top tokens, which only a debugger does.
+    hidden: float = 0.0  # The part of `mask` that overlapped with a GPU's forward pass.
+    shared_by: int = 1  # How many steps that forward pass served.
+    warm_up: bool = False  # It also did a prefill or captured a CUDA graph, so summaries skip it.
+    network: float = 0.0  # Requests to a server, less the server's own time, which is `forward`.
+
+    @property
+    def overhead(self) -> float:
+        """What constraining adds: computing the mask, applying it, and advancing."""
+        return self.mask + self.apply + self.advance
+
+    @property
+    def exposed(self) -> float:
+        """The part of the overhead that made the step longer."""
+        return self.overhead - self.hidden
+
+
+@dataclass(frozen=True)
+class Partial:
+    """What is known about the tokens that a server left out of its top logprobs."""
+
+    listed: int  # How many logprobs the server returned. 0 if it was not asked.
+    unlisted_mass: float  # The probability of all the other tokens together.
+    least_log_allowed_mass: float
+    log_ceiling_allowed: float  # No allowed token outside the step's candidates is likelier.
+    log_ceiling_masked: float  # The same for the masked tokens.
+    approximate: bool  # The draw left out some tokens that could have been chosen.
+    usage: Usage = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Requests to a server, and the tokens that it read and wrote for them."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*map(operator.add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: Usage) -> Usage:
+        return Usage(*map(operator.sub, astuple(self), astuple(other)))
 
 
 @dataclass(frozen=True)
@@ -216,24 +199,20 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Prompt:
-    """What the model read. `text` is the rendered prompt; `messages` is None for a raw one.
+    """What the model read."""
 
-    The first `prefix_length` tokens are its fixed prefix, which other runs may share. `tools`
-    are in OpenAI's format. `notes` name what the chat template dropped, and where it went instead.
-    """
-
-    text: str
+    text: str  # After the chat template.
     token_ids: tuple[int, ...]
-    messages: tuple[Mapping[str, Any], ...] | None = None
-    prefix_length: int = 0
-    tools: tuple[Mapping[str, Any], ...] = ()
+    messages: tuple[Mapping[str, Any], ...] | None = None  # None for a raw prompt.
+    prefix_length: int = 0  # How many of the first tokens other runs may share.
+    tools: tuple[Mapping[str, Any], ...] = ()  # In OpenAI's format.
     documents: tuple[dict[str, str], ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # What the chat template dropped, and where it was put instead.
 
 
 @dataclass(frozen=True)
 class CachedPrefix:
-    """The prompt's tokens that an earlier run had computed, and how long that took then."""
+    """How much of the prompt was in the prefix cache, and how long its prefill had taken."""
 
     tokens: int = 0
     seconds_saved: float = 0.0
@@ -241,38 +220,37 @@ class CachedPrefix:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """A model on a server has `REMOTE` for its device, a `tokenizer`, and perhaps `notes`."""
-
     name: str
     device: str
     dtype: str
     vocabulary_size: int
     vocabulary_fingerprint: str
-    tokenizer: str | None = None
+    tokenizer: str | None = None  # This and `notes` are set only for a model on a server.
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_remote(self) -> bool:
+        return self.device == REMOTE
 
 
 @dataclass(frozen=True)
 class ConstraintSource:
-    """A constraint as it stands in the editor.
+    """A constraint as text and options, as it stands in the editor.
 
     `kind` is "regex", "json_schema", "lark", "choice" (a JSON list of texts), "python" (the name
     of a completion engine's class), "quotes" (a JSON list of documents) or "tools" (one of tools).
-    `whitespace` and `any_order` belong to a schema, and `start` to a grammar. `style` is the call
-    syntax of tools, and "passage" or "prose" for quotes. The rest belong to tools: `tool_name` is
-    the only one that may be called, and `answer` governs a reply that calls none.
     """
 
     kind: str
     source: str
-    whitespace: str | None = None
-    start: str | None = None
-    any_order: bool = False
-    style: str | None = None
+    whitespace: str | None = None  # For a schema.
+    start: str | None = None  # For a grammar: its start rule.
+    any_order: bool = False  # For a schema: properties may come in any order.
+    style: str | None = None  # For tools, the call syntax. For quotes, "passage" or "prose".
     tool_choice: str | None = None
-    tool_name: str | None = None
-    parallel: bool | None = None
-    answer: ConstraintSource | None = None
+    tool_name: str | None = None  # The only tool that may be called.
+    parallel: bool | None = None  # One reply may call several tools.
+    answer: ConstraintSource | None = None  # The constraint on a reply that calls no tool.
 
 
 @dataclass(frozen=True)
@@ -296,21 +274,17 @@ class EngineInfo:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Why a run stopped: `reason` is "eos", "length", "dead_end" or "error".
+    """Why a run stopped, and whether its text satisfies the constraint."""
 
-    `valid` is the verdict of `validator` on a finished text. It is False for a text that was cut
-    off, and None when there is no constraint.
-    """
-
-    reason: str
+    reason: str  # "eos", "length", "dead_end" or "error"
     message: str
-    valid: bool | None
-    validator: str | None = None
+    valid: bool | None  # False for a text that was cut off. None if there is no constraint.
+    validator: str | None = None  # What judged the text, such as "jsonschema". Never the engine.
 
 
 @dataclass(frozen=True)
 class Trace(Displayed):
-    """A run, frozen. `outcome` is None if it had not stopped."""
+    """A whole run, or as much of it as there was when the trace was taken."""
 
     model: ModelInfo
     constraint: ConstraintSource | None
@@ -318,7 +292,7 @@ class Trace(Displayed):
     prompt: Prompt
     sampling: Sampling
     steps: tuple[Step, ...]
-    outcome: Outcome | None
+    outcome: Outcome | None  # None if the run had not stopped.
     callbacks: tuple[CallbackSource, ...] = ()
     cached: CachedPrefix = field(default=CachedPrefix(), compare=False)
     usage: Usage = field(default=Usage(), compare=False)
@@ -337,7 +311,7 @@ class Trace(Displayed):
 
     @property
     def log_allowed_mass(self) -> float:
-        """The log of the product of Z, without the steps that allow only the end."""
+        """The sum of log Z over the steps, without those that allow only EOS."""
         return sum(step.log_allowed_mass for step in self.steps if not step.only_end)
 
 

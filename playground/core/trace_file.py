@@ -1,13 +1,12 @@
-"""The saved form of a run. `docs/formats.md` describes it.
+"""Saving and loading a run as JSON. `docs/formats.md` describes the format.
 
-The records here are the format. They mirror the classes of `trace.py` on purpose: those may
-change, and a file of any version must still open.
+The pydantic records here are version 1 of the format, with the checks on a file's values. They are
+apart from the classes of `trace.py` so that a change to those cannot alter the format unnoticed.
 """
 
 from __future__ import annotations
 
 import base64
-import binascii
 import json
 import math
 import os
@@ -16,24 +15,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer, ValidationError
 
 from playground.core import trace as live
-from playground.core.errors import InputError, TraceError
+from playground.core.errors import TraceError
 from playground.core.vocabulary import unpack
 
 FORMAT = "decoding-playground-run"
 VERSION = 1
-_MARKS = ("backtracks", "callback", "inserted", "replaced", "jumped", "draft")
-_PARTIAL_LOGS = ("least_log_allowed_mass", "log_ceiling_allowed", "log_ceiling_masked")
-# Some times are differences of two readings, and may fall just below zero.
+_Natural = Annotated[int, Field(ge=0)]
+# Some durations are differences of two measurements, and may fall just below zero.
 _Duration = Annotated[float, Field(gt=-1, allow_inf_nan=False)]
+# JSON has no infinity, so the logarithm of 0 is stored as null.
+_LogProb = Annotated[
+    float,
+    Field(le=0),
+    BeforeValidator(lambda stored: -math.inf if stored is None else stored),
+    PlainSerializer(lambda log: None if log == -math.inf else log),
+]
 
 
 class _Candidate(BaseModel):
-    id: int = Field(ge=0)
+    id: _Natural
     hex: str
-    log_prob: float | None = Field(le=0)
+    log_prob: _LogProb
     special: str | None = None
     end: bool = False
     bound: bool = False
@@ -47,23 +52,23 @@ class _Seconds(BaseModel):
     sample: _Duration
     statistics: _Duration
     hidden: _Duration = 0.0
-    shared_by: PositiveInt = 1
+    shared_by: int = Field(default=1, gt=0)
     warm_up: bool = False
     network: _Duration = 0.0
 
 
 class _Usage(BaseModel):
-    requests: int = Field(default=0, ge=0)
-    prompt_tokens: int = Field(default=0, ge=0)
-    completion_tokens: int = Field(default=0, ge=0)
+    requests: _Natural = 0
+    prompt_tokens: _Natural = 0
+    completion_tokens: _Natural = 0
 
 
 class _Partial(BaseModel):
-    listed: int = Field(ge=0)
+    listed: _Natural
     unlisted_mass: float = Field(ge=0, le=1)
-    least_log_allowed_mass: float | None = Field(le=0)
-    log_ceiling_allowed: float | None = Field(le=0)
-    log_ceiling_masked: float | None = Field(le=0)
+    least_log_allowed_mass: _LogProb
+    log_ceiling_allowed: _LogProb
+    log_ceiling_masked: _LogProb
     approximate: bool = False
     usage: _Usage = _Usage()
 
@@ -71,20 +76,20 @@ class _Partial(BaseModel):
 class _Step(BaseModel):
     chosen: _Candidate
     forced: bool
-    mask: int = Field(ge=0)
-    log_allowed_mass: float | None = Field(le=0)
+    mask: _Natural  # An index into `_Run.masks`.
+    log_allowed_mass: _LogProb
     only_end: bool
     exact: bool
-    struck: list[NonNegativeInt]
+    struck: list[_Natural]
     seconds: _Seconds
     top_allowed: list[_Candidate]
     top_masked: list[_Candidate]
-    backtracks: NonNegativeInt = 0
+    backtracks: _Natural = 0
     callback: str | None = None
     inserted: bool = False
-    replaced: tuple[NonNegativeInt, ...] = ()
+    replaced: tuple[_Natural, ...] = ()
     jumped: bool = False
-    draft: int | None = Field(default=None, ge=0)
+    draft: _Natural | None = None
     partial: _Partial | None = None
 
 
@@ -126,16 +131,16 @@ class _Engine(BaseModel):
 
 class _Prompt(BaseModel):
     text: str
-    token_ids: tuple[NonNegativeInt, ...]
+    token_ids: tuple[_Natural, ...]
     messages: tuple[dict[str, Any], ...] | None
-    prefix_length: int = Field(default=0, ge=0)
+    prefix_length: _Natural = 0
     tools: tuple[dict[str, Any], ...] = ()
     documents: tuple[dict[str, str], ...] = ()
     notes: tuple[str, ...] = ()
 
 
 class _Cached(BaseModel):
-    tokens: NonNegativeInt = 0
+    tokens: _Natural = 0
     seconds_saved: _Duration = 0.0
 
 
@@ -164,7 +169,7 @@ class _Run(BaseModel):
     sampling: _Sampling
     outcome: _Outcome | None
     steps: list[_Step]
-    masks: list[str]
+    masks: list[str]  # Each distinct mask once, as base64 of zlib of its bits.
     callbacks: list[_Callback] = []
     cached: _Cached = _Cached()
     usage: _Usage = _Usage()
@@ -172,14 +177,15 @@ class _Run(BaseModel):
 
 def save_trace(trace: live.Trace, path: str | os.PathLike[str]) -> None:
     """Write the run. A file already there is replaced only once the new one is whole."""
-    text, target = dumps(trace), Path(path)
-    draft = target.parent / f".{target.name}.{os.getpid()}.part"
+    text = dumps(trace)
+    target = Path(path)
+    temporary = target.parent / f".{target.name}.{os.getpid()}.part"
     try:
         try:
-            draft.write_text(text, encoding="ascii")
-            draft.replace(target)
+            temporary.write_text(text, encoding="ascii")
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise TraceError(f"The run cannot be saved to {target}: {error.strerror}.") from None
 
@@ -193,18 +199,17 @@ def load_trace(path: str | os.PathLike[str]) -> live.Trace:
 
 
 def dumps(trace: live.Trace) -> str:
-    masks = {bits: i for i, bits in enumerate(dict.fromkeys(s.packed_mask for s in trace.steps))}
-    parts = "model", "constraint", "engine", "prompt", "sampling", "outcome", "callbacks", "cached"
-    record = {
-        "format": FORMAT,
-        "version": VERSION,
-        "text": trace.text,
-        "usage": trace.usage,
-        **{part: getattr(trace, part) for part in parts},
-        "steps": [_step_record(step, masks[step.packed_mask]) for step in trace.steps],
-        "masks": [base64.b64encode(zlib.compress(bits)).decode() for bits in masks],
-    }
-    data = _Run.model_validate(record, from_attributes=True).model_dump(exclude_defaults=True)
+    distinct_masks = dict.fromkeys(step.packed_mask for step in trace.steps)
+    mask_indices = {bits: index for index, bits in enumerate(distinct_masks)}
+    run = _record(
+        _Run,
+        trace,
+        format=FORMAT,
+        version=VERSION,
+        steps=[_step_record(step, mask_indices[step.packed_mask]) for step in trace.steps],
+        masks=[base64.b64encode(zlib.compress(bits)).decode() for bits in distinct_masks],
+    )
+    data = run.model_dump(exclude_defaults=True)
     return json.dumps(data, separators=(",", ":"), allow_nan=False) + "\n"
 
 
@@ -224,26 +229,27 @@ def loads(text: str | bytes) -> live.Trace:
         return _trace(_Run.model_validate(data))
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise TraceError(f"The saved run is damaged at {place}: {first['msg']}.") from None
-    except (ValueError, InputError, zlib.error, binascii.Error) as error:
+        location = ".".join(map(str, first["loc"]))
+        raise TraceError(f"The saved run is damaged at {location}: {first['msg']}.") from None
+    except (ValueError, zlib.error) as error:
         raise TraceError(f"The saved run is damaged: {error}") from None
 
 
-def _step_record(step: live.Step, mask: int) -> _Step:
-    return _Step(
+def _record(kind: type[BaseModel], source: object, **given: object) -> BaseModel:
+    """A record of the `given` fields. The rest are the source's attributes of the same names."""
+    copied = {name: getattr(source, name) for name in kind.model_fields if name not in given}
+    return kind.model_validate(copied | given, from_attributes=True)
+
+
+def _step_record(step: live.Step, mask_index: int) -> BaseModel:
+    return _record(
+        _Step,
+        step,
         chosen=_candidate_record(step.chosen),
-        forced=step.forced,
-        mask=mask,
-        log_allowed_mass=_finite(step.log_allowed_mass),
-        only_end=step.only_end,
-        exact=step.exact,
-        struck=list(step.struck),
-        seconds=_Seconds(**vars(step.timing)),
+        mask=mask_index,
+        seconds=step.timing,
         top_allowed=list(map(_candidate_record, step.top_allowed)),
         top_masked=list(map(_candidate_record, step.top_masked)),
-        partial=_partial_record(step.partial) if step.partial else None,
-        **{name: getattr(step, name) for name in _MARKS},
     )
 
 
@@ -251,32 +257,11 @@ def _candidate_record(candidate: live.Candidate) -> _Candidate:
     return _Candidate(
         id=candidate.token_id,
         hex=candidate.token_bytes.hex(),
-        log_prob=_finite(candidate.log_prob),
+        log_prob=candidate.log_prob,
         special=candidate.special_name,
         end=candidate.is_end,
         bound=candidate.is_bound,
     )
-
-
-def _partial_record(partial: live.Partial) -> _Partial:
-    logs = {name: _finite(getattr(partial, name)) for name in _PARTIAL_LOGS}
-    return _Partial.model_validate(vars(partial) | logs, from_attributes=True)
-
-
-def _partial(record: _Partial, log_allowed_mass: float) -> live.Partial:
-    logs: dict[str, Any] = {name: _log(getattr(record, name)) for name in _PARTIAL_LOGS}
-    partial = replace(live.Partial(**dict(record) | logs), usage=live.Usage(**dict(record.usage)))
-    if partial.least_log_allowed_mass > log_allowed_mass:
-        raise ValueError("an interval ends before it begins.")
-    return partial
-
-
-def _finite(log: float) -> float | None:
-    return None if log == -math.inf else log
-
-
-def _log(stored: float | None) -> float:
-    return -math.inf if stored is None else stored
 
 
 def _trace(run: _Run) -> live.Trace:
@@ -303,7 +288,8 @@ def _source(record: _Constraint | None) -> live.ConstraintSource | None:
 
 
 def _mask_bits(stored: str, size: int) -> bytes:
-    length, inflater = (size + 7) // 8, zlib.decompressobj()
+    length = (size + 7) // 8
+    inflater = zlib.decompressobj()  # Unlike `zlib.decompress`, it can stop at a length.
     bits = inflater.decompress(base64.b64decode(stored, validate=True), length + 1)
     if len(bits) != length or not inflater.eof:
         raise ValueError("a mask is not as wide as the vocabulary.")
@@ -320,25 +306,23 @@ def _step(index: int, step: _Step, masks: list[bytes], size: int) -> live.Step:
     def candidate(record: _Candidate, allowed: bool) -> live.Candidate:
         if record.id >= size or mask[record.id] != allowed:
             raise ValueError(f"token {record.id} of step {index} does not agree with its mask.")
-        text, log_prob = bytes.fromhex(record.hex), _log(record.log_prob)
+        text = bytes.fromhex(record.hex)
         return live.Candidate(
-            record.id, text, log_prob, allowed, record.special, record.end, record.bound
+            record.id, text, record.log_prob, allowed, record.special, record.end, record.bound
         )
 
-    return live.Step(
-        index=index,
+    fields: dict[str, Any] = dict(
+        step,
         chosen=candidate(step.chosen, True),
-        forced=step.forced,
-        allowed_count=int(mask.sum()),
-        log_allowed_mass=_log(step.log_allowed_mass),
-        only_end=step.only_end,
-        exact=step.exact,
-        timing=live.Timing(**dict(step.seconds)),
         top_allowed=tuple(candidate(record, True) for record in step.top_allowed),
         top_masked=tuple(candidate(record, False) for record in step.top_masked),
         struck=tuple(step.struck),
-        vocabulary_size=size,
-        packed_mask=masks[step.mask],
-        partial=_partial(step.partial, _log(step.log_allowed_mass)) if step.partial else None,
-        **{name: getattr(step, name) for name in _MARKS},
     )
+    fields["timing"] = live.Timing(**dict(fields.pop("seconds")))
+    fields["packed_mask"] = masks[fields.pop("mask")]
+    if step.partial:
+        if step.partial.least_log_allowed_mass > step.log_allowed_mass:
+            raise ValueError("an interval ends before it begins.")
+        usage = live.Usage(**dict(step.partial.usage))
+        fields["partial"] = replace(live.Partial(**dict(step.partial)), usage=usage)
+    return live.Step(index=index, allowed_count=int(mask.sum()), vocabulary_size=size, **fields)

@@ -1,4 +1,18 @@
-"""The bytes that each token stands for."""
+r"""A model's tokens as bytes, and the mask over them.
+
+Constraints are checked on bytes, not characters, because a token may hold part of a character
+(byte-level BPE: Radford et al. 2019, "Language Models are Unsupervised Multitask Learners"):
+
+>>> vocabulary = Vocabulary([b"", b"c", b"af", b"caf", b"\xc3", b"\xa9"], eos_ids=[0])
+>>> vocabulary.encode("café")
+[3, 4, 5]
+
+A *mask* has one bool for each token id: True if the token may come next. Special and padding
+tokens have no bytes, so a constraint allows none of them, except EOS where the text may end.
+
+>>> vocabulary.has_text.tolist()
+[False, True, True, True, True, True]
+"""
 
 from __future__ import annotations
 
@@ -17,19 +31,17 @@ Mask = NDArray[np.bool_]
 
 
 class Token(NamedTuple):
-    """`special_name` is set exactly if the token has no bytes."""
-
     token_id: int
     token_bytes: bytes
-    special_name: str | None
-    is_end: bool
+    special_name: str | None  # Such as "<|im_end|>". Set if and only if the token has no bytes.
+    is_end: bool  # It is an EOS token.
 
 
 class Vocabulary:
-    """Token ids and their bytes, as wide as the model's logits.
+    """The bytes of every token id. There are as many ids as the model has logits.
 
-    `tokens[i]` is empty for special and padding ids; `special_names` says how to show those.
-    `usual_tokens` is the tokenizer's own split of a text, which `encode` prefers.
+    `tokens[i]` is empty for special and padding ids, which `special_names` gives names to show.
+    `usual_tokens` is the tokenizer's own `encode`, if there is a tokenizer.
     """
 
     def __init__(
@@ -50,14 +62,15 @@ class Vocabulary:
                 f"and was given {sorted(self.eos_ids)}."
             )
         self.tokens = tuple(b"" if i in self.eos_ids else t for i, t in enumerate(tokens))
+        self.usual_tokens = usual_tokens
+        self._usual_tokens = usual_tokens  # OLD: usual_tokens
         self._special_names = dict(special_names or {})
-        self._usual_tokens = usual_tokens
 
     def __repr__(self) -> str:
         return f"Vocabulary({self.name!r}, size={self.size})"
 
     def token_bytes(self, token_id: int) -> bytes:
-        """The token's text, whatever surrounds it. Empty for special and padding ids."""
+        """The bytes that the token adds to any text. Empty for special and padding ids."""
         if not 0 <= operator.index(token_id) < self.size:
             raise InputError(f"There is no token {token_id}: ids run from 0 to {self.size - 1}.")
         return self.tokens[token_id]
@@ -70,21 +83,22 @@ class Vocabulary:
         return self._special_names.get(token_id, unnamed)
 
     def token(self, token_id: int) -> Token:
-        text, name = self.token_bytes(token_id), self.special_name(token_id)
-        return Token(int(token_id), text, name, token_id in self.eos_ids)
+        text = self.token_bytes(token_id)
+        return Token(int(token_id), text, self.special_name(token_id), token_id in self.eos_ids)
 
     def encode(self, text: str) -> list[int]:
-        """Tokens that spell exactly `text`. A special token's name is plain text here."""
+        """Token ids that spell exactly `text`. A special token's name is plain text here."""
         data = utf8(text)
-        if self._usual_tokens is not None:
-            usual = self._usual_tokens(text)
-            pieces = [self.tokens[i] if i < self.size else b"" for i in usual]
-            if all(pieces) and b"".join(pieces) == data:
-                return usual
+        if self.usual_tokens is not None:
+            # A tokenizer may add a space or normalise the text, so its answer has to be checked.
+            token_ids = self.usual_tokens(text)
+            spelled = [self.tokens[i] if i < self.size else b"" for i in token_ids]
+            if all(spelled) and b"".join(spelled) == data:
+                return token_ids
         return self._fewest_tokens(data)
 
     def encode_bytes(self, data: bytes) -> list[int]:
-        """As `encode`, for bytes that may begin in the middle of a character."""
+        """Like `encode`, for bytes that may begin or end in the middle of a character."""
         try:
             return self.encode(data.decode())
         except UnicodeDecodeError:
@@ -99,12 +113,13 @@ class Vocabulary:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for two vocabularies exactly when they give the same masks."""
-        return hashlib.sha256(repr((self.tokens, sorted(self.eos_ids))).encode()).hexdigest()[:16]
+        """A hash that two vocabularies share if and only if they give the same masks."""
+        contents = repr((self.tokens, sorted(self.eos_ids)))
+        return hashlib.sha256(contents.encode()).hexdigest()[:16]
 
     @cached_property
     def ids_by_bytes(self) -> dict[bytes, list[int]]:
-        """Several ids can share their bytes: `A` and the byte fallback `<0x41>`."""
+        """The inverse of `tokens`. Ids can share bytes, as `A` and the byte fallback `<0x41>`."""
         ids: dict[bytes, list[int]] = {}
         for token_id, token in enumerate(self.tokens):
             if token:
@@ -112,46 +127,47 @@ class Vocabulary:
         return ids
 
     @cached_property
-    def _longest(self) -> int:
+    def _max_token_length(self) -> int:
         return max(map(len, self.tokens))
 
     def _fewest_tokens(self, data: bytes) -> list[int]:
-        # For each offset that can be reached: how many tokens it takes, and the last of them.
-        best: dict[int, tuple[int, int]] = {0: (0, -1)}
+        """The shortest tokenization, by dynamic programming over the prefixes of `data`."""
+        counts = {0: 0}  # The fewest tokens that spell data[:end], for each end that has any.
+        last_ids: dict[int, int] = {}  # The last of those tokens.
         for start in range(len(data)):
-            if start not in best:
+            if start not in counts:
                 continue
-            count = best[start][0] + 1
-            for end in range(start + 1, min(start + self._longest, len(data)) + 1):
+            for end in range(start + 1, min(start + self._max_token_length, len(data)) + 1):
                 ids = self.ids_by_bytes.get(data[start:end])
-                if ids and (end not in best or count < best[end][0]):
-                    best[end] = count, ids[-1]  # Byte fallbacks come early in a vocabulary.
-        if len(data) not in best:
-            position = len(data[: max(best)].decode(errors="ignore"))
+                if ids and (end not in counts or counts[start] + 1 < counts[end]):
+                    counts[end] = counts[start] + 1
+                    last_ids[end] = ids[-1]  # Not a byte fallback: those have the lowest ids.
+        if len(data) not in counts:
+            position = len(data[: max(counts)].decode(errors="ignore"))
             character = data.decode(errors="replace")[position]
             raise InputError(
                 f"No token of this vocabulary spells {character!r} at position {position}."
             )
-        tokens, end = [], len(data)
+        token_ids = []
+        end = len(data)
         while end:
-            tokens.append(best[end][1])
-            end -= len(self.tokens[tokens[-1]])
-        return tokens[::-1]
+            token_ids.append(last_ids[end])
+            end -= len(self.tokens[last_ids[end]])
+        return token_ids[::-1]
 
 
 def pack(mask: Mask) -> bytes:
-    """Token `i` is bit `i % 8` of byte `i // 8`."""
+    """The mask as a bitmask: token `i` is bit `i % 8` of byte `i // 8`."""
     return np.packbits(mask, bitorder="little").tobytes()
 
 
 def unpack(bits: bytes, size: int) -> Mask:
-    return np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little").view(
-        np.bool_
-    )
+    flags = np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little")
+    return flags.view(np.bool_)
 
 
 def utf8(text: str) -> bytes:
-    """The bytes of a text, or a plain error for half of a surrogate pair."""
+    """`text.encode()`, with an error that a user can understand."""
     if not isinstance(text, str):
         raise InputError(f"A text must be a str, not {type(text).__name__}.")
     try:
@@ -164,15 +180,15 @@ def utf8(text: str) -> bytes:
 
 
 def unfinished(prefix: bytes) -> bytes:
-    """The bytes at the end of a text that are not yet a whole character."""
+    """The bytes at the end of a UTF-8 text that are not yet a whole character."""
     for length in range(1, min(4, len(prefix) + 1)):
         byte = prefix[-length]
-        if byte < 0x80 or byte >= 0xC0:
-            needed = 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
-            return prefix[-length:] if length < needed else b""
+        if not 0x80 <= byte < 0xC0:  # Not a continuation byte, so the last character starts here.
+            char_length = 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)
+            return prefix[-length:] if length < char_length else b""
     return b""
 
 
 def quoted(token: bytes) -> str:
-    """A token's bytes for a message: quoted, with any part of a character as `\\xNN`."""
+    """A token's bytes for a message: in quotes, with any part of a character as `\\xNN`."""
     return repr(token.decode(errors="surrogateescape")).replace("\\udc", "\\x")

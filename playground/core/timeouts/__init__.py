@@ -1,1 +1,5 @@
-"""What holds a constraint that explodes to its limits of time and memory."""
+"""Limits on the time and memory of a job, since a short constraint can need exponential work.
+
+`deadline` interrupts our own Python. `workers` runs other libraries in a process that can be
+killed, and `child` is the program of that process.
+"""

@@ -1,6 +1,6 @@
-"""The program that a worker process runs: read a call, make it, write the answer.
+"""The program of a worker process: unpickle a call from stdin, pickle its result to stdout.
 
-It imports only what a call names, so that it starts in a few hundredths of a second.
+It imports only the modules that a call names, so that it starts in a few hundredths of a second.
 """
 
 from __future__ import annotations
@@ -14,35 +14,37 @@ import sys
 from contextlib import suppress
 
 
-def _cap_memory(room: int | None) -> None:
-    """Let the process grow by `room` bytes from here. Only Linux has the means."""
+def _limit_memory(growth: int | None) -> None:
+    """Let the process grow by so many bytes, or freely if None. This works only on Linux."""
     if sys.platform == "linux":
         import resource
 
         with open("/proc/self/statm") as sizes:
             size = int(sizes.read().split()[0]) * resource.getpagesize()
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        with suppress(ValueError, OverflowError):  # Above a cap that was inherited.
-            resource.setrlimit(resource.RLIMIT_AS, (hard if room is None else size + room, hard))
+        soft = hard if growth is None else size + growth
+        with suppress(ValueError, OverflowError):  # The inherited hard limit is lower still.
+            resource.setrlimit(resource.RLIMIT_AS, (soft, hard))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer.
-    calls, answers = io.BufferedReader(io.FileIO(0)), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
+    calls = io.BufferedReader(io.FileIO(0))
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a library prints must not end up among the answers.
     while calls.peek(1):
-        function, arguments, seconds, room = pickle.load(calls)
-        # This timer needs no help from the interpreter, and ends the process even if orphaned.
+        function, arguments, seconds, memory = pickle.load(calls)
+        # This timer runs outside the interpreter, so it ends a stuck worker whose parent has died.
         faulthandler.dump_traceback_later(seconds, exit=True)
-        _cap_memory(room)
+        _limit_memory(memory)
         try:
             answer = pickle.dumps((function(*arguments), None))
         except MemoryError:
             os._exit(2)
         except Exception as error:
             answer = pickle.dumps((None, error))
-        _cap_memory(None)
+        _limit_memory(None)
         faulthandler.cancel_dump_traceback_later()
         answers.write(answer)
         answers.flush()

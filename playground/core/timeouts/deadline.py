@@ -1,72 +1,77 @@
-"""Deadlines for our own Python: any loop that a constraint can make long calls `tick`.
+"""Cooperative timeouts: every loop that a constraint can make long calls `check_deadline`.
 
-A deadline belongs to its thread, and uses no signal, so it works wherever the library is called. It
-runs by the clock on the wall, but a job that a crowded machine has starved still gets a quarter of
-its seconds as CPU time, so that what is refused does not depend much on who else is at work.
+>>> with Deadline("compile_seconds", "Compiling the regex"):
+...     for _ in range(1000):
+...         tick()  # Raises `OverLimit` once `limits.compile_seconds` have passed.
+
+A deadline belongs to its thread and uses no signal, so it works wherever the library is called.
 """
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter, process_time, sleep, thread_time
-from types import TracebackType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from playground.core.errors import OverLimit
 from playground.core.limits import limits
 
-_LONG = 0.25  # From so many seconds on, a job has its memory watched and gives way to others.
-_TURN = 0.02
-_GLANCE = 0.001
-LEAST_SHARE = 0.25
-_BLAMED_AFTER = 1.0  # CPU seconds. Before that, memory has grown by another thread's doing.
+_FIRST_CHECK_SECONDS = 0.25  # A shorter job never has its memory measured, and never sleeps.
+_CHECK_INTERVAL_SECONDS = 0.02
+_SLEEP_SECONDS = 0.001
+_MIN_CPU_SHARE = 0.25
+_MIN_CPU_FOR_MEMORY = 1.0  # With fewer CPU seconds, it was another thread that used the memory.
 
 
 class Spent(NamedTuple):
-    seconds: float = 0.0
+    seconds: float = 0.0  # Wall-clock time.
     cpu: float = 0.0
 
     def exceeds(self, allowed: float) -> bool:
-        return self.seconds >= allowed and self.cpu >= allowed * LEAST_SHARE
+        """A job on a busy machine does not time out until it has had some share of a CPU."""
+        return self.seconds >= allowed and self.cpu >= allowed * _MIN_CPU_SHARE
 
 
 NOTHING_SPENT = Spent()
 
 
-class _Current(threading.local):
+class _ThreadState(threading.local):
     deadline: Deadline | None = None
 
 
-_current = _Current()
+_thread = _ThreadState()
 
 
 class Deadline:
-    """Gives a block the seconds of the limit called `limit`, less those already `spent`.
+    """Gives a `with` block the seconds of the limit called `limit`, less those already `spent`.
 
-    `what` begins the refusal, as in "Compiling the regex". Inside another deadline this one does
-    nothing, so that the steps of one job share its time. Afterwards, `seconds` is what it took.
+    `what` begins the error's message. A nested deadline does nothing, so that all the parts of one
+    job share the outermost one. After the block, `seconds` is how long it took.
     """
 
     def __init__(self, limit: str, what: str, spent: Spent = NOTHING_SPENT) -> None:
-        self._limit, self._what, self._spent = limit, what, spent
+        self._limit = limit
+        self._what = what
+        self._spent = spent
 
     def __enter__(self) -> Deadline:
-        self._began, self._resident = perf_counter(), 0
-        if _current.deadline is None:
-            _current.deadline = self
+        self._began = perf_counter()
+        if _thread.deadline is None:
+            _thread.deadline = self
             self.allowed: float = getattr(limits, self._limit)
-            self._look_at = self._began + min(_LONG, self.allowed - self._spent.seconds)
+            remaining = self.allowed - self._spent.seconds
+            self._next_check = self._began + min(_FIRST_CHECK_SECONDS, remaining)
             self._cpu_began: float | None = None
+            self._first_rss = 0
         return self
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.seconds = perf_counter() - self._began
-        if _current.deadline is self:
-            _current.deadline = None
+        if _thread.deadline is self:
+            _thread.deadline = None
             if isinstance(error, RecursionError):
                 what = f"{self._what} failed, as it nests too deeply"
                 raise limits.refusal("nesting", what, OverLimit) from None
@@ -75,19 +80,13 @@ class Deadline:
 
     @property
     def spent(self) -> Spent:
-        """So far, for the outermost deadline only."""
-        seconds, cpu = perf_counter() - self._began, -self._cpu_start() + thread_time()
-        return Spent(self._spent.seconds + seconds, self._spent.cpu + cpu)
+        """The time used so far. Only the outermost deadline knows it."""
+        seconds = perf_counter() - self._began
+        cpu_began = self._cpu_start()
+        return Spent(self._spent.seconds + seconds, self._spent.cpu + thread_time() - cpu_began)
 
-    def charge(self, cpu: float) -> None:
-        """Add the CPU time of a worker process."""
-        self._cpu_began = self._cpu_start() - cpu
-
-    def _cpu_start(self) -> float:
-        """Read when first needed: this clock is slow beside a step, and most steps never ask."""
-        if self._cpu_began is None:
-            self._cpu_began = thread_time()
-        return self._cpu_began
+    def add_cpu_time(self, seconds: float) -> None:
+        self._cpu_began = self._cpu_start() - seconds
 
     def too_slow(self) -> OverLimit:
         return limits.refusal(self._limit, f"{self._what} takes too long", OverLimit)
@@ -95,61 +94,79 @@ class Deadline:
     def too_large(self) -> OverLimit:
         return limits.refusal("working_bytes", f"{self._what} needs too much memory", OverLimit)
 
-    def _look(self) -> None:
+    def _cpu_start(self) -> float:
+        """The CPU clock is slow to read, and most steps end before they need it, so it is lazy."""
+        if self._cpu_began is None:
+            self._cpu_began = thread_time()
+        return self._cpu_began
+
+    def _check(self) -> None:
         spent = self.spent
         if spent.exceeds(self.allowed):
             raise self.too_slow()
         import psutil
 
-        resident = psutil.Process().memory_info().rss
-        self._resident = self._resident or resident
-        if resident - self._resident > limits.working_bytes and spent.cpu > _BLAMED_AFTER:
+        rss = psutil.Process().memory_info().rss
+        self._first_rss = self._first_rss or rss
+        if rss - self._first_rss > limits.working_bytes and spent.cpu > _MIN_CPU_FOR_MEMORY:
             raise self.too_large()
-        _give_way()
-        self._look_at = perf_counter() + _TURN
+        _yield_to_other_threads()
+        self._next_check = perf_counter() + _CHECK_INTERVAL_SECONDS
 
 
 def tick() -> None:
-    """Raise `OverLimit` if this thread's deadline has passed. Call it only where that is safe."""
-    deadline = _current.deadline
-    if deadline is not None and perf_counter() >= deadline._look_at:
-        deadline._look()
+    """Raise `OverLimit` if this thread's deadline has passed. Cheap enough for inner loops."""
+    deadline = _thread.deadline
+    if deadline is not None and perf_counter() >= deadline._next_check:
+        deadline._check()
 
 
 def has_deadline() -> bool:
-    return _current.deadline is not None
+    return _thread.deadline is not None
 
 
 def current() -> Deadline:
     """This thread's deadline. The caller must be inside one."""
-    assert _current.deadline is not None
-    return _current.deadline
+    assert _thread.deadline is not None
+    return _thread.deadline
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """For work that is not the constraint's doing, such as an import or a vocabulary's tables."""
-    deadline, _current.deadline = _current.deadline, None
+    """Stop the clock for work that is not the constraint's doing, such as an import."""
+    deadline, _thread.deadline = _thread.deadline, None
     before = deadline.spent if deadline else NOTHING_SPENT
     try:
         yield
     finally:
-        _current.deadline = deadline
+        _thread.deadline = deadline
         if deadline is not None:
             after = deadline.spent
             deadline._began += after.seconds - before.seconds
-            deadline._resident = 0
-            deadline.charge(before.cpu - after.cpu)
+            deadline._first_rss = 0
+            deadline.add_cpu_time(before.cpu - after.cpu)
 
 
-def _give_way() -> None:
-    """Sleep for up to a turn while other threads have work.
+def _yield_to_other_threads() -> None:
+    """Sleep while other threads use the CPU, for one interval at most.
 
-    A forward pass takes the interpreter's lock a thousand times, and beside a busy loop it waits
-    5 ms for each.
+    A forward pass takes the GIL a thousand times, and beside a busy loop it waits 5 ms for each.
     """
-    for _ in range(round(_TURN / _GLANCE)):
+    for _ in range(round(_CHECK_INTERVAL_SECONDS / _SLEEP_SECONDS)):
         before = process_time()
-        sleep(_GLANCE)
-        if process_time() - before < _GLANCE / 5:
+        sleep(_SLEEP_SECONDS)
+        if process_time() - before < _SLEEP_SECONDS / 5:
             return
+
+
+if TYPE_CHECKING:
+    cached_property = functools.cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Has no lock. Python 3.11 has one per class, so one slow job would hold up all others."""
+
+        def __get__(self, instance: object, owner: type | None = None) -> object:
+            if instance is None:
+                return self
+            return instance.__dict__.setdefault(self.attrname, self.func(instance))

@@ -2,6 +2,7 @@
 
 import builtins
 import os
+import queue
 import re
 import subprocess
 import sys
@@ -157,19 +158,25 @@ def test_a_worker_that_needs_too_much_memory_is_refused():
 
 
 def test_others_go_on_while_a_grammar_explodes():
-    pg.set_limits(compile_seconds=3, working_bytes=10**10)
-    errors = []
+    pg.set_limits(compile_seconds=60, working_bytes=10**10)
+    errors, deadlines = [], queue.Queue()
 
     def explode():
-        with pytest.raises(pg.ConstraintError) as caught:
-            pg.Grammar(FORTY_OPTIONS)
+        with Deadline("compile_seconds", "Exploding") as deadline:
+            deadlines.put(deadline)
+            with pytest.raises(pg.ConstraintError) as caught:
+                pg.Grammar(FORTY_OPTIONS)
         errors.append(caught.value)
 
     thread = threading.Thread(target=explode)
     thread.start()
-    assert pg.check(pg.Grammar('start: "a"+'), "aa").ok
-    assert thread.is_alive()
-    thread.join()
+    deadline = deadlines.get()
+    try:
+        assert pg.check(pg.Grammar('start: "a"+'), "aa").ok
+        assert thread.is_alive()
+    finally:
+        deadline.allowed = 0  # Its time is up, so the test need not wait.
+        thread.join()
     assert "`compile_seconds`" in str(errors[0])
 
 

@@ -1,4 +1,25 @@
-"""The one form that engines are fed: grammar rules over regular terminals."""
+"""`Syntax`: a context-free grammar whose terminals are regular expressions.
+
+Regexes, JSON Schemas and Lark grammars are all lowered to this one form, and every engine compiles
+it. So an engine needs to know nothing of schemas, nor a schema of engines. As in Lark's EBNF, the
+body of a rule is itself a regex tree, whose leaves name rules and terminals.
+
+This is `start: "(" start ")" | NUMBER | stuck`, with a rule `stuck: "(" stuck` that never ends:
+
+>>> from playground.automata.regex.tree import DIGIT, alt, literal, repeat, seq, symbol
+>>> start, stuck, left, right, number = map(symbol, ["start", "stuck", "L", "R", "NUMBER"])
+>>> rules = {"start": alt(seq(left, start, right), number, stuck), "stuck": seq(left, stuck)}
+>>> terminals = {
+...     "L": Terminal(literal("("), '"("'),
+...     "R": Terminal(literal(")"), '")"'),
+...     "NUMBER": Terminal(repeat(DIGIT, 1), "a number"),
+... }
+>>> list(Syntax("start", rules, terminals).pruned().rules)
+['start']
+
+Pruning is the removal of useless symbols (Hopcroft, Motwani and Ullman, "Introduction to Automata
+Theory, Languages, and Computation"). Without it, a mask could lead into a rule with no way out.
+"""
 
 from __future__ import annotations
 
@@ -13,14 +34,12 @@ from playground.core.timeouts.deadline import tick
 
 @dataclass(frozen=True)
 class Terminal:
-    """`label` is what a message calls it. `rank` and `text` say how Lark's LALR lexer treats it."""
-
     pattern: Node
-    label: str
-    line: int | None = None
-    priority: int = 0
-    rank: int = 0
-    text: str | None = None
+    label: str  # What a message calls it.
+    line: int | None = None  # Where the grammar's source defines it.
+    priority: int = 0  # The 2 of Lark's `NAME.2`.
+    rank: int = 0  # Its place in the order in which Lark's LALR lexer tries the terminals.
+    text: str | None = None  # Set if the terminal is one fixed string.
 
     @property
     def irregular_construct(self) -> str | None:
@@ -29,75 +48,73 @@ class Terminal:
 
 @dataclass(frozen=True, eq=False)
 class Syntax:
-    """Rule bodies are patterns over `Symbol`s. Terminals named in `ignore` may stand anywhere.
-
-    With `first_match`, a terminal takes the text that `re.match` takes, as in Lark. Without it, a
-    terminal takes any text that it matches whole.
-    """
-
     start: str
     rules: Mapping[str, Node]
     terminals: Mapping[str, Terminal]
-    ignore: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()  # Terminals that may stand anywhere, as with Lark's `%ignore`.
+    # If True, as in Lark, a terminal takes what `re.match` takes: `[0-9]+` takes all of "12".
+    # If False, it may take any text that it matches in full: "1" or "12".
     first_match: bool = False
     rule_lines: Mapping[str, int] = field(default_factory=dict)
 
     @staticmethod
     def of_pattern(pattern: Node, label: str) -> Syntax:
+        """The grammar of a regex: one rule, with one terminal."""
         return Syntax("start", {"start": tree.symbol("TEXT")}, {"TEXT": Terminal(pattern, label)})
 
     @property
     def is_empty(self) -> bool:
-        """For a pruned syntax: whether its rules derive nothing."""
+        """Whether the rules derive no text at all. Ask this only of a pruned syntax."""
         return self.start not in self.rules
 
     def pruned(self) -> Syntax:
-        """Without the rules that can never finish, or that the start rule never uses."""
-        productive = self._productive()
+        """The same language, without the symbols that derive no text or cannot be reached."""
+        productive = self._productive_symbols()
 
-        def keep(leaf: Node) -> Node:
-            return leaf if _name(leaf) in productive else tree.NOTHING
+        def if_productive(leaf: Node) -> Node:
+            assert isinstance(leaf, tree.Symbol)
+            return leaf if leaf.name in productive else tree.NOTHING
 
-        rules = {n: tree.map_leaves(b, keep) for n, b in self.rules.items() if n in productive}
-        everything = len(rules) + len(self.terminals) + 1
-        used = set(reachable([self.start], lambda n: symbols(rules.get(n, tree.EMPTY)), everything))
-        used.update(self.ignore)
+        rules = {
+            name: tree.map_leaves(body, if_productive)
+            for name, body in self.rules.items()
+            if name in productive
+        }
+        reached = reachable([self.start], lambda name: symbols(rules.get(name, tree.EMPTY)))
+        useful = productive.intersection([*reached, *self.ignore])
         return replace(
             self,
-            rules={name: body for name, body in rules.items() if name in used},
-            terminals={n: t for n, t in self.terminals.items() if n in used and n in productive},
-            ignore=tuple(name for name in self.ignore if name in productive),
+            rules={name: body for name, body in rules.items() if name in useful},
+            terminals={name: value for name, value in self.terminals.items() if name in useful},
+            ignore=tuple(name for name in self.ignore if name in useful),
         )
 
-    def _productive(self) -> set[str]:
-        productive = {n for n, t in self.terminals.items() if t.pattern is not tree.NOTHING}
-        users: dict[str, list[str]] = {}
+    def _productive_symbols(self) -> set[str]:
+        """The rules and terminals that derive some text: a fixed point, found with a worklist."""
+        productive = {name for name, t in self.terminals.items() if t.pattern is not tree.NOTHING}
+        used_by: dict[str, list[str]] = {}
         for name, body in self.rules.items():
             for used in symbols(body):
-                users.setdefault(used, []).append(name)
+                used_by.setdefault(used, []).append(name)
 
-        def finishes(node: Node) -> bool:
+        def derives_text(node: Node) -> bool:
             tick()
+            if node.nullable or node is tree.NOTHING:
+                return node.nullable
             if isinstance(node, tree.Symbol):
                 return node.name in productive
             quantifier = any if isinstance(node, tree.Alt) else all
-            inner = node is not tree.NOTHING and quantifier(map(finishes, tree.children(node)))
-            return node.nullable or inner
+            return quantifier(map(derives_text, tree.children(node)))
 
-        pending = dict.fromkeys(self.rules)
-        while pending:
-            name, _ = pending.popitem()
-            if name not in productive and finishes(self.rules[name]):
+        worklist = dict.fromkeys(self.rules)  # An ordered set.
+        while worklist:
+            name, _ = worklist.popitem()
+            if name not in productive and derives_text(self.rules[name]):
                 productive.add(name)
-                pending |= dict.fromkeys(users.get(name, ()))
+                worklist |= dict.fromkeys(used_by.get(name, ()))
         return productive
 
 
 def symbols(body: Node) -> list[str]:
     """The names that a rule's body uses."""
     return [node.name for node in tree.descendants(body) if isinstance(node, tree.Symbol)]
-
-
-def _name(leaf: Node) -> str:
-    assert isinstance(leaf, tree.Symbol)
-    return leaf.name

@@ -1,7 +1,10 @@
-"""Whether an engine that splits terminals in its own way reads a Lark grammar rightly.
+"""Checks that an engine splits a text into terminals as Lark does, and refuses the grammar if not.
 
-A greedy lexer reads on for as long as any expected terminal can. That is right if, wherever
-it reads past the end of one terminal, Lark's own LALR lexer takes the longer terminal too.
+llguidance's lexer is greedy, and never backs up. If a grammar has both INT and FLOAT, it reads "1."
+as the start of a FLOAT. So it loses "1..2", which Lark reads as INT ".." INT. Reading on past the
+end of a terminal is right only where Lark's LALR lexer would do so too.
+
+xgrammar has no lexer, so it would end a terminal wherever it matches, and take too many texts.
 """
 
 from __future__ import annotations
@@ -9,10 +12,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import product
 
-from playground.automata.parsing.lexicon import Lexicon
-from playground.automata.parsing.rules import BEGIN, END
+from playground.automata.parsing.bnf import BEGIN, END
+from playground.automata.parsing.lexer import Lexer
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import SEARCH_BUDGET, State
+from playground.automata.regex.automaton import MAX_SEARCHED_STATES, State
 from playground.automata.regex.flatten import pattern_of
 from playground.automata.regex.partition import partition
 from playground.automata.regex.search import reachable
@@ -25,43 +28,42 @@ _Pair = tuple[State, State]
 
 
 def greedy_patterns(syntax: Syntax, engine: str) -> dict[str, Node]:
-    """For each terminal, a plain pattern of the texts that `re.match` can take. Or a refusal."""
-    lexicon = Lexicon(syntax)
-    patterns = _patterns(lexicon, engine)
-    _Rivalry(lexicon, engine).check()
+    """For a greedy lexer: each terminal as a plain pattern of the texts that `re.match` takes."""
+    lexer = Lexer(syntax)
+    patterns = _plain_patterns(lexer, engine)
+    _GreedyLexerCheck(lexer, engine).check()
     return patterns
 
 
 def lexerless_patterns(syntax: Syntax, engine: str) -> dict[str, Node]:
     """The same for a parser with no lexer, which lets a terminal stop wherever it matches."""
-    lexicon = Lexicon(syntax)
-    patterns = _patterns(lexicon, engine)
-    starts = {name: lexicon.state(name, lexicon.begin) for name in patterns}
+    lexer = Lexer(syntax)
+    patterns = _plain_patterns(lexer, engine)
+    starts = {name: lexer.state(name, lexer.begin) for name in patterns}
     for name, terminal in syntax.terminals.items():
-        following = set(patterns) if name in syntax.ignore else lexicon.rules.follow[name] - {END}
+        following = set(patterns) if name in syntax.ignore else lexer.bnf.follow[name] - {END}
         following.update(syntax.ignore)
-        run = terminal.pattern
-        if name in syntax.ignore and isinstance(run, tree.Repeat) and run.most is None:
+        pattern = terminal.pattern
+        if name in syntax.ignore and isinstance(pattern, tree.Repeat) and pattern.most is None:
             following.remove(name)  # Two runs of white space are one run.
-        ended = (state for state in starts[name].explore() if state.exit)
-        onward = tree.chars(r for state in ended for r in _leading(state).ranges)
+        accepting = (state for state in starts[name].explore() if state.exit)
+        continuing = tree.chars(r for state in accepting for r in _next_chars(state).ranges)
         for other in sorted(following):
-            if tree.shared(onward, _leading(starts[other])) is not tree.NOTHING:
+            if tree.shared(continuing, _next_chars(starts[other])) is not tree.NOTHING:
                 what = f"{syntax.terminals[other].label} after {terminal.label}"
                 why = "it has no lexer, and would split a text that Lark takes as one terminal"
                 raise refusal(engine, what, why, terminal.line)
     return patterns
 
 
-def _patterns(lexicon: Lexicon, engine: str) -> dict[str, Node]:
+def _plain_patterns(lexer: Lexer, engine: str) -> dict[str, Node]:
     patterns = {}
-    for name, terminal in lexicon.syntax.terminals.items():
+    for name, terminal in lexer.syntax.terminals.items():
         if _looks_outside(terminal.pattern):
             why = "it sees one terminal at a time"
             raise refusal(engine, f"the lookaround in {terminal.label}", why, terminal.line)
-        pattern = (
-            terminal.pattern if terminal.text else pattern_of(lexicon.state(name, lexicon.begin))
-        )
+        start = None if terminal.text else lexer.state(name, lexer.begin)
+        pattern = pattern_of(start) if start else terminal.pattern
         if pattern is None or pattern is tree.NOTHING:
             why = "it matches nothing, or is too large to check against Python's way of matching"
             raise refusal(engine, f"the terminal {terminal.label}", why, terminal.line)
@@ -70,104 +72,108 @@ def _patterns(lexicon: Lexicon, engine: str) -> dict[str, Node]:
 
 
 def _looks_outside(pattern: Node) -> bool:
-    """False for a lookbehind of one character that cannot reach before the terminal."""
+    """Whether it has a lookaround, other than at one character that lies inside the terminal."""
     looks = [node for node in tree.descendants(pattern) if isinstance(node, tree.Look)]
-    opener = next(tree.items(pattern))
-    inside = opener.plain and not opener.nullable
+    head = next(tree.items(pattern))
+    inside = head.plain and not head.nullable
     return not all(inside and look.behind and isinstance(look.body, Chars) for look in looks)
 
 
-class _Rivalry:
-    """Runs each two terminals that can be expected together over the same text."""
+class _GreedyLexerCheck:
+    """Runs every two terminals that can be expected together over the same text."""
 
-    def __init__(self, lexicon: Lexicon, engine: str) -> None:
-        self._lexicon, self._engine = lexicon, engine
-        self._terminals = terminals = lexicon.syntax.terminals
-        self._starts = {name: lexicon.state(name, lexicon.begin) for name in terminals}
-        self._firsts = {name: _leading(state) for name, state in self._starts.items()}
-        ignored = set(lexicon.syntax.ignore)
-        self._next = {
-            name: set(terminals)
-            if name in ignored
-            else lexicon.rules.follow[name] - {END} | ignored
-            for name in (BEGIN, *terminals)
-        }
-        self._ignored = ignored
-        # After each terminal, the first bytes on which the lexer might read on, not end it.
+    def __init__(self, lexer: Lexer, engine: str) -> None:
+        self._engine = engine
+        self._terminals = terminals = lexer.syntax.terminals
+        self._ignored = set(lexer.syntax.ignore)
+        self._starts = {name: lexer.state(name, lexer.begin) for name in terminals}
+        self._first_chars = {name: _next_chars(state) for name, state in self._starts.items()}
+        self._follow = {name: set(terminals) for name in (BEGIN, *terminals)}
+        for name in self._follow.keys() - self._ignored:
+            self._follow[name] = (lexer.bnf.follow[name] - {END}) | self._ignored
+        # After each terminal, the bytes on which the greedy lexer might read on, and not end it.
         self._swallowed: dict[str, set[int]] = {name: set() for name in terminals}
 
     def check(self) -> None:
-        expected = [self._next[name] for name in self._next if name not in self._ignored]
-        seen: set[tuple[str, str]] = set()
-        for names in set(map(frozenset, expected)):
-            for name in names:
-                tick()
-                seen.update(product([name], names))
-        queue, together = sorted(seen), set(seen)
-        for short, long in queue:
-            if self._race(short, long, (short, long) in together) and short != long:
-                # Both can be the same text, so what follows either is then expected together.
-                fresh = set(product(self._next[short], self._next[long])) - seen
-                seen |= fresh
-                queue += sorted(fresh)
+        self._check_overruns()
         for name, terminal in self._terminals.items():
-            for following in sorted(self._next[name] - self._ignored):
-                if not self._can_follow(name, following):
+            for following in sorted(self._follow[name] - self._ignored):
+                if not self._can_separate(name, following):
                     what = f"{self._terminals[following].label} after {terminal.label}"
                     why = "its lexer can take the two for one terminal, and walk into a dead end"
                     raise refusal(self._engine, what, why, terminal.line)
 
-    def _can_follow(self, first: str, second: str) -> bool:
-        def directly(left: str, right: str) -> bool:
-            return not _lead_bytes(self._firsts[right]) <= self._swallowed[left]
+    def _check_overruns(self) -> None:
+        expected = [self._follow[name] for name in self._follow if name not in self._ignored]
+        lalr_pairs: set[tuple[str, str]] = (
+            set()
+        )  # Lark's LALR lexer can also expect these together.
+        for names in set(map(frozenset, expected)):
+            for name in names:
+                tick()
+                lalr_pairs.update(product([name], names))
+        queue = sorted(lalr_pairs)
+        seen = set(lalr_pairs)
+        for short, long in queue:
+            can_tie = self._check_pair(short, long, (short, long) in lalr_pairs)
+            if can_tie and short != long:
+                # One text can be either, so whatever follows either is then expected together.
+                new = set(product(self._follow[short], self._follow[long])) - seen
+                seen |= new
+                queue += sorted(new)
 
-        apart = any(directly(first, gap) and directly(gap, second) for gap in self._ignored)
-        return apart or directly(first, second)
-
-    def _race(self, short: str, long: str, lalr_too: bool) -> bool:
-        """Refuses if `long` reads wrongly past `short`. Returns whether they can end together.
-
-        `lalr_too` says that Lark's lexer also expects both, and so may take the longer.
-        """
-        if tree.shared(self._firsts[short], self._firsts[long]) is tree.NOTHING:
+    def _check_pair(self, short: str, long: str, lalr_expects_both: bool) -> bool:
+        """Refuse if `long` wrongly reads past the end of `short`. Returns whether they can tie."""
+        if tree.shared(self._first_chars[short], self._first_chars[long]) is tree.NOTHING:
             return False
-        following = tree.chars(r for name in self._next[short] for r in self._firsts[name].ranges)
-        together = False
+        follow = (self._first_chars[name] for name in self._follow[short])
+        follow_chars = tree.chars(r for members in follow for r in members.ranges)
+        lark_prefers_long = self._terminals[long].rank < self._terminals[short].rank
+        can_tie = False
         start = self._starts[short], self._starts[long]
-        for ended, going in reachable([start], _successors, SEARCH_BUDGET):
-            if ended.exit is None:
+        for in_short, in_long in reachable([start], _successors, MAX_SEARCHED_STATES):
+            if in_short.exit is None:
                 continue
-            together |= going.exit is not None
-            possible = tree.shared(following, _leading(ended.automaton.following(ended.exit)))
-            if lalr_too and self._outranks(long, short):
-                possible = tree.without(possible, _leading(going, lambda s: s.exit is not None))
-            onward = _lead_bytes(_leading(going))
-            self._swallowed[short] |= onward
-            if _lead_bytes(possible) & onward:
-                first, second = self._terminals[short], self._terminals[long]
-                rival = "a longer match of it" if short == long else second.label
+            can_tie |= in_long.exit is not None
+            # The characters before which Lark ends `short`, and those on which `long` reads on.
+            unguarded = _next_chars(in_short.automaton.following(in_short.exit))
+            lark_ends = tree.shared(follow_chars, unguarded)
+            if lalr_expects_both and lark_prefers_long:
+                lark_ends = tree.without(
+                    lark_ends, _next_chars(in_long, lambda s: s.exit is not None)
+                )
+            reads_on = _lead_bytes(_next_chars(in_long))
+            self._swallowed[short] |= reads_on
+            if _lead_bytes(lark_ends) & reads_on:
+                first = self._terminals[short]
+                rival = "a longer match of it" if short == long else self._terminals[long].label
                 why = f"its lexer cannot back up to the end of {first.label} after trying {rival}"
                 raise refusal(self._engine, f"the terminal {first.label}", why, first.line)
-        return together
+        return can_tie
 
-    def _outranks(self, long: str, short: str) -> bool:
-        return self._terminals[long].rank < self._terminals[short].rank
+    def _can_separate(self, first: str, second: str) -> bool:
+        def directly(left: str, right: str) -> bool:
+            return not _lead_bytes(self._first_chars[right]) <= self._swallowed[left]
+
+        with_gap = any(directly(first, gap) and directly(gap, second) for gap in self._ignored)
+        return with_gap or directly(first, second)
 
 
 def _successors(pair: _Pair) -> Iterator[_Pair]:
-    for code in partition(pair[0].sets() | pair[1].sets()).samples:
+    """The live transitions of the product of two DFAs."""
+    for code in partition(pair[0].sets() | pair[1].sets()).representatives:
         left = pair[0].after(code)
         right = pair[1].after(code) if left and left.live else None
         if left and right and right.live:
             yield left, right
 
 
-def _leading(state: State, wanted: Callable[[State], bool] = bool) -> Chars:
+def _next_chars(state: State, wanted: Callable[[State], bool] = bool) -> Chars:
     """The characters that lead from `state` to a live state that is wanted."""
     return tree.chars(r for m, target in state.ways() if wanted(target) for r in m.ranges)
 
 
 def _lead_bytes(members: Chars) -> set[int]:
-    """The lexer commits on a character's first byte."""
+    """The first bytes of the characters. A greedy lexer commits itself on those."""
     ends = ((chr(low).encode()[0], chr(high).encode()[0]) for low, high in members.ranges)
     return {byte for low, high in ends for byte in range(low, high + 1)}

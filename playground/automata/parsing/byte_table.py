@@ -1,127 +1,149 @@
-"""The automata's states as numbers in one table over bytes, which numpy can walk in bulk."""
+r"""The transition table of a DFA over *bytes*: a row for each state, and 256 columns.
+
+It is a numpy array, so a mask can step thousands of tokens at once. Rows are filled on first use.
+A character of several bytes passes through states of its own. Only live states get a row, so any
+byte that does not lead to `DEAD` can be completed to a match.
+
+>>> from playground.automata.regex.automaton import Automaton
+>>> from playground.automata.regex.parse import parse
+>>> table = ByteTable()
+>>> start = table.number(Automaton().whole(parse("é|a")))
+>>> np.flatnonzero(table.row(start)).tolist() == list(b"a\xc3")
+True
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.automata.regex.automaton import Boundary, State
-from playground.automata.regex.partition import INVALID, Unfinished
+from playground.automata.regex.partition import INVALID, PartialChar
 from playground.core.timeouts.deadline import tick
 
-DEAD, _UNKNOWN = 0, -1
-Numbers = NDArray[np.int32]
-# Part of a character, and the number of the state that each of its possible blocks leads to.
-_Inside = tuple[Unfinished, tuple[int, ...]]
+DEAD = 0
+_UNKNOWN = -1
+StateIds = NDArray[np.int32]
+
+
+class _MidChar(NamedTuple):
+    """A state in the middle of a character."""
+
+    char: PartialChar
+    targets: tuple[int, ...]  # The id of the state that each of `char.blocks` leads to.
 
 
 class ByteTable:
-    """Rows are filled on first use. Only states from which the pattern can end get a number."""
-
     def __init__(self) -> None:
-        self.exits: list[Boundary | None] = [None]
-        self.exit_numbers: Numbers = np.zeros(64, np.int32)  # Into `boundaries`; 0 for none.
-        self.boundaries: list[Boundary | None] = [None]
-        self._moves: Numbers = np.full((64, 256), _UNKNOWN, np.int32)
-        self._moves[DEAD] = DEAD
-        self._keys: list[State | _Inside | None] = [None]
-        self._numbers: dict[Hashable, int] = {}
+        self.exits: list[Boundary | None] = [None]  # By state id. None if it is not accepting.
+        self.boundaries: list[Boundary | None] = [None]  # The distinct exits.
+        self.exit_ids: StateIds = np.zeros(64, np.int32)  # `exits`, as indices into `boundaries`.
+        self._rows: StateIds = np.full((64, 256), _UNKNOWN, np.int32)
+        self._rows[DEAD] = DEAD
+        self._states: list[State | _MidChar | None] = [None]
+        self._ids: dict[Hashable, int] = {}
         self._first_bytes: dict[int, int] = {}
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self._states)
 
     def number(self, state: State | None) -> int:
+        """The row of a DFA state, or `DEAD` if it is not live."""
         if state is None:
             return DEAD
-        if state not in self._numbers:
-            self._numbers[state] = self._add(state, state.exit) if state.live else DEAD
-        return self._numbers[state]
+        if state not in self._ids:
+            self._ids[state] = self._add(state, state.exit) if state.live else DEAD
+        return self._ids[state]
 
-    def resting(self, boundary: Boundary) -> int:
-        """A state that reads nothing and ends at the boundary: the place before any terminal."""
-        number = self._add(None, boundary)
-        self._moves[number] = DEAD
-        return number
+    def add_final_state(self, boundary: Boundary) -> int:
+        """An accepting state with no transitions."""
+        state_id = self._add(None, boundary)
+        self._rows[state_id] = DEAD
+        return state_id
 
-    def states(self, number: int) -> list[State]:
-        """The state itself or, inside a character, those that the character can lead to."""
-        key = self._keys[number]
-        if isinstance(key, tuple):
-            return [state for target in set(key[1]) for state in self.states(target)]
-        return [key] if key else []
+    def states(self, state_id: int) -> list[State]:
+        """The DFA state of a row or, in mid-character, those that the character can lead to."""
+        state = self._states[state_id]
+        if isinstance(state, _MidChar):
+            return [found for target in set(state.targets) for found in self.states(target)]
+        return [state] if state else []
 
-    def step(self, number: int, byte: int) -> int:
-        target: int = self._moves.item(number, byte)
+    def step(self, state_id: int, byte: int) -> int:
+        target: int = self._rows.item(state_id, byte)
         if target != _UNKNOWN:
             return target
-        state = self._keys[number]
+        state = self._states[state_id]
         if not (0 < byte < 0x80 and isinstance(state, State)):
-            return int(self.row(number)[byte])
-        # A text may pass a state only once, so it gets one entry. A whole row has that of byte 0.
+            return int(self.row(state_id)[byte])
+        # Many states are visited only once, so for ASCII just this one entry is computed.
         target = self.number(state.after(byte))
-        self._moves[number, byte] = target
+        self._rows[state_id, byte] = target
         return target
 
-    def steps(self, numbers: Numbers, data: NDArray[np.uint8]) -> Numbers:
-        targets: Numbers = self._moves[numbers, data]
+    def steps(self, state_ids: StateIds, data: NDArray[np.uint8]) -> StateIds:
+        """`step` for many states at once, each with its own byte."""
+        targets: StateIds = self._rows[state_ids, data]
         if targets.min(initial=DEAD) == _UNKNOWN:
-            for number in np.unique(numbers[targets == _UNKNOWN]).tolist():
-                self.row(number)
-            targets = self._moves[numbers, data]
+            for state_id in np.unique(state_ids[targets == _UNKNOWN]).tolist():
+                self.row(state_id)
+            targets = self._rows[state_ids, data]
         return targets
 
-    def row(self, number: int) -> Numbers:
-        if self._moves.item(number, 0) == _UNKNOWN:
-            row = self._compute(self._keys[number])  # This can replace the table with a larger one.
-            self._moves[number] = row
-        moves: Numbers = self._moves[number]
-        return moves
+    def row(self, state_id: int) -> StateIds:
+        if self._rows.item(state_id, 0) == _UNKNOWN:  # Byte 0 is only ever set with its whole row.
+            computed = self._compute_row(self._states[state_id])  # This can reallocate `_rows`.
+            self._rows[state_id] = computed
+        row: StateIds = self._rows[state_id]
+        return row
 
-    def first_bytes(self, number: int) -> int:
-        """The bytes that the state can read, as the bits of an integer."""
-        if number not in self._first_bytes:
-            self._first_bytes[number] = bits_of(self.row(number) != DEAD)
-        return self._first_bytes[number]
+    def first_bytes(self, state_id: int) -> int:
+        """A bitset of the bytes that the state can read."""
+        if state_id not in self._first_bytes:
+            self._first_bytes[state_id] = bitset(self.row(state_id) != DEAD)
+        return self._first_bytes[state_id]
 
-    def _compute(self, key: State | _Inside | None) -> list[int]:
+    def _compute_row(self, state: State | _MidChar | None) -> list[int]:
         tick()
-        if isinstance(key, State):
-            blocks, states = key.moves
-            steps, targets = blocks.first_bytes, dict(enumerate(map(self.number, states)))
+        if isinstance(state, State):
+            blocks, successors = state.moves
+            by_byte = blocks.utf8_trie
+            by_block = dict(enumerate(map(self.number, successors)))
         else:
-            assert key is not None
-            steps = (*[INVALID] * 0x80, *key[0].steps, *[INVALID] * 0x40)
-            targets = dict(zip(key[0].blocks, key[1], strict=True))
-        leads = {
-            s: self._inside(s, targets) if isinstance(s, Unfinished) else targets.get(s, DEAD)
-            for s in dict.fromkeys(steps)
-        }
-        return list(map(leads.__getitem__, steps))
+            assert state is not None
+            by_byte = (*[INVALID] * 0x80, *state.char.children, *[INVALID] * 0x40)
+            by_block = dict(zip(state.char.blocks, state.targets, strict=True))
+        targets = {node: self._target(node, by_block) for node in dict.fromkeys(by_byte)}
+        return list(map(targets.__getitem__, by_byte))
 
-    def _inside(self, part: Unfinished, targets: dict[int, int]) -> int:
-        key = part, tuple([targets[block] for block in part.blocks])
-        if not any(key[1]):
+    def _target(self, node: int | PartialChar, by_block: dict[int, int]) -> int:
+        """The state id for a node of the UTF-8 trie. A leaf is the block of a whole character."""
+        if isinstance(node, int):
+            return by_block.get(node, DEAD)
+        targets = tuple([by_block[block] for block in node.blocks])
+        if not any(targets):  # All are `DEAD`.
             return DEAD
-        if key not in self._numbers:
-            self._numbers[key] = self._add(key, None)
-        return self._numbers[key]
+        state = _MidChar(node, targets)
+        if state not in self._ids:
+            self._ids[state] = self._add(state, None)
+        return self._ids[state]
 
-    def _add(self, key: State | _Inside | None, boundary: Boundary | None) -> int:
-        number = len(self._keys)
-        if number == len(self._moves):
-            more = number // 2
-            self._moves = np.concatenate([self._moves, np.full((more, 256), _UNKNOWN, np.int32)])
-            self.exit_numbers = np.concatenate([self.exit_numbers, np.zeros(more, np.int32)])
+    def _add(self, state: State | _MidChar | None, boundary: Boundary | None) -> int:
+        state_id = len(self._states)
+        if state_id == len(self._rows):
+            more = state_id // 2
+            self._rows = np.concatenate([self._rows, np.full((more, 256), _UNKNOWN, np.int32)])
+            self.exit_ids = np.concatenate([self.exit_ids, np.zeros(more, np.int32)])
         if boundary not in self.boundaries:
             self.boundaries.append(boundary)
-        self.exit_numbers[number] = self.boundaries.index(boundary)
-        self._keys.append(key)
+        self.exit_ids[state_id] = self.boundaries.index(boundary)
+        self._states.append(state)
         self.exits.append(boundary)
-        return number
+        return state_id
 
 
-def bits_of(flags: NDArray[np.bool_]) -> int:
+def bitset(flags: NDArray[np.bool_]) -> int:
+    """The integer whose bit `i` is `flags[i]`."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")

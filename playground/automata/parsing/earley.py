@@ -1,9 +1,20 @@
-"""An Earley parser whose columns are interned, so that it runs like a lazily built LR table.
+"""An Earley recogniser that memoises its columns, so that it runs like a lazily built LR table.
 
-Earley takes every grammar, so no text is lost to a table conflict. Two things make it quick. Items
-that began in the same column move together as one `Group`, whose moves are computed once. And a
-`Column` keeps nothing of the text but the rules that are still open, so the same situation is the
-same object wherever it recurs, and its moves are remembered too.
+Earley's algorithm ("An efficient context-free parsing algorithm", 1970) takes every grammar, so no
+text is lost to a table conflict. After each terminal it has a *column* of *items*: rules that are
+partly read, each with its *origin*, the column in which it began.
+
+Two things make this one quick. Items with one origin move together as an `ItemSet`, which is an
+LR(0) state (Aycock and Horspool, "Practical Earley Parsing", 2002). And a column holds only its
+open rules, not its position in the text, so equal columns are one object, with cached moves:
+
+>>> from playground import Grammar
+>>> parser = EarleyParser(BNF(Grammar('start: "(" "x"* ")"').syntax))
+>>> column = parser.start.after("LPAR").after("X")
+>>> sorted(column.open.terminals)
+['RPAR', 'X']
+>>> column.after("X") is column, column.after("RPAR").accepting
+(True, True)
 """
 
 from __future__ import annotations
@@ -11,198 +22,210 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from playground.automata.parsing.rules import ROOT, Rules
-from playground.core.timeouts.cached import cached_property
-from playground.core.timeouts.deadline import tick
+from playground.automata.parsing.bnf import BNF, ROOT, Body
+from playground.core.timeouts.deadline import cached_property, tick
 
 Symbols = frozenset[str]
 
 
 class Item(NamedTuple):
-    """A rule of which `rest` is still to be read."""
+    """A dotted rule. Only the symbols after the dot matter to a recogniser."""
 
     rule: str
-    rest: tuple[str, ...]
+    rest: Body
 
 
-class Parser:
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
-        self.bodies: dict[str, list[tuple[str, ...]]] = {}
-        for name, body in rules.productions:
-            self.bodies.setdefault(name, []).append(body)
-        self.alone = {name: frozenset([name]) for name in rules.terminals}
-        self.weight = 0  # How many items and entries it holds, for whoever bounds its memory.
-        self._groups: dict[frozenset[Item], Group] = {}
-        self._predictions: dict[Symbols, Group] = {}
+class EarleyParser:
+    """Interns the item sets and the columns of one grammar."""
+
+    def __init__(self, bnf: BNF) -> None:
+        self.bnf = bnf
+        self.singletons = {name: frozenset([name]) for name in bnf.terminals}
+        self.cache_size = 0  # About how many items and entries it holds.
+        self._bodies: dict[str, list[Body]] = {}
+        for name, body in bnf.productions:
+            self._bodies.setdefault(name, []).append(body)
+        self._item_sets: dict[frozenset[Item], ItemSet] = {}
+        self._predictions: dict[Symbols, ItemSet] = {}
         self._columns: dict[object, Column] = {}
-        root, done = self.settle([Item(ROOT, self.bodies[ROOT][0])])
-        self.start = self.column({None: root}, bool(done))
+        root, completed = self.skip_nullable([Item(ROOT, self._bodies[ROOT][0])])
+        self.start = self.column({None: root}, accepting=bool(completed))
 
-    def group(self, items: frozenset[Item]) -> Group:
+    def item_set(self, items: frozenset[Item]) -> ItemSet:
         tick()
-        if items not in self._groups:
-            self._groups[items] = Group(self, items)
-            self.weight += len(items)
-        return self._groups[items]
+        if items not in self._item_sets:
+            self._item_sets[items] = ItemSet(self, items)
+            self.cache_size += len(items)
+        return self._item_sets[items]
 
-    def settle(self, items: list[Item]) -> tuple[Group, Symbols]:
-        """The items, each also moved past what can be empty, and the rules that thereby end."""
-        kept, done = set(), set()
-        for rule, rest in items:
-            tick()
-            for index, symbol in enumerate(rest):
-                kept.add(Item(rule, rest[index:]))
-                if symbol not in self.rules.nullable:
-                    break
-            else:
-                done.add(rule)
-        return self.group(frozenset(kept)), frozenset(done)
-
-    def predict(self, wanted: Symbols) -> Group:
-        """The items that begin where these symbols are expected."""
-        if wanted not in self._predictions:
-            names, items = [name for name in wanted if name in self.bodies], []
-            seen = set(names)
-            for name in names:
-                for body in self.bodies[name]:
-                    items.append(Item(name, body))
-                    for symbol in body:
-                        if symbol in self.bodies and symbol not in seen:
-                            seen.add(symbol)
-                            names.append(symbol)
-                        if symbol not in self.rules.nullable:
-                            break
-            self._predictions[wanted] = self.settle(items)[0]
-        return self._predictions[wanted]
-
-    def column(self, entries: dict[Column | None, Group], accepting: bool) -> Column:
+    def column(self, entries: dict[Column | None, ItemSet], accepting: bool) -> Column:
         key = frozenset(entries.items()), accepting
         column = self._columns.get(key)
         if column is None:
             column = self._columns[key] = Column(self, entries, accepting)
-            self.weight += 8 + len(entries)
+            self.cache_size += 8 + len(entries)
         return column
 
-    def release(self) -> None:
-        """Forget every column. They form cycles, which the garbage collector finds only late."""
-        for column in self._columns.values():
-            column._moves.clear()
-        self._columns.clear()
+    def skip_nullable(self, items: list[Item]) -> tuple[ItemSet, Symbols]:
+        """Also move each dot past nullable symbols. Returns the open items and completed rules."""
+        still_open = set()
+        completed = set()
+        for rule, rest in items:
+            tick()
+            for index, symbol in enumerate(rest):
+                still_open.add(Item(rule, rest[index:]))
+                if symbol not in self.bnf.nullable:
+                    break
+            else:
+                completed.add(rule)
+        return self.item_set(frozenset(still_open)), frozenset(completed)
+
+    def predict(self, expected: Symbols) -> ItemSet:
+        """Earley's predictor: the items that begin where these symbols are expected."""
+        if expected not in self._predictions:
+            rules = [name for name in expected if name in self._bodies]
+            seen = set(rules)
+            items = []
+            for rule in rules:  # The list grows meanwhile.
+                for body in self._bodies[rule]:
+                    items.append(Item(rule, body))
+                    for symbol in body:
+                        if symbol in self._bodies and symbol not in seen:
+                            seen.add(symbol)
+                            rules.append(symbol)
+                        if symbol not in self.bnf.nullable:
+                            break
+            self._predictions[expected], _ = self.skip_nullable(items)
+        return self._predictions[expected]
 
     def union(self, left: Column, right: Column) -> Column:
         entries = dict(left.entries)
         _merge(entries, right.entries)
         return self.column(entries, left.accepting or right.accepting)
 
+    def release(self) -> None:
+        """Free the columns at once. They form cycles, which the garbage collector finds late."""
+        for column in self._columns.values():
+            column._moves.clear()
+        self._columns.clear()
 
-class Group:
-    """Items that began in the same column."""
 
-    def __init__(self, parser: Parser, items: frozenset[Item]) -> None:
+class ItemSet:
+    """Open items with the same origin."""
+
+    def __init__(self, parser: EarleyParser, items: frozenset[Item]) -> None:
         self.items = items
-        self._parser = parser
-        self.waiting: dict[str, list[Item]] = {}
+        self.waiting: dict[str, list[Item]] = {}  # The items, by the symbol after their dot.
         for item in items:
             self.waiting.setdefault(item.rest[0], []).append(item)
-        self.wanted = frozenset(self.waiting)
-        self._moves: dict[Symbols, tuple[Group, Symbols]] = {}
-        self._cascades: dict[Symbols, tuple[Group, Symbols]] = {}
-        self._unions: dict[Group, Group] = {}
+        self.expected = frozenset(self.waiting)
+        self._parser = parser
+        self._gotos: dict[Symbols, tuple[ItemSet, Symbols]] = {}
+        self._cascades: dict[Symbols, tuple[ItemSet, Symbols]] = {}
+        self._unions: dict[ItemSet, ItemSet] = {}
 
-    def move(self, read: Symbols) -> tuple[Group, Symbols]:
-        """The items that read one of the symbols, and the rules that thereby end."""
-        if read not in self._moves:
-            moved = (item for symbol in read & self.wanted for item in self.waiting[symbol])
-            self._moves[read] = self._parser.settle([Item(r, rest[1:]) for r, rest in moved])
-            self._parser.weight += 2
-        return self._moves[read]
+    def goto(self, read: Symbols) -> tuple[ItemSet, Symbols]:
+        """Move the dots past any of the symbols. Returns the open items and the completed rules."""
+        if read not in self._gotos:
+            items = (item for symbol in read & self.expected for item in self.waiting[symbol])
+            moved = [Item(rule, rest[1:]) for rule, rest in items]
+            self._gotos[read] = self._parser.skip_nullable(moved)
+            self._parser.cache_size += 2
+        return self._gotos[read]
 
-    def cascade(self, read: Symbols) -> tuple[Group, Symbols]:
-        """For a predicted group, whose rules feed each other: the move, and all that was read."""
+    def cascade(self, read: Symbols) -> tuple[ItemSet, Symbols]:
+        """`goto` for predicted items, where a rule that is completed counts as read in its turn.
+
+        Returns the open items, and all the symbols that were read.
+        """
         if read not in self._cascades:
-            everything, fresh = set(read), read
-            while fresh:
-                fresh = (
-                    frozenset().union(*(self.move(frozenset([s]))[1] for s in fresh)) - everything
-                )
-                everything |= fresh
-            self._cascades[read] = self.move(frozenset(everything))[0], frozenset(everything)
+            all_read = new = read
+            while new:
+                completed = (self.goto(frozenset([symbol]))[1] for symbol in new)
+                new = frozenset().union(*completed) - all_read
+                all_read |= new
+            self._cascades[read] = self.goto(all_read)[0], all_read
         return self._cascades[read]
 
-    def union(self, other: Group) -> Group:
+    def union(self, other: ItemSet) -> ItemSet:
         if other not in self._unions:
-            self._unions[other] = self._parser.group(self.items | other.items)
+            self._unions[other] = self._parser.item_set(self.items | other.items)
         return self._unions[other]
 
     @cached_property
-    def prediction(self) -> Group:
-        return self._parser.predict(self.wanted)
+    def prediction(self) -> ItemSet:
+        return self._parser.predict(self.expected)
 
     @cached_property
     def terminals(self) -> Symbols:
         """The terminals that these items, or their predictions, wait for."""
-        return (self.wanted | self.prediction.wanted) & self._parser.rules.terminals
+        return (self.expected | self.prediction.expected) & self._parser.bnf.terminals
 
 
 class Column:
-    """The open rules between two terminals, grouped by the column in which each began."""
+    """An Earley set: the state of the parse between two terminals.
+
+    `entries` has the items that began earlier, by origin. The root's origin is None. `kernel` is
+    all those items together, and the items that begin here are `kernel.prediction`.
+    """
 
     __slots__ = ("_moves", "_parser", "accepting", "entries", "open")
 
     def __init__(
-        self, parser: Parser, entries: dict[Column | None, Group], accepting: bool
+        self, parser: EarleyParser, entries: dict[Column | None, ItemSet], accepting: bool
     ) -> None:
         self.entries = entries
         self.accepting = accepting
         self._parser = parser
         self._moves: dict[Symbols, Column] = {}
-        groups = iter(entries.values())
-        self.open = next(groups, None) or parser.group(frozenset())
-        for group in groups:
-            self.open = self.open.union(group)
+        item_sets = iter(entries.values())
+        self.open = next(item_sets, None) or parser.item_set(frozenset())
+        for item_set in item_sets:
+            self.open = self.open.union(item_set)
 
     def after(self, terminal: str) -> Column:
-        read = self._parser.alone[terminal]
-        return self._moves.get(read) or self._compute(read)
+        read = self._parser.singletons[terminal]
+        return self._moves.get(read) or self._scan_and_complete(read)
 
     def waiting_for(self, symbol: str) -> Iterator[tuple[Item, Column | None]]:
-        """Each item that would read the symbol here, with the column in which it began."""
-        for origin, group in (*self.entries.items(), (self, self.open.prediction)):
-            yield from ((item, origin) for item in sorted(group.waiting.get(symbol, ())))
+        """Each item that would read the symbol here, with its origin."""
+        for origin, item_set in (*self.entries.items(), (self, self.open.prediction)):
+            yield from ((item, origin) for item in sorted(item_set.waiting.get(symbol, ())))
 
-    def _compute(self, read: Symbols) -> Column:
-        # A stack of its own: one terminal can close thousands of right-recursive rules.
-        pending = [(self, read)]
-        while pending:
+    def _scan_and_complete(self, read: Symbols) -> Column:
+        """Completing a rule is the same as its origin reading it, so that move is cached too."""
+        # This is recursion with its own stack: one terminal can complete thousands of rules.
+        stack = [(self, read)]
+        while stack:
             tick()
-            column, symbols = pending[-1]
-            begun, everything = column.open.prediction.cascade(symbols)
-            entries: dict[Column | None, Group] = {column: begun} if begun.items else {}
-            accepting, depth = False, len(pending)
-            for origin, group in column.entries.items():
-                moved, done = group.move(everything)
+            depth = len(stack)
+            column, symbols = stack[-1]
+            begun, all_read = column.open.prediction.cascade(symbols)
+            entries: dict[Column | None, ItemSet] = {column: begun} if begun.items else {}
+            accepting = False
+            for origin, item_set in column.entries.items():
+                moved, completed = item_set.goto(all_read)
                 if moved.items:
                     _merge(entries, {origin: moved})
-                if not done:
+                if not completed:
                     continue
                 if origin is None:
                     accepting = True
-                elif (outer := origin._moves.get(done)) is None:
-                    pending.append((origin, done))
+                elif (outer := origin._moves.get(completed)) is None:
+                    stack.append((origin, completed))  # Do that move first, then this one again.
                 else:
                     _merge(entries, outer.entries)
                     accepting |= outer.accepting
-            if len(pending) == depth:
-                pending.pop()
+            if len(stack) == depth:
+                stack.pop()
                 column._moves[symbols] = self._parser.column(entries, accepting)
-                self._parser.weight += 1
+                self._parser.cache_size += 1
         return self._moves[read]
 
 
-def _merge(entries: dict[Column | None, Group], more: dict[Column | None, Group]) -> None:
+def _merge(entries: dict[Column | None, ItemSet], more: dict[Column | None, ItemSet]) -> None:
     tick()
-    for origin, group in more.items():
-        present = entries.setdefault(origin, group)
-        if present is not group:
-            entries[origin] = present.union(group)
+    for origin, item_set in more.items():
+        present = entries.setdefault(origin, item_set)
+        if present is not item_set:
+            entries[origin] = present.union(item_set)

@@ -1,4 +1,4 @@
-"""What a position is in the middle of, in the grammar's own names."""
+"""The terminals that may come next and the rules around them, for messages and the page."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from playground.automata.parsing.earley import Column
 from playground.automata.parsing.recogniser import Position, Recogniser, Thread
 from playground.core.timeouts.deadline import tick
 
+_Waiting = tuple[Column | None, str]  # A symbol, and the column that waits for it.
+
 
 @dataclass(frozen=True)
-class Named:
+class Definition:
     """A rule or a terminal, and the line of the source that defines it."""
 
     name: str
@@ -19,62 +21,61 @@ class Named:
 
 @dataclass(frozen=True)
 class Expectation:
-    """A terminal that may read the next byte, and the rules open around it, outermost first."""
+    """A terminal that may read the next byte."""
 
-    terminal: Named
-    rules: tuple[Named, ...]
-    begun: bool
+    terminal: Definition
+    rules: tuple[Definition, ...]  # The rules that are open around it, outermost first.
+    begun: bool  # It has read some bytes already.
     ignored: bool
     thread: Thread
 
 
 def expectations(recogniser: Recogniser, position: Position) -> list[Expectation]:
     """Terminals in progress come first, then those that may begin here."""
-    table = recogniser.table
-    threads = [(thread, True) for thread in position]
-    for thread in position:
-        if boundary := table.exits[thread.state]:
-            column = thread.onward
-            for name, skipped in recogniser.options(column.open):
-                threads.append(
-                    (Thread(recogniser.begin(name, boundary), name, skipped, column), False)
-                )
+    syntax = recogniser.syntax
+    starting = [
+        Thread(recogniser.begin(name, boundary), name, ignored, lexeme.onward)
+        for lexeme in position
+        if (boundary := recogniser.table.exits[lexeme.state])
+        for name, ignored in recogniser.options(lexeme.onward.open)
+    ]
     found: dict[tuple[str, bool], Expectation] = {}
-    for thread, begun in sorted(threads, key=lambda pair: (not pair[1], pair[0].skipped)):
-        if not table.first_bytes(thread.state):
-            continue
-        if recogniser.finishing and not recogniser.can_finish(
-            thread.onward, recogniser.exits(thread.state)
-        ):
-            continue
-        terminal = recogniser.syntax.terminals[thread.terminal]
-        names = [] if thread.skipped else _open_rules(thread.column, thread.terminal)
-        rules = tuple(Named(name, recogniser.syntax.rule_lines.get(name)) for name in names)
-        expectation = Expectation(
-            Named(terminal.label, terminal.line), rules, begun, thread.skipped, thread
-        )
-        found.setdefault((thread.terminal, begun), expectation)
+    for lexemes, begun in ((position, True), (starting, False)):
+        for lexeme in sorted(lexemes, key=lambda lexeme: lexeme.skipped):
+            if not _can_go_on(recogniser, lexeme):
+                continue
+            terminal = syntax.terminals[lexeme.terminal]
+            names = [] if lexeme.skipped else _open_rules(lexeme.column, lexeme.terminal)
+            rules = tuple(Definition(name, syntax.rule_lines.get(name)) for name in names)
+            definition = Definition(terminal.label, terminal.line)
+            expectation = Expectation(definition, rules, begun, lexeme.skipped, lexeme)
+            found.setdefault((lexeme.terminal, begun), expectation)
     return list(found.values())
 
 
+def _can_go_on(recogniser: Recogniser, lexeme: Thread) -> bool:
+    if not recogniser.table.first_bytes(lexeme.state):
+        return False
+    if recogniser.finishing is None:
+        return True
+    return recogniser.can_finish(lexeme.onward, recogniser.exits(lexeme.state))
+
+
 def _open_rules(column: Column, terminal: str) -> list[str]:
-    """The shortest chain of rules from the start down to the terminal."""
-    inner: dict[tuple[Column | None, str], tuple[Column | None, str] | None] = {
-        (column, terminal): None
-    }
-    queue = list(inner)
-    for place in queue:
+    """The shortest chain of rules from the start rule to the terminal, by a search upward."""
+    child_of: dict[_Waiting, _Waiting | None] = {(column, terminal): None}
+    queue = list(child_of)
+    for node in queue:
         tick()
-        origin, symbol = place
-        if origin is None:
+        waiter, symbol = node
+        if waiter is None:  # The root.
             break
-        for item, began in origin.waiting_for(symbol):
-            if (began, item.rule) not in inner:
-                inner[began, item.rule] = place
-                queue.append((began, item.rule))
+        for item, origin in waiter.waiting_for(symbol):
+            if (origin, item.rule) not in child_of:
+                child_of[origin, item.rule] = node
+                queue.append((origin, item.rule))
     names = []
-    while (deeper := inner[place]) is not None:
-        names.append(place[1])
-        place = deeper
-    # Lark names its own helper rules with two underscores.
-    return [name for name in names if not name.startswith(("$", "__"))]
+    while (child := child_of[node]) is not None:
+        names.append(node[1])
+        node = child
+    return [name for name in names if not name.startswith(("$", "__"))]  # Our helpers, and Lark's.

@@ -1,62 +1,85 @@
-"""Lexer and parser together: where a text stands after each byte."""
+r"""The lexer and the parser together: after each byte, can the text still be completed?
+
+A token may stop in the middle of a terminal, or span several. So a `Position` is not a parser state
+alone, but every `Lexeme` that the text may be in the middle of. Like Lark's Earley parser with its
+dynamic lexer, the recogniser tries all the terminals that the parser expects, side by side.
+
+>>> from playground import Grammar
+>>> recogniser = Recogniser(Grammar('start: "if" | NAME "="\nNAME: /[a-z]+/').syntax)
+>>> position = recogniser.feed(recogniser.start, b"if")
+>>> [lexeme.terminal for lexeme in position], recogniser.accepts(position)
+(['IF', 'NAME'], True)
+>>> recogniser.feed(position, b"?")
+()
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
-from playground.automata.parsing.earley import Column, Group, Parser
-from playground.automata.parsing.finishing import Finishing
-from playground.automata.parsing.lexicon import Boundaries, Lexicon
+from playground.automata.parsing.earley import Column, EarleyParser, ItemSet
+from playground.automata.parsing.lexer import Boundaries, Lexer
+from playground.automata.parsing.viability import Viability
 from playground.automata.regex.automaton import Boundary
+from playground.automata.regex.derivatives import TRUE
 from playground.automata.syntax import Syntax
 from playground.core.timeouts.deadline import tick
 
 
-class Thread(NamedTuple):
-    """One way to read the text: its end is inside `terminal`, which began in `column`.
+class PrefixRecogniser(Protocol):
+    """Follows a text through a constraint: a grammar, a completion engine or quoted documents.
 
-    `skipped` marks ignored text, which leaves the column as it is.
+    A position is immutable, and is falsy if no accepted text begins with what was fed.
     """
 
-    state: int
-    terminal: str
-    skipped: bool
-    column: Column
-
-    @property
-    def onward(self) -> Column:
-        return self.column if self.skipped else self.column.after(self.terminal)
-
-
-Position = tuple[Thread, ...]
-"""Every way to read the text so far. Empty if no accepted text begins with it."""
-
-
-class Recogniser:
-    """Like Lark's Earley parser, it tries each expected terminal, with its own first match."""
-
-    def __init__(self, syntax: Syntax) -> None:
-        self.syntax = syntax
-        self.lexicon = Lexicon(syntax)
-        self.parser = Parser(self.lexicon.rules)
-        self.table = ByteTable()
-        self.finishing = Finishing(self.lexicon) if self.lexicon.clash else None
-        begin, column = self.lexicon.begin, self.parser.start
-        self.start: Position = (Thread(self.table.resting(begin), "", True, column),)
-        if self.finishing and not self.finishing.possible(column, begin):
-            self.start = ()
-        self._starts: dict[tuple[str, Boundary], int] = {}
-        self._openers: dict[tuple[Group, int, object], list[tuple[str, bool]]] = {}
-        self._exits: dict[int, Boundaries] = {}
+    start: Any
 
     @property
     def footprint(self) -> int:
         """About how many bytes its caches hold."""
-        states = len(self.lexicon.automaton.states)
-        return (
-            1800 * len(self.table) + 2500 * states + 130 * (self.parser.weight + len(self._openers))
-        )
+
+    def feed(self, position: Any, data: bytes, /) -> Any: ...
+    def accepts(self, position: Any, /) -> bool: ...
+
+
+class Thread(NamedTuple):
+    """A terminal that is being read."""
+
+    state: int  # Its DFA state, as a row of the `ByteTable`.
+    terminal: str
+    skipped: bool  # It is `%ignore`d text, which the parser never sees.
+    column: Column  # The parser's state before it.
+
+    @property
+    def onward(self) -> Column:
+        """The parser's state once the terminal has ended."""
+        return self.column if self.skipped else self.column.after(self.terminal)
+
+
+Position = tuple[Thread, ...]
+
+
+class Recogniser:
+    def __init__(self, syntax: Syntax) -> None:
+        self.syntax = syntax
+        self.lexicon = Lexer(syntax)
+        self.parser = EarleyParser(self.lexicon.bnf)
+        self.table = ByteTable()
+        self.finishing = Viability(self.lexicon) if self.lexicon.conflict else None
+        # A text starts as if some ignored text had just ended.
+        state = self.table.add_final_state(self.lexicon.begin)
+        self.start: Position = (Thread(state, "", True, self.parser.start),)
+        if not self.can_finish(self.parser.start, frozenset([self.lexicon.begin])):
+            self.start = ()
+        self._start_states: dict[tuple[str, Boundary], int] = {}
+        self._by_first_byte: dict[tuple[ItemSet, int, object], list[tuple[str, bool]]] = {}
+        self._exits: dict[int, Boundaries] = {}
+
+    @property
+    def footprint(self) -> int:
+        entries = self.parser.cache_size + len(self._by_first_byte)
+        return 1800 * len(self.table) + 2500 * len(self.lexicon.automaton.states) + 130 * entries
 
     def feed(self, position: Position, data: bytes) -> Position:
         for byte in data:
@@ -66,69 +89,77 @@ class Recogniser:
         return position
 
     def accepts(self, position: Position) -> bool:
-        exits = self.table.exits
-        return any((b := exits[t.state]) and t.onward.accepting and b.may_end for t in position)
+        """Whether the text may end here."""
+        for lexeme in position:
+            boundary = self.table.exits[lexeme.state]
+            if boundary and lexeme.onward.accepting and boundary.may_end:
+                return True
+        return False
 
-    def options(self, group: Group) -> list[tuple[str, bool]]:
-        """The terminals that may come next, each with whether it is skipped."""
-        skipped = [(name, True) for name in self.syntax.ignore]
-        return [(name, False) for name in sorted(group.terminals)] + skipped
+    def options(self, kernel: ItemSet) -> list[tuple[str, bool]]:
+        """The terminals that may come next in a column, each with whether it is ignored."""
+        ignored = [(name, True) for name in self.syntax.ignore]
+        return [(name, False) for name in sorted(kernel.terminals)] + ignored
 
     def begin(self, terminal: str, boundary: Boundary) -> int:
-        """The state in which a terminal starts."""
-        if (terminal, boundary) not in self._starts:
+        """The row of the table in which a terminal starts."""
+        if (terminal, boundary) not in self._start_states:
             state = self.lexicon.state(terminal, boundary)
-            self._starts[terminal, boundary] = self.table.number(state)
-        return self._starts[terminal, boundary]
+            self._start_states[terminal, boundary] = self.table.number(state)
+        return self._start_states[terminal, boundary]
 
     def first_bytes(self, terminal: str, boundary: Boundary) -> int:
-        """At least the bytes that can begin the terminal, found without a state for this guard."""
-        unguarded = boundary._replace(guard=self.lexicon.begin.guard)
-        return self.table.first_bytes(self.begin(terminal, unguarded))
+        """A bitset of the bytes that can begin the terminal. It ignores the guard, to be cheap."""
+        return self.table.first_bytes(self.begin(terminal, Boundary(TRUE, boundary.context)))
 
     def exits(self, state: int) -> Boundaries:
+        """Every boundary at which a terminal that is in this state can still end."""
         if state not in self._exits:
-            self._exits[state] = frozenset().union(
-                *map(self.lexicon.exits, self.table.states(state))
-            )
+            exits = map(self.lexicon.exits, self.table.states(state))
+            self._exits[state] = frozenset().union(*exits)
         return self._exits[state]
 
     def can_finish(self, column: Column, exits: Boundaries) -> bool:
-        return self.finishing is None or any(self.finishing.possible(column, b) for b in exits)
+        """Whether the text can be completed from one of the boundaries."""
+        return self.finishing is None or any(self.finishing.is_viable(column, b) for b in exits)
 
     def _step(self, position: Position, byte: int) -> Position:
         table = self.table
         moved: list[Thread] = []
-        for thread in position:
+        for lexeme in position:
             tick()
-            state, terminal, skipped, column = thread
+            state, terminal, ignored, column = lexeme
+            # The byte may continue this terminal.
             if (target := table.step(state, byte)) != DEAD:
-                moved.append(Thread(target, terminal, skipped, column))
+                moved.append(Thread(target, terminal, ignored, column))
+            # Or this terminal ends, and the byte begins one that the parser expects next.
             if (boundary := table.exits[state]) is not None:
-                column = thread.onward
-                for terminal, skipped in self._opened_by(column.open, byte, boundary):
+                column = lexeme.onward
+                for terminal, ignored in self._starting_with(byte, column.open, boundary):
                     if (target := table.step(self.begin(terminal, boundary), byte)) != DEAD:
-                        moved.append(Thread(target, terminal, skipped, column))
+                        moved.append(Thread(target, terminal, ignored, column))
         if self.finishing:
-            moved = [t for t in moved if self.can_finish(t.onward, self.exits(t.state))]
+            moved = [m for m in moved if self.can_finish(m.onward, self.exits(m.state))]
         return self._merged(moved) if len(moved) > 1 else tuple(moved)
 
-    def _opened_by(self, group: Group, byte: int, boundary: Boundary) -> list[tuple[str, bool]]:
-        key = group, byte, boundary.context
-        if key not in self._openers:
-            options = self.options(group)
-            self._openers[key] = [
-                o for o in options if self.first_bytes(o[0], boundary) >> byte & 1
+    def _starting_with(
+        self, byte: int, kernel: ItemSet, boundary: Boundary
+    ) -> list[tuple[str, bool]]:
+        key = kernel, byte, boundary.context
+        if key not in self._by_first_byte:
+            self._by_first_byte[key] = [
+                (terminal, ignored)
+                for terminal, ignored in self.options(kernel)
+                if self.first_bytes(terminal, boundary) & (1 << byte)
             ]
-        return self._openers[key]
+        return self._by_first_byte[key]
 
-    def _merged(self, threads: list[Thread]) -> Position:
-        """One thread for each lexer state, so that an ambiguous text does not multiply them."""
+    def _merged(self, lexemes: list[Thread]) -> Position:
+        """Unite lexemes that differ only in their column, or ambiguity would multiply them."""
         merged: dict[tuple[int, str, bool], Thread] = {}
-        for thread in threads:
-            twin = merged.setdefault(thread[:3], thread)
-            if twin.column is not thread.column:
-                merged[thread[:3]] = twin._replace(
-                    column=self.parser.union(twin.column, thread.column)
-                )
+        for lexeme in lexemes:
+            key = lexeme[:3]
+            other = merged.setdefault(key, lexeme)
+            if other.column is not lexeme.column:
+                merged[key] = Thread(*key, self.parser.union(other.column, lexeme.column))
         return tuple(merged.values())

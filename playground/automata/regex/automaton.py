@@ -1,15 +1,26 @@
-"""Lazy deterministic automata over characters, for the two meanings that a pattern can have.
+"""Lazy DFAs over characters. A state is a derivative, and is built when a text first reaches it.
 
-- `whole`: any text that the pattern matches, as in `re.fullmatch`.
-- `first_match`: the one text that `re.match` takes, as a Lark terminal does. Whether a match is
-  that one depends on what follows (`[a-z]+` cannot stop before a letter), so it ends at a
-  `Boundary` that holds a condition on the rest of the text.
+A whole DFA can be exponentially large, but a text visits one state for each character (Cox,
+"Regular Expression Matching in the Wild", 2010). A state is *live* if a match can still be
+completed from it, which is the question that a mask asks about each token.
+
+>>> from playground.automata.regex.parse import parse
+>>> start = Automaton().whole(parse("ab*c"))
+>>> state = start.after(ord("a"))
+>>> state.after(ord("b")) is state, state.live, state.after(ord("x"))
+(True, True, None)
+
+A pattern can have two meanings. With `fullmatch` it takes any text that it matches. With
+`first_match` it takes only what `re.match` would, as a Lark terminal does. That depends on what
+follows: `[a-z]+` cannot stop before a letter. So in place of a flag, an accepting state has an
+`exit`: a `Boundary`, which holds a condition on the rest of the text.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -17,8 +28,8 @@ from playground.automata.regex import tree
 from playground.automata.regex.derivatives import (
     FALSE,
     TRUE,
-    Context,
     Formula,
+    LookbehindContext,
     both,
     either,
     matching,
@@ -28,29 +39,28 @@ from playground.automata.regex.derivatives import (
 from playground.automata.regex.partition import Partition, partition
 from playground.automata.regex.search import reachable, reaches
 from playground.automata.regex.tree import Chars, Node
-from playground.core.timeouts.cached import cached_property
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import cached_property, tick
 
-SEARCH_BUDGET = 20_000
+MAX_SEARCHED_STATES = 20_000
 _S = TypeVar("_S", bound="State")
 
 
 class Boundary(NamedTuple):
-    """A place between terminals: what the rest of the text must satisfy, and what came before."""
+    """The point between two terminals."""
 
-    guard: Formula
-    context: Context
+    guard: Formula  # What the rest of the text must satisfy, such as "starts with no letter".
+    context: LookbehindContext
 
     @property
     def may_end(self) -> bool:
-        return self.context.holds_at_end(self.guard)
+        return self.context.nullable(self.guard)
 
 
-FREE = Boundary(TRUE, Context({}))
+UNGUARDED = Boundary(TRUE, LookbehindContext({}))
 
 
 class Automaton:
-    """Makes states on demand, each once."""
+    """Builds the states of any number of patterns. Equal states are one object."""
 
     def __init__(self) -> None:
         self.states: dict[Hashable, State] = {}
@@ -58,35 +68,38 @@ class Automaton:
         self._starts: dict[Node, State] = {}
 
     def whole(self, pattern: Node) -> State:
+        """The start state for the texts that the pattern matches in full."""
         if pattern not in self._starts:
-            self._starts[pattern] = self.state(_Whole, matching(pattern), Context.at_start(pattern))
+            context = LookbehindContext.at_start(pattern)
+            self._starts[pattern] = self.intern(_FullMatchState, matching(pattern), context)
         return self._starts[pattern]
 
     def first_match(self, pattern: Node, boundary: Boundary) -> State:
-        """The boundary's context must descend from one that was started with this pattern."""
-        return self.state(_FirstMatch, ((pattern, TRUE),), *boundary)
+        """The start state at a boundary, whose context must cover this pattern's lookbehinds."""
+        return self.intern(_FirstMatchState, ((pattern, TRUE),), *boundary)
 
     def following(self, boundary: Boundary) -> State:
-        """Every text that may follow the boundary."""
-        return self.state(_Whole, *boundary)
+        """The start state for the texts that satisfy the boundary's guard."""
+        return self.intern(_FullMatchState, *boundary)
 
-    def narrowed(self, state: State, within: State) -> State:
-        """The texts of `state` that `within` takes too."""
-        return self.state(_Narrowed, state, within)
+    def narrowed(self, state: State, other: State) -> State:
+        """The product construction: texts that both accept. Its exits are those of `state`."""
+        return self.intern(_ProductState, state, other)
 
-    def release(self) -> None:
-        """Forget every state. They form cycles, which the garbage collector finds only late."""
-        for state in self.states.values():
-            vars(state).pop("moves", None)
-        for cache in (self.states, self.liveness, self._starts):
-            cache.clear()
-
-    def state(self, kind: type[_S], *fields: Any) -> _S:
+    def intern(self, kind: type[_S], *fields: Any) -> _S:
         tick()
         key = (kind, *fields)
         if key not in self.states:
             self.states[key] = kind(self, *fields)
         return cast(_S, self.states[key])
+
+    def release(self) -> None:
+        """Free the states at once. They form cycles, which the garbage collector finds late."""
+        for state in self.states.values():
+            with suppress(AttributeError):
+                del state.moves
+        for cache in (self.states, self.liveness, self._starts):
+            cache.clear()
 
 
 @dataclass(eq=False, repr=False)
@@ -96,127 +109,148 @@ class State(ABC):
     @property
     @abstractmethod
     def exit(self) -> Boundary | None:
-        """The boundary, if the pattern may end here."""
+        """The boundary if this is an accepting state, else None."""
 
     @abstractmethod
-    def sets(self) -> frozenset[Chars]: ...
+    def sets(self) -> frozenset[Chars]:
+        """The character sets on which the next state depends."""
 
     @abstractmethod
-    def after(self, code: int) -> State | None: ...
+    def after(self, code: int) -> State | None:
+        """The state after a character, which need not be live. None if it is plainly dead."""
 
     def surely_live(self) -> bool:
+        """A test that needs no search. False means "unknown"."""
         return self.exit is not None
 
     @cached_property
     def moves(self) -> tuple[Partition, tuple[State | None, ...]]:
-        """Blocks of characters, and the state that each leads to. That state need not be live."""
+        """The blocks of characters that this state tells apart, and the state after each."""
         blocks = partition(self.sets())
-        return blocks, tuple(map(self.after, blocks.samples))
+        return blocks, tuple(map(self.after, blocks.representatives))
 
     def successors(self) -> Iterator[State]:
-        return (state for state in dict.fromkeys(self.moves[1]) if state is not None)
+        _, targets = self.moves
+        return (state for state in dict.fromkeys(targets) if state is not None)
 
     @property
     def live(self) -> bool:
-        """Whether some text leads from here to an exit."""
+        """Whether some text leads from here to an accepting state."""
         known = self.automaton.liveness
-        return reaches(self, State.successors, lambda s: s.surely_live(), known, SEARCH_BUDGET)
+        return reaches(
+            self, State.successors, lambda s: s.surely_live(), known, MAX_SEARCHED_STATES
+        )
 
     def ways(self) -> list[tuple[Chars, State]]:
         """Each block of characters that leads to a live state, with that state."""
         blocks, targets = self.moves
-        return [(m, t) for m, t in zip(blocks.members, targets, strict=True) if t and t.live]
+        edges = zip(blocks.members, targets, strict=True)
+        return [(members, target) for members, target in edges if target and target.live]
 
-    def explore(self, budget: int = SEARCH_BUDGET) -> list[State]:
-        """This state and all that it leads to."""
+    def explore(self, budget: int = MAX_SEARCHED_STATES) -> list[State]:
+        """Build the whole DFA from this state on, and return its states."""
         return reachable([self], State.successors, budget)
 
 
 @dataclass(eq=False, repr=False)
-class _Whole(State):
+class _FullMatchState(State):
     formula: Formula
-    context: Context
+    context: LookbehindContext
 
     @cached_property
     def exit(self) -> Boundary | None:
-        return FREE if self.context.holds_at_end(self.formula) else None
+        return UNGUARDED if self.context.nullable(self.formula) else None
 
     def sets(self) -> frozenset[Chars]:
-        return self.context.sets(self.formula)
+        return self.context.char_sets(self.formula)
 
     def after(self, code: int) -> State | None:
-        formula = self.context.derive(self.formula, code)
-        return self.automaton.state(_Whole, formula, self.context.after(code)) if formula else None
+        derivative = self.context.derive(self.formula, code)
+        if not derivative:
+            return None
+        return self.automaton.intern(_FullMatchState, derivative, self.context.after(code))
 
     def surely_live(self) -> bool:
+        # A plain regex always matches something, so a clause of just that can be satisfied.
         alone = (literal for clause in self.formula if len(clause) == 1 for literal in clause)
         return any(isinstance(n, Node) and n.plain for n in alone) or self.exit is not None
 
 
 @dataclass(eq=False, repr=False)
-class _FirstMatch(State):
-    """`threads` are the ways to go on, best first. One wins if it ends and no better one does."""
+class _FirstMatchState(State):
+    """Runs the paths of a backtracking matcher side by side, in priority order, as a Pike VM does.
+
+    A thread is what is left of the pattern, with a condition from its lookaheads. A thread that
+    ends is the match only if no thread of higher priority goes on to match too.
+    """
 
     threads: tuple[tuple[Node, Formula], ...]
-    guard: Formula
-    context: Context
+    guard: Formula  # What is left of the guard at which the terminal began.
+    context: LookbehindContext
 
     @cached_property
-    def _outlook(self) -> tuple[list[tuple[Chars, Node, Formula]], Formula]:
-        """The threads that read on, and the condition under which one that ends here wins."""
+    def _closure(self) -> tuple[list[tuple[Chars, Node, Formula]], Formula]:
+        """The monomials that read a character, and the condition for the match to end here."""
         reading: list[tuple[Chars, Node, Formula]] = []
-        wins, ended = FALSE, FALSE
-        for node, condition in self.threads:
-            for first, rest, extra in self.context.heads(node):
+        match_ends = FALSE
+        better_has_ended = FALSE
+        for node, thread_condition in self.threads:
+            for first, rest, own_condition in self.context.linear_form(node):
                 tick()
-                alive = both(both(condition, extra), negation(ended))
+                condition = both(thread_condition, own_condition)
+                alive = both(condition, negation(better_has_ended))
                 if not alive:
                     continue
                 if first is not None:
                     reading.append((first, rest, alive))
                     continue
-                better = either(both(starting_with(tree.seq(f, r)), c) for f, r, c in reading)
-                wins = either([wins, both(alive, negation(better))])
-                ended = either([ended, both(condition, extra)])
-        return reading, wins
+                better_will_match = either(
+                    both(starting_with(tree.seq(f, r)), c) for f, r, c in reading
+                )
+                match_ends = either([match_ends, both(alive, negation(better_will_match))])
+                better_has_ended = either([better_has_ended, condition])
+        return reading, match_ends
 
     @cached_property
     def exit(self) -> Boundary | None:
-        boundary = Boundary(both(self.guard, self._outlook[1]), self.context)
+        _, match_ends = self._closure
+        boundary = Boundary(both(self.guard, match_ends), self.context)
         return boundary if boundary.guard and self.automaton.following(boundary).live else None
 
     def sets(self) -> frozenset[Chars]:
-        reading = self._outlook[0]
-        conditions = self.context.sets(self.guard, *(condition for _, _, condition in reading))
-        return conditions.union(first for first, _, _ in reading)
+        reading, _ = self._closure
+        found = self.context.char_sets(self.guard, *(condition for _, _, condition in reading))
+        return found.union(first for first, _, _ in reading)
 
     def after(self, code: int) -> State | None:
+        reading, _ = self._closure
         derive = self.context.derive
-        moved = ((rest, derive(c, code)) for first, rest, c in self._outlook[0] if code in first)
-        threads = tuple(dict.fromkeys(thread for thread in moved if thread[1]))
+        moved = ((rest, derive(c, code)) for first, rest, c in reading if code in first)
+        threads = tuple(dict.fromkeys((rest, condition) for rest, condition in moved if condition))
         guard = derive(self.guard, code) if threads else FALSE
         if not guard:
             return None
-        return self.automaton.state(_FirstMatch, threads, guard, self.context.after(code))
+        return self.automaton.intern(_FirstMatchState, threads, guard, self.context.after(code))
 
 
 @dataclass(eq=False, repr=False)
-class _Narrowed(State):
-    wide: State
-    within: State
+class _ProductState(State):
+    left: State
+    right: State
 
     @property
     def exit(self) -> Boundary | None:
-        return self.wide.exit if self.within.exit else None
+        return self.left.exit if self.right.exit else None
 
     def sets(self) -> frozenset[Chars]:
-        return self.wide.sets() | self.within.sets()
+        return self.left.sets() | self.right.sets()
 
     def after(self, code: int) -> State | None:
-        within = self.within.after(code)
-        wide = within and self.wide.after(code)
-        return self.automaton.narrowed(wide, within) if wide and within else None
+        right = self.right.after(code)
+        left = right and self.left.after(code)
+        return self.automaton.narrowed(left, right) if left and right else None
 
 
 def is_empty(pattern: Node) -> bool:
+    """Whether the pattern matches no text at all."""
     return pattern is tree.NOTHING if pattern.plain else not Automaton().whole(pattern).live

@@ -1,9 +1,19 @@
-"""What is left of a pattern after one character: partial derivatives, with lookaround.
+"""Partial derivatives: what is left of a regex after one character.
 
-A *formula* is a condition on all the rest of the text: an "or" of clauses, each an "and" of
-literals. A literal is a node, which the rest must match whole, or a formula, which it must not.
-A lookahead adds a literal to its clause. A lookbehind is answered by the `Context`, which follows
-every lookbehind's body from the start of the text.
+The derivative of a regex by a character matches the rest of each match that begins with it.
+Antimirov keeps it as a *set* of regexes, so that only finitely many can arise ("Partial derivatives
+of regular expressions and finite automaton constructions", 1996). They are the states of a DFA.
+
+>>> from playground.automata.regex.parse import parse
+>>> from playground.automata.regex.write import write
+>>> derivative = LookbehindContext({}).derive(matching(parse("[ab]*ac")), ord("a"))
+>>> sorted(write(regex) for (regex,) in derivative)
+['[a-b]*ac', 'c']
+
+Lookaround needs "and" and "not" too. So a derivative here is a `Formula`: a condition on the whole
+rest of the text, in disjunctive normal form. It is an "or" of clauses, each an "and" of literals.
+A literal is a regex that the rest must match, or a formula that the rest must *not* satisfy.
+A lookahead adds a literal to its clause. A lookbehind is answered by the `LookbehindContext`.
 """
 
 from __future__ import annotations
@@ -18,10 +28,11 @@ from playground.core.timeouts.deadline import tick
 
 Formula: TypeAlias = "frozenset[frozenset[Node | Formula]]"
 TRUE: Formula = frozenset([frozenset()])
-FALSE: Formula = frozenset()
+FALSE: Formula = frozenset()  # The only formula that is falsy in Python.
 
 
 def matching(node: Node) -> Formula:
+    """The condition that the rest of the text matches `node`."""
     if isinstance(node, tree.Meet):
         formula = negation(either(map(matching, node.excluded)))
         for required in node.required:
@@ -33,22 +44,7 @@ def matching(node: Node) -> Formula:
 
 
 def starting_with(node: Node) -> Formula:
-    return matching(seq(_shortest(node), ANYTHING))
-
-
-def _shortest(node: Node) -> Node:
-    """Drop the optional end of a pattern, so that equal conditions on a prefix look equal."""
-    members = list(tree.items(node))
-    while members and members[-1].nullable:
-        members.pop()
-    if not members:
-        return EMPTY
-    last = members.pop()
-    if isinstance(last, tree.Alt):
-        last = tree.alt(*map(_shortest, last.options))
-    elif isinstance(last, tree.Repeat):
-        last = seq(tree.repeat(last.body, last.least - 1, last.least - 1), _shortest(last.body))
-    return seq(*members, last)
+    return matching(seq(_without_optional_end(node), ANYTHING))
 
 
 def either(formulas: Iterable[Formula]) -> Formula:
@@ -67,159 +63,184 @@ def both(left: Formula, right: Formula) -> Formula:
 
 
 def negation(formula: Formula) -> Formula:
+    """By De Morgan's law: one clause, which negates each clause of `formula`."""
     if formula in (TRUE, FALSE):
         return FALSE if formula else TRUE
     return frozenset([frozenset(frozenset([clause]) for clause in formula)])
 
 
-class Head(NamedTuple):
-    """One way to begin a pattern: read one of `first` and go on with `rest`, or end here."""
+class Monomial(NamedTuple):
+    """One way to begin a regex: read a character of `first`, then match `rest`.
+
+    `first` is None for the way that matches the empty text. `condition` is what the lookaheads
+    passed so far require of the text from here on.
+    """
 
     first: Chars | None
     rest: Node
     condition: Formula
 
+    def then(self, following: Node) -> Monomial:
+        return Monomial(self.first, seq(self.rest, following), self.condition)
 
-_ENDS = Head(None, EMPTY, TRUE)
+
+_EPSILON = Monomial(None, EMPTY, TRUE)
 
 
 @dataclass(eq=False)
-class Context:
-    """What the text so far means to each lookbehind. Its methods are the calculus."""
+class LookbehindContext:
+    """All that a derivative needs to know about the text so far. With no lookbehind, nothing.
 
-    trackers: dict[Node, Formula]
-    _family: dict[tuple[Formula, ...], Context] = field(default_factory=dict)
-    _heads: dict[Node, tuple[Head, ...]] = field(default_factory=dict)
-    _after: dict[int, Context] = field(default_factory=dict)
+    For each `(?<=X)`, `lookbehinds` has the derivative of `.*X` by the text so far. The lookbehind
+    holds wherever that derivative matches the empty text.
+    """
+
+    lookbehinds: dict[Node, Formula]
+    _interned: dict[tuple[Formula, ...], LookbehindContext] = field(default_factory=dict)
+    _linear_forms: dict[Node, tuple[Monomial, ...]] = field(default_factory=dict)
+    _after: dict[int, LookbehindContext] = field(default_factory=dict)
 
     @staticmethod
-    def at_start(*patterns: Node) -> Context:
-        looks = (n for n in tree.descendants(*patterns) if isinstance(n, tree.Look) and n.behind)
-        return Context({look.body: matching(seq(ANYTHING, look.body)) for look in looks})
+    def at_start(*patterns: Node) -> LookbehindContext:
+        nodes = tree.descendants(*patterns)
+        bodies = (node.body for node in nodes if isinstance(node, tree.Look) and node.behind)
+        return LookbehindContext({body: matching(seq(ANYTHING, body)) for body in bodies})
 
-    def after(self, code: int) -> Context:
-        if not self.trackers:
+    def after(self, code: int) -> LookbehindContext:
+        if not self.lookbehinds:
             return self
         if code not in self._after:
-            trackers = {body: self.derive(f, code) for body, f in self.trackers.items()}
-            fresh = Context(trackers, self._family)
-            self._after[code] = self._family.setdefault(tuple(trackers.values()), fresh)
+            derived = {body: self.derive(f, code) for body, f in self.lookbehinds.items()}
+            context = LookbehindContext(derived, self._interned)
+            self._after[code] = self._interned.setdefault(tuple(derived.values()), context)
         return self._after[code]
 
     def derive(self, formula: Formula, code: int) -> Formula:
-        """The condition on what follows the character `code`."""
-        results = []
+        """The derivative by a character, given as its code point."""
+        clauses = []
         for clause in formula:
             tick()
-            result = TRUE
+            conjunction = TRUE
             for literal in clause:
                 if isinstance(literal, Node):
                     derived = either(
-                        both(matching(head.rest), self.derive(head.condition, code))
-                        for head in self.heads(literal)
-                        if head.first is not None and code in head.first
+                        both(matching(rest), self.derive(condition, code))
+                        for first, rest, condition in self.linear_form(literal)
+                        if first is not None and code in first
                     )
                 else:
                     derived = negation(self.derive(literal, code))
-                result = both(result, derived)
-            results.append(result)
-        return _without_covered(either(results))
+                conjunction = both(conjunction, derived)
+            clauses.append(conjunction)
+        return _without_subsumed(either(clauses))
 
-    def holds_at_end(self, formula: Formula) -> bool:
-        """Whether the condition is met if no text follows."""
-        return any(all(map(self._literal_at_end, clause)) for clause in formula)
+    def nullable(self, formula: Formula) -> bool:
+        """Whether the condition holds if the text ends here."""
+        return any(all(map(self._literal_nullable, clause)) for clause in formula)
 
-    def _literal_at_end(self, literal: Node | Formula) -> bool:
+    def _literal_nullable(self, literal: Node | Formula) -> bool:
         if not isinstance(literal, Node):
-            return not self.holds_at_end(literal)
+            return not self.nullable(literal)
         if literal.plain:
             return literal.nullable
-        return any(h.first is None and self.holds_at_end(h.condition) for h in self.heads(literal))
+        monomials = self.linear_form(literal)
+        return any(first is None and self.nullable(condition) for first, _, condition in monomials)
 
-    def sets(self, *formulas: Formula) -> frozenset[Chars]:
-        """The character sets on which the derivatives, and the next context, depend."""
+    def char_sets(self, *formulas: Formula) -> frozenset[Chars]:
+        """The character sets on which the formulas' derivatives and the next context depend."""
         found: set[Chars] = set()
-        pending = [*formulas, *self.trackers.values()]
+        pending = [*formulas, *self.lookbehinds.values()]
         while pending:
             for literal in {literal for clause in pending.pop() for literal in clause}:
                 if not isinstance(literal, Node):
                     pending.append(literal)
                     continue
-                for head in self.heads(literal):
-                    if head.first is not None:
-                        found.add(head.first)
-                        if head.condition != TRUE:
-                            pending.append(head.condition)
+                for first, _, condition in self.linear_form(literal):
+                    if first is not None:
+                        found.add(first)
+                        if condition != TRUE:
+                            pending.append(condition)
         return frozenset(found)
 
-    def heads(self, node: Node) -> tuple[Head, ...]:
-        """The ways to begin `node`, in the order in which Python's `re` tries them."""
-        if node not in self._heads:
+    def linear_form(self, node: Node) -> tuple[Monomial, ...]:
+        """Antimirov's linear form: every way to begin `node`, in the order that `re` tries them."""
+        if node not in self._linear_forms:
             tick()
-            self._heads[node] = tuple(dict.fromkeys(h for h in self._begin(node) if h.condition))
-        return self._heads[node]
+            possible = (monomial for monomial in self._expand(node) if monomial.condition)
+            self._linear_forms[node] = tuple(dict.fromkeys(possible))
+        return self._linear_forms[node]
 
-    def _begin(self, node: Node) -> list[Head]:
+    def _expand(self, node: Node) -> list[Monomial]:
         match node:
             case Chars():
-                return [Head(node, EMPTY, TRUE)] if node.ranges else []
+                return [Monomial(node, EMPTY, TRUE)] if node.ranges else []
             case tree.Seq():
-                return self._chain(node.head, node.tail)
+                return self._expand_sequence(node.head, node.tail)
             case tree.Alt():
-                return [head for option in node.options for head in self.heads(option)]
+                return [m for option in node.options for m in self.linear_form(option)]
             case tree.Repeat():
-                return self._begin_repeat(node)
+                return self._expand_repeat(node)
             case tree.Look(behind=True):
-                return (
-                    [_ENDS] if self.holds_at_end(self.trackers[node.body]) != node.negated else []
-                )
+                found = self.nullable(self.lookbehinds[node.body])
+                return [_EPSILON] if found != node.negated else []
             case tree.Look():
                 ahead = starting_with(node.body)
-                return [Head(None, EMPTY, negation(ahead) if node.negated else ahead)]
+                return [Monomial(None, EMPTY, negation(ahead) if node.negated else ahead)]
             case tree.Multiple(divisor=divisor, remainder=remainder):
                 rests = (tree.multiple(divisor, (remainder * 10 + d) % divisor) for d in range(10))
-                digits = [Head(tree.one_of(str(d)), rest, TRUE) for d, rest in enumerate(rests)]
-                return digits + [_ENDS] * node.nullable
+                digits = [Monomial(tree.one_of(str(d)), rest, TRUE) for d, rest in enumerate(rests)]
+                return [*digits, _EPSILON] if node.nullable else digits
         if node is not EMPTY:
             raise TypeError(f"{type(node).__name__} has no derivative.")
-        return [_ENDS]
+        return [_EPSILON]
 
-    def _begin_repeat(self, node: tree.Repeat) -> list[Head]:
+    def _expand_repeat(self, node: tree.Repeat) -> list[Monomial]:
         most = None if node.most is None else node.most - 1
         again = tree.repeat(node.body, max(node.least - 1, 0), most, node.lazy)
         if node.least:
-            return self._chain(node.body, again)
-        # As in `re`, a turn of the loop that reads nothing is the last.
-        body = [_then(head, again) if head.first else head for head in self.heads(node.body)]
-        return [_ENDS, *body] if node.lazy else [*body, _ENDS]
+            return self._expand_sequence(node.body, again)
+        # As in `re`, an iteration that reads nothing is the last.
+        body = [m.then(again) if m.first else m for m in self.linear_form(node.body)]
+        return [_EPSILON, *body] if node.lazy else [*body, _EPSILON]
 
-    def _chain(self, first: Node, second: Node) -> list[Head]:
-        found: list[Head] = []
-        # A loop, since the commonest chain, of optional parts, can be thousands long.
-        while first.plain and isinstance(second, tree.Seq) and self.heads(first)[-1] == _ENDS:
-            found += (_then(head, second) for head in self.heads(first)[:-1])
-            first, second = second.head, second.tail
-        for head in self.heads(first):
-            if head.first is not None:
-                found.append(_then(head, second))
-            else:
-                for later in self.heads(second):
-                    condition = both(head.condition, later.condition)
-                    found.append(Head(later.first, later.rest, condition))
+    def _expand_sequence(self, head: Node, tail: Node) -> list[Monomial]:
+        found: list[Monomial] = []
+        # Optional heads are passed in a loop, since recursion would overflow on `a?a?a?…`.
+        while head.plain and isinstance(tail, tree.Seq) and self.linear_form(head)[-1] == _EPSILON:
+            found += (monomial.then(tail) for monomial in self.linear_form(head)[:-1])
+            head, tail = tail.head, tail.tail
+        for monomial in self.linear_form(head):
+            if monomial.first is not None:
+                found.append(monomial.then(tail))
+            else:  # The head matches the empty text, so the tail reads the first character.
+                for first, rest, condition in self.linear_form(tail):
+                    found.append(Monomial(first, rest, both(monomial.condition, condition)))
         return found
 
 
-def _without_covered(formula: Formula) -> Formula:
-    """`a?X` matches all that `X` does. Keeping both makes a row of optional parts quadratic."""
+def _without_optional_end(node: Node) -> Node:
+    """A text starts with `ab+c?` just if it starts with `ab`. One form means fewer DFA states."""
+    members = list(tree.items(node))
+    while members and members[-1].nullable:
+        members.pop()
+    if not members:
+        return EMPTY
+    last = members.pop()
+    if isinstance(last, tree.Alt):
+        last = tree.alt(*map(_without_optional_end, last.options))
+    elif isinstance(last, tree.Repeat):
+        all_but_one = tree.repeat(last.body, last.least - 1, last.least - 1)
+        last = seq(all_but_one, _without_optional_end(last.body))
+    return seq(*members, last)
+
+
+def _without_subsumed(formula: Formula) -> Formula:
+    """Drop `X` where `a?X` is there too. Keeping both makes a row of optional parts quadratic."""
     if len(formula) < 2:
         return formula
-    covered: set[Node] = set()
+    subsumed: set[Node] = set()
     for node in (literal for clause in formula if len(clause) == 1 for literal in clause):
-        while isinstance(node, tree.Seq) and node.head.nullable and node.tail not in covered:
+        while isinstance(node, tree.Seq) and node.head.nullable and node.tail not in subsumed:
             node = node.tail
-            covered.add(node)
-    return formula.difference(frozenset([node]) for node in covered) if covered else formula
-
-
-def _then(head: Head, following: Node) -> Head:
-    return Head(head.first, seq(head.rest, following), head.condition)
+            subsumed.add(node)
+    return formula.difference(frozenset([node]) for node in subsumed) if subsumed else formula

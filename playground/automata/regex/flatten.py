@@ -1,4 +1,13 @@
-"""Rewrite any regular pattern with plain operators alone, by way of its minimal automaton."""
+"""Remove lookaround and intersection from a regex, for the engines that have neither.
+
+The regex becomes a DFA, which Moore's algorithm minimises. State elimination turns that back into a
+regex (Hopcroft, Motwani and Ullman, "Introduction to Automata Theory, Languages, and Computation").
+
+>>> from playground.automata.regex.parse import parse
+>>> from playground.automata.regex.write import write
+>>> write(flatten(parse("(?!b)[a-c]+")))
+'[ac][a-c]*'
+"""
 
 from __future__ import annotations
 
@@ -10,10 +19,10 @@ from playground.automata.regex.search import TooManyStates
 from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, seq
 from playground.core.timeouts.deadline import tick
 
-STATE_BUDGET = 1_000
-SIZE_BUDGET = 20_000
-EDGE_BUDGET = 20_000
-_ENTRY, _EXIT = -1, -2
+_MAX_STATES = 1_000
+_MAX_SIZE = 20_000
+_MAX_EDGES = 20_000
+_ENTRY, _EXIT = -1, -2  # The two extra states, which are all that elimination leaves.
 
 
 @lru_cache(maxsize=256)
@@ -23,9 +32,9 @@ def flatten(pattern: Node) -> Node | None:
 
 
 def pattern_of(start: State) -> Node | None:
-    """A plain pattern for the texts that lead from `start` to an exit, or None if too large."""
+    """A plain pattern for the texts that `start` accepts, or None if it would be too large."""
     try:
-        states = [state for state in start.explore(STATE_BUDGET) if state.live]
+        states = [state for state in start.explore(_MAX_STATES) if state.live]
     except TooManyStates:
         return None
     if not states:
@@ -38,6 +47,7 @@ def pattern_of(start: State) -> Node | None:
 
 
 def _edges(state: State, numbers: dict[State, int]) -> dict[int, Node]:
+    """For each class of states, the characters that lead into it."""
     tick()
     blocks, targets = state.moves
     edges: dict[int, Node] = {}
@@ -55,6 +65,7 @@ def _union(left: Node, right: Node) -> Node:
 
 
 def _equivalence_classes(states: list[State]) -> dict[State, int]:
+    """Moore's algorithm: split classes by where their states lead, until none splits."""
     numbers = {state: int(state.exit is not None) for state in states}
     while True:
         classes: dict[object, int] = {}
@@ -66,13 +77,14 @@ def _equivalence_classes(states: list[State]) -> dict[State, int]:
 
 
 def _eliminate(edges: dict[int, dict[int, Node]]) -> Node | None:
-    """Remove states one by one, first those whose removal copies least."""
+    """Remove the states one by one: edges p→s, s→s and s→q become one edge `into loop* out`."""
     sources: dict[int, set[int]] = {state: set() for state in (*edges, _EXIT)}
     for state, targets in edges.items():
         for target in targets:
             sources[target].add(state)
 
     def cost(state: int) -> int:
+        """How much removing the state lengthens the labels. The cheapest goes first."""
         into = [edges[source][state].size for source in sources[state] - {state}]
         out = [label.size for target, label in edges[state].items() if target != state]
         loop = edges[state].get(state, EMPTY).size
@@ -88,13 +100,13 @@ def _eliminate(edges: dict[int, dict[int, Node]]) -> Node | None:
         loop = tree.repeat(targets.pop(state, NOTHING))
         before = sorted(sources.pop(state) - {state})
         written += len(before) * len(targets)
-        if written > EDGE_BUDGET:
+        if written > _MAX_EDGES:
             return None
         for source in before:
             into = edges[source].pop(state)
             for target, out in targets.items():
                 label = _union(edges[source].get(target, NOTHING), seq(into, loop, out))
-                if label.size > SIZE_BUDGET:
+                if label.size > _MAX_SIZE:
                     return None
                 edges[source][target] = label
         for target in targets:

@@ -1,4 +1,13 @@
-"""Read a Python regex with Python's own parser, and resolve its flags and classes."""
+r"""Turn a Python regex into a tree, using the parser of `re` itself.
+
+Flags, named classes and anchors are resolved here, so that no engine can read them differently:
+
+>>> from playground.automata.regex.write import write
+>>> write(parse(r"(?ai)k\d+"))
+'[Kk][0-9]+'
+>>> write(for_fullmatch(parse(r"^(ab)$")))
+'ab'
+"""
 
 from __future__ import annotations
 
@@ -10,35 +19,50 @@ from typing import Any
 import numpy as np
 
 from playground.automata.regex import tree
-from playground.automata.regex.compiling import parsed
-from playground.automata.regex.tree import Chars, Node, alt, look, seq
+from playground.automata.regex.python_re import parsed
+from playground.automata.regex.tree import ANYTHING, EMPTY, Chars, Node, alt, look, seq
+from playground.automata.regex.write import lookaround_template
 from playground.core.errors import OverLimit, UnsupportedConstraint
 from playground.core.limits import limits
 from playground.core.timeouts.deadline import tick
 
 FIRST_MARK = 0x10000
-REFERENCES = _BACKREFERENCE, _CONDITIONAL = "a backreference", "a conditional group"
+_BACKREFERENCE = "a backreference"
+_CONDITIONAL = "a conditional group"
+REFERENCES = _BACKREFERENCE, _CONDITIONAL
 _NEWLINE = tree.one_of("\n")
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 
 
 @lru_cache(maxsize=1024)
 def parse(pattern: str, marks: bool = False) -> Node:
-    """With `marks`, `(?:X{0}ATOM)` is read as ATOM, marked with the code of X less `FIRST_MARK`."""
+    """With `marks`, `X{0}ATOM` is read as a `Marked` ATOM, whose mark is ord(X) - `FIRST_MARK`."""
     items = parsed(pattern)
-    reader = _Reader(frozenset(), marks)
-    node = reader.sequence(items, items.state.flags)
-    if reader.referenced:
-        node = _Reader(frozenset(reader.referenced), marks).sequence(items, items.state.flags)
+    builder = _TreeBuilder(frozenset(), marks)
+    node = builder.sequence(items, items.state.flags)
+    if builder.referenced:  # Only a whole pass tells which groups have to stay.
+        node = _TreeBuilder(frozenset(builder.referenced), marks).sequence(items, items.state.flags)
     return node
 
 
-class _Reader:
-    """Groups vanish from the tree, but for `kept`: those that something refers back to."""
+def for_fullmatch(node: Node) -> Node:
+    """The texts that `re.fullmatch` accepts, as a tree without anchors at its two ends."""
+    padded = _pad_start(_without_empty_iterations(node), EMPTY)
+    return _pad_end(padded, EMPTY, after_dollar=EMPTY)
 
-    def __init__(self, kept: frozenset[int], marks: bool) -> None:
+
+def for_search(node: Node) -> Node:
+    """The whole texts in which `re.search` finds a match."""
+    padded = _pad_start(_without_empty_iterations(node), ANYTHING)
+    return _pad_end(padded, ANYTHING, after_dollar=tree.optional(_NEWLINE))
+
+
+class _TreeBuilder:
+    """Converts the (opcode, argument) pairs of `re`. Only the `kept_groups` leave a node."""
+
+    def __init__(self, kept_groups: frozenset[int], marks: bool) -> None:
         self.marks = marks
-        self.kept = kept
+        self.kept_groups = kept_groups
         self.groups: dict[int, Node] = {}
         self.referenced: set[int] = set()
         self.depth = 0
@@ -46,32 +70,25 @@ class _Reader:
     def sequence(self, items: Any, flags: int) -> Node:
         if not self.marks:
             limits.check("nesting", self.depth, "The regex nests too deeply", OverLimit)
-        nodes, mark = [], None
+        nodes = []
+        mark = None
         for op, argument in items:
             tick()
             self.depth += 1
             node = self.item(str(op), argument, flags)
             self.depth -= 1
-            nodes.append(
-                tree.marked(node, mark) if mark is not None and isinstance(node, Chars) else node
-            )
-            mark = None
-            if (
-                self.marks
-                and str(op) == "MAX_REPEAT"
-                and argument[1] == 0
-                and len(argument[2]) == 1
-            ):
-                kind, code = argument[2][0]
-                mark = code - FIRST_MARK if str(kind) == "LITERAL" else None
+            if mark is not None and isinstance(node, Chars):
+                node = tree.marked(node, mark)
+            nodes.append(node)
+            mark = _mark(*argument) if self.marks and str(op) == "MAX_REPEAT" else None
         return seq(*nodes)
 
     def item(self, op: str, argument: Any, flags: int) -> Node:
         match op:
             case "LITERAL" | "NOT_LITERAL":
-                return _class(op, argument, flags)
+                return _char_class(op, argument, flags)
             case "IN":
-                return _class(op, tuple(argument), flags)
+                return _char_class(op, tuple(argument), flags)
             case "ANY":
                 return tree.ANY if flags & re.DOTALL else tree.complement(_NEWLINE)
             case "FAILURE":
@@ -96,9 +113,8 @@ class _Reader:
             case "AT":
                 return _anchor(str(argument), flags)
             case "ASSERT" | "ASSERT_NOT":
-                return _lookaround(
-                    self.sequence(argument[1], flags), argument[0] < 0, op != "ASSERT"
-                )
+                direction, body = argument
+                return _lookaround(self.sequence(body, flags), direction < 0, op == "ASSERT_NOT")
             case "GROUPREF":
                 return self.backreference(argument, flags)
             case "GROUPREF_EXISTS":
@@ -113,7 +129,7 @@ class _Reader:
         node = self.sequence(body, flags)
         if number is not None:
             self.groups[number] = node
-        if number not in self.kept:
+        if number not in self.kept_groups:
             return node
         return tree.irregular(_BACKREFERENCE, f"(?P<g{number}>{{}})", (node,), node)
 
@@ -123,15 +139,24 @@ class _Reader:
         if flags & re.IGNORECASE:
             template = f"(?i:{template})"
 
-        def echo(leaf: Node) -> Node:
+        # The cover is the group's own pattern, less its lookarounds, which need not hold here.
+        def loosened(leaf: Node) -> Node:
             if isinstance(leaf, tree.Irregular):
-                return tree.map_leaves(leaf.cover, echo)
+                return tree.map_leaves(leaf.cover, loosened)
             if isinstance(leaf, Chars):
-                return alt(leaf, _cased()[1]) if flags & re.IGNORECASE else leaf
-            return tree.EMPTY  # The group's lookarounds need not hold where its text is repeated.
+                return alt(leaf, _cased_letters()[1]) if flags & re.IGNORECASE else leaf
+            return EMPTY
 
-        cover = tree.map_leaves(self.groups[number], echo)
+        cover = tree.map_leaves(self.groups[number], loosened)
         return tree.irregular(_BACKREFERENCE, template, (), cover)
+
+
+def _mark(least: int, most: int, body: Any) -> int | None:
+    """The mark that a repeat stands for, if it has the form `X{0}`."""
+    if most != 0 or len(body) != 1:
+        return None
+    op, code = body[0]
+    return code - FIRST_MARK if str(op) == "LITERAL" else None
 
 
 def _lookaround(body: Node, behind: bool, negated: bool) -> Node:
@@ -142,8 +167,7 @@ def _lookaround(body: Node, behind: bool, negated: bool) -> Node:
         construct = "a lookahead or word boundary inside a lookbehind"
     if construct is None:
         return look(body, behind=behind, negated=negated)
-    template = "(?" + "<" * behind + "=!"[negated] + "{})"
-    return tree.irregular(construct, template, (body,), tree.EMPTY)
+    return tree.irregular(construct, lookaround_template(behind, negated), (body,), EMPTY)
 
 
 def _anchor(name: str, flags: int) -> Node:
@@ -160,11 +184,13 @@ def _anchor(name: str, flags: int) -> Node:
     starts = name.startswith("AT_BEGINNING")
     if flags & re.MULTILINE and not name.endswith("STRING"):
         return look(tree.complement(_NEWLINE), behind=starts, negated=True)
-    return tree.START if starts else tree.DOLLAR if name == "AT_END" else tree.END
+    if starts:
+        return tree.START
+    return tree.DOLLAR if name == "AT_END" else tree.END
 
 
 @lru_cache(maxsize=4096)
-def _class(op: str, argument: Any, flags: int) -> Chars:
+def _char_class(op: str, argument: Any, flags: int) -> Chars:
     members = argument if op == "IN" else [("LITERAL", argument)]
     ranges: list[tuple[int, int]] = []
     negated = op == "NOT_LITERAL"
@@ -186,7 +212,7 @@ def _class(op: str, argument: Any, flags: int) -> Chars:
     state = _parser.State()
     state.flags = flags
     item = getattr(_parser, op), list(argument) if op == "IN" else argument
-    letters, cased = _cased()
+    letters, cased = _cased_letters()
     found = _compiler.compile(_parser.SubPattern(state, [item])).findall(letters)
     return tree.chars(tree.without(listed, cased).ranges + tree.one_of("".join(found)).ranges)
 
@@ -203,9 +229,43 @@ def _category(escape: str, flags: int) -> Chars:
 
 
 @cache
-def _cased() -> tuple[str, Chars]:
+def _cased_letters() -> tuple[str, Chars]:
+    """Every letter that has another case, as a string and as a class."""
     everything = _every_character()
     blocks = (everything[start : start + 128] for start in range(0, len(everything), 128))
     with_case = "".join(block for block in blocks if block.lower() != block.upper())
     letters = "".join(c for c in with_case if not c.lower() == c == c.upper())
     return letters, tree.one_of(letters)
+
+
+def _without_empty_iterations(node: Node) -> Node:
+    """`(a?){2000}` becomes `(a?){0,2000}`, whose derivative need not try 2000 empty iterations."""
+    if isinstance(node, tree.Repeat):
+        least = 0 if node.body.nullable else node.least
+        return tree.repeat(_without_empty_iterations(node.body), least, node.most, node.lazy)
+    if isinstance(node, tree.Seq | tree.Alt):
+        build = seq if isinstance(node, tree.Seq) else alt
+        return build(*map(_without_empty_iterations, tree.children(node)))
+    return node
+
+
+def _pad_start(node: Node, padding: Node) -> Node:
+    """Put `padding` before each option, or drop the option's `^` if it has one."""
+    if node is tree.START:
+        return EMPTY
+    if not node.plain and isinstance(node, tree.Alt):
+        return alt(*(_pad_start(option, padding) for option in node.options))
+    if not node.plain and isinstance(node, tree.Seq):
+        return seq(_pad_start(node.head, padding), node.tail)
+    return seq(padding, node)
+
+
+def _pad_end(node: Node, padding: Node, after_dollar: Node) -> Node:
+    if node is tree.END or node is tree.DOLLAR:
+        return EMPTY if node is tree.END else after_dollar
+    if not node.plain and isinstance(node, tree.Alt):
+        return alt(*(_pad_end(option, padding, after_dollar) for option in node.options))
+    if not node.plain and isinstance(node, tree.Seq):
+        *front, last = tree.items(node)
+        return seq(*front, _pad_end(last, padding, after_dollar))
+    return seq(node, padding)

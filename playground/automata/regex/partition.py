@@ -1,4 +1,14 @@
-"""Split the characters into blocks that some sets cannot tell apart, and spell them in UTF-8."""
+"""A small alphabet for a DFA state: the blocks of characters that it cannot tell apart.
+
+Unicode has a million characters, but a state needs only one derivative for each block (Owens,
+Reppy and Turon, "Regular-expression derivatives re-examined", 2009). Two sets make four blocks:
+
+>>> blocks = partition(frozenset([tree.one_of("abc"), tree.one_of("cd")]))
+>>> [blocks.block_of(ord(character)) for character in "abcdxé"]
+[1, 1, 2, 3, 0, 0]
+
+Tokens are bytes, so a partition also has a trie that decodes UTF-8 straight to a block.
+"""
 
 from __future__ import annotations
 
@@ -8,89 +18,90 @@ from functools import lru_cache
 
 from playground.automata.regex import tree
 from playground.automata.regex.tree import Chars
-from playground.core.timeouts.cached import cached_property
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import cached_property, tick
 
-INVALID = -1
-"""The block of whatever is not a character: surrogates, overlong forms, stray bytes."""
+INVALID = -1  # The block of what is not a character: surrogates, overlong forms, stray bytes.
 
 
 @dataclass(frozen=True, eq=False)
-class Unfinished:
-    """Part of a character. `steps[i]` is where the byte 0x80 + i leads: a block, or further on."""
+class PartialChar:
+    """A node of the UTF-8 trie: some of the bytes of a character have been read."""
 
-    steps: tuple[int | Unfinished, ...]
-    blocks: tuple[int, ...]
+    children: tuple[int | PartialChar, ...]  # For each byte from 0x80 to 0xBF: a block, or a node.
+    blocks: tuple[int, ...]  # The blocks that the character can still fall in.
 
 
 class Partition:
-    """`samples[b]` is one character of block `b`; it behaves as all the others do."""
-
     def __init__(self, sets: frozenset[Chars]) -> None:
+        # Sweep over the code points, with one bit for each set. It flips at each end of a range.
         flips: dict[int, int] = {}
-        for bit, members in enumerate([tree.ANY, *(sets - {tree.ANY})]):
+        for index, members in enumerate([tree.ANY, *(sets - {tree.ANY})]):
             tick()
+            bit = 1 << index
             for low, high in members.ranges:
-                flips[low] = flips.get(low, 0) ^ 1 << bit
-                flips[high + 1] = flips.get(high + 1, 0) ^ 1 << bit
-        self.samples: list[int] = []
+                flips[low] = flips.get(low, 0) ^ bit
+                flips[high + 1] = flips.get(high + 1, 0) ^ bit
+        self.representatives: list[int] = []  # The first character of each block.
         self._starts = sorted(flips)
-        self._blocks: list[int] = []
-        numbers, membership = {0: INVALID}, 0
+        self._blocks: list[int] = []  # The block of the characters from each start to the next.
+        block_by_bits = {0: INVALID}
+        bits = 0
         for start in self._starts:
-            membership ^= flips[start]
-            if membership not in numbers:
-                numbers[membership] = len(self.samples)
-                self.samples.append(start)
-            self._blocks.append(numbers[membership])
+            bits ^= flips[start]
+            if bits not in block_by_bits:
+                block_by_bits[bits] = len(self.representatives)
+                self.representatives.append(start)
+            self._blocks.append(block_by_bits[bits])
 
     def block_of(self, code: int) -> int:
         return self._blocks[bisect_right(self._starts, code) - 1]
 
     @cached_property
     def members(self) -> list[Chars]:
-        ranges: list[list[tuple[int, int]]] = [[] for _ in self.samples]
+        """The characters of each block."""
+        ranges: list[list[tuple[int, int]]] = [[] for _ in self.representatives]
         for start, end, block in zip(self._starts, self._starts[1:], self._blocks, strict=False):
             if block != INVALID:
                 ranges[block].append((start, end - 1))
         return [tree.chars(block) for block in ranges]
 
     @cached_property
-    def first_bytes(self) -> tuple[int | Unfinished, ...]:
-        """Where each of the 256 bytes leads from the start of a character."""
+    def utf8_trie(self) -> tuple[int | PartialChar, ...]:
+        """Where each of the 256 bytes leads as the first byte of a character."""
         return (
-            *map(self.block_of, range(0x80)),
-            *[INVALID] * 0x42,
-            *(self._span(lead << 6, 1, 0x80) for lead in range(2, 32)),
-            *(self._span(lead << 12, 2, 0x800) for lead in range(16)),
-            *(self._span(lead << 18, 3, 0x10000) for lead in range(5)),
-            *[INVALID] * 11,
+            *map(self.block_of, range(0x80)),  # 00-7F: ASCII
+            *[INVALID] * 0x42,  # 80-C1
+            *(self._subtrie(lead << 6, 1, 0x80) for lead in range(2, 32)),  # C2-DF: two bytes
+            *(self._subtrie(lead << 12, 2, 0x800) for lead in range(16)),  # E0-EF: three
+            *(self._subtrie(lead << 18, 3, 0x10000) for lead in range(5)),  # F0-F4: four
+            *[INVALID] * 11,  # F5-FF
         )
 
-    def _span(self, low: int, missing: int, shortest: int) -> int | Unfinished:
-        """The characters from `low` that `missing` more bytes choose among."""
-        high = low + (1 << 6 * missing) - 1
-        if high < shortest:
+    def _subtrie(self, low: int, missing: int, lowest_valid: int) -> int | PartialChar:
+        """The node for the code points from `low` that `missing` more bytes choose among."""
+        high = low + 64**missing - 1
+        if high < lowest_valid:  # An overlong form.
             return INVALID
-        if low >= shortest and bisect_right(self._starts, low) == bisect_right(self._starts, high):
-            return _uniform(self.block_of(low), missing)
-        width = 1 << 6 * (missing - 1)
-        return _unfinished(
-            tuple(self._span(low + i * width, missing - 1, shortest) for i in range(64))
-        )
+        one_block = bisect_right(self._starts, low) == bisect_right(self._starts, high)
+        if one_block and low >= lowest_valid:
+            return _uniform_subtrie(self.block_of(low), missing)
+        starts = range(low, high + 1, 64 ** (missing - 1))
+        return _trie_node(tuple(self._subtrie(s, missing - 1, lowest_valid) for s in starts))
 
 
 @lru_cache(maxsize=4096)
-def _uniform(block: int, missing: int) -> int | Unfinished:
+def _uniform_subtrie(block: int, missing: int) -> int | PartialChar:
     if missing == 0 or block == INVALID:
         return block
-    return _unfinished((_uniform(block, missing - 1),) * 64)
+    return _trie_node((_uniform_subtrie(block, missing - 1),) * 64)
 
 
 @lru_cache(maxsize=8192)
-def _unfinished(steps: tuple[int | Unfinished, ...]) -> Unfinished:
-    blocks = {b for step in set(steps) for b in ((step,) if isinstance(step, int) else step.blocks)}
-    return Unfinished(steps, tuple(sorted(blocks - {INVALID})))
+def _trie_node(children: tuple[int | PartialChar, ...]) -> PartialChar:
+    blocks: set[int] = set()
+    for child in set(children):
+        blocks.update([child] if isinstance(child, int) else child.blocks)
+    return PartialChar(children, tuple(sorted(blocks - {INVALID})))
 
 
 @lru_cache(maxsize=2048)

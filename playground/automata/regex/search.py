@@ -1,7 +1,8 @@
-"""Graph searches that remember their answers, and give up at a budget."""
+"""Searches of a graph that is given by its successor function, and may be too large."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -12,15 +13,17 @@ T = TypeVar("T")
 
 
 class TooManyStates(UnsupportedConstraint):
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: float) -> None:
         super().__init__(
             f"The automaton has more than {budget:,} states.",
             hint="Shorten the counted repeats, or simplify what must hold at the same time.",
         )
 
 
-def reachable(starts: Iterable[T], successors: Callable[[T], Iterable[T]], budget: int) -> list[T]:
-    """Everything that can be reached, nearest first."""
+def reachable(
+    starts: Iterable[T], successors: Callable[[T], Iterable[T]], budget: float = math.inf
+) -> list[T]:
+    """Every node that can be reached, in breadth-first order."""
     found = list(dict.fromkeys(starts))
     seen = set(found)
     for node in found:
@@ -41,7 +44,7 @@ def reaches(
     known: dict[T, bool],
     budget: int,
 ) -> bool:
-    """Whether a goal can be reached. `known` keeps what was learnt on the way for later calls."""
+    """Whether a depth-first search finds a goal. `known` holds the answers of earlier searches."""
     if start in known:
         return known[start]
     came_from: dict[T, T | None] = {start: None}
@@ -62,7 +65,7 @@ def reaches(
             raise TooManyStates(budget)
     if goal is None:
         known.update(dict.fromkeys(came_from, False))
-    while goal is not None:
+    while goal is not None:  # Every node on the path to the goal reaches it too.
         known[goal] = True
         goal = came_from[goal]
     return known[start]

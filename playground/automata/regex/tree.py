@@ -1,8 +1,16 @@
-"""The pattern tree.
+"""The abstract syntax tree of a regex, and of the body of a grammar rule.
 
-Build nodes with the functions here, never with the classes. The functions intern them, so equal
-patterns are one object and compare in constant time, and they remove whatever matches nothing,
-so a plain node other than `NOTHING` always matches some text.
+Build nodes with the functions here, never with the classes. They are *smart constructors*, which
+simplify as they build (Owens, Reppy and Turon, "Regular-expression derivatives re-examined", 2009).
+They also intern nodes (hash-consing), so equal trees are one object and compare in constant time:
+
+>>> alt(literal("a"), NOTHING, literal("b")) is one_of("ab")
+True
+>>> seq(literal("a"), EMPTY, literal("b")) is literal("ab")
+True
+
+A tree is *plain* if it has only the textbook's operators: sequence, choice and repetition. Every
+engine can compile those. And every plain tree except `NOTHING` matches some text.
 """
 
 from __future__ import annotations
@@ -21,19 +29,14 @@ Ranges = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
-    """`plain`: only characters, sequence, choice and repetition, which every engine can say.
-
-    `nullable`: surely matches the empty text. `size`: how many nodes it has when written out.
-    """
-
     plain: bool
-    nullable: bool
-    size: int
+    nullable: bool  # It matches the empty text, whatever surrounds it.
+    size: int  # About how many nodes it has, with shared subtrees counted each time.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Chars(Node):
-    """One character out of sorted, inclusive ranges. Surrogates are never among them."""
+    """A character class: sorted, inclusive ranges of code points. It never holds a surrogate."""
 
     ranges: Ranges
 
@@ -44,14 +47,14 @@ class Chars(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marked(Chars):
-    """Characters that remember which atom of a regex's source they came from."""
+    """A class that knows which part of a regex's source it came from, so a reason can quote it."""
 
     mark: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Seq(Node):
-    """A linked list, so that what is left of a long literal costs nothing to name."""
+    """Concatenation. It is a linked list, so that a derivative shares its tail and copies none."""
 
     head: Node
     tail: Node
@@ -59,7 +62,7 @@ class Seq(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alt(Node):
-    """Options, in the order in which Python would try them."""
+    """Alternation. The options are in the order in which `re` tries them."""
 
     options: tuple[Node, ...]
 
@@ -68,13 +71,13 @@ class Alt(Node):
 class Repeat(Node):
     body: Node
     least: int
-    most: int | None
+    most: int | None  # None for no upper bound.
     lazy: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Look(Node):
-    """Lookaround. Anchors and word boundaries are written with it."""
+    """A lookahead or a lookbehind. Anchors and word boundaries are written with these."""
 
     body: Node
     behind: bool
@@ -83,7 +86,7 @@ class Look(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Meet(Node):
-    """Whole texts that match all of `required` and none of `excluded`. Only ever a root."""
+    """The texts that match all of `required` and none of `excluded`. It is only ever a root."""
 
     required: tuple[Node, ...]
     excluded: tuple[Node, ...]
@@ -91,7 +94,7 @@ class Meet(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Multiple(Node):
-    """Decimal digits that, written after `remainder`, make a multiple of `divisor`."""
+    """The decimal digits that, written after those of `remainder`, give a multiple of `divisor`."""
 
     divisor: int
     remainder: int
@@ -99,15 +102,12 @@ class Multiple(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Irregular(Node):
-    """What no automaton can follow, such as a backreference.
+    """A construct that our automata cannot follow, such as a backreference."""
 
-    `template` is its Python syntax, with `{}` for each of `parts`. `cover` matches no less.
-    """
-
-    construct: str
-    template: str
+    construct: str  # Its name in a message.
+    template: str  # Its Python syntax, with `{}` for each of `parts`.
     parts: tuple[Node, ...]
-    cover: Node
+    cover: Node  # An over-approximation: it matches all that the construct does, and maybe more.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +121,7 @@ _N = TypeVar("_N", bound=Node)
 _interned: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
 
 
-def _node(kind: type[_N], plain: bool, nullable: bool, size: int, *fields: Any) -> _N:
+def _intern(kind: type[_N], plain: bool, nullable: bool, size: int, *fields: Any) -> _N:
     tick()
     key = (kind, *fields)
     node = _interned.get(key)
@@ -131,22 +131,21 @@ def _node(kind: type[_N], plain: bool, nullable: bool, size: int, *fields: Any) 
 
 
 def chars(ranges: Iterable[tuple[int, int]]) -> Chars:
+    """The union of the ranges, less the surrogates D800 to DFFF, which UTF-8 cannot encode."""
     merged: list[tuple[int, int]] = []
     for low, high in sorted(ranges):
         if merged and low <= merged[-1][1] + 1:
             merged[-1] = merged[-1][0], max(high, merged[-1][1])
         elif low <= high:
             merged.append((low, high))
-    halves = (
-        ((r[0], min(r[1], 0xD7FF)) for r in merged),
-        ((max(r[0], 0xE000), r[1]) for r in merged),
-    )
-    kept = tuple(r for half in halves for r in half if r[0] <= r[1])
-    return _node(Chars, True, False, 1 + len(kept) // 8, kept)
+    below = [(low, min(high, 0xD7FF)) for low, high in merged if low <= 0xD7FF]
+    above = [(max(low, 0xE000), high) for low, high in merged if high >= 0xE000]
+    valid = (*below, *above)
+    return _intern(Chars, True, False, 1 + len(valid) // 8, valid)
 
 
 def marked(members: Chars, mark: int) -> Chars:
-    return _node(Marked, True, False, 1, members.ranges, mark) if members.ranges else members
+    return _intern(Marked, True, False, 1, members.ranges, mark) if members.ranges else members
 
 
 def one_of(characters: str) -> Chars:
@@ -166,10 +165,10 @@ def shared(left: Chars, right: Chars) -> Chars:
     return without(left, complement(right))
 
 
-NOTHING = chars([])
-ANY = complement(NOTHING)
+NOTHING = chars([])  # ∅, which matches no text.
+ANY = complement(NOTHING)  # Any one character.
 DIGIT = one_of("0123456789")
-EMPTY = _node(Node, True, True, 0)
+EMPTY = _intern(Node, True, True, 0)  # ε, which matches the empty text.
 
 
 def items(node: Node) -> Iterator[Node]:
@@ -189,8 +188,9 @@ def seq(*nodes: Node) -> Node:
         if tail is EMPTY:
             tail = head
         else:
-            plain, nullable = head.plain and tail.plain, head.nullable and tail.nullable
-            tail = _node(Seq, plain, nullable, head.size + tail.size, head, tail)
+            plain = head.plain and tail.plain
+            nullable = head.nullable and tail.nullable
+            tail = _intern(Seq, plain, nullable, head.size + tail.size, head, tail)
     return tail
 
 
@@ -204,10 +204,11 @@ def alt(*nodes: Node) -> Node:
     options = tuple(dict.fromkeys(option for option in flat if option is not NOTHING))
     if len(options) < 2:
         return options[0] if options else NOTHING
-    if all(type(option) is Chars for option in options):
+    if all(type(option) is Chars for option in options):  # `Marked` classes must stay apart.
         return chars(r for option in options for r in cast(Chars, option).ranges)
-    plain, nullable = all(o.plain for o in options), any(o.nullable for o in options)
-    return _node(Alt, plain, nullable, 1 + sum(o.size for o in options), options)
+    plain = all(option.plain for option in options)
+    nullable = any(option.nullable for option in options)
+    return _intern(Alt, plain, nullable, 1 + sum(o.size for o in options), options)
 
 
 def repeat(body: Node, least: int = 0, most: int | None = None, lazy: bool = False) -> Node:
@@ -220,7 +221,7 @@ def repeat(body: Node, least: int = 0, most: int | None = None, lazy: bool = Fal
     if least == most == 1:
         return body
     nullable = least == 0 or body.nullable
-    return _node(Repeat, body.plain, nullable, body.size + 1, body, least, most, lazy)
+    return _intern(Repeat, body.plain, nullable, body.size + 1, body, least, most, lazy)
 
 
 def optional(body: Node) -> Node:
@@ -228,7 +229,7 @@ def optional(body: Node) -> Node:
 
 
 def look(body: Node, *, behind: bool = False, negated: bool = False) -> Node:
-    return _node(Look, False, False, body.size + 1, body, behind, negated)
+    return _intern(Look, False, False, body.size + 1, body, behind, negated)
 
 
 def meet(required: Iterable[Node], excluded: Iterable[Node] = ()) -> Node:
@@ -238,25 +239,25 @@ def meet(required: Iterable[Node], excluded: Iterable[Node] = ()) -> Node:
         return NOTHING
     if len(wanted) == 1 and not unwanted:
         return wanted[0]
-    return _node(Meet, False, False, sum(n.size for n in wanted + unwanted), wanted, unwanted)
+    return _intern(Meet, False, False, sum(n.size for n in wanted + unwanted), wanted, unwanted)
 
 
 def multiple(divisor: int, remainder: int = 0) -> Node:
-    return _node(Multiple, False, remainder == 0, 1, divisor, remainder)
+    return _intern(Multiple, False, remainder == 0, 1, divisor, remainder)
 
 
 def irregular(construct: str, template: str, parts: tuple[Node, ...], cover: Node) -> Node:
-    return _node(Irregular, False, False, cover.size + 1, construct, template, parts, cover)
+    return _intern(Irregular, False, False, cover.size + 1, construct, template, parts, cover)
 
 
 def symbol(name: str) -> Node:
-    return _node(Symbol, True, False, 1, name)
+    return _intern(Symbol, True, False, 1, name)
 
 
-ANYTHING = repeat(ANY)
-START = look(ANY, behind=True, negated=True)
-END = look(ANY, negated=True)
-DOLLAR = look(seq(optional(literal("\n")), END))
+ANYTHING = repeat(ANY)  # Any text.
+START = look(ANY, behind=True, negated=True)  # \A
+END = look(ANY, negated=True)  # \Z
+DOLLAR = look(seq(optional(literal("\n")), END))  # Python's $ also matches before a final newline.
 
 
 def children(node: Node) -> tuple[Node, ...]:
@@ -273,7 +274,8 @@ def children(node: Node) -> tuple[Node, ...]:
 
 def descendants(*roots: Node) -> Iterator[Node]:
     """Each distinct node under the roots, the roots included, once."""
-    seen, pending = set(roots), list(roots)
+    seen = set(roots)
+    pending = list(roots)
     while pending:
         tick()
         node = pending.pop()
@@ -289,7 +291,7 @@ def unrolled_length(root: Node) -> int:
 
     def length(node: Node) -> int:
         if node not in known:
-            copies = node.most or node.least + 1 if isinstance(node, Repeat) else 1
+            copies = (node.most or node.least + 1) if isinstance(node, Repeat) else 1
             known[node] = max(1, sum(map(length, children(node)))) * copies
         return known[node]
 
@@ -297,13 +299,13 @@ def unrolled_length(root: Node) -> int:
 
 
 def irregular_construct(pattern: Node) -> str | None:
-    """The name of something in the pattern that no automaton can follow."""
+    """The name of an `Irregular` construct in the pattern, if it has one."""
     inside = () if pattern.plain else descendants(pattern)
     return next((node.construct for node in inside if isinstance(node, Irregular)), None)
 
 
 def map_leaves(root: Node, replace: Callable[[Node], Node]) -> Node:
-    """Rebuild the sequences, choices and repeats of a tree, and `replace` all else."""
+    """Rebuild a tree, with `replace` applied to each node that is no `Seq`, `Alt` or `Repeat`."""
     done: dict[Node, Node] = {EMPTY: EMPTY, NOTHING: NOTHING}
 
     def rebuild(node: Node) -> Node:

@@ -1,4 +1,4 @@
-"""Write a tree as a regex with no flags and no named classes, which leaves nothing to a dialect."""
+"""Write a tree as a regex. It uses no flags and no named classes, on which dialects differ."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from playground.core.timeouts.deadline import tick
 
 
 def write(node: Node, lazy: bool = True) -> str:
-    """Python and Rust read a plain node's text alike. Only Python reads the rest.
+    """Python and Rust agree on the regex of a plain tree. Only Python can read the others.
 
     `lazy=False` writes lazy repeats as greedy ones, which match the same whole texts.
     """
@@ -30,9 +30,9 @@ def write(node: Node, lazy: bool = True) -> str:
             body = write(node.body, lazy)
             if not isinstance(node.body, tree.Chars | tree.Alt):
                 body = f"(?:{body})"
-            return body + quantifier(node) + "?" * (lazy and node.lazy)
+            return body + quantifier(node) + ("?" if lazy and node.lazy else "")
         case tree.Look():
-            return "(?" + "<" * node.behind + "=!"[node.negated] + write(node.body) + ")"
+            return lookaround_template(node.behind, node.negated).format(write(node.body))
         case tree.Irregular():
             return node.template.format(*map(write, node.parts))
     if node is not tree.EMPTY:
@@ -61,6 +61,10 @@ def quantifier(node: tree.Repeat) -> str:
     short = {(0, None): "*", (1, None): "+", (0, 1): "?"}
     most = "" if node.most is None else node.most
     return short.get((node.least, node.most), f"{{{node.least},{most}}}")
+
+
+def lookaround_template(behind: bool, negated: bool) -> str:
+    return "(?" + ("<" if behind else "") + ("!" if negated else "=") + "{})"
 
 
 def _range(low: int, high: int) -> str:

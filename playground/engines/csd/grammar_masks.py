@@ -1,9 +1,20 @@
-"""Masks for a `Syntax`.
+r"""Masks for a grammar: Synchromesh's trie walk, with the lexer's share of the work cached.
 
-The trie is walked once for each lexer state. That sorts the tokens into those that stay inside the
-terminal and the few that leave it, at a `_Frontier`. A frontier is walked once for each terminal
-that may come next, and so on. None of this depends on the parser, so it is all kept. A mask then
-only follows these kept walks along the terminals that the parser expects.
+Most allowed tokens stay inside the current terminal, whatever the parser expects after it (XGrammar
+calls them context-independent: Dong et al. 2024). So the trie is walked once for each lexer state.
+That `_Walk` also finds the *frontiers*: the trie nodes at which a token runs on past the terminal's
+end. A frontier is in turn walked once for each terminal that may start there. A mask is then the
+union of the cached walks along the sequences of terminals that the parser accepts.
+
+After "[1" below, "2" stays inside the number, while "2]" and "]" cross a frontier into "]":
+
+>>> from playground import Grammar, Vocabulary
+>>> tokens = [b"", b"2", b"2]", b"]", b"]]", b"["]
+>>> syntax = Grammar('start: "[" /[0-9]+/ "]"').syntax
+>>> masker = GrammarMachine(syntax, Trie(Vocabulary(tokens, eos_ids=[0])))
+>>> mask = masker.mask(masker.feed(masker.start, b"[1"))
+>>> [tokens[token_id] for token_id in np.flatnonzero(mask)]
+[b'2', b'2]', b']']
 """
 
 from __future__ import annotations
@@ -12,9 +23,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from playground.automata.parsing.byte_table import bits_of
-from playground.automata.parsing.earley import Column, Group
-from playground.automata.parsing.lexicon import Boundaries
+from playground.automata.parsing.byte_table import DEAD, bitset
+from playground.automata.parsing.earley import Column, ItemSet
+from playground.automata.parsing.lexer import Boundaries
 from playground.automata.parsing.recogniser import Position, Recogniser
 from playground.automata.regex.automaton import Boundary
 from playground.automata.syntax import Syntax
@@ -22,17 +33,17 @@ from playground.core.timeouts.deadline import tick
 from playground.core.vocabulary import Mask, pack, unpack
 from playground.engines.csd.trie import Indices, Trie
 
-_FEW = 512
+_MAX_LISTED_IDS = 512
 
 
 @dataclass(eq=False)
-class _Tokens:
-    """A set of tokens: a few ids, or the bits of an integer, which unite in a microsecond."""
+class _TokenSet:
+    """A small set is arrays of ids. A large one is a bitset, whose union takes a microsecond."""
 
     ids: list[Indices] = field(default_factory=list)
     bits: int = 0
 
-    def add(self, other: _Tokens) -> None:
+    def add(self, other: _TokenSet) -> None:
         self.ids += other.ids
         if other.bits:
             self.bits |= other.bits
@@ -40,10 +51,12 @@ class _Tokens:
 
 @dataclass(frozen=True, eq=False)
 class _Walk:
-    """Tokens that end inside one terminal, by where it can then end, and the ways out of it."""
+    """The result of running one terminal's DFA down the trie."""
 
-    inside: list[tuple[Boundaries, _Tokens]]
-    exits: list[_Frontier]
+    allowed: _TokenSet  # The tokens that end inside the terminal.
+    # If the lexer has a conflict, they are here instead, by the boundaries they can lead to.
+    if_viable: list[tuple[Boundaries, _TokenSet]]
+    frontiers: list[_Frontier]
 
 
 @dataclass(eq=False)
@@ -52,31 +65,31 @@ class _Frontier:
 
     nodes: Indices
     boundary: Boundary
-    first_bytes: int
-    walks: dict[str, _Walk | None] = field(default_factory=dict)
-    plans: dict[Group, _Plan] = field(default_factory=dict)
+    first_bytes: int  # A bitset of the nodes' bytes.
+    walks: dict[str, _Walk | None] = field(default_factory=dict)  # By terminal.
+    expansions: dict[ItemSet, _Expansion] = field(default_factory=dict)  # By a column's kernel.
 
 
 @dataclass(frozen=True, eq=False)
-class _Plan:
-    """A frontier under some expected terminals: the sure tokens, and the walks that go on."""
+class _Expansion:
+    """A frontier's walks for all the terminals that one parser state expects."""
 
-    sure: _Tokens
-    open: list[tuple[str, bool, _Walk]]
+    allowed: _TokenSet
+    continuing: list[tuple[str, bool, _Walk]]  # Terminal, whether ignored, and a walk to follow up.
 
 
 class GrammarMachine(Recogniser):
     def __init__(self, syntax: Syntax, trie: Trie) -> None:
         super().__init__(syntax)
         self._trie = trie
-        self._roots: dict[int, _Walk] = {}
+        self._root_walks: dict[int, _Walk] = {}
         self._frontiers: dict[tuple[bytes, Boundary], _Frontier] = {}
         self._masks: dict[frozenset[tuple[int, Column]], bytes] = {}
-        self._held = 0
+        self._cache_bytes = 0  # An estimate, raised wherever something is cached.
 
     @property
     def footprint(self) -> int:
-        return super().footprint + self._held
+        return super().footprint + self._cache_bytes
 
     def release(self) -> None:
         self.parser.release()
@@ -84,110 +97,116 @@ class GrammarMachine(Recogniser):
         self._frontiers.clear()
 
     def mask(self, position: Position) -> Mask:
-        key = frozenset([(thread.state, thread.onward) for thread in position])
-        if (bits := self._masks.get(key)) is not None:
-            return unpack(bits, self._trie.size)
-        mask = self._trie.add_twins(self._as_mask(self._collect(key)))
-        self._masks[key] = bits = pack(mask)
-        self._held += len(bits) + 500
+        states = frozenset([(lexeme.state, lexeme.onward) for lexeme in position])
+        if (bits := self._masks.get(states)) is not None:
+            return unpack(bits, self._trie.vocabulary_size)
+        mask = self._trie.with_duplicates(self._as_mask(self._allowed_tokens(states)))
+        self._masks[states] = bits = pack(mask)
+        self._cache_bytes += len(bits) + 500
         return mask
 
-    def _collect(self, threads: frozenset[tuple[int, Column]]) -> _Tokens:
-        allowed = _Tokens()
-        pending = [(self._root_walk(state), column) for state, column in threads]
-        if not self.finishing:
-            for walk, _ in pending:
-                allowed.add(walk.inside[0][1])
+    def _allowed_tokens(self, states: frozenset[tuple[int, Column]]) -> _TokenSet:
+        """A search over pairs of a walk and the parser's column after that walk's terminal."""
+        allowed = _TokenSet()
+        pending = [(self._root_walk(state), column) for state, column in states]
+        for walk, _ in pending:
+            allowed.add(walk.allowed)
         seen: set[tuple[_Frontier, Column]] = set()
-        used: set[_Plan] = set()
+        added: set[_Expansion] = set()
         while pending:
             tick()
             walk, column = pending.pop()
-            for exits, tokens in walk.inside if self.finishing else ():
+            for exits, tokens in walk.if_viable:
                 if self.can_finish(column, exits):
                     allowed.add(tokens)
-            for frontier in walk.exits:
+            for frontier in walk.frontiers:
                 if (frontier, column) in seen:
                     continue
                 seen.add((frontier, column))
-                plan = frontier.plans.get(column.open) or self._plan(frontier, column.open)
-                if plan not in used:
-                    used.add(plan)
-                    allowed.add(plan.sure)
-                for terminal, skipped, onward in plan.open:
-                    pending.append((onward, column if skipped else column.after(terminal)))
+                kernel = column.open
+                expansion = frontier.expansions.get(kernel) or self._expand(frontier, kernel)
+                if expansion not in added:
+                    added.add(expansion)
+                    allowed.add(expansion.allowed)
+                for terminal, ignored, next_walk in expansion.continuing:
+                    pending.append((next_walk, column if ignored else column.after(terminal)))
         return allowed
 
     def _root_walk(self, state: int) -> _Walk:
-        if state not in self._roots:
-            walk = self._roots[state] = self._walk(state, self._trie.top)
-            if boundary := self.table.exits[state]:
-                walk.exits.extend(self._frontier(self._trie.top, boundary))
-        return self._roots[state]
+        if state not in self._root_walks:
+            first_level = self._trie.first_level
+            walk = self._root_walks[state] = self._walk(state, first_level)
+            if boundary := self.table.exits[state]:  # The terminal may end before the token.
+                walk.frontiers.extend(self._frontier(first_level, boundary))
+        return self._root_walks[state]
 
-    def _plan(self, frontier: _Frontier, group: Group) -> _Plan:
-        sure, open_walks = _Tokens(), []
-        for terminal, skipped in self.options(group):
+    def _expand(self, frontier: _Frontier, kernel: ItemSet) -> _Expansion:
+        allowed = _TokenSet()
+        continuing = []
+        for terminal, ignored in self.options(kernel):
             tick()
             if terminal not in frontier.walks:
                 walk = None
                 if frontier.first_bytes & self.first_bytes(terminal, frontier.boundary):
                     walk = self._walk(self.begin(terminal, frontier.boundary), frontier.nodes)
                 frontier.walks[terminal] = walk
-                self._held += 60
+                self._cache_bytes += 60
             if walk := frontier.walks[terminal]:
-                if not self.finishing:
-                    sure.add(walk.inside[0][1])
-                if walk.exits or self.finishing:
-                    open_walks.append((terminal, skipped, walk))
-        frontier.plans[group] = _Plan(self._compact(sure), open_walks)
-        self._held += 500 + 80 * len(open_walks)
-        return frontier.plans[group]
+                allowed.add(walk.allowed)
+                if walk.frontiers or walk.if_viable:
+                    continuing.append((terminal, ignored, walk))
+        frontier.expansions[kernel] = _Expansion(self._compact(allowed), continuing)
+        self._cache_bytes += 500 + 80 * len(continuing)
+        return frontier.expansions[kernel]
 
-    def _walk(self, state: int, nodes: Indices) -> _Walk:
-        trie, table = self._trie, self.table
-        nodes, states = trie.walk(table, state, nodes)
-        inside = [(frozenset[Boundary](), nodes)]
-        if self.finishing:
-            by_exits: dict[Boundaries, list[int]] = {}
-            for end in np.unique(states).tolist():
-                by_exits.setdefault(self.exits(end), []).append(end)
-            inside = [(exits, nodes[np.isin(states, ends)]) for exits, ends in by_exits.items()]
+    def _walk(self, state: int, start_nodes: Indices) -> _Walk:
+        nodes, states = self._trie.walk(self.table, state, start_nodes)
+        self._cache_bytes += 600
         frontiers = []
-        exit_numbers = table.exit_numbers[states]
-        for number in np.flatnonzero(np.bincount(exit_numbers)).tolist():
-            if boundary := table.boundaries[number]:
-                frontiers += self._frontier(
-                    trie.children(nodes[exit_numbers == number])[0], boundary
-                )
-        self._held += 600
-        return _Walk(
-            [(e, self._compact(_Tokens([trie.tokens_at(n)]))) for e, n in inside], frontiers
-        )
+        exit_ids = self.table.exit_ids[states]
+        for exit_id in np.flatnonzero(np.bincount(exit_ids)).tolist():
+            if boundary := self.table.boundaries[exit_id]:
+                children, _ = self._trie.children(nodes[exit_ids == exit_id])
+                frontiers += self._frontier(children, boundary)
+        if not self.finishing:
+            return _Walk(self._tokens_at(nodes), [], frontiers)
+        states_by_exits: dict[Boundaries, list[int]] = {}
+        for end in np.unique(states).tolist():
+            states_by_exits.setdefault(self.exits(end), []).append(end)
+        if_viable = [
+            (exits, self._tokens_at(nodes[np.isin(states, ends)]))
+            for exits, ends in states_by_exits.items()
+        ]
+        return _Walk(_TokenSet(), if_viable, frontiers)
 
     def _frontier(self, nodes: Indices, boundary: Boundary) -> list[_Frontier]:
-        """One frontier, or none if the boundary lets no node through."""
-        following = self.table.row(self.table.number(self.lexicon.automaton.following(boundary)))
-        nodes = nodes[following[self._trie.bytes[nodes]] != 0]
+        """The frontier of the nodes that the boundary's guard lets through: one, or none."""
+        guard = self.table.number(self.lexicon.automaton.following(boundary))
+        nodes = nodes[self.table.row(guard)[self._trie.bytes[nodes]] != DEAD]
         if not len(nodes):
             return []
-        key = nodes.tobytes(), boundary
-        if key not in self._frontiers:
-            first_bytes = bits_of(np.bincount(self._trie.bytes[nodes], minlength=256) > 0)
-            self._frontiers[key] = _Frontier(np.frombuffer(key[0], np.intp), boundary, first_bytes)
-            self._held += len(key[0]) + 900
-        return [self._frontiers[key]]
+        buffer = nodes.tobytes()  # The key and the frontier share it.
+        if (buffer, boundary) not in self._frontiers:
+            first_bytes = bitset(np.bincount(self._trie.bytes[nodes], minlength=256) > 0)
+            frontier = _Frontier(np.frombuffer(buffer, np.intp), boundary, first_bytes)
+            self._frontiers[buffer, boundary] = frontier
+            self._cache_bytes += len(buffer) + 900
+        return [self._frontiers[buffer, boundary]]
 
-    def _compact(self, tokens: _Tokens) -> _Tokens:
+    def _tokens_at(self, nodes: Indices) -> _TokenSet:
+        return self._compact(_TokenSet([self._trie.tokens_at(nodes)]))
+
+    def _compact(self, tokens: _TokenSet) -> _TokenSet:
+        """The same set as one array or one bitset, to be cached."""
         count = sum(map(len, tokens.ids))
-        if count > _FEW or tokens.bits:
-            self._held += self._trie.size // 7
-            return _Tokens([], bits_of(self._as_mask(tokens)))
-        self._held += 8 * count + 250
-        return _Tokens([np.concatenate(tokens.ids)] if count else [])
+        if count > _MAX_LISTED_IDS or tokens.bits:
+            self._cache_bytes += self._trie.vocabulary_size // 7
+            return _TokenSet([], bitset(self._as_mask(tokens)))
+        self._cache_bytes += 8 * count + 250
+        return _TokenSet([np.concatenate(tokens.ids)] if count else [])
 
-    def _as_mask(self, tokens: _Tokens) -> Mask:
-        size = self._trie.size
+    def _as_mask(self, tokens: _TokenSet) -> Mask:
+        size = self._trie.vocabulary_size
         if tokens.bits:
             mask = unpack(tokens.bits.to_bytes((size + 7) // 8, "little"), size)
         else:

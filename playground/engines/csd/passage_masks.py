@@ -1,4 +1,8 @@
-"""Masks for quoting. The trie is walked along the documents, from each place the passage ends."""
+"""Masks for quoting from documents.
+
+A token may continue a quotation if it comes next at some occurrence of the passage so far. So the
+trie is walked along the documents' text, from all those occurrences at once.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +11,9 @@ import numpy as np
 from playground.constraints.passages import BREAK, MARK, Passages, Spot, is_whole
 from playground.constraints.quotes import Quotes
 from playground.core.vocabulary import Mask, Vocabulary, pack, unpack
-from playground.engines.csd.trie import Indices, Trie
+from playground.engines.csd.trie import ROOT, Indices, Trie
 
-_NO_BYTE = 256
+_NO_BYTE = 256  # Stands for a break between passages. No edge of the trie has it.
 
 
 class PassageMachine(Passages):
@@ -18,14 +22,13 @@ class PassageMachine(Passages):
         self._trie = trie
         data = np.frombuffer(self.text, np.uint8).astype(np.int16)
         self._data = np.where(data == BREAK[0], _NO_BYTE, data)
-        # The edge into node `n` is at `n - 1`, and they are sorted.
-        parents = np.arange(len(trie.bytes)).repeat(trie.child_counts)
-        self._edges = parents * (_NO_BYTE + 1) + trie.bytes[1:]
+        # The trie's edges as sorted numbers, for a binary search. Edge `i` leads to node `i + 1`.
+        self._edges = trie.parents[1:] * (_NO_BYTE + 1) + trie.bytes[1:]
         self._masks: dict[Spot, bytes] = {}
         # Only a token with a quotation mark can go into a quotation or out of it.
         tokens = enumerate(vocabulary.tokens if self.prose else ())
         self._crossing = {token_id: token for token_id, token in tokens if MARK in token}
-        self._closing: dict[bytes, list[int]] = {}
+        self._closing: dict[bytes, list[int]] = {}  # By their bytes before the mark.
         for token_id, token in self._crossing.items():
             before, _, after = token.partition(MARK)
             if self.feed(self.start, after):
@@ -33,42 +36,46 @@ class PassageMachine(Passages):
 
     @property
     def footprint(self) -> int:
-        return super().footprint + len(self._masks) * (self._trie.size // 8 + 500)
+        return super().footprint + len(self._masks) * (self._trie.vocabulary_size // 8 + 500)
 
     def release(self) -> None:
         self._masks.clear()
 
     def mask(self, spot: Spot) -> Mask:
         if spot not in self._masks:
-            trie, mask = self._trie, np.zeros(self._trie.size, np.bool_)
+            trie = self._trie
+            mask = np.zeros(trie.vocabulary_size, np.bool_)
             if spot.passage is None:
-                mask[trie.tokens_at(trie.walk(self.table, spot.state, trie.top)[0])] = True
+                nodes, _ = trie.walk(self.table, spot.state, trie.first_level)
+                mask[trie.tokens_at(nodes)] = True
                 for token_id, token in self._crossing.items():
                     mask[token_id] = bool(self.feed(spot, token))
             else:
                 self._allow_inside(spot.passage, mask)
-            self._masks[spot] = pack(trie.add_twins(mask))
-        return unpack(self._masks[spot], self._trie.size)
+            self._masks[spot] = pack(trie.with_duplicates(mask))
+        return unpack(self._masks[spot], self._trie.vocabulary_size)
 
     def _allow_inside(self, passage: bytes, mask: Mask) -> None:
-        places = self._ends(passage)
-        following = {*np.unique(self._data[places]).tolist()}
+        offsets = self._occurrences(passage)
+        following = set(np.unique(self._data[offsets]).tolist())
         for before, token_ids in self._closing.items():
             if not before or before[0] in following:
                 mask[token_ids] = is_whole(passage + before) and self.holds(passage + before)
-        nodes = np.zeros(len(places), np.intp)
-        while len(places):
-            edges = nodes * (_NO_BYTE + 1) + self._data[places]
+        nodes = np.full(len(offsets), ROOT, np.intp)
+        while len(offsets):
+            edges = nodes * (_NO_BYTE + 1) + self._data[offsets]
             found = np.searchsorted(self._edges, edges).clip(max=len(self._edges) - 1)
-            going = self._edges[found] == edges
-            nodes, places = found[going] + 1, places[going] + 1
+            exists = self._edges[found] == edges
+            nodes = found[exists] + 1
+            offsets = offsets[exists] + 1
             mask[self._trie.tokens_at(nodes)] = True
 
-    def _ends(self, passage: bytes) -> Indices:
+    def _occurrences(self, passage: bytes) -> Indices:
         """The offset after each occurrence. The empty passage occurs before each character."""
         if not passage:
-            return np.flatnonzero(self._data & 0xC0 != 0x80)
-        ends, start = [], -1
+            return np.flatnonzero(self._data & 0xC0 != 0x80)  # Not a continuation byte.
+        ends = []
+        start = -1
         while (start := self.text.find(passage, start + 1)) >= 0:
             ends.append(start + len(passage))
         return np.array(ends, np.intp)

@@ -1,4 +1,8 @@
-"""Masks for a completion engine. Only the tokens that leave the current pattern call the engine."""
+"""Masks for a completion engine: the user's code, which returns a regex for what may come next.
+
+A token that stays inside the current regex is decided by a cached walk of the trie. Only a token
+that runs on past a match is fed byte by byte, which asks the user's code for the next regex.
+"""
 
 from __future__ import annotations
 
@@ -9,20 +13,18 @@ import numpy as np
 from playground.automata.regex.automaton import Automaton
 from playground.constraints.completion_points import Follower, Place, Point
 from playground.core.vocabulary import Mask, Vocabulary, pack, unpack
-from playground.engines.csd.trie import Indices, Trie
+from playground.engines.csd.trie import ROOT, Indices, Trie
 
-_CROWD = 2_000
+_LARGE_SUBTREE = 2_000
 
 
-class _Sorted(NamedTuple):
-    """The tokens below a trie node that stay inside a pattern, and those that go on after a match.
+class _Split(NamedTuple):
+    """The tokens below one trie node, as one regex divides them."""
 
-    Where very many go on, as after a space, `crowded` holds the node, to be walked in bulk again.
-    """
-
-    inside: bytes
-    leavers: Indices
-    crowded: list[int]
+    inside: bytes  # A packed mask of those that stay inside the regex.
+    crossing: Indices  # Those that go on after a match.
+    # Matches with very many tokens below, such as a space. They get a walk with the next regex.
+    large_subtrees: list[int]
 
 
 class PointMachine(Follower):
@@ -30,20 +32,21 @@ class PointMachine(Follower):
         self, origin: Point, automaton: Automaton, vocabulary: Vocabulary, trie: Trie
     ) -> None:
         super().__init__(origin, automaton)
+        self._dfa = automaton
         self._tokens = vocabulary.tokens
         self._trie = trie
-        self._sorted: dict[tuple[int, int], _Sorted] = {}
-        self._held = 0
+        self._splits: dict[tuple[int, int], _Split] = {}
+        self._cache_bytes = 0
 
     @property
     def footprint(self) -> int:
-        return super().footprint + self._held
+        return super().footprint + self._cache_bytes
 
     def release(self) -> None:
-        self._automaton.release()
+        self._dfa.release()
 
     def mask(self, place: Place) -> Mask:
-        mask, leaving = np.zeros((2, self._trie.size), np.bool_)
+        mask, crossing = np.zeros((2, self._trie.vocabulary_size), np.bool_)
         places = {b"": place}
 
         def after(text: bytes) -> Place:
@@ -53,30 +56,31 @@ class PointMachine(Follower):
                 places[text] = before.after(text[-1]) if before else before
             return places[text]
 
-        pending = [(strand.state, 0) for strand in (*place.strands, *place.opened)]
+        pending = [(strand.state, ROOT) for strand in (*place.strands, *place.opened)]
         seen = set()
         while pending:
             if (key := pending.pop()) not in seen:
                 seen.add(key)
-                inside, leavers, crowded = self._sort(*key)
-                mask |= unpack(inside, self._trie.size)
-                leaving[leavers] = True
-                for node in crowded:
-                    pending += ((s.state, node) for s in after(self._trie.path(node)).opened)
-        for token_id in np.flatnonzero(leaving & ~mask).tolist():
+                split = self._split(*key)
+                mask |= unpack(split.inside, self._trie.vocabulary_size)
+                crossing[split.crossing] = True
+                for node in split.large_subtrees:
+                    pending += ((s.state, node) for s in after(self._trie.prefix(node)).opened)
+        for token_id in np.flatnonzero(crossing & ~mask).tolist():
             mask[token_id] = bool(after(self._tokens[token_id]))
-        return self._trie.add_twins(mask)
+        return self._trie.with_duplicates(mask)
 
-    def _sort(self, state: int, root: int) -> _Sorted:
-        if (state, root) not in self._sorted:
+    def _split(self, state: int, root: int) -> _Split:
+        if (state, root) not in self._splits:
             trie = self._trie
-            nodes, states = trie.walk(self.table, state, trie.children(np.array([root]))[0])
-            inside = np.zeros(trie.size, np.bool_)
+            children, _ = trie.children(np.array([root]))
+            nodes, states = trie.walk(self.table, state, children)
+            inside = np.zeros(trie.vocabulary_size, np.bool_)
             inside[trie.tokens_at(nodes)] = True
-            exits = nodes[self.table.exit_numbers[states] != 0]
-            crowded = trie.subtree_sizes[exits] > _CROWD
-            beyond = trie.tokens_below(exits[~crowded])
-            found = _Sorted(pack(inside), beyond[~inside[beyond]], exits[crowded].tolist())
-            self._sorted[state, root] = found
-            self._held += len(found.inside) + found.leavers.nbytes + 400
-        return self._sorted[state, root]
+            matches = nodes[self.table.exit_ids[states] != 0]
+            is_large = trie.subtree_sizes[matches] > _LARGE_SUBTREE
+            below = trie.tokens_below(matches[~is_large])
+            split = _Split(pack(inside), below[~inside[below]], matches[is_large].tolist())
+            self._splits[state, root] = split
+            self._cache_bytes += len(split.inside) + split.crossing.nbytes + 400
+        return self._splits[state, root]

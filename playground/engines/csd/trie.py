@@ -1,4 +1,18 @@
-"""The vocabulary as a trie in arrays, walked a level at a time."""
+"""The vocabulary as a trie, so that tokens with a common prefix are checked together.
+
+Synchromesh walks this trie to find the allowed tokens, and skips the whole subtree below a prefix
+that cannot be completed (Poesia et al., "Synchromesh: Reliable code generation from pre-trained
+language models", 2022). Here the trie is in arrays, so numpy walks a whole level in one step.
+
+>>> from playground.automata.regex.automaton import Automaton
+>>> from playground.automata.regex.parse import parse
+>>> trie = Trie(Vocabulary([b"", b"1", b"12", b"1x", b"x", b"x1"], eos_ids=[0]))
+>>> table = ByteTable()
+>>> digits = table.number(Automaton().whole(parse("[0-9]+")))
+>>> nodes, _ = trie.walk(table, digits, trie.first_level)
+>>> trie.tokens_at(nodes).tolist()  # It never looked at "x1".
+[1, 2]
+"""
 
 from __future__ import annotations
 
@@ -8,96 +22,101 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.automata.parsing.byte_table import DEAD, ByteTable, Numbers
+from playground.automata.parsing.byte_table import DEAD, ByteTable, StateIds
 from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.cache import per_vocabulary
 
 Indices = NDArray[np.intp]
+ROOT = 0
 
 
 class Trie:
-    """Node 0 is the root. Nodes are numbered by depth, so the children of one are consecutive."""
+    """Nodes are numbered breadth first, so the children of a node are consecutive."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.size = vocabulary.size
-        groups = vocabulary.ids_by_bytes
-        data = np.frombuffer(b"".join(groups), np.uint8)
-        lengths = np.array([len(token) for token in groups], np.intp)
+        self.vocabulary_size = vocabulary.size
+        ids_by_bytes = vocabulary.ids_by_bytes
+        data = np.frombuffer(b"".join(ids_by_bytes), np.uint8)
+        lengths = np.array([len(token) for token in ids_by_bytes], np.intp)
         offsets = lengths.cumsum() - lengths
-        ends = np.zeros(len(groups), np.intp)  # The node that each token has reached.
-        going = np.arange(len(groups))
-        edges, self._levels = [np.zeros(1, np.intp)], [1]
-        while len(going):
+
+        # Insert all tokens at once, a level at a time. An edge is coded as parent * 256 + byte.
+        reached = np.full(len(lengths), ROOT, np.intp)  # The node that each token has got to.
+        longer = np.arange(len(lengths))  # The tokens that have more bytes.
+        edges = [np.zeros(1, np.intp)]
+        self._level_starts = [1]
+        while len(longer):
             depth = len(edges) - 1
-            level, places = np.unique(
-                ends[going] * 256 + data[offsets[going] + depth], return_inverse=True
-            )
-            ends[going] = self._levels[-1] + places
+            token_edges = reached[longer] * 256 + data[offsets[longer] + depth]
+            level, index_in_level = np.unique(token_edges, return_inverse=True)
+            reached[longer] = self._level_starts[-1] + index_in_level
             edges.append(level)
-            self._levels.append(self._levels[-1] + len(level))
-            going = going[lengths[going] > depth + 1]
-        self._parents, byte = np.divmod(np.concatenate(edges), 256)
-        self.bytes = byte.astype(np.uint8)
-        self.child_counts = np.bincount(self._parents[1:], minlength=len(byte))
-        self._first_children = self.child_counts.cumsum() - self.child_counts + 1
-        self.tokens = np.full(len(byte), -1, np.intp)
-        self.tokens[ends] = [ids[0] for ids in groups.values()]
-        twins = [(twin, ids[0]) for ids in groups.values() for twin in ids[1:]]
-        self._twins, self._originals = np.array(twins, np.intp).reshape(-1, 2).T
-        self.top = self.children(np.zeros(1, np.intp))[0]
+            self._level_starts.append(self._level_starts[-1] + len(level))
+            longer = longer[lengths[longer] > depth + 1]
 
-    def children(self, nodes: Indices) -> tuple[Indices, Indices]:
-        """All the nodes' children, and how many each node has."""
-        counts = self.child_counts[nodes]
-        ends = counts.cumsum()
-        children = (self._first_children[nodes] - ends + counts).repeat(counts)
-        children += np.arange(len(children))
-        return children, counts
+        self.parents, edge_bytes = np.divmod(np.concatenate(edges), 256)
+        self.bytes = edge_bytes.astype(np.uint8)  # The byte that leads into each node.
+        self._child_counts = np.bincount(self.parents[1:], minlength=len(self.bytes))
+        self._first_children = self._child_counts.cumsum() - self._child_counts + 1
+        self.first_level, _ = self.children(np.array([ROOT]))
+        self._tokens = np.full(len(self.bytes), -1, np.intp)  # The token that ends at each node.
+        self._tokens[reached] = [ids[0] for ids in ids_by_bytes.values()]
+        pairs = [(other, ids[0]) for ids in ids_by_bytes.values() for other in ids[1:]]
+        self._duplicates, self._originals = np.array(pairs, np.intp).reshape(-1, 2).T
 
-    def walk(self, table: ByteTable, state: int, nodes: Indices) -> tuple[Indices, Numbers]:
-        """Read from `state` into `nodes` and below. Returns the nodes reached, and their states."""
+    def walk(self, table: ByteTable, state: int, nodes: Indices) -> tuple[Indices, StateIds]:
+        """Run a DFA from `state` into `nodes` and on down. Returns the live nodes, with states."""
         states = table.row(state)[self.bytes[nodes]]
-        found_nodes, found_states = [], []
+        live_nodes, live_states = [], []
         while True:
             alive = states != DEAD
             nodes, states = nodes[alive], states[alive]
-            found_nodes.append(nodes)
-            found_states.append(states)
-            nodes, counts = self.children(nodes)
+            live_nodes.append(nodes)
+            live_states.append(states)
+            nodes, child_counts = self.children(nodes)
             if not len(nodes):
-                return np.concatenate(found_nodes), np.concatenate(found_states)
-            states = table.steps(states.repeat(counts), self.bytes[nodes])
+                return np.concatenate(live_nodes), np.concatenate(live_states)
+            states = table.steps(states.repeat(child_counts), self.bytes[nodes])
+
+    def children(self, nodes: Indices) -> tuple[Indices, Indices]:
+        """The children of all the nodes in one array, and how many each node has."""
+        counts = self._child_counts[nodes]
+        starts = counts.cumsum() - counts  # Where each node's children begin in the result.
+        children = (self._first_children[nodes] - starts).repeat(counts)
+        children += np.arange(len(children))
+        return children, counts
 
     def tokens_at(self, nodes: Indices) -> Indices:
-        tokens: Indices = self.tokens[nodes]
+        tokens: Indices = self._tokens[nodes]
         return tokens[tokens >= 0]
 
     def tokens_below(self, nodes: Indices) -> Indices:
         """The tokens of which one of the nodes is a proper prefix."""
         marked, below = np.zeros((2, len(self.bytes)), np.bool_)
         marked[nodes] = True
-        for start, end in pairwise(self._levels):
-            below[start:end] = marked[self._parents[start:end]]
+        for start, end in pairwise(self._level_starts):
+            below[start:end] = marked[self.parents[start:end]]
             marked[start:end] |= below[start:end]
         return self.tokens_at(np.flatnonzero(below))
 
-    def path(self, node: int) -> bytes:
+    def prefix(self, node: int) -> bytes:
+        """The bytes on the path from the root to the node."""
         data = bytearray()
-        while node:
+        while node != ROOT:
             data.append(self.bytes[node])
-            node = self._parents[node]
+            node = self.parents[node]
         return bytes(data[::-1])
 
     @cached_property
     def subtree_sizes(self) -> Indices:
         sizes = np.ones(len(self.bytes), np.intp)
-        for start, end in reversed(list(pairwise(self._levels))):
-            np.add.at(sizes, self._parents[start:end], sizes[start:end])
+        for start, end in reversed(list(pairwise(self._level_starts))):
+            np.add.at(sizes, self.parents[start:end], sizes[start:end])
         return sizes
 
-    def add_twins(self, mask: Mask) -> Mask:
-        """A node holds one token. Give those with the same bytes its verdict."""
-        mask[self._twins] = mask[self._originals]
+    def with_duplicates(self, mask: Mask) -> Mask:
+        """A node holds one token. Copy its verdict, in place, to those with the same bytes."""
+        mask[self._duplicates] = mask[self._originals]
         return mask
 
 

@@ -1,0 +1,38 @@
+import itertools
+import re
+
+import numpy as np
+import pytest
+
+from playground.automata.parsing.byte_table import DEAD, ByteTable
+from playground.automata.regex.automaton import Automaton
+from playground.automata.regex.parse import parse
+
+# The bytes on each side of every edge in the definition of UTF-8.
+EDGES = bytes.fromhex("00 61 7f 80 8f 90 9f a0 a9 bf c0 c1 c2 c3 df e0 ec ed ee ef f0 f4 f5 ff")
+
+
+def python_matches(pattern, data):
+    try:
+        return re.fullmatch(pattern, data.decode()) is not None
+    except UnicodeDecodeError:
+        return False
+
+
+@pytest.mark.parametrize("pattern", ["(?s).", r"\w", "[^é]", "[\u07ff-\u0800\uffff-\U00010000]"])
+def test_it_accepts_just_the_valid_utf8_that_re_matches(pattern):
+    table = ByteTable()
+    start = table.number(Automaton().whole(parse(pattern)))
+    continuations = [EDGES[2:11]] * 3
+    for length in range(4):
+        for data in map(bytes, itertools.product(EDGES, *continuations[:length])):
+            state = start
+            for byte in data:
+                state = table.step(state, byte)
+            assert (table.exits[state] is not None) == python_matches(pattern, data), data
+
+
+def test_a_byte_that_leads_to_no_match_is_dead_at_once():
+    table = ByteTable()
+    start = table.number(Automaton().whole(parse("é|a(?=b)c|€(?!.)x")))
+    assert np.flatnonzero(table.row(start) != DEAD).tolist() == ["é".encode()[0]]

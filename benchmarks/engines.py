@@ -47,7 +47,7 @@ class Row:
             return "refused"
         self.compiles.append(process_time() - began + workers_time() - workers)
         try:
-            valid = [takes(start._unshared(), text, self.steps) for text in case["accept"]]
+            valid = [takes(start.cold_copy(), text, self.steps) for text in case["accept"]]
             if any(takes(start.fork(), text, []) for text in case["reject"]):
                 return "takes an invalid text"
         except pg.EngineError:

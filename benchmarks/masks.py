@@ -54,7 +54,7 @@ def ways_of(own: pg.Matcher, peer: Any) -> dict[str, Way]:
 
     def ours(method: str) -> Way:
         def run(tokens: list[int]) -> list[float]:
-            matcher = own._unshared()
+            matcher = own.cold_copy()
             matcher._prepare()
             return timed(getattr(matcher, method), (), matcher.advance, tokens)
 

@@ -94,7 +94,7 @@ def long_run(model: Any, length: int) -> None:
     record = '{"city": "Lima", "country": "Peru", "population": 9752000}, '
     token_ids = model.vocabulary.encode("[" + record * 400)
     for session, count in ((early, 100), (late, length)):
-        session._logits.after((), token_ids[:count])
+        session.scorer.logits([tuple(token_ids[:end]) for end in range(count + 1)])
         for token_id in token_ids[:count]:
             session.force(token_id)
         session.step()

@@ -27,7 +27,8 @@ def test_the_figures_are_those_of_plain_transformers(smol):
     ids = torch.tensor([[*session.prompt.token_ids, *tokens(session)]])
     with torch.no_grad():
         rows = smol.network(ids).logits[0, len(session.prompt.token_ids) - 1 :].double().softmax(1)
-    for step, row in zip(session.steps, rows, strict=False):
+    assert len(session.steps) >= 3
+    for step, row in zip(session.steps, rows[:-1], strict=True):
         mask = torch.from_numpy(step.mask.copy())
         assert step.allowed_count == int(mask.sum())
         assert step.pruned_mass == pytest.approx(float(row[~mask].sum()), rel=1e-3)

@@ -15,8 +15,8 @@ from playground.analysis.automaton import automaton
 from playground.analysis.compare import PLAIN_GRAMMAR
 from playground.examples.variables import DeclaredVariables
 from playground.hosts.cli import main
-from playground.inspector.session_controller import SessionController
-from playground.inspector.views import intervals
+from playground.inspector.controller import Controller
+from playground.inspector.views import numbers
 from playground.inspector.views.automaton import automaton_view
 from playground.inspector.views.engines import engine_row
 from playground.inspector.views.run import run_view
@@ -39,7 +39,7 @@ def runs(connect, tiny):
 
 def holds(text, share):
     """Whether a percentage, a bound or an interval on the screen is true of `share`."""
-    if text == intervals.UNKNOWN:
+    if text == numbers.UNKNOWN:
         return True
     numbers = re.findall(r"[0-9.]+", text)
     low, high = float(numbers[0]), float(numbers[-1])
@@ -94,7 +94,7 @@ def test_the_automaton_s_ways_hold_their_true_probabilities(runs):
     remote, local = runs
     for step in remote.steps:
         truth = {way.label: way.probability for way in automaton(local, step.index).ways}
-        for way in automaton_view(automaton(remote, step.index), step).ways:
+        for way in automaton_view(automaton(remote, step.index), step).transitions:
             assert holds(way.model, truth[way.label])
             assert holds(way.after, truth[way.label] / sum(truth.values()))
 
@@ -142,14 +142,16 @@ def test_a_finding_gives_a_bound_as_a_bound(connect):
     session.step()
     (finding,) = pg.findings(session)
     assert "prunes at least" in finding.text
-    assert "at most" in finding.text or not session.steps[0].chosen.is_bound
+    assert session.steps[0].chosen.is_bound
+    assert "at most" in finding.text
 
 
 def test_the_widget_s_play_uses_drafts_and_its_step_does_not(connect):
     server, model = connect()
-    controller = SessionController(pg.Session(model, None, prompt="cd"), 64)
-    for playing in (False, True, True, True):
-        reply = json.loads(controller.answer(json.dumps({"action": "step", "playing": playing})))
+    controller = Controller.for_session(pg.Session(model, None, prompt="cd"), 64)
+    for drafts in (False, None, None, None):  # The Step button, and then Play.
+        request = {"action": "step", "args": {"drafts": drafts}}
+        reply = json.loads(controller.answer(json.dumps(request)))
     assert [request["max_tokens"] for request in server.requests] == [1, 16]
     assert reply["run"]["server"]["summary"].startswith("Server: 2 requests")
 

@@ -42,6 +42,7 @@ def hold_the_local_mass(session, local):
         assert low - ROUNDING <= theirs.pruned_mass <= high + ROUNDING
         assert high - low <= ranked[ours.partial.listed :].sum() + ROUNDING
         assert ours.chosen.is_bound or abs(ours.chosen.log_prob - theirs.chosen.log_prob) < 0.01
+    assert not all(step.chosen.is_bound for step in session.steps)
 
 
 @pytest.mark.parametrize("name", REFERENCE_RUNS)
@@ -71,7 +72,7 @@ def test_the_server_s_own_time_is_apart_from_the_network_s(remote):
 
 
 def test_the_manual_s_snippet(address, capsys):
-    manual = (llama.ROOT / "docs" / "remote.md").read_text("utf-8")
+    manual = (llama.ROOT / "docs/guides/use-a-big-model.md").read_text("utf-8")
     (code,) = re.findall(r"```python\n(.*?)```", manual, re.S)
     exec(re.sub(r'base_url="[^"]*"', "base_url=address", code), {"address": address})
     assert capsys.readouterr().out.startswith(" New Zealand\n(0.5")

@@ -1,4 +1,4 @@
-"""What if: a tree of runs that share their first steps. None is ever lost."""
+"""What if it had taken another token? A tree of runs that share their first steps."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
+from playground.core import interval
 from playground.core.display import Displayed
 from playground.core.errors import InputError
-from playground.core.trace import Step
+from playground.core.trace import Step, bytes_of
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -28,7 +29,7 @@ class Branch:
 
 @dataclass(frozen=True)
 class Ending:
-    """One side of a comparison: its steps after the fork, and their totals.
+    """The steps of one run after the prefix that it shares with another, and their totals.
 
     `log_prob` is the raw model's for these tokens. Both totals leave out a step that allows only
     the end, and are upper bounds where a step's figure is one.
@@ -43,6 +44,8 @@ class Ending:
 
 @dataclass(frozen=True)
 class Fork(Displayed):
+    """Two runs whose first `shared` tokens are the same."""
+
     shared: int
     first: Ending
     second: Ending
@@ -72,21 +75,20 @@ class Branches:
         """
         session = self.current.session.branch(step)
         session.force(tokens)
-        chosen = [s.chosen for s in session.steps[step:]]
-        text = b"".join(c.token_bytes for c in chosen).decode(errors="backslashreplace")
+        text = bytes_of(session.steps[step:]).decode(errors="backslashreplace")
         return self.add(session, f"forced {text!r}" if text else "forced the end")
 
     def add(self, session: Session, label: str = "") -> Branch:
         """Make a session a child of the current branch, such as a replay, and switch to it."""
-        shared = _shared(self.current.session, session)
+        shared = _shared_steps(self.current.session, session)
         self.current = Branch(_name(len(self.all)), session, self.current.name, shared, label)
         self.all.append(self.current)
         return self.current
 
 
 def compare_branches(first: Session, second: Session) -> Fork:
-    shared = _shared(first, second)
-    return Fork(shared, _ending(first, shared), _ending(second, shared))
+    shared = _shared_steps(first, second)
+    return Fork(shared, _suffix(first, shared), _suffix(second, shared))
 
 
 def unconstrained(session: Session, step: int, max_tokens: int = 24) -> Session:
@@ -94,27 +96,27 @@ def unconstrained(session: Session, step: int, max_tokens: int = 24) -> Session:
 
     Its steps from `step` on are the continuation.
     """
-    before = session.branch(step).steps
     free = session.under(None)
-    free.retake((s.token_id for s in before), range(step))
+    free.retake(session.branch(step).token_ids, forced=range(step))
     free.run(max_tokens)
     return free
 
 
-def _shared(first: Session, second: Session) -> int:
+def _shared_steps(first: Session, second: Session) -> int:
     if first.prompt != second.prompt or first.model.vocabulary is not second.model.vocabulary:
         return 0
-    pairs = list(zip(first.steps, second.steps, strict=False))
-    return next((i for i, (a, b) in enumerate(pairs) if a.token_id != b.token_id), len(pairs))
+    pairs = list(zip(first.token_ids, second.token_ids, strict=False))
+    return next((i for i, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
 
-def _ending(session: Session, shared: int) -> Ending:
+def _suffix(session: Session, shared: int) -> Ending:
     steps = tuple(session.steps[shared:])
-    counted = [step for step in steps if not step.only_end]
+    counted = interval.counted_steps(steps)
     log_prob = math.fsum(step.chosen.log_prob for step in counted)
     log_allowed_mass = math.fsum(step.log_allowed_mass for step in counted)
     return Ending(steps, log_prob, log_allowed_mass, session.stop_reason, session.valid)
 
 
 def _name(number: int) -> str:
+    """As a spreadsheet names its columns: A to Z, then AA."""
     return (_name(number // 26 - 1) if number >= 26 else "") + ascii_uppercase[number % 26]

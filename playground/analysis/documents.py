@@ -6,14 +6,14 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from playground.analysis.odds import from_logits, in_mask
 from playground.core.errors import InputError
 from playground.core.trace import Candidate
-from playground.models.base import Wanted
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
-_ROWS_A_PASS = 64
+_BATCH_SIZE = 64
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class TokenEffect:
 
 @dataclass(frozen=True)
 class DocumentEffect:
-    """The sums are over every token, the end among them."""
+    """The sums are over every token, the end token included."""
 
     tokens: tuple[TokenEffect, ...]
 
@@ -53,20 +53,20 @@ class DocumentEffect:
 
 
 def document_effect(session: Session) -> DocumentEffect:
-    """Read the run's tokens again, after the same prompt without its documents."""
-    prompt, model, steps = session.prompt, session.model, session.steps
+    """Score the run's tokens again, after the same prompt without its documents."""
+    from playground.models.scorer import require_logits  # It imports torch.
+
+    prompt = session.prompt
     if not prompt.documents:
         raise InputError("This run has no documents to leave out.")
-    reading = model.read(model.render(None, prompt.messages, tools=prompt.tools))
-    token_ids, effects = tuple(step.token_id for step in steps), []
-    for start in range(0, len(steps), _ROWS_A_PASS):
-        some = steps[start : start + _ROWS_A_PASS]
-        (rows,) = model.compute([Wanted(reading, token_ids[: some[-1].index], len(some))])
-        for step, row in zip(some, rows, strict=True):
-            log_probs, pair = row.logits.log_softmax(0), []
-            for token_id in (step.token_id, int(log_probs.argmax())):
-                _, text, name, is_end = session.vocabulary.token(token_id)
-                log_prob, allowed = float(log_probs[token_id]), bool(step.mask[token_id])
-                pair.append(Candidate(token_id, text, log_prob, allowed, name, is_end))
-            effects.append(TokenEffect(step.chosen, *pair))
+    scorer = session.model.scorer(session.model.render(None, prompt.messages, tools=prompt.tools))
+    effects = []
+    for start in range(0, len(session.steps), _BATCH_SIZE):
+        steps = session.steps[start : start + _BATCH_SIZE]
+        rows = require_logits(scorer, [session.token_ids[: step.index] for step in steps])
+        for step, logprobs in zip(steps, map(from_logits, rows), strict=True):
+            argmax = session.vocabulary.token(int(logprobs.log_probs.argmax()))
+            without = logprobs.candidate(step.chosen.token, in_mask(step, step.token_id))
+            favourite = logprobs.candidate(argmax, in_mask(step, argmax.token_id))
+            effects.append(TokenEffect(step.chosen, without, favourite))
     return DocumentEffect(tuple(effects))

@@ -1,40 +1,136 @@
-"""What it takes to weigh whole texts, for `distortion` and `smc` alike."""
+"""Importance weights, with locally constrained decoding as the proposal.
+
+At each step the proposal divides the model's probability by Z, the mass that the mask allows. So it
+overstates a whole run by one over the product of the Zs. That product is the run's importance
+weight, and weighted runs follow the target: the model conditioned on the constraint.
+
+In the example of this package, Z is 0.42 at the first step and 0.001 after " New". Of 21 runs,
+about 20 write " New Zealand". The weights correct that, but leave little more than one sample:
+
+>>> texts = [" New Zealand"] * 20 + [" Manhattan"]
+>>> log_weights = np.log([0.42 * 0.001] * 20 + [0.42])
+>>> round(sum_by_text(texts, softmax(log_weights))[" New Zealand"], 2)
+0.02
+>>> round(effective_sample_size(log_weights), 2)
+1.04
+
+See Loula et al. 2025, "Syntactic and Semantic Control of Large Language Models via Sequential
+Monte Carlo".
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.core.errors import InputError, ModelError
 from playground.core.trace import Sampling
-from playground.engines.matcher import Matcher
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
 T = TypeVar("T")
 Floats = NDArray[np.float64]
-Progress = Callable[[str, float], object]
+ProgressCallback = Callable[[str, float], object]
 Work = Generator[tuple[str, float], None, T]
-"""It pauses after each batch, with a message and the share that is done. Drop it to cancel."""
+"""A long job that yields a message and the fraction done after each batch, and returns a T."""
 
 
-class Ways(NamedTuple):
-    """The tokens that a session would take next, with the raw model's log-probabilities."""
+def logsumexp(values: Sequence[float] | Floats) -> float:
+    """The log of the sum of the exponentials, with no underflow. It is −∞ for no values."""
+    top = float(np.max(values, initial=-math.inf))
+    return top if top == -math.inf else top + math.log(np.exp(np.subtract(values, top)).sum())
+
+
+def softmax(log_weights: Sequence[float] | Floats) -> Floats:
+    """The weights, normalised to sum to 1. At least one must be above 0."""
+    return np.exp(np.subtract(log_weights, logsumexp(log_weights)), dtype=np.float64)
+
+
+def effective_sample_size(log_weights: Sequence[float] | Floats) -> float:
+    """Kish's (Σw)² / Σw²: how many samples of equal weight would tell as much as these."""
+    return 1 / float(np.square(softmax(log_weights)).sum())
+
+
+def sum_by_text(texts: Iterable[str], weights: Iterable[float]) -> dict[str, float]:
+    """Each text's total weight, the heaviest first."""
+    sums: dict[str, float] = {}
+    for text, weight in zip(texts, weights, strict=True):
+        sums[text] = sums.get(text, 0.0) + float(weight)
+    return dict(sorted(sums.items(), key=lambda pair: -pair[1]))
+
+
+def proposal_session(session: Session, method: str) -> Session:
+    """The session before its first step, at temperature 1. Errors name the `method` that asks."""
+    from playground.decoding.session import Session  # It imports torch.
+
+    if not isinstance(session, Session):
+        raise InputError(f"{method} takes a Session, not a {type(session).__name__}.")
+    if session.constraint is None:
+        raise InputError(f"{method} needs a constraint, and this session has none.")
+    if session.callbacks:
+        raise InputError(
+            f"{method} is not defined with callbacks: the model does not draw what they insert.",
+            hint="Leave the callbacks out.",
+        )
+    if session.scorer.max_logprobs is not None:
+        raise InputError(
+            f"{method} needs every token's probability, and a remote model gives only the "
+            "likeliest.",
+            hint="Use a local model.",
+        )
+    # Thousands of rows of logits will follow, and must not evict those of the user's own run.
+    proposal = session.with_own_logits()
+    proposal.sampling = Sampling(temperature=1.0, seed=session.sampling.seed)
+    return proposal
+
+
+@dataclass(frozen=True)
+class NextTokens:
+    """The tokens that a session can take next. Their `log_probs` are the raw model's."""
 
     token_ids: NDArray[np.intp]
     log_probs: Floats
     is_end: NDArray[np.bool_]
 
+    @property
+    def may_end_or_continue(self) -> bool:
+        return bool(self.is_end.any() and not self.is_end.all())
 
-def finish(work: Work[T], progress: Progress | None) -> T:
+
+def next_tokens(sessions: Sequence[Session]) -> list[NextTokens]:
+    """The next tokens of several branches of one session, from one batched forward pass."""
+    matchers = {session.token_ids: session.matcher for session in sessions}
+    rows = log_probs_after(sessions[0], list(matchers))
+    found = {}
+    for (completion, matcher), row in zip(matchers.items(), rows, strict=True):
+        # What an inexact mask allows in excess is never taken, so it is no part of Z.
+        token_ids = np.flatnonzero(matcher.exact_mask() & (row > -math.inf))
+        is_end = np.isin(token_ids, list(matcher.vocabulary.eos_ids))
+        found[completion] = NextTokens(token_ids, row[token_ids], is_end)
+    return [found[session.token_ids] for session in sessions]
+
+
+def log_probs_after(session: Session, completions: Sequence[tuple[int, ...]]) -> Iterator[Floats]:
+    """A row for each completion. It is float64, which can add 1e-9 to a probability near 1."""
+    rows = session.scorer.logits(completions)
+    assert rows is not None  # `proposal_session` has refused a server.
+    for logits in rows:
+        row = logits.cpu().double().log_softmax(0).numpy()
+        if np.isnan(row).any():
+            hint = 'Load it with dtype="float32".'
+            raise ModelError("The model's logits are not numbers.", hint=hint)
+        yield row
+
+
+def run_to_completion(work: Work[T], progress: ProgressCallback | None) -> T:
     while True:
         try:
             report = next(work)
@@ -45,102 +141,17 @@ def finish(work: Work[T], progress: Progress | None) -> T:
             progress(*report)
 
 
-def start_of(session: Session, what: str) -> Session:
-    """The session before its first step, at temperature 1.
-
-    It keeps its own logits, so that thousands of rows do not push out those of the run on show.
-    """
-    from playground.decoding.session import Session
-
-    if not isinstance(session, Session):
-        raise InputError(f"{what} takes a Session, not a {type(session).__name__}.")
-    if session.constraint is None:
-        raise InputError(f"{what} needs a constraint, and this session has none.")
-    if session.callbacks:
-        raise InputError(
-            f"{what} is not defined with callbacks: the model does not draw what they insert.",
-            hint="Leave the callbacks out.",
-        )
-    if not session.model.whole_logits:
-        raise InputError(
-            f"{what} needs every token's probability, and a remote model gives only the likeliest.",
-            hint="Use a local model.",
-        )
-    start = session.with_own_logits()
-    start.sampling = Sampling(temperature=1.0, seed=session.sampling.seed)
-    return start
-
-
-def reseeded(session: Session, seed: int) -> Session:
-    twin = session.branch(len(session.steps))
-    twin.sampling = replace(session.sampling, seed=seed)
-    return twin
-
-
-def matcher_of(session: Session) -> Matcher:
-    return session.matcher
-
-
-def room_of(session: Session) -> int:
-    """How many more steps the context holds."""
-    return session.context_left
-
-
-def counts_end(session: Session, count_end: bool | None) -> bool:
-    if count_end not in (None, True, False):
-        raise InputError(f"count_end must be True, False or None, not {count_end!r}.")
-    return session.prompt.messages is not None if count_end is None else bool(count_end)
-
-
-def positive(name: str, value: object) -> int:
+def positive_int(name: str, value: object) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise InputError(f"{name} must be a whole number, 1 or more, not {value!r}.")
     return int(value)
 
 
-def log_probs_after(start: Session, completions: Sequence[tuple[int, ...]]) -> Iterable[Floats]:
-    """One batch. Float64 keeps a share of 1e-9 beside one of nearly 1."""
-    for logits in start.logits_after(completions):
-        row = logits.cpu().double().log_softmax(0).numpy()
-        if np.isnan(row).any():
-            raise ModelError(
-                "The model's logits are not numbers.", hint='Load it with dtype="float32".'
-            )
-        yield row
-
-
-def ways_on(sessions: Sequence[Session]) -> list[Ways]:
-    """For branches of one start, in one batch. An inexact mask's surplus is left out."""
-    distinct = {session.token_ids: session.matcher for session in sessions}
-    rows, found = log_probs_after(sessions[0], list(distinct)), {}
-    for (completion, matcher), row in zip(distinct.items(), rows, strict=True):
-        token_ids = np.flatnonzero(matcher.exact_mask() & (row > -math.inf))
-        is_end = np.isin(token_ids, list(matcher.vocabulary.eos_ids))
-        found[completion] = Ways(token_ids, row[token_ids], is_end)
-    return [found[session.token_ids] for session in sessions]
-
-
-def log_sum(values: Sequence[float] | Floats) -> float:
-    top = float(np.max(values, initial=-math.inf))
-    return top if top == -math.inf else top + math.log(np.exp(np.subtract(values, top)).sum())
-
-
-def shares(log_weights: Sequence[float] | Floats) -> Floats:
-    """Weights that sum to 1. At least one must be above 0."""
-    return np.exp(np.subtract(log_weights, log_sum(log_weights)), dtype=np.float64)
-
-
-def effective_number(log_weights: Sequence[float] | Floats) -> float:
-    """Kish's effective sample size: how many equal weights would tell as much."""
-    return 1 / float(np.square(shares(log_weights)).sum())
-
-
-def by_text(texts: Iterable[str], amounts: Iterable[float]) -> dict[str, float]:
-    """The sum for each text, the largest first."""
-    sums: dict[str, float] = {}
-    for text, amount in zip(texts, amounts, strict=True):
-        sums[text] = sums.get(text, 0.0) + float(amount)
-    return dict(sorted(sums.items(), key=lambda pair: -pair[1]))
+def resolve_count_end(session: Session, count_end: bool | None) -> bool:
+    """By default the end token counts only in a chat. After a raw prompt, models rarely stop."""
+    if count_end not in (None, True, False):
+        raise InputError(f"count_end must be True, False or None, not {count_end!r}.")
+    return session.prompt.messages is not None if count_end is None else bool(count_end)
 
 
 def end_convention(count_end: bool) -> str:
@@ -148,9 +159,9 @@ def end_convention(count_end: bool) -> str:
 
 
 def prefix_warning(weights: dict[str, float], extensible: Iterable[str] = ()) -> tuple[str, ...]:
-    """For when the end token does not count. It names the heaviest text that can go on.
+    """Warn of the heaviest text that is a prefix of another, as " C" is of " C++".
 
-    The `extensible` ones are known to be able to, even if no longer text has a weight.
+    The `extensible` texts are known to be prefixes, even if no longer text has a weight.
     """
     longer = dict.fromkeys(extensible, "other accepted texts")
     longer |= {a: repr(b) for a, b in pairwise(sorted(weights)) if b.startswith(a)}

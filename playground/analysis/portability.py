@@ -1,23 +1,23 @@
 """What other tools would ignore, refuse or misread in a constraint.
 
-The tests hold the claims about outlines and xgrammar to the installed versions. Those about the
-OpenAI API follow its guide to structured outputs.
+The tests check the claims about outlines and xgrammar against the installed versions. Those about
+the OpenAI API follow its guide to structured outputs.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from playground.automata.regex import tree
 from playground.automata.regex.flatten import flatten
 from playground.automata.regex.parse import parse
 from playground.automata.regex.write import write
-from playground.constraints.base import Constraint, Declared
+from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
 from playground.constraints.grammar import Grammar
-from playground.constraints.quotes import Quotes
+from playground.constraints.kinds import kind_of
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
@@ -30,38 +30,31 @@ _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multip
 _NAMES = {"minProperties", "maxProperties", "propertyNames", "patternProperties"}
 _LOGIC = {"not", "if", "dependencies", "dependentRequired", "dependentSchemas"}
 _ARRAYS = {"uniqueItems", "contains", "unevaluatedItems", "unevaluatedProperties"}
-_OPENAI_FORMATS = {
-    "date-time",
-    "time",
-    "date",
-    "duration",
-    "email",
-    "hostname",
-    "ipv4",
-    "ipv6",
-    "uuid",
+_LENGTHS = ("minLength", "maxLength")
+_DATES = {"date-time", "time", "date", "duration"}
+_OPENAI_FORMATS = _DATES | {"email", "hostname", "ipv4", "ipv6", "uuid"}
+_TARGET_NAMES = {
+    "outlines": "outlines",
+    "vllm": "vLLM's default backend",
+    "openai": "The OpenAI API",
 }
-_NAMED = {"outlines": "outlines", "vllm": "vLLM's default backend", "openai": "The OpenAI API"}
 # Syntax that Python, Rust and ECMAScript all read alike, but for what \d, \w and \s take in.
-_COMMON = re.compile(
+_PORTABLE_SYNTAX = re.compile(
     r"(?:\\[][dDwWsSnrt\\.^$*+?{}|()/-]|\((?:\?:|(?!\?))|\{[0-9]+(?:,[0-9]*)?\}(?![?+])"
     r"|\[\^?(?:\\[][dwsnrt\\.^-]|(?!--)[^][\\&~])+\]|[*+?](?![?+])|[^][\\(){}^$*+?\n]|\))*"
 )
-_LARK_WORDS = re.compile(r'"(?:\\.|[^"\\])*"|//.*|/(?:\\.|[^/\\])+/|\w+')
+_SPECIAL = re.compile(r"[][\\.^$*+?{}|()]")
+_LARK_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|//.*|/(?:\\.|[^/\\])+/|\w+')
 _LONGEST_REWRITE = 2_000
 
 
-def as_regex(constraint: Constraint, anchored: bool = False) -> str:
+def as_regex(constraint: Regex | Choice, anchored: bool = False) -> str:
     """A regex or a choice in syntax that other engines read. `anchored` is for outlines."""
     if isinstance(constraint, Choice):
-        special = re.compile(r"[][\\.^$*+?{}|()]")
-        escaped = (
-            special.sub(r"\\\g<0>", text).replace("\n", r"\n") for text in constraint.choices
-        )
-        source = "(" + "|".join(escaped) + ")"
+        escaped = (_SPECIAL.sub(r"\\\g<0>", text) for text in constraint.choices)
+        source = "(" + "|".join(escaped).replace("\n", r"\n") + ")"
     else:
-        assert isinstance(constraint, Regex)
-        source = _common_form(constraint) or constraint.pattern
+        source = _portable_pattern(constraint) or constraint.pattern
     # Without the $, outlines lets a shorter alternative hide a longer one.
     return f"(?:{source})$" if anchored and constraint.fault("") else source
 
@@ -70,32 +63,26 @@ def with_start(grammar: Grammar) -> str:
     """The source with a rule called `start`, which is where other tools begin."""
     if grammar.start == "start":
         return grammar.source
-    freed = _LARK_WORDS.sub(lambda word: word[0] + "_" * (word[0] == "start"), grammar.source)
-    return f"start: {grammar.start}\n{freed}"
+    renamed = _LARK_TOKEN.sub(lambda m: "start_" if m[0] == "start" else m[0], grammar.source)
+    return f"start: {grammar.start}\n{renamed}"
 
 
 def warnings_for(target: str, constraint: Constraint) -> tuple[str, ...]:
-    if target not in _NAMED:
+    """A sentence for each difference. Raises `InputError` if the target has no such constraint."""
+    if target not in _TARGET_NAMES:
         return ()
-    if isinstance(constraint, Quotes) or (
-        isinstance(constraint, ToolCalls) and target == "outlines"
-    ):
-        what = "quotes from documents" if isinstance(constraint, Quotes) else "tool calls"
-        hint = "The code for Decoding Playground has it."
-        raise InputError(f"{_NAMED[target]} has no constraint for {what}.", hint=hint)
-    if isinstance(constraint, ToolCalls):
-        found = _tool_warnings(target, constraint)
-    elif isinstance(constraint, JsonSchema):
-        found = _schema_warnings(target, constraint)
-    elif isinstance(constraint, Grammar):
-        found = _grammar_warnings(constraint)
-    else:
-        assert isinstance(constraint, Declared)
-        found = _regex_warnings(target, constraint)
-    return tuple(dict.fromkeys(f"{_NAMED[target]} {clause}." for clause in found))
+    clauses = WARNINGS[kind_of(constraint).name](target, constraint)
+    return tuple(dict.fromkeys(f"{_TARGET_NAMES[target]} {clause}." for clause in clauses))
+
+
+def _unsupported(target: str, what: str) -> NoReturn:
+    hint = "The code for Decoding Playground has it."
+    raise InputError(f"{_TARGET_NAMES[target]} has no constraint for {what}.", hint=hint)
 
 
 def _tool_warnings(target: str, calls: ToolCalls) -> Iterator[str]:
+    if target == "outlines":
+        _unsupported(target, "tool calls")
     if calls.answer is not None:
         yield "is sent only the tools, and not the constraint on a reply with no call"
     for tool in calls.callable_tools.values():
@@ -104,11 +91,12 @@ def _tool_warnings(target: str, calls: ToolCalls) -> Iterator[str]:
         yield from (f"{clause} of {tool.name}" for clause in _schema_warnings(target, tool.schema))
 
 
-def _common_form(constraint: Regex) -> str | None:
-    if _COMMON.fullmatch(constraint.pattern):
+def _portable_pattern(constraint: Regex) -> str | None:
+    """The pattern as it is, or without its anchors, or rewritten: the first that is portable."""
+    if _PORTABLE_SYNTAX.fullmatch(constraint.pattern):
         return constraint.pattern
     bare = re.sub(r"\A\^|(?<!\\)\$\Z", "", constraint.pattern)
-    if _COMMON.fullmatch(bare):
+    if _PORTABLE_SYNTAX.fullmatch(bare):
         return bare
     (terminal,) = constraint.syntax.terminals.values()
     plain = None if terminal.irregular_construct else flatten(terminal.pattern)
@@ -116,28 +104,30 @@ def _common_form(constraint: Regex) -> str | None:
     return text if 0 < len(text) <= _LONGEST_REWRITE else None
 
 
-def _regex_warnings(target: str, constraint: Declared) -> Iterator[str]:
-    if isinstance(constraint, Regex) and _common_form(constraint) is None:
+def _regex_warnings(target: str, regex: Regex) -> Iterator[str]:
+    if (portable := _portable_pattern(regex)) is None:
         yield "does not read Python's regex syntax, and may refuse or misread this pattern"
-    elif isinstance(constraint, Regex) and re.search(r"\\[dwsDWS]", as_regex(constraint)):
+    elif re.search(r"\\[dwsDWS]", portable):
         yield r"has its own idea of which characters \d, \w and \s take in; list them to be sure"
+    yield from _alternation_warnings(target, regex)
+
+
+def _alternation_warnings(target: str, constraint: Constraint) -> Iterator[str]:
     if target == "outlines" and not constraint.fault(""):
         yield "lets a shorter alternative hide a longer one in a pattern that may be empty"
 
 
-def _grammar_warnings(grammar: Grammar) -> Iterator[str]:
+def _grammar_warnings(target: str, grammar: Grammar) -> Iterator[str]:
     terminals = grammar.syntax.terminals.values()
-    own = (
-        parse(word[0][1:-1]) for word in _LARK_WORDS.finditer(grammar.source) if _is_regex(word[0])
-    )
-    inside = list(tree.descendants(*own))
-    code = _LARK_WORDS.sub(lambda word: word[0] if word[0].isidentifier() else "", grammar.source)
+    regexes = filter(_is_regex, _LARK_TOKEN.findall(grammar.source))
+    nodes = list(tree.descendants(*(parse(regex[1:-1]) for regex in regexes)))
+    code = _LARK_TOKEN.sub(lambda word: word[0] if word[0].isidentifier() else "", grammar.source)
     constructs = {
         "priorities": any(terminal.priority for terminal in terminals),
         "templates": "{" in code,
         "%extend or %override": "%extend" in code or "%override" in code,
-        "lookaround or backreferences": any(not node.plain for node in inside),
-        "lazy repeats": any(isinstance(node, tree.Repeat) and node.lazy for node in inside),
+        "lookaround or backreferences": any(not node.plain for node in nodes),
+        "lazy repeats": any(isinstance(node, tree.Repeat) and node.lazy for node in nodes),
     }
     for construct in (name for name, present in constructs.items() if present):
         yield f"reads a dialect of Lark that may refuse or misread {construct}"
@@ -184,7 +174,7 @@ def _combinations(part: Part) -> Iterator[str]:
 def _outlines(part: Part) -> Iterator[str]:
     keywords = part.keywords
     yield from (f"ignores {k}" for k in keywords if k in _BOUNDS | _NAMES | _LOGIC | _ARRAYS)
-    if keywords.keys() & {"minLength", "maxLength"}:
+    if keywords.keys() & _LENGTHS:
         yield from (f"ignores {k} beside a length" for k in ("pattern", "format") if k in keywords)
     if "$ref" in keywords and any(_refers_to(part.target, part, set())):
         yield "follows only three levels of the recursive $ref"
@@ -192,6 +182,7 @@ def _outlines(part: Part) -> Iterator[str]:
 
 
 def _refers_to(start: Part, goal: Part, seen: set[Part]) -> Iterator[bool]:
+    """For each $ref that can be reached from `start`, whether it is the `goal`."""
     seen.add(start)
     for part in start.document.parts:
         if part.path[: len(start.path)] == start.path and "$ref" in part.keywords:
@@ -204,24 +195,29 @@ def _vllm(part: Part) -> Iterator[str]:
     keywords = part.keywords
     yield from (f"ignores or refuses {k}" for k in keywords if k in _LOGIC | _ARRAYS)
     if "pattern" in keywords:
-        yield from (
-            f"may ignore {k} beside pattern" for k in ("minLength", "maxLength") if k in keywords
-        )
+        yield from (f"may ignore {k} beside pattern" for k in _LENGTHS if k in keywords)
     yield from _combinations(part)
 
 
 def _openai(part: Part) -> Iterator[str]:
     keywords = part.keywords
-    unlisted = (
-        _NAMES | _LOGIC | _ARRAYS | {"allOf", "oneOf", "prefixItems", "minLength", "maxLength"}
-    )
+    unlisted = _NAMES | _LOGIC | _ARRAYS | {"allOf", "oneOf", "prefixItems", *_LENGTHS}
     yield from (f"does not list {k} as supported" for k in keywords if k in unlisted)
-    if keywords.get("format", "date") not in _OPENAI_FORMATS:
+    if "format" in keywords and keywords["format"] not in _OPENAI_FORMATS:
         yield f"does not list the format {keywords['format']} as supported"
     if "properties" in keywords or keywords.get("type") == "object":
         if keywords.get("additionalProperties") is not False:
             yield "needs additionalProperties: false"
-        if optional := [
-            n for n in keywords.get("properties", ()) if n not in keywords.get("required", ())
-        ]:
+        required = keywords.get("required", ())
+        if optional := [name for name in keywords.get("properties", ()) if name not in required]:
             yield f"needs {', '.join(optional)} to be required"
+
+
+WARNINGS: dict[str, Callable[[str, Any], Iterator[str]]] = {
+    "regex": _regex_warnings,
+    "choice": _alternation_warnings,
+    "lark": _grammar_warnings,
+    "json_schema": _schema_warnings,
+    "tools": _tool_warnings,
+    "quotes": lambda target, _: _unsupported(target, "quotes from documents"),
+}

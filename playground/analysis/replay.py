@@ -1,4 +1,4 @@
-"""Take a run's tokens again under an edited constraint."""
+"""Take a run's tokens again under an edited constraint, and find where the edit first matters."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from playground.constraints.explain.judge import judge_for
 from playground.constraints.regex import Regex
 from playground.core.errors import RunStopped, TokenRejected
 from playground.core.trace import Step, bytes_of
-from playground.engines.llguidance import surely_takes
+from playground.engines.llguidance import surely_allows
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -36,10 +36,12 @@ class Replay:
 
 def first_refusal(constraint: object, steps: Sequence[Step]) -> tuple[int, Explanation] | None:
     """The first step whose token the constraint refuses, and why. It needs no model."""
-    checked, text = as_constraint(constraint), bytes_of(steps)
-    judge, ended = judge_for(checked), bool(steps) and steps[-1].chosen.is_end
-    # This runs at each keystroke, and a counted repeat gives the judge a new state at each byte.
-    if isinstance(checked, Regex) and surely_takes(checked, text, ended):
+    checked = as_constraint(constraint)
+    judge = judge_for(checked)
+    text = bytes_of(steps)
+    ended = bool(steps) and steps[-1].chosen.is_end
+    # This runs at each keystroke, and llguidance is much faster on a regex such as .{0,9000}.
+    if isinstance(checked, Regex) and surely_allows(checked.syntax, text, ended):
         return None
     if refusal := judge.refusal(b"", text):
         offset = 0
@@ -53,14 +55,16 @@ def first_refusal(constraint: object, steps: Sequence[Step]) -> tuple[int, Expla
 
 
 def replay(session: Session, constraint: object, engine: str = "auto") -> Replay:
-    """It takes no forward pass where the old run's logits are kept. That run stays as it is."""
-    old, new = session.steps, session.under(constraint, engine)
-    forced, jumped = {s.index for s in old if s.forced}, {s.index for s in old if s.jumped}
+    """It takes no forward pass where the old run's logits are cached. That run stays as it is."""
+    old = session.steps
+    forced = {step.index for step in old if step.forced}
+    jumped = {step.index for step in old if step.jumped}
+    new = session.under(constraint, engine)
     with suppress(TokenRejected, RunStopped):
-        new.retake((step.token_id for step in old), forced, jumped)
+        new.retake(session.token_ids, forced, jumped)
     taken = new.steps
-    refused_at, refusal = None, None
-    if len(taken) < len(old) and new.stop_reason != "error":
-        refused_at, refusal = len(taken), new.explain(old[len(taken)].token_id)
+    refused_at = len(taken) if len(taken) < len(old) and new.stop_reason != "error" else None
+    refusal = None if refused_at is None else new.explain(old[refused_at].token_id)
+    # `retake` marks as forced each token that the new session would not have drawn.
     changed = (step.index for step in taken if step.forced and not old[step.index].forced)
     return Replay(new, refused_at, refusal, next(changed, refused_at))

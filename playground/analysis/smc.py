@@ -1,20 +1,33 @@
-"""Sequential Monte Carlo: decode many texts at once, and favour those that the mask cost least.
+"""Sequential Monte Carlo (SMC): decode many texts at once, and drop the unpromising ones early.
 
-A particle's weight is the product of the allowed mass along its way. That is just the factor by
-which masking overstates its text, so the weighted particles follow the conditional distribution.
+Importance sampling finishes every run, however little weight it has left. SMC advances its runs,
+the particles, together, and each round has three phases:
+
+1. Extend: each particle draws an allowed token.
+2. Reweight: its weight is multiplied by the allowed mass.
+3. Resample: if the weights have become too uneven, heavy particles are copied over light ones.
+
+With these weights, the four new particles copy the second twice, and the last not at all:
+
+>>> systematic_sample(np.array([0.25, 0.5, 0.25, 0.0]), 4, np.random.default_rng(0)).tolist()
+[0, 1, 1, 2]
+
+See Lew et al. 2023, "Sequential Monte Carlo Steering of Large Language Models using Probabilistic
+Programs", and Douc et al. 2005, "Comparison of Resampling Schemes for Particle Filtering".
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from playground.analysis import importance
-from playground.analysis.importance import Floats, Progress, Ways, Work
+from playground.analysis.importance import Floats, ProgressCallback, Work, logsumexp, softmax
 from playground.core.display import Displayed
 from playground.core.errors import RunStopped
 from playground.core.vocabulary import Token
@@ -22,15 +35,14 @@ from playground.core.vocabulary import Token
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
-PARTICLES = 32
-_RESAMPLE_BELOW = 0.5  # Of the particles, as an effective number.
+_ESS_THRESHOLD = 0.5  # Resample when the effective sample size is under this share of the count.
 
 
 @dataclass(frozen=True)
 class Round:
-    """One step of all particles: each one's token, None if it had stopped, and its weight after.
+    """Each particle's new token (None if it had stopped) and its normalised weight after that.
 
-    If they were then resampled, `parents` says which particle each new one copies.
+    `effective` is the effective sample size. After resampling, particle `i` copies `parents[i]`.
     """
 
     tokens: tuple[Token | None, ...]
@@ -54,24 +66,25 @@ class Particles(Displayed):
         return self.session.text
 
 
-class _Particle(NamedTuple):
-    """Particles with the same tokens share one session."""
+@dataclass
+class _Particle:
+    """Particles that have the same tokens may share one session."""
 
     session: Session
-    log_weight: float
+    log_weight: float = 0.0
 
     @property
-    def is_live(self) -> bool:
+    def is_active(self) -> bool:
         return self.session.stop_reason is None and self.log_weight > -math.inf
 
 
 def smc(
     session: Session,
-    particles: int = PARTICLES,
+    particles: int = 32,
     *,
     max_tokens: int = 128,
     count_end: bool | None = None,
-    progress: Progress | None = None,
+    progress: ProgressCallback | None = None,
 ) -> Particles:
     """Decode from the session's prompt by sequential Monte Carlo. The session stays as it is.
 
@@ -79,123 +92,131 @@ def smc(
     the heaviest text, and any other draws one by weight. `count_end` and `progress` are those of
     `distortion`.
     """
-    return importance.finish(decoding(session, particles, max_tokens, count_end), progress)
+    work = decoding(session, particles, max_tokens, count_end)
+    return importance.run_to_completion(work, progress)
 
 
 def decoding(
     session: Session, count: int, max_tokens: int, count_end: bool | None
 ) -> Work[Particles]:
-    start = importance.start_of(session, "Sequential Monte Carlo")
-    count, count_end = (
-        importance.positive("particles", count),
-        importance.counts_end(start, count_end),
-    )
-    limit = min(importance.positive("max_tokens", max_tokens), importance.room_of(start))
+    """`smc`, as a job that pauses after each round."""
+    start = importance.proposal_session(session, "Sequential Monte Carlo")
+    count = importance.positive_int("particles", count)
+    count_end = importance.resolve_count_end(start, count_end)
+    limit = min(importance.positive_int("max_tokens", max_tokens), start.context_left)
     rng = np.random.default_rng(start.sampling.seed)
-    swarm = [_Particle(start.branch(0), 0.0)] * count
-    rounds, extensible = list[Round](), list[str]()
-    while len(rounds) < limit and any(particle.is_live for particle in swarm):
-        tokens = _step(swarm, count_end, rng, extensible)
-        log_weights = [particle.log_weight for particle in swarm]
+
+    root = start.branch(0)
+    particles = [_Particle(root) for _ in range(count)]
+    rounds: list[Round] = []
+    extensible: list[str] = []
+    while len(rounds) < limit and _active(particles):
+        tokens = _extend_and_reweight(particles, count_end, rng, extensible)
+        log_weights = [particle.log_weight for particle in particles]
         if max(log_weights) == -math.inf:
             raise RunStopped(
                 f"All {count:,} particles met dead ends by step {len(rounds)}.",
                 hint="Use more particles, or a plain run, which can backtrack.",
             )
-        weights, effective = (
-            importance.shares(log_weights),
-            importance.effective_number(log_weights),
-        )
-        goes_on = len(rounds) + 1 < limit and any(particle.is_live for particle in swarm)
+        weights = softmax(log_weights)
+        effective = importance.effective_sample_size(log_weights)
+        continues = len(rounds) + 1 < limit and _active(particles)
         parents = None
-        if goes_on and effective < _RESAMPLE_BELOW * count:
-            parents = tuple(_evenly(weights, count, rng).tolist())
-            swarm = [_Particle(swarm[parent].session, 0.0) for parent in parents]
+        if continues and effective < _ESS_THRESHOLD * count:
+            parents = tuple(systematic_sample(weights, count, rng).tolist())
+            particles = [_Particle(particles[parent].session) for parent in parents]
         rounds.append(Round(tokens, tuple(weights.tolist()), effective, parents))
-        stopped = sum(not particle.is_live for particle in swarm)
+        stopped = count - _active(particles)
         message = f"Step {len(rounds)}: {stopped} of {count} particles have stopped"
         yield message, max(stopped / count, len(rounds) / limit)
 
-    finished = [particle for particle in swarm if particle.session.stop_reason == "eos"]
-    distribution = _weights_by_text(finished)
+    finished = [particle for particle in particles if particle.session.stop_reason == "eos"]
+    distribution = _weight_of_each_text(finished)
+    chosen = _choose(finished or particles, session.sampling.temperature == 0, rng)
+    # Taking the tokens again as the user samples marks as forced only those that SMC changed.
     start.sampling = session.sampling
-    _retake_one(start, finished or swarm, rng)
-    notes = () if count_end else importance.prefix_warning(distribution, extensible)
-    return Particles(distribution, count_end, notes + _cut_off(swarm, limit), start, tuple(rounds))
-
-
-def _step(
-    swarm: list[_Particle], count_end: bool, rng: np.random.Generator, extensible: list[str]
-) -> tuple[Token | None, ...]:
-    """Give each live particle a token, and multiply its weight by the mass it was drawn from."""
-    groups: dict[Session, list[int]] = {}
-    for index, particle in enumerate(swarm):
-        if particle.is_live:
-            groups.setdefault(particle.session, []).append(index)
-    tokens: list[Token | None] = [None] * len(swarm)
-    for (session, members), ways in zip(
-        groups.items(), importance.ways_on(list(groups)), strict=True
-    ):
-        if ways.is_end.any() and not ways.is_end.all():
-            extensible.append(session.text)
-        log_probs = ways.log_probs if count_end else _with_free_end(ways)
-        log_mass = importance.log_sum(log_probs)
-        heirs = [session] * len(members)
-        if log_mass > -math.inf:
-            drawn = _evenly(importance.shares(log_probs), len(members), rng)
-            heirs = _grown(session, ways.token_ids[drawn].tolist())
-        for index, heir in zip(members, heirs, strict=True):
-            swarm[index] = _Particle(heir, swarm[index].log_weight + log_mass)
-            tokens[index] = heir.steps[-1].chosen.token if log_mass > -math.inf else None
-    return tuple(tokens)
-
-
-def _with_free_end(ways: Ways) -> Floats:
-    """Where the end token does not count, ending has probability 1."""
-    free = ways.log_probs.copy()
-    if ways.is_end.any():
-        free[ways.is_end] -= importance.log_sum(free[ways.is_end])
-    return free
-
-
-def _evenly(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Systematic draws: whatever has a weight of 1 / count or more is sure to be among them."""
-    total = weights.cumsum()
-    points = (rng.random() + np.arange(count)) / count * total[-1]
-    drawn: NDArray[np.intp] = total.searchsorted(points, side="right")
-    return drawn.clip(max=np.flatnonzero(weights)[-1])  # A point can be rounded up to the total.
-
-
-def _grown(session: Session, token_ids: list[int]) -> list[Session]:
-    """A session for each token, one step longer. The first is the given one."""
-    first, *others = dict.fromkeys(token_ids)
-    heirs = {first: session} | {other: session.branch(len(session.steps)) for other in others}
-    for token_id, heir in heirs.items():
-        heir.force(token_id)
-    return [heirs[token_id] for token_id in token_ids]
-
-
-def _weights_by_text(particles: list[_Particle]) -> dict[str, float]:
-    weights = importance.shares([particle.log_weight for particle in particles])
-    return importance.by_text((particle.session.text for particle in particles), weights)
-
-
-def _retake_one(start: Session, particles: list[_Particle], rng: np.random.Generator) -> None:
-    """Only the tokens that the session would not have drawn itself end up marked as forced."""
-    if start.sampling.temperature == 0:
-        heaviest = next(iter(_weights_by_text(particles)))
-        particles = [particle for particle in particles if particle.session.text == heaviest]
-    (drawn,) = _evenly(importance.shares([particle.log_weight for particle in particles]), 1, rng)
-    start.retake(step.token_id for step in particles[drawn].session.steps)
+    start.retake(chosen.session.token_ids)
     start.cut_off()
+    notes = () if count_end else importance.prefix_warning(distribution, extensible)
+    notes += _cut_off_warning(particles, limit)
+    return Particles(distribution, count_end, notes, start, tuple(rounds))
 
 
-def _cut_off(swarm: list[_Particle], limit: int) -> tuple[str, ...]:
-    live = [particle.is_live for particle in swarm]
-    if not any(live):
+def systematic_sample(weights: Floats, count: int, rng: Generator) -> NDArray[np.intp]:
+    """Draw `count` indices by weight, at evenly spaced points that share one random offset.
+
+    Unlike independent draws, this never misses an index whose weight is 1 / count or more.
+    """
+    cumulative = weights.cumsum()
+    points = (rng.random() + np.arange(count)) / count * cumulative[-1]
+    drawn: NDArray[np.intp] = cumulative.searchsorted(points, side="right")
+    return drawn.clip(max=np.flatnonzero(weights)[-1])  # The last point may round up to the total.
+
+
+def _extend_and_reweight(
+    particles: list[_Particle], count_end: bool, rng: Generator, extensible: list[str]
+) -> tuple[Token | None, ...]:
+    """Returns each particle's new token. Texts that may end or continue go into `extensible`."""
+    groups: dict[Session, list[_Particle]] = {}
+    for particle in particles:
+        if particle.is_active:
+            groups.setdefault(particle.session, []).append(particle)
+    tokens: dict[Session, Token] = {}
+    for session, allowed in zip(groups, importance.next_tokens(list(groups)), strict=True):
+        if allowed.may_end_or_continue:
+            extensible.append(session.text)
+        log_probs = allowed.log_probs.copy()
+        if not count_end:  # Ending costs nothing: the end tokens together get probability 1.
+            log_probs[allowed.is_end] -= logsumexp(log_probs[allowed.is_end])
+        log_allowed_mass = logsumexp(log_probs)
+        for particle in groups[session]:
+            particle.log_weight += log_allowed_mass
+        if log_allowed_mass == -math.inf:  # A dead end.
+            continue
+        drawn = systematic_sample(softmax(log_probs), len(groups[session]), rng)
+        token_ids = allowed.token_ids[drawn].tolist()
+        children = _children(session, token_ids)
+        for particle, token_id in zip(groups[session], token_ids, strict=True):
+            particle.session = children[token_id]
+            tokens[particle.session] = session.vocabulary.token(token_id)
+    return tuple(tokens.get(particle.session) for particle in particles)
+
+
+def _children(session: Session, token_ids: list[int]) -> dict[int, Session]:
+    """A session for each distinct token, one step longer. The first token reuses `session`."""
+    first, *others = dict.fromkeys(token_ids)
+    children = {first: session} | {other: session.branch(len(session.steps)) for other in others}
+    for token_id, child in children.items():
+        child.force(token_id)
+    return children
+
+
+def _active(particles: list[_Particle]) -> int:
+    return sum(particle.is_active for particle in particles)
+
+
+def _weights(particles: list[_Particle]) -> Floats:
+    return softmax([particle.log_weight for particle in particles])
+
+
+def _weight_of_each_text(particles: list[_Particle]) -> dict[str, float]:
+    texts = (particle.session.text for particle in particles)
+    return importance.sum_by_text(texts, _weights(particles))
+
+
+def _choose(particles: list[_Particle], greedy: bool, rng: Generator) -> _Particle:
+    if greedy:  # The draw below then only picks among the tokenizations of the heaviest text.
+        heaviest = next(iter(_weight_of_each_text(particles)))
+        particles = [particle for particle in particles if particle.session.text == heaviest]
+    return particles[systematic_sample(_weights(particles), 1, rng).item()]
+
+
+def _cut_off_warning(particles: list[_Particle], limit: int) -> tuple[str, ...]:
+    cut_off = [particle.is_active for particle in particles]
+    if not any(cut_off):
         return ()
-    share = importance.shares([particle.log_weight for particle in swarm])[live].sum()
+    share = _weights(particles)[cut_off].sum()
     return (
-        f"{sum(live):,} of {len(swarm):,} particles, with {share:.1%} of the weight, were cut off "
-        f"at {limit:,} tokens. Only finished texts are listed.",
+        f"{sum(cut_off):,} of {len(particles):,} particles, with {share:.1%} of the weight, were "
+        f"cut off at {limit:,} tokens. Only finished texts are listed.",
     )

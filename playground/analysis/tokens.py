@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
 import torch
 
-from playground.analysis.odds import odds_at
+from playground.analysis.odds import from_logits, in_mask, odds_at, step_at
 from playground.core.errors import InputError
-from playground.core.trace import Step
+from playground.core.trace import Sampling, Step
 from playground.core.vocabulary import Mask, Token, Vocabulary, utf8
-from playground.decoding.sampling import truncated
 from playground.decoding.session import Session
-from playground.decoding.statistics import Masked
+from playground.models.sampler import truncate
+from playground.models.scorer import require_logits
 
 Fate = Literal["chosen", "allowed", "masked", "struck", "top-k", "top-p"]
 
@@ -26,7 +28,7 @@ class Standing:
 
     `fate` is "top-k" or "top-p" for a token that the constraint allows and sampling removes.
     `log_prob` and `rank` are None where `follow_token` would need a forward pass for them. For
-    a token that a server did not list, `log_prob` `is_bound`, an upper one, and `rank` is None.
+    a token that a server did not list, `log_prob` is an upper bound and `rank` is None.
     """
 
     token: Token
@@ -42,7 +44,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Share:
+class TokenShare:
     """Some tokens: how many, and their probability under the raw model."""
 
     count: int
@@ -51,12 +53,12 @@ class Share:
 
 @dataclass(frozen=True)
 class Removed:
-    """The vocabulary at a step, in the order in which it is cut down. The masses add up to 1."""
+    """What each filter removed at a step, in their order, and what is left. The masses sum to 1."""
 
-    constraint: Share
-    top_k: Share
-    top_p: Share
-    left: Share
+    constraint: TokenShare
+    top_k: TokenShare
+    top_p: TokenShare
+    left: TokenShare
 
 
 def search_tokens(vocabulary: Vocabulary, query: str, limit: int = 50) -> list[Token]:
@@ -68,98 +70,95 @@ def search_tokens(vocabulary: Vocabulary, query: str, limit: int = 50) -> list[T
     if not exact:
         return []
     loose = exact.lower().strip() or exact
-    ranked = []
+    distances = {}
     for token_id, token in enumerate(vocabulary.tokens):
         text = token or (vocabulary.special_name(token_id) or "").encode()
-        if loose in (folded := text.lower()):
-            kind = text != exact, folded.strip() != loose, not folded.lstrip().startswith(loose)
-            ranked.append((*kind, len(text), token_id))
-    found = [entry[-1] for entry in sorted(ranked)]
-    number = query.removeprefix("#")
-    if number != query and number.isdecimal() and len(number) < 9 and int(number) < vocabulary.size:
-        found.insert(0, int(number))
+        if loose in (lower := text.lower()):
+            is_prefix = lower.lstrip().startswith(loose)
+            distances[token_id] = text != exact, lower.strip() != loose, not is_prefix, len(text)
+    found = sorted(distances, key=distances.__getitem__)
+    if (number := re.fullmatch(r"#(\d{1,8})", query)) and int(number[1]) < vocabulary.size:
+        found.insert(0, int(number[1]))
     return [vocabulary.token(token_id) for token_id in list(dict.fromkeys(found))[:limit]]
 
 
 def token_standing(session: Session, token_id: int, step: int) -> Standing:
-    return _View(session, step, compute=True).standing(token_id)
+    return _stats(session, step_at(session, step), [token_id], recompute=True)[0]
 
 
 def follow_token(session: Session, token_id: int) -> list[Standing]:
     """The token at every step of the run. It takes no forward pass."""
-    return [_View(session, step.index, compute=False).standing(token_id) for step in session.steps]
+    return [_stats(session, step, [token_id], recompute=False)[0] for step in session.steps]
 
 
 def allowed_tokens(session: Session, step: int, offset: int = 0, limit: int = 50) -> list[Standing]:
     """A page of the tokens in a step's mask, likeliest first. `Step.allowed_count` is the total."""
     if offset < 0 or limit < 0:
         raise InputError("A page's offset and limit cannot be negative.")
-    view = _View(session, step, compute=True)
-    ranked = odds_at(session, step).ranked(np.flatnonzero(view.step.mask))
-    return [view.standing(i) for i in ranked[offset : offset + limit].tolist()]
+    record = step_at(session, step)
+    ranked = odds_at(session, step).ranked(np.flatnonzero(record.mask))
+    return _stats(session, record, ranked[offset : offset + limit].tolist(), recompute=True)
 
 
 def removed(session: Session, step: int) -> Removed:
     """What the constraint removed, apart from what top-k and top-p then removed."""
-    view = _View(session, step, compute=True)
-    mask, (after_k, after_p) = view.step.mask, view.survivors()
-    probabilities = np.exp(session.log_probs(step).astype(np.float64))
-    groups = mask & ~after_k, after_k & ~after_p, after_p
-    pruned = Share(len(mask) - view.step.allowed_count, view.step.pruned_mass)
-    return Removed(pruned, *(Share(int(g.sum()), float(probabilities[g].sum())) for g in groups))
+    record = step_at(session, step)
+    (logits,) = require_logits(session.scorer, [session.token_ids[:step]])
+    probabilities = np.exp(from_logits(logits).log_probs)
+    after_k, after_p = _left_by_sampling(record.mask, logits, session.sampling)
+    groups = record.mask & ~after_k, after_k & ~after_p, after_p
+    pruned = TokenShare(record.vocabulary_size - record.allowed_count, record.pruned_mass)
+    shares = (TokenShare(int(group.sum()), float(probabilities[group].sum())) for group in groups)
+    return Removed(pruned, *shares)
 
 
-class _View:
-    def __init__(self, session: Session, index: int, compute: bool) -> None:
-        steps = session.steps
-        if not 0 <= index < len(steps):
-            raise InputError(f"There is no step {index} in a run of {len(steps)}.")
-        self._listed = None if session.model.whole_logits else odds_at(session, index)
-        if compute and not self._listed:
-            session.log_probs(index)
-        self.step: Step = steps[index]
-        self._session = session
-        self._logits = session.kept_logits(index)
-        self._total = 0.0 if self._logits is None else float(self._logits.logsumexp(0))
-        self._survivors: tuple[Mask, Mask] | None = None
+def _stats(session: Session, step: Step, token_ids: list[int], recompute: bool) -> list[Standing]:
+    """From the best that there is: logits, a server's top logprobs, or the step's candidates."""
+    scorer = session.scorer
+    completion = session.token_ids[: step.index]
+    rows = scorer.logits([completion]) if recompute or scorer.is_cached(completion) else None
+    logits = rows[0] if rows else None
+    listed = None if scorer.max_logprobs is None else odds_at(session, step.index)
+    log_total = 0.0 if logits is None else float(logits.logsumexp(0))
+    recorded = {c.token_id: c.log_prob for c in (*step.top_masked, *step.top_allowed, step.chosen)}
+    left_by_sampling = cache(lambda: _left_by_sampling(step.mask, logits, session.sampling))
 
-    def standing(self, token_id: int) -> Standing:
-        token, logits = self._session.vocabulary.token(token_id), self._logits
-        if odds := self._listed:
-            known = float(odds.log_probs[token_id]), odds.rank(token_id), not odds.known[token_id]
-            return Standing(token, self.step.index, self._fate(token_id), *known)
-        if logits is None:
-            listed = (self.step.chosen, *self.step.top_allowed, *self.step.top_masked)
-            log_prob = next((c.log_prob for c in listed if c.token_id == token_id), None)
-            return Standing(token, self.step.index, self._fate(token_id), log_prob, None)
-        rank = 1 + int(torch.count_nonzero(logits > logits[token_id]))
-        log_prob = min(0.0, float(logits[token_id]) - self._total)
-        return Standing(token, self.step.index, self._fate(token_id), log_prob, rank)
-
-    def survivors(self) -> tuple[Mask, Mask]:
-        """The tokens left after top-k, and after top-p too. Greedy decoding uses neither."""
-        if self._survivors is None:
-            sampling, mask = self._session.sampling, self.step.mask
-            after_k = after_p = mask
-            if sampling.temperature and self._logits is not None:
-                logits = Masked.of(self._logits, mask).logits
-                if sampling.top_k:
-                    after_k = after_p = _finite(truncated(logits, replace(sampling, top_p=1.0)))
-                if sampling.top_p < 1:
-                    after_p = _finite(truncated(logits, sampling))
-            self._survivors = after_k, after_p
-        return self._survivors
-
-    def _fate(self, token_id: int) -> Fate:
-        if token_id == self.step.token_id:
+    def fate(token_id: int) -> Fate:
+        if token_id == step.token_id:
             return "chosen"
-        if not self.step.packed_mask[token_id // 8] >> token_id % 8 & 1:
+        if not in_mask(step, token_id):
             return "masked"
-        if token_id in self.step.struck:
+        if token_id in step.struck:
             return "struck"
-        after_k, after_p = self.survivors()
-        return "allowed" if after_p[token_id] else "top-p" if after_k[token_id] else "top-k"
+        after_top_k, after_top_p = left_by_sampling()
+        if not after_top_k[token_id]:
+            return "top-k"
+        return "allowed" if after_top_p[token_id] else "top-p"
+
+    def figures(token_id: int) -> tuple[float | None, int | None, bool]:
+        if listed:
+            is_bound = not listed.known[token_id]
+            return float(listed.log_probs[token_id]), listed.rank(token_id), is_bound
+        if logits is None:
+            return recorded.get(token_id), None, False
+        # The rank comes from the logits, since rounding makes some distinct logprobs equal.
+        rank = 1 + int((logits > logits[token_id]).count_nonzero())
+        return min(0.0, float(logits[token_id]) - log_total), rank, False
+
+    token = session.vocabulary.token
+    return [Standing(token(i), step.index, fate(i), *figures(i)) for i in token_ids]
 
 
-def _finite(scores: torch.Tensor) -> Mask:
-    return scores.isfinite().cpu().numpy()
+def _left_by_sampling(
+    mask: Mask, logits: torch.Tensor | None, sampling: Sampling
+) -> tuple[Mask, Mask]:
+    """The tokens left after top-k, and after top-p too. Greedy decoding applies neither."""
+    after_top_k = after_top_p = mask
+    if sampling.temperature and logits is not None:
+        masked = logits.masked_fill(torch.from_numpy(~mask).to(logits.device), -math.inf)
+        if sampling.top_k:
+            only_top_k = replace(sampling, top_p=1.0)
+            after_top_k = after_top_p = truncate(masked, only_top_k).isfinite().cpu().numpy()
+        if sampling.top_p < 1:
+            after_top_p = truncate(masked, sampling).isfinite().cpu().numpy()
+    return after_top_k, after_top_p

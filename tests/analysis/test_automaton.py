@@ -150,7 +150,7 @@ def test_the_ways_divide_the_allowed_tokens_and_add_up_to_their_mass(tiny, const
         assert total == pytest.approx(step.allowed_mass, rel=1e-4)
         assert [step.token_id in way.token_ids for way in outlook.ways if way.taken] == [True]
         assert all(way.label for way in outlook.ways)
-        spots = automaton_view(outlook, step).spots
+        spots = automaton_view(outlook, step).states
         assert sum(spot.current for spot in spots) == (outlook.graph is not None)
         assert len({(spot.column, spot.row) for spot in spots}) == len(spots)
 
@@ -170,7 +170,7 @@ def test_of_many_edges_the_likeliest_are_drawn_and_all_are_counted(tiny):
     outlook = automaton(session)
     assert [edge.way for edge in outlook.graph.edges] == list(range(10))
     assert outlook.graph.nodes[0].left_out == 14
-    rows = automaton_view(outlook, session.steps[0]).ways
+    rows = automaton_view(outlook, session.steps[0]).transitions
     assert rows[-1].label == "12 more"
     assert sum(row.share for row in rows) == pytest.approx(1)
 

@@ -1,10 +1,12 @@
 """Distortion and sequential Monte Carlo, against exact enumeration with plain transformers."""
 
+import functools
 import itertools
 import re
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import regex
 import tokenizers
@@ -12,6 +14,7 @@ import torch
 import transformers
 
 import playground as pg
+from playground.analysis.smc import systematic_sample
 from playground.core.limits import limits
 
 PIECES = ["<end>", "a", "b", "c", "ab", "ba", "aba", "<stop>"]
@@ -55,6 +58,7 @@ def session_of(toy, pattern, **options):
     return pg.Session(toy, pg.Regex(pattern), prompt=PROMPT, **options)
 
 
+@functools.cache
 def enumerated(toy, pattern, count_end, max_tokens=None):
     """Both distributions by their definitions, over every sequence of at most `max_tokens`."""
     texts = [word for word in WORDS if re.fullmatch(pattern, word)]
@@ -104,7 +108,7 @@ def test_a_search_equals_the_enumeration(toy, pattern, count_end):
 @pytest.mark.parametrize("count_end", [True, False])
 @pytest.mark.parametrize("tolerance", [0.3, 0.05])
 def test_what_is_unexplored_bounds_the_error(toy, monkeypatch, tolerance, count_end):
-    monkeypatch.setattr("playground.analysis.distortion.search._USUAL_TEXTS", 1)
+    monkeypatch.setattr("playground.analysis.distortion.search._CANONICAL_TEXTS", 1)
     masked, conditional = enumerated(toy, "[ab]{0,5}c?", count_end)
     found = pg.distortion(session_of(toy, "[ab]{0,5}c?"), count_end=count_end, tolerance=tolerance)
     assert 0 < found.unexplored <= tolerance
@@ -197,6 +201,14 @@ def test_resampling_copies_particles_in_proportion_to_their_weight(toy):
     assert apart(found.distribution, enumerated(toy, pattern, True)[1]) < 0.02
 
 
+def test_systematic_sampling_never_draws_a_weight_of_zero_even_at_the_last_point():
+    class LargestOffset:
+        def random(self):
+            return np.nextafter(1.0, 0.0)
+
+    assert systematic_sample(np.array([0.0, 1.0, 0.0]), 3, LargestOffset()).tolist() == [1, 1, 1]
+
+
 def test_a_sampling_session_draws_its_text_by_weight(toy):
     masked, conditional = enumerated(toy, "a|bc|cca", True)
     session, texts = session_of(toy, "a|bc|cca", temperature=1.0), Counter()
@@ -208,8 +220,11 @@ def test_a_sampling_session_draws_its_text_by_weight(toy):
 
 
 def test_particles_are_one_batch_a_step(toy, monkeypatch):
-    sizes, compute = [], toy.compute
-    monkeypatch.setattr(toy, "compute", lambda wanted: sizes.append(len(wanted)) or compute(wanted))
+    sizes = []
+    execute = toy.runner.execute
+    monkeypatch.setattr(
+        toy.runner, "execute", lambda rows: sizes.append(len(rows)) or execute(rows)
+    )
     found = pg.smc(session_of(toy, "[abc]{5}"), 16)
     assert len(sizes) == len(found.rounds)
     assert sizes[0] == 1 < max(sizes) <= 16
@@ -264,7 +279,7 @@ def test_bad_input_is_refused_by_name(toy, tiny):
 @pytest.mark.parametrize("run", [pg.distortion, pg.smc])
 def test_a_model_that_gives_only_its_likeliest_tokens_is_refused(toy, run, monkeypatch):
     session = session_of(toy, "a|b")
-    monkeypatch.setattr(toy, "whole_logits", False)
+    monkeypatch.setattr(session.scorer, "max_logprobs", 20)
     with pytest.raises(pg.InputError, match="a remote model"):
         run(session)
 

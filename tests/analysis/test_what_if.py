@@ -60,7 +60,7 @@ def test_a_token_is_followed_with_no_forward_pass(tiny, passes):
 
 def test_past_the_bound_old_logits_are_dropped_and_recomputed_on_demand(tiny, monkeypatch):
     monkeypatch.setattr(limits, "kept_logits_bytes", 2500)
-    monkeypatch.setattr("playground.decoding.logit_store._stores", set())  # No other run counts.
+    monkeypatch.setattr("playground.models.local.scorer._scorers", set())  # No other run counts.
     session = pg.Session(tiny, LETTERS, prompt="go")
     text = session.run()
     assert [s.rank is not None for s in follow_token(session, 5)].count(True) == 2

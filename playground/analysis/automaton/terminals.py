@@ -1,195 +1,191 @@
-"""Grammars and completion engines. A token leaves by the first terminal, or offer, that it reads.
+"""Grammars and completion engines. A token's transition is the first terminal that it reads.
 
-Ignored text before that terminal does not count. A token that several terminals could begin
-makes a way of its own, named after them all.
+A token need not be one terminal. Where a grammar expects "school" or "student" and ignores spaces,
+" stud" takes the transition `"student"`, " s" takes one named `"school" or "student"`, and " "
+takes "ignored text". For a completion engine, each text that it offers counts as a terminal.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from playground.analysis.automaton.junction import Frame
-from playground.analysis.automaton.states import moves_of, set_label
+from playground.analysis.automaton.dfa import class_label, edges_of
+from playground.analysis.automaton.result import Frame, TokenClassifier, TransitionLabel
 from playground.analysis.findings.wording import visible
 from playground.automata.parsing.byte_table import DEAD, ByteTable
 from playground.automata.parsing.outlook import expectations
 from playground.automata.parsing.recogniser import Position, Recogniser
 from playground.automata.regex import tree
 from playground.constraints.completion_points import Place, Strand
+from playground.constraints.explain.judge import Judge
 from playground.constraints.explain.reason import listing, shortened
-from playground.constraints.explain.tracker import Tracker
 
-_MOST_OFFERS, _LONGEST_OFFER = 80, 100
+_MAX_OFFERS = 80
+_MAX_OFFER_BYTES = 100
 
 
-class _Name(NamedTuple):
+class _FirstTerminal(NamedTuple):
     label: str
     rule: str | None = None
-    begun: bool = False
+    begun: bool = False  # Whether it began before this token.
 
 
-Readings = tuple[tuple[_Name | None, Any], ...]
-"""The ways to read some bytes: each with its name, or None if it has none yet, and its position."""
+_Hypothesis = tuple[_FirstTerminal | None, Any]
+"""One way to read some bytes: their first terminal, if they have reached one, and the position."""
 
 
 @dataclass
-class _Fork:
-    readings: Readings
-    names: frozenset[_Name | None]
-    onward: dict[int, _Fork] = field(default_factory=dict)
+class _Subset:
+    """All hypotheses after some bytes: a state of the subset construction, built on demand."""
+
+    hypotheses: tuple[_Hypothesis, ...]
+    terminals: frozenset[_FirstTerminal | None]
+    successors: dict[int, _Subset] = field(default_factory=dict)
 
 
-class _Racing(ABC):
-    """Follows every reading of a token until one name is left, or the token ends."""
+class _TerminalClassifier(TokenClassifier):
+    """Follows every hypothesis until all agree on the first terminal, or the token ends."""
 
-    nameless: str
-    """What to call a token that ends before it reaches a name."""
-
-    def __init__(self, tracker: Tracker, prefix: bytes) -> None:
-        self._position = tracker.position(prefix)
-        self._reader = tracker.reader
-        self._forks: dict[Readings, _Fork] = {}
-        self._root = self._fork(((None, self._position),))
+    def __init__(self, position: Any, no_terminal: str, show_rules: bool) -> None:
+        self._subsets: dict[tuple[_Hypothesis, ...], _Subset] = {}
+        self._start = self._subset(((None, position),))
+        self._label = cache(partial(_label, no_terminal=no_terminal, show_rules=show_rules))
 
     @abstractmethod
-    def _named(self, position: Any, byte: int) -> Iterator[tuple[_Name | None, Any]]:
-        """Read a byte from a position that has no name yet."""
+    def _read_before_terminal(self, position: Any, byte: int) -> Iterator[_Hypothesis]:
+        """Read a byte where no terminal has been reached yet."""
 
     @abstractmethod
-    def _fed(self, position: Any, byte: int) -> Any:
-        """Read a byte from a position that has a name. False if it cannot."""
+    def _read_after_terminal(self, position: Any, byte: int) -> Any:
+        """Read a byte where the first terminal is known. Returns something false if it cannot."""
 
-    def way_of(self, token: bytes) -> Hashable:
-        fork = self._root
+    def classify(self, token: bytes) -> TransitionLabel:
+        subset = self._start
         for byte in token:
-            if byte not in fork.onward:
-                fork.onward[byte] = self._fork(tuple(self._after(fork.readings, byte)))
-            fork = fork.onward[byte]
-            if len(fork.names) == 1 and None not in fork.names:
+            if byte not in subset.successors:
+                subset.successors[byte] = self._subset(tuple(self._read(subset, byte)))
+            subset = subset.successors[byte]
+            if len(subset.terminals) == 1 and None not in subset.terminals:
                 break
-        return fork.names
+        return self._label(subset.terminals)
 
-    def describe(self, way: frozenset[_Name | None]) -> tuple[str, str | None]:
-        names = [name or _Name(self.nameless) for name in way]
-        rules = sorted({name.rule for name in names if name.rule})
-        begun, new = (
-            listing(sorted(name.label for name in names if name.begun == flag), 4)
-            for flag in (True, False)
-        )
-        label = ", or ".join(filter(None, [begun and f"more of {begun}", new]))
-        return label, listing(rules, 3) or None
+    def _read(self, subset: _Subset, byte: int) -> Iterator[_Hypothesis]:
+        for terminal, position in subset.hypotheses:
+            if terminal is None:
+                yield from self._read_before_terminal(position, byte)
+            elif moved := self._read_after_terminal(position, byte):
+                yield terminal, moved
 
-    def _after(self, readings: Readings, byte: int) -> Iterator[tuple[_Name | None, Any]]:
-        for name, position in readings:
-            if name is None:
-                yield from self._named(position, byte)
-            elif moved := self._fed(position, byte):
-                yield name, moved
-
-    def _fork(self, readings: Readings) -> _Fork:
-        if readings not in self._forks:
-            self._forks[readings] = _Fork(readings, frozenset(name for name, _ in readings))
-        return self._forks[readings]
+    def _subset(self, hypotheses: tuple[_Hypothesis, ...]) -> _Subset:
+        terminals = frozenset(terminal for terminal, _ in hypotheses)
+        return self._subsets.setdefault(hypotheses, _Subset(hypotheses, terminals))
 
 
-class RuleJunction(_Racing):
-    nameless = "ignored text"
+def _label(
+    terminals: frozenset[_FirstTerminal | None], no_terminal: str, show_rules: bool
+) -> TransitionLabel:
+    named = [terminal or _FirstTerminal(no_terminal) for terminal in terminals]
+    begun = listing(sorted(terminal.label for terminal in named if terminal.begun), 4)
+    new = listing(sorted(terminal.label for terminal in named if not terminal.begun), 4)
+    text = ", or ".join(filter(None, [begun and f"more of {begun}", new]))
+    rules = sorted({terminal.rule for terminal in named if terminal.rule and show_rules})
+    return TransitionLabel(text, listing(rules, 3) or None, key=terminals)
 
-    def __init__(self, tracker: Tracker, prefix: bytes) -> None:
-        super().__init__(tracker, prefix)
-        expected = [e for e in expectations(self._reader, self._position) if not e.ignored]
+
+class GrammarClassifier(_TerminalClassifier):
+    def __init__(self, judge: Judge, prefix: bytes, show_rules: bool = True) -> None:
+        position = judge.tracker.position(prefix)
+        super().__init__(position, "ignored text", show_rules)
+        self._reader: Recogniser = judge.tracker.reader
+        expected = [e for e in expectations(self._reader, position) if not e.ignored]
         self._rules = {(e.thread.terminal, e.begun): e.rules[-1].name for e in expected if e.rules}
         begun = [e for e in expected if e.begun]
-        frames = []
+        # The open rules are those that all expected terminals share, from the outermost in.
         for rules in zip(*(e.rules for e in begun or expected), strict=False):
             if len(set(rules)) > 1:
                 break
-            frames.append(Frame(rules[0].name, f"line {rules[0].line}" if rules[0].line else ""))
+            self.frames += (Frame(rules[0].name, f"line {rules[0].line}" if rules[0].line else ""),)
         if begun:
-            frames.append(Frame(listing(shortened(e.terminal.name) for e in begun), "begun"))
-        self.frames = tuple(frames)
+            self.frames += (Frame(listing(shortened(e.terminal.name) for e in begun), "begun"),)
 
-    def _named(self, position: Position, byte: int) -> Iterator[tuple[_Name | None, Position]]:
-        reader: Recogniser = self._reader
+    def _read_before_terminal(self, position: Position, byte: int) -> Iterator[_Hypothesis]:
+        reader = self._reader
         for thread in position:
-            inside = thread._replace(state=reader.table.step(thread.state, byte))
+            continued = thread._replace(state=reader.table.step(thread.state, byte))
             for moved in reader.feed((thread,), bytes([byte])):
-                name, begun = None, moved == inside
-                if not moved.skipped:
-                    label = shortened(reader.syntax.terminals[moved.terminal].label)
-                    rule = self._rules.get((moved.terminal, begun))
-                    name = _Name(label, rule, begun)
-                yield name, (moved,)
+                if moved.skipped:
+                    yield None, (moved,)
+                    continue
+                label = shortened(reader.syntax.terminals[moved.terminal].label)
+                begun = moved == continued
+                rule = self._rules.get((moved.terminal, begun))
+                yield _FirstTerminal(label, rule, begun), (moved,)
 
-    def _fed(self, position: Position, byte: int) -> Position:
-        reader: Recogniser = self._reader
-        return reader.feed(position, bytes([byte]))
+    def _read_after_terminal(self, position: Position, byte: int) -> Position:
+        return self._reader.feed(position, bytes([byte]))
 
 
-class OfferJunction(_Racing):
-    """A named position is a place, and the bytes that are left of the text it is named after."""
+class CompletionClassifier(_TerminalClassifier):
+    """Once a hypothesis has picked an offered text, its position also holds that text's rest."""
 
-    nameless = "a space alone"
-
-    def __init__(self, tracker: Tracker, prefix: bytes) -> None:
-        super().__init__(tracker, prefix)
-        place: Place = self._position
-        self._texts = cache(partial(_texts, place.table))
-        going_on = (s for s in place.strands if place.table.first_bytes(s.state))
-        pieces = dict.fromkeys(strand.piece for strand in going_on)
+    def __init__(self, judge: Judge, prefix: bytes) -> None:
+        position: Place = judge.tracker.position(prefix)
+        super().__init__(position, "a space alone", show_rules=False)
+        self._offers = cache(partial(_offers, position.table))
+        unfinished = (s for s in position.strands if position.table.first_bytes(s.state))
+        pieces = dict.fromkeys(strand.piece for strand in unfinished)
         self.frames = tuple(Frame(visible(piece), "so far") for piece in pieces)
 
-    def _named(self, position: Place, byte: int) -> Iterator[tuple[_Name | None, Any]]:
-        table, data = position.table, bytes([byte])
+    def _read_before_terminal(self, position: Place, byte: int) -> Iterator[_Hypothesis]:
+        table = position.table
         for state, resume, piece in (*position.strands, *position.opened):
             if (target := table.step(state, byte)) == DEAD:
                 continue
-            moved = Place(table, [Strand(target, resume, piece + data)])
-            texts = self._texts(state)
-            if texts is None:
-                yield _Name(f"{visible(piece)}{_beginnings(table, state)}…"), (moved, b"")
-            elif texts == [b" "]:  # It is the next piece that tells such tokens apart.
+            moved = Place(table, [Strand(target, resume, piece + bytes([byte]))])
+            offers = self._offers(state)
+            if offers is None:  # They are too many to list, so the label is how they can begin.
+                edges = (edge for s in table.states(state) for edge in edges_of(s).values())
+                first = class_label(tree.chars(pair for edge in edges for pair in edge.ranges))
+                yield _FirstTerminal(f"{visible(piece)}{first}…"), (moved, b"")
+            elif offers == [b" "]:  # What follows a lone space tells more than the space does.
                 yield None, moved
             else:
-                for text in (text for text in texts if text[0] == byte):
-                    yield _Name(visible(piece + text)), _within(moved, text[1:])
+                for offer in offers:
+                    if offer[0] == byte:
+                        yield _FirstTerminal(visible(piece + offer)), _in_offer(moved, offer[1:])
 
-    def _fed(self, position: tuple[Place, bytes], byte: int) -> tuple[Place, bytes] | None:
+    def _read_after_terminal(self, position: tuple[Place, bytes], byte: int) -> Any:
         place, rest = position
-        if rest:
-            ((state, resume, piece),) = place.strands
-            moved = Strand(place.table.step(state, byte), resume, piece + rest[:1])
-            return _within(Place(place.table, [moved]), rest[1:]) if rest[0] == byte else None
-        return (after, b"") if (after := place.after(byte)) else None
+        if not rest:
+            return (after := place.after(byte)) and (after, b"")
+        if rest[0] != byte:
+            return None
+        ((state, resume, piece),) = place.strands
+        moved = Strand(place.table.step(state, byte), resume, piece + rest[:1])
+        return _in_offer(Place(place.table, [moved]), rest[1:])
 
 
-def _within(place: Place, rest: bytes) -> tuple[Place, bytes]:
-    """Once its text is read, a reading must hand over, and cannot go on into a longer offer."""
-    return (place if rest else Place(place.table, [], place.points)), rest
+def _in_offer(position: Place, rest: bytes) -> tuple[Place, bytes]:
+    """At its offer's end a hypothesis must leave it: that of "id" cannot go on to read "idle"."""
+    return (position if rest else Place(position.table, [], position.points)), rest
 
 
-def _texts(table: ByteTable, start: int) -> list[bytes] | None:
-    """Every text that finishes a piece, or None if they are too many to name."""
+def _offers(table: ByteTable, start: int) -> list[bytes] | None:
+    """Every text that the table accepts from a state, or None if they are too many to list."""
     found: list[bytes] = []
-    pending = [(b"", start)]
-    while pending:
-        text, state = pending.pop()
+    stack = [(b"", start)]
+    while stack:
+        text, state = stack.pop()
         if text and table.exits[state]:
             found.append(text)
         row = table.row(state)
-        pending += [(text + bytes([b]), int(row[b])) for b in np.flatnonzero(row).tolist()]
-        if len(found) + len(pending) > _MOST_OFFERS or len(text) > _LONGEST_OFFER:
+        stack += [(text + bytes([b]), int(row[b])) for b in np.flatnonzero(row).tolist()]
+        if len(found) + len(stack) > _MAX_OFFERS or len(text) > _MAX_OFFER_BYTES:
             return None
     return found
-
-
-def _beginnings(table: ByteTable, state: int) -> str:
-    """The characters that a state can read next."""
-    moves = (members for inner in table.states(state) for members in moves_of(inner).values())
-    return set_label(tree.chars(pair for members in moves for pair in members.ranges))

@@ -10,8 +10,8 @@ from playground.core.display import Displayed
 
 @dataclass(frozen=True)
 class Distortion(Displayed):
-    """`masked` is what masking token by token writes, and `conditional` the model's own
-    distribution given that the text is accepted. Both are at temperature 1, the likeliest first.
+    """`masked` is the distribution of locally constrained decoding, and `conditional` is the
+    model's, given that the text is accepted. Both are at temperature 1, the likeliest text first.
 
     A search sets `unexplored`, the most by which any of its figures can be off. An estimate sets
     `samples` and `effective_samples`. `unfinished` is the share of masked runs that end in no text.
@@ -28,10 +28,10 @@ class Distortion(Displayed):
 
     @property
     def distance(self) -> float:
-        """Total variation: 0 if they agree, 1 if they share no text."""
-        # Summed on the conditional's side, which is whole, so that unfinished runs count too.
+        """The total variation distance: 0 if they agree, 1 if they share no text."""
+        # `masked` lacks the unfinished runs. Summing where `conditional` is larger counts them too.
         gaps = (share - self.masked.get(text, 0.0) for text, share in self.conditional.items())
-        return min(1.0, sum(gap for gap in gaps if gap > 0) + 0.0)
+        return min(1.0, float(sum(gap for gap in gaps if gap > 0)))
 
     @property
     def method(self) -> str:
@@ -48,9 +48,9 @@ class Distortion(Displayed):
         return f"{how} {end_convention(self.count_end)}"
 
     def __repr__(self) -> str:
-        texts = list(self.ranked())
+        texts = self.ranked()
         rows = [f"{self.masked[t]:>9.3g} {self.conditional[t]:>12.3g}  {t!r}" for t in texts[:20]]
-        more = [f"and {len(texts) - 20:,} more"] * (len(texts) > 20)
+        more = [f"and {len(texts) - 20:,} more"] if len(texts) > 20 else []
         head = [f"Distance {self.distance:.3g}. {self.method}", "   masked  conditional"]
         return "\n".join([*head, *rows, *more, *self.notes])
 

@@ -1,110 +1,46 @@
-"""Change a constraint's source in place, and check that the change does what it is meant to."""
+r"""Change a constraint's source for a fix. All else stays as the user typed it.
+
+>>> grammar = ConstraintSource("lark", r'start: "#" /\d+/  // a \d')
+>>> print(with_ascii_digits(grammar).source)
+start: "#" /[0-9]+/  // a \d
+"""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from playground.constraints.convert import from_source
 from playground.constraints.explain.judge import Judge
 from playground.constraints.json_text import item_spans
+from playground.constraints.kinds import from_source
 from playground.core.errors import PlaygroundError
 from playground.core.trace import ConstraintSource
 
-MOST_SPACES = 4
-_ATOM = re.compile(r"(\\.|\[\^?\]?(?:\\.|[^]\\])*\]|.)([*+]?)", re.DOTALL)
-_BLANK = re.compile(r"\\[snt]| |\[(?: |\\[snrtf])+\]")
+MAX_SPACES = 4
+# One escape, class or character of a regex, and the * or + after it.
+_ATOM = re.compile(r"(?P<atom>\\.|\[\^?\]?(?:\\.|[^]\\])*\]|.)(?P<repeat>[*+]?)", re.DOTALL)
+_WHITE_SPACE = re.compile(r"\\[snt]| |\[(?: |\\[snrtf])+\]")
 _FLAGS = re.compile(r"(?:\(\?[a-zA-Z]+\))*")
-_IN_LARK = re.compile(r'"(?:\\.|[^"\\\n])*"|(?://|#)[^\n]*|/(?P<regex>(?:\\.|[^/\\])+)/')
+# These match strings and comments too, so that nothing inside one is taken for a regex.
+_IN_GRAMMAR = re.compile(r'"(?:\\.|[^"\\\n])*"|(?://|#)[^\n]*|/(?P<regex>(?:\\.|[^/\\])+)/')
 _IN_SCHEMA = re.compile(r'(?P<key>"pattern"\s*:\s*)?(?P<text>"(?:\\.|[^"\\])*")')
 
+_RegexEdit = Callable[[str], str]
 
-def begins(source: ConstraintSource, text: bytes) -> bool:
-    """Whether the source compiles, and some text of it begins so."""
+
+def allows_prefix(source: ConstraintSource, prefix: bytes) -> bool:
+    """Whether the source compiles, and accepts some text that begins with the prefix."""
     judge = _judge(source)
     if judge is None:
         return False
     try:
         with judge.asked():
-            return bool(judge.tracker.position(text))
+            return bool(judge.tracker.position(prefix))
     except PlaygroundError:
         return False
-
-
-def with_leading_space(source: ConstraintSource) -> ConstraintSource | None:
-    """The same texts, each after one space. None for a kind that cannot say so."""
-    text = source.source
-    if source.kind == "choice":
-        for start, _ in reversed(item_spans(text)):
-            if text[start + 1] != " ":
-                text = f"{text[: start + 1]} {text[start + 1 :]}"
-        return replace(source, source=text)
-    if source.kind == "regex":
-        return replace(source, source=_after_a_space(text))
-    if source.kind == "lark":
-        name = "spaced"
-        while name in text:
-            name += "_start"
-        rule = f'{name}: " " {source.start or "start"}'
-        return replace(source, source=f"{text.rstrip()}\n{rule}\n", start=name)
-    return None
-
-
-def with_ascii_digits(source: ConstraintSource) -> ConstraintSource:
-    def narrow(atom: re.Match[str]) -> str:
-        if atom[1].startswith("["):
-            return re.sub(r"\\.", lambda e: "0-9" if e[0] == r"\d" else e[0], atom[1]) + atom[2]
-        return f"[0-9]{atom[2]}" if atom[1] == r"\d" else atom[0]
-
-    return _in_patterns(source, lambda pattern: _ATOM.sub(narrow, pattern))
-
-
-def with_bounded_space(source: ConstraintSource) -> ConstraintSource:
-    def bound(atom: re.Match[str]) -> str:
-        if not (atom[2] and _BLANK.fullmatch(atom[1])):
-            return atom[0]
-        return f"{atom[1]}{{{int(atom[2] == '+')},{MOST_SPACES}}}"
-
-    return _in_patterns(source, lambda pattern: _ATOM.sub(bound, pattern))
-
-
-def _in_patterns(source: ConstraintSource, edit: Callable[[str], str]) -> ConstraintSource:
-    """Edit each regex that the source holds."""
-
-    def in_lark(match: re.Match[str]) -> str:
-        return f"/{edit(match['regex'])}/" if match["regex"] else match[0]
-
-    def in_schema(match: re.Match[str]) -> str:
-        pattern = json.loads(match["text"])
-        if not match["key"] or edit(pattern) == pattern:
-            return match[0]
-        return match["key"] + json.dumps(edit(pattern), ensure_ascii=False)
-
-    match source.kind:
-        case "regex":
-            return replace(source, source=edit(source.source))
-        case "lark":
-            return replace(source, source=_IN_LARK.sub(in_lark, source.source))
-        case "json_schema":
-            return replace(source, source=_IN_SCHEMA.sub(in_schema, source.source))
-    return source
-
-
-def _after_a_space(pattern: str) -> str:
-    flags = "".join(_FLAGS.findall(pattern)[:1])
-    body = pattern[len(flags) :]
-    if "x" in flags:
-        return f"{flags}[ ](?:{body}\n)"
-    kept, depth, branches = "", 0, False
-    for atom in _ATOM.finditer(body):
-        depth += (atom[1] == "(") - (atom[1] == ")")
-        branches |= atom[1] == "|" and depth == 0
-        # An anchor at the start says nothing in a full match, and could not hold after the space.
-        kept += "" if atom[0] in ("^", r"\A") and "m" not in flags else atom[0]
-    return f"{flags} (?:{kept})" if branches else f"{flags} {kept}"
 
 
 @lru_cache(maxsize=8)
@@ -113,3 +49,98 @@ def _judge(source: ConstraintSource) -> Judge | None:
         return Judge(from_source(source))
     except PlaygroundError:
         return None
+
+
+def with_ascii_digits(source: ConstraintSource) -> ConstraintSource:
+    def narrow(match: re.Match[str]) -> str:
+        atom = match["atom"]
+        if atom.startswith("["):
+            atom = re.sub(r"\\.", lambda escape: escape[0].replace(r"\d", "0-9"), atom)
+        return ("[0-9]" if atom == r"\d" else atom) + match["repeat"]
+
+    return _with_atoms_replaced(source, narrow)
+
+
+def with_bounded_white_space(source: ConstraintSource) -> ConstraintSource:
+    def bound(match: re.Match[str]) -> str:
+        if not (match["repeat"] and _WHITE_SPACE.fullmatch(match["atom"])):
+            return match[0]
+        least = 1 if match["repeat"] == "+" else 0
+        return f"{match['atom']}{{{least},{MAX_SPACES}}}"
+
+    return _with_atoms_replaced(source, bound)
+
+
+def _with_atoms_replaced(
+    source: ConstraintSource, replacement: Callable[[re.Match[str]], str]
+) -> ConstraintSource:
+    edit_regexes = SUPPORT[source.kind].edit_regexes
+    text = edit_regexes(source.source, lambda regex: _ATOM.sub(replacement, regex))
+    return replace(source, source=text)
+
+
+def _edit_grammar_regexes(grammar: str, edit: _RegexEdit) -> str:
+    return _IN_GRAMMAR.sub(lambda m: f"/{edit(m['regex'])}/" if m["regex"] else m[0], grammar)
+
+
+def _edit_schema_regexes(schema: str, edit: _RegexEdit) -> str:
+    def edit_string(match: re.Match[str]) -> str:
+        pattern = json.loads(match["text"])
+        if not match["key"] or edit(pattern) == pattern:
+            return match[0]
+        return match["key"] + json.dumps(edit(pattern), ensure_ascii=False)
+
+    return _IN_SCHEMA.sub(edit_string, schema)
+
+
+def _space_before_choices(source: ConstraintSource) -> ConstraintSource:
+    text = source.source
+    for quote, _ in reversed(item_spans(text)):
+        if text[quote + 1] != " ":
+            text = f"{text[: quote + 1]} {text[quote + 1 :]}"
+    return replace(source, source=text)
+
+
+def _space_before_grammar(source: ConstraintSource) -> ConstraintSource:
+    name = "spaced"
+    while name in source.source:
+        name += "_start"
+    rule = f'{name}: " " {source.start or "start"}'
+    return replace(source, source=f"{source.source.rstrip()}\n{rule}\n", start=name)
+
+
+def _space_before_regex(source: ConstraintSource) -> ConstraintSource:
+    flags = _FLAGS.findall(source.source)[0]
+    body = source.source.removeprefix(flags)
+    if "x" in flags:  # A verbose regex ignores a bare space, and may end in a comment.
+        return replace(source, source=f"{flags}[ ](?:{body}\n)")
+    depth = 0
+    needs_group = False
+    for atom, _ in _ATOM.findall(body):
+        depth += (atom == "(") - (atom == ")")
+        needs_group |= atom == "|" and depth == 0
+    if "m" not in flags:  # A start anchor adds nothing to a full match, and fails after a space.
+        body = _ATOM.sub(lambda match: "" if match[0] in ("^", r"\A") else match[0], body)
+    return replace(source, source=f"{flags} (?:{body})" if needs_group else f"{flags} {body}")
+
+
+@dataclass(frozen=True)
+class FindingSupport:
+    """What the detectors can do with one kind of constraint."""
+
+    edit_regexes: Callable[[str, _RegexEdit], str] = lambda text, _: text
+    add_leading_space: Callable[[ConstraintSource], ConstraintSource] | None = None
+    noun: str = ""  # It completes "Put a space before …".
+    blames_keywords: bool = False  # Its source holds JSON Schema keywords.
+    blames_rules: bool = True  # It has rules other than those.
+
+
+SUPPORT = {
+    "regex": FindingSupport(lambda text, edit: edit(text), _space_before_regex, "the regex"),
+    "lark": FindingSupport(_edit_grammar_regexes, _space_before_grammar, "the grammar"),
+    "choice": FindingSupport(add_leading_space=_space_before_choices, noun="each choice"),
+    "json_schema": FindingSupport(_edit_schema_regexes, blames_keywords=True, blames_rules=False),
+    "tools": FindingSupport(blames_keywords=True),
+    "quotes": FindingSupport(),
+    "python": FindingSupport(),
+}

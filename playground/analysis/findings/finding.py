@@ -1,15 +1,23 @@
-"""A finding, and the change that it suggests."""
+"""What a detector returns, a `Finding`, and what it reads, the `Evidence` of a run."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
-from playground.constraints.convert import from_source
-from playground.core.trace import ConstraintSource
+from playground.constraints.explain.judge import Judge, judge_for
+from playground.constraints.explain.reason import Reason
+from playground.core.errors import PlaygroundError
+from playground.core.trace import Candidate, ConstraintSource, Step, bytes_of
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
+
+T = TypeVar("T")
+BIG_PRUNE = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,28 +54,70 @@ class Finding:
         return f"Step {self.step}: {self.title} {self.text}{fix}"
 
 
-def apply_fix(session: Session, fix: Fix, max_tokens: int = 256) -> Session:
-    """A new run with the fix, taken to its end or its limit. `session` is left as it is.
+@dataclass
+class _AnswerCache:
+    """The page asks for findings at every pause of a run, so slow answers outlive one call."""
 
-    The limit is the fix's own if it has one, else `max_tokens`. A new constraint or prompt is
-    compiled by the engine `auto`.
-    """
-    if fix.constraint is None and fix.prompt is None:
-        fixed = session.branch(fix.force.step if fix.force else len(session.steps))
-    else:
-        messages = session.prompt.messages if fix.prompt is None else None
-        prompt = session.prompt.text if fix.prompt is None else fix.prompt
-        fixed = type(session)(
-            session.model,
-            from_source(fix.constraint) if fix.constraint else session.constraint,
-            prompt=None if messages else prompt,
-            messages=messages,
-            documents=session.prompt.documents,
-            **vars(session.sampling),
-        )
-        for step in session.steps[: fix.force.step if fix.force else 0]:
-            fixed.force(step.token_id)
-    if fix.force:
-        fixed.force(fix.force.token_id)
-    fixed.run(max(0, (fix.max_tokens or max_tokens) - len(fixed.steps)))
-    return fixed
+    steps: list[Step] = field(default_factory=list)
+    answers: dict[tuple[Hashable, int], Any] = field(default_factory=dict)
+    judge: Judge | None = None
+
+
+_caches: WeakKeyDictionary[Session, _AnswerCache] = WeakKeyDictionary()
+
+
+class Evidence:
+    """A run's steps and text. `offsets[i]` is where step `i` begins in the bytes of `output`."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.vocabulary = session.vocabulary
+        self.source = session.constraint.describe() if session.constraint else None
+        self.steps = session.steps
+        self.output = bytes_of(self.steps)
+        self.offsets = [0, *accumulate(len(step.chosen.token_bytes) for step in self.steps)]
+        self.finished = session.stop_reason == "eos"
+        self._cache = cache = _caches.setdefault(session, _AnswerCache())
+        unchanged = sum(old is new for old, new in zip(cache.steps, self.steps, strict=False))
+        if unchanged < len(cache.steps):  # The run was rewound.
+            cache.answers = {key: a for key, a in cache.answers.items() if key[1] < unchanged}
+        cache.steps = self.steps
+
+    def text_before(self, index: int) -> bytes:
+        return self.output[: self.offsets[index]]
+
+    def text_from(self, index: int, length: int = 200) -> bytes:
+        return self.output[self.offsets[index] : self.offsets[index] + length]
+
+    def cached(self, question: Hashable, index: int, answer: Callable[[], T]) -> T:
+        """Compute an answer once. It must depend on no step after `index`."""
+        answers = self._cache.answers
+        if (question, index) not in answers:
+            answers[question, index] = answer()
+        return cast(T, answers[question, index])
+
+    def allows(self, index: int, data: bytes) -> bool:
+        """Whether the constraint is known to allow these bytes at a step."""
+        return self.cached(data, index, lambda: self._verdict(index, data)) is True
+
+    def refusal(self, index: int, data: bytes) -> tuple[int, Reason] | None:
+        """The first of these bytes that the constraint refuses at a step, and why."""
+        verdict = self.cached(data, index, lambda: self._verdict(index, data)) if data else False
+        return None if isinstance(verdict, bool) else verdict
+
+    def _verdict(self, index: int, data: bytes) -> tuple[int, Reason] | bool:
+        """A refusal, or True if the bytes are allowed, or False if the constraint cannot tell."""
+        assert self.session.constraint is not None
+        try:
+            self._cache.judge = self._cache.judge or judge_for(self.session.constraint)
+            return self._cache.judge.refusal(self.text_before(index), data) or True
+        except PlaygroundError:
+            return False
+
+
+def masked_argmax(step: Step) -> Candidate | None:
+    """The model's likeliest token at a step, if the mask removed it."""
+    best_allowed = step.top_allowed[0] if step.top_allowed else step.chosen
+    if step.top_masked and step.top_masked[0].log_prob > best_allowed.log_prob:
+        return step.top_masked[0]
+    return None

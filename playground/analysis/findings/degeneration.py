@@ -1,0 +1,122 @@
+"""Detectors for output that is allowed but was not meant: endless spaces, odd digits, no end."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+
+from playground.analysis.findings import edits
+from playground.analysis.findings.finding import Evidence, Finding, Fix, Force
+from playground.analysis.findings.wording import code, visible
+from playground.analysis.odds import in_mask
+from playground.core.errors import InputError
+from playground.core.trace import ConstraintSource
+
+_RUNAWAY_TOKENS = 8
+_ARABIC_THREE = "٣"
+_NON_ASCII_DIGIT = re.compile(r"(?![0-9])\d")
+
+
+def runaway_white_space(run: Evidence) -> Iterator[Finding]:
+    if stretch := max(_blank_stretches(run), key=len, default=None):
+        text = f"From here, {len(stretch):,} tokens in a row are white space, "
+        text += f"of {len(run.steps):,} in the run."
+        fix = _bound_white_space(run, stretch) or _force_other_token(run, stretch)
+        yield Finding("runaway_white_space", stretch.start, "White space ran away.", text, fix)
+
+
+def _blank_stretches(run: Evidence) -> list[range]:
+    """The steps of each long row of tokens that are all white space."""
+    rows = groupby(run.steps, lambda step: step.chosen.token_bytes.isspace())
+    stretches = ([step.index for step in steps] for blank, steps in rows if blank)
+    return [range(steps[0], steps[-1] + 1) for steps in stretches if len(steps) >= _RUNAWAY_TOKENS]
+
+
+def _bound_white_space(run: Evidence, stretch: range) -> Fix | None:
+    if run.source is None:
+        return None
+    bounded = edits.with_bounded_white_space(run.source)
+    is_sound = bounded != run.source and edits.allows_prefix(bounded, b"")
+    if is_sound and not edits.allows_prefix(bounded, run.text_before(stretch.stop)):
+        return Fix(f"Allow at most {edits.MAX_SPACES} white space characters", bounded)
+    unescaped = run.text_before(stretch.start).replace(b"\\\\", b"").replace(b'\\"', b"")
+    in_string = unescaped.count(b'"') % 2 == 1  # A schema's `whitespace` has no effect there.
+    if run.source.whitespace == "flexible" and not in_string:
+        return Fix("Set white space to spaced", replace(run.source, whitespace="spaced"))
+    return None
+
+
+def _force_other_token(run: Evidence, stretch: range) -> Fix | None:
+    for index in stretch[:_RUNAWAY_TOKENS]:
+        for other in run.steps[index].top_allowed:
+            text = other.token_bytes
+            if text.strip() and (not run.source or run.allows(index, text)):
+                label = f"Take {visible(text)} at step {index}"
+                return Fix(label, force=Force(index, other.token_id))
+    return None
+
+
+def other_digits(run: Evidence) -> Iterator[Finding]:
+    """A digit of another script was written or allowed, where `[0-9]` would have barred it."""
+    if run.source is None or r"\d" not in run.source.source:
+        return
+    narrowed = edits.with_ascii_digits(run.source)
+    if narrowed == run.source:
+        return
+    if found := _digit_written(run, narrowed) or _digit_allowed(run, narrowed):
+        index, clause = found
+        text = rf"`\d` matches every decimal digit in Unicode, {clause}."
+        fix = Fix(r"Write [0-9] for \d", narrowed)
+        yield Finding("other_digits", index, "The digits include other scripts.", text, fix)
+
+
+def _digit_written(run: Evidence, narrowed: ConstraintSource) -> tuple[int, str] | None:
+    output = run.output.decode(errors="ignore")
+    for digit in _NON_ASCII_DIGIT.finditer(output):
+        prefix = output[: digit.start()].encode()
+        if _bars(narrowed, prefix, digit[0]):
+            index = bisect_right(run.offsets, len(prefix)) - 1
+            name = unicodedata.name(digit[0]).lower()
+            return index, f"and the run wrote {code(digit[0])} ({name})"
+    return None
+
+
+def _digit_allowed(run: Evidence, narrowed: ConstraintSource) -> tuple[int, str] | None:
+    def lets_it_in(index: int) -> bool:
+        barred = _bars(narrowed, run.text_before(index), _ARABIC_THREE)
+        return barred and run.allows(index, _ARABIC_THREE.encode())
+
+    try:
+        token_id = run.vocabulary.encode(_ARABIC_THREE)[0]
+    except InputError:
+        return None
+    for index, step in enumerate(run.steps):
+        if in_mask(step, token_id) and run.cached("digits", index, partial(lets_it_in, index)):
+            return index, f"so {code(_ARABIC_THREE)} is allowed here beside 0 to 9"
+    return None
+
+
+def _bars(source: ConstraintSource, prefix: bytes, digit: str) -> bool:
+    allows = partial(edits.allows_prefix, source)
+    return allows(prefix) and not allows(prefix + digit.encode())
+
+
+def cut_off(run: Evidence) -> Iterator[Finding]:
+    if run.session.stop_reason != "length":
+        return
+    count = len(run.steps)
+    text = f"It stopped after {count:,} token{'s' if count > 1 else ''}, before the end token."
+    fix = None
+    if run.session.context_left <= 0:
+        text += f" The model’s context of {run.session.model.context_length:,} tokens is full."
+    elif any(stretch.stop == count for stretch in _blank_stretches(run)):
+        text += " It was writing only white space by then."
+    else:
+        limit = count + min(max(count, 32), run.session.context_left)
+        fix = Fix(f"Raise the limit to {limit:,} tokens", max_tokens=limit)
+    yield Finding("cut_off", count - 1, "The run was cut off.", text, fix)

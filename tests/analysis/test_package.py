@@ -1,0 +1,35 @@
+"""What holds for the package as a whole."""
+
+import subprocess
+import sys
+
+import pytest
+
+from playground.analysis.automaton.transitions import CLASSIFIERS
+from playground.analysis.export import SPELLINGS
+from playground.analysis.findings.edits import SUPPORT
+from playground.analysis.portability import WARNINGS
+from playground.constraints.kinds import KINDS
+
+WITH_SOURCE = {name for name, kind in KINDS.items() if kind.build}
+
+
+@pytest.mark.parametrize(
+    ("table", "kinds"),
+    [
+        (CLASSIFIERS, set(KINDS)),
+        (SUPPORT, set(KINDS)),
+        (WARNINGS, WITH_SOURCE),
+        (SPELLINGS, WITH_SOURCE - {"tools"}),  # Tools are arguments of their own in every target.
+    ],
+    ids=["automaton", "findings", "portability", "export"],
+)
+def test_each_table_has_a_row_for_every_kind_of_constraint(table, kinds):
+    assert table.keys() == kinds
+
+
+def test_the_types_of_results_can_be_imported_without_torch():
+    modules = ["automaton", "branches", "compare", "distortion", "documents", "findings", "export"]
+    code = "".join(f"import playground.analysis.{name}\n" for name in modules)
+    code += "import sys, playground; playground.smc; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

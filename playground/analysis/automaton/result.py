@@ -39,6 +39,12 @@ class Way:
     def mass(self) -> Interval:
         return Interval(self.probability, self.probability + self.unsure)
 
+    @staticmethod
+    def merged(label: str, parts: Sequence[Way]) -> Way:
+        low = sum(part.mass.low for part in parts)
+        token_ids = tuple(token_id for part in parts for token_id in part.token_ids)
+        return Way(label, None, low, False, (), token_ids, sum(part.unsure for part in parts))
+
 
 @dataclass(frozen=True)
 class GraphNode:

@@ -1,1 +1,8 @@
-"""What the user wrote: reading it, lowering it to a `Syntax`, and validating whole texts."""
+"""Constraints: what the user asks the text to be. Nothing here needs a vocabulary or a model.
+
+base.py       `Constraint`, and the lowered forms that engines are compiled from
+kinds.py      the table of kinds; start here to add one
+regex.py, choice.py, grammar.py, quotes.py, completion.py, schema/, tools/      the kinds
+load/         reads a constraint from a file or from pasted text
+explain/      says why a text or a token is refused
+"""

@@ -1,12 +1,35 @@
-"""What all constraints have in common."""
+r"""`Constraint`, and the small tree that each constraint is lowered to.
+
+A constraint is a set of accepted texts, and it defines that set twice. `validation_error` asks a
+validator that knows nothing of masks, such as `re`, `jsonschema` or lark. `lowered_form` translates
+the constraint for the engines, as a compiler's front end makes an intermediate representation. The
+tests hold the two to each other.
+
+Most constraints lower to one `Syntax`, which is a grammar over regular terminals:
+
+>>> import playground as pg
+>>> type(pg.Regex("[0-9]+").lowered_form()).__name__
+'ExactSyntax'
+
+No grammar can follow a backreference. This regex lowers to a wider one, and a check of the rest:
+
+>>> form = pg.Regex(r"([ab])\1").lowered_form()
+>>> type(form).__name__, form.violation(b"ab", 0)
+('RelaxedSyntax', 'the text does not meet a backreference')
+
+`engines.compiler` and `explain.judge` walk these forms, and never ask what kind of constraint one
+came from. A new way to combine constraints is a new form, with a case in each of the two.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import ClassVar
 
+from playground.automata.parsing.reader import Reader
 from playground.automata.syntax import Syntax
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
@@ -18,26 +41,43 @@ class Constraint(ABC):
     """A set of accepted texts."""
 
     validator: ClassVar[str]
-    """The name of what judges a whole text, knowing nothing about masks."""
+    """The name of the validator, for messages."""
     noun: ClassVar[str] = "constraint"
+    hint_if_empty: ClassVar[str] = "Look for conditions that exclude each other."
     notes: tuple[str, ...] = ()
     """What `load_constraint` assumed in reading it."""
     lowering_seconds = 0.0
     _spent_reading = NOTHING_SPENT
 
     @abstractmethod
-    def describe(self) -> ConstraintSource: ...
+    def describe(self) -> ConstraintSource:
+        """The constraint as it is stored and edited. `kinds.from_source` leads back."""
 
     @abstractmethod
     def fault(self, text: str) -> str | None:
         """What the validator has against a whole text, or None if it is valid."""
 
+    @abstractmethod
+    def lowered_form(self) -> LoweredForm: ...
+
+    def lowered_for_dfa(self, engine: str) -> LoweredForm:
+        """The form for an engine that has no parser. A kind may narrow itself, or refuse."""
+        return self.lowered_form()
+
+    @property
+    def is_cacheable(self) -> bool:
+        """Whether work that was done for one constraint holds for any with an equal description."""
+        return True
+
     @property
     def warnings(self) -> tuple[str, ...]:
         return ()
 
+    def unsatisfiable(self) -> ConstraintError:
+        return ConstraintError(f"No text satisfies this {self.noun}.", hint=self.hint_if_empty)
+
     def deadline(self, doing: str) -> Deadline:
-        """For a job that may have to compile it. The time that reading it took is spent."""
+        """The time limit of a job that may compile it. The time taken to read it counts too."""
         return Deadline("compile_seconds", f"{doing} the {self.noun}", self._spent_reading)
 
     def validating(self) -> Deadline:
@@ -45,35 +85,35 @@ class Constraint(ABC):
 
 
 class Declared(Constraint):
-    """A constraint that is written down, and so can be lowered to a `Syntax`."""
+    """A constraint that can be written as a grammar. It builds its `syntax` on first use."""
 
-    hint_if_empty: ClassVar[str]
     _syntax: Syntax | None = None
 
     @abstractmethod
-    def _lower(self) -> Syntax: ...
+    def _build_syntax(self) -> Syntax: ...
+
+    @property
+    def syntax(self) -> Syntax:
+        if self._syntax is None:
+            with self.deadline("Compiling") as deadline:
+                self._syntax = self._build_syntax().pruned()
+            self.lowering_seconds = deadline.seconds
+        if self._syntax.is_empty:
+            raise self.unsatisfiable()
+        return self._syntax
+
+    def lowered_form(self) -> LoweredForm:
+        return ExactSyntax(self.syntax)
 
     @contextmanager
     def _reading(self, source: str) -> Iterator[None]:
+        """Hold a constructor to the limits on size and time, and remember the time that it took."""
         check_size(source, self.noun)
         with self.deadline("Reading"):
             before = current().spent
             yield
             after = current().spent
         self._spent_reading = Spent(after.seconds - before.seconds, after.cpu - before.cpu)
-
-    @property
-    def syntax(self) -> Syntax:
-        if self._syntax is None:
-            with self.deadline("Compiling") as deadline:
-                self._syntax = self._lower().pruned()
-            self.lowering_seconds = deadline.seconds
-        if self._syntax.is_empty:
-            raise self.unsatisfiable()
-        return self._syntax
-
-    def unsatisfiable(self) -> ConstraintError:
-        return ConstraintError(f"No text satisfies this {self.noun}.", hint=self.hint_if_empty)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Declared) and self.describe() == other.describe()
@@ -85,11 +125,93 @@ class Declared(Constraint):
         return f"{type(self).__name__}({self.describe().source!r})"
 
 
-class Lowered(Declared):
-    """A syntax that was made here, to be compiled as a part of something else."""
+def check_size(source: str, noun: str) -> None:
+    what = f"The {noun} has {len(source):,} characters"
+    limits.check("constraint_characters", len(source), what, OverLimit)
 
-    hint_if_empty = "Look for conditions that exclude each other."
 
+@dataclass(frozen=True)
+class ExactSyntax:
+    """A grammar of the accepted texts. If it leaves some of them out, `narrowing` says which."""
+
+    syntax: Syntax
+    narrowing: str | None = None
+
+
+@dataclass(frozen=True)
+class SpecialTokenSyntax:
+    """A grammar with markers, such as `<tool_call>`, that may be special tokens."""
+
+    syntax: Syntax
+    """The grammar with each marker spelt as plain text."""
+    markers: tuple[str, ...]
+    respell: Callable[[Mapping[str, str]], Syntax]
+    """The same grammar, with some markers each replaced by the given text."""
+
+
+@dataclass(frozen=True)
+class RelaxedSyntax:
+    """A grammar that accepts too much, and a check of each drawn token for what it leaves out."""
+
+    wider: ExactSyntax | SpecialTokenSyntax
+    constructs: tuple[str, ...]
+    """What the grammar cannot follow, such as "uniqueItems" or "a backreference"."""
+    violation: Callable[[bytes, int], str | None]
+    """Why surely no accepted text begins with these bytes, so many of which have passed already."""
+    may_violate: Callable[[bytes], object]
+    """False for a token in which `violation` surely finds nothing new."""
+    refusal: Callable[[str], ConstraintError]
+    """The error for a user who named an engine, and so asked for exact masks."""
+    needs_backtracking: bool = False
+    """Whether the grammar is best followed by a lexer that can look around and back up."""
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """One constraint of a union. Messages speak of it as `label`, or say that it is `ruled_out`."""
+
+    constraint: Constraint
+    label: str | None = None
+    ruled_out: str | None = None
+
+
+@dataclass(frozen=True)
+class UnionOf:
+    """The texts that any alternative accepts. Each is compiled alone, by a fitting engine."""
+
+    alternatives: tuple[Alternative, ...]
+
+
+class Procedural(ABC):
+    """Texts that code recognises byte by byte, with no grammar. The phrases are for messages."""
+
+    what: ClassVar[str]
+    job: ClassVar[str]
+    job_while_masking: ClassVar[str]
+    equivalent: Declared | None = None
+    """A grammar of the same texts, if there is one. It is quicker to mask by."""
+
+    @abstractmethod
+    def recogniser(self) -> Reader: ...
+
+
+LoweredForm = ExactSyntax | SpecialTokenSyntax | RelaxedSyntax | UnionOf | Procedural
+
+
+@contextmanager
+def errors_in(label: str | None) -> Iterator[None]:
+    """Put an error's line into words, as it is a line of a nested constraint's own source."""
+    try:
+        yield
+    except ConstraintError as error:
+        if label is None:
+            raise
+        place = f", line {error.line}" if error.line else ""
+        message = f"In {label}'s constraint{place}: {error.message}"
+        raise type(error)(message, hint=error.hint) from None
+
+
+class Lowered(Declared):  # OLD: give the Syntax to an engine's `build`.
     def __init__(self, syntax: Syntax) -> None:
         self._given = syntax
 
@@ -97,12 +219,7 @@ class Lowered(Declared):
         return ConstraintSource("syntax", hex(id(self)))
 
     def fault(self, text: str) -> str | None:
-        raise NotImplementedError("Only a constraint that the user wrote has a validator.")
+        raise NotImplementedError
 
-    def _lower(self) -> Syntax:
+    def _build_syntax(self) -> Syntax:
         return self._given
-
-
-def check_size(source: str, noun: str) -> None:
-    what = f"The {noun} has {len(source):,} characters"
-    limits.check("constraint_characters", len(source), what, OverLimit)

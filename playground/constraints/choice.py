@@ -53,5 +53,5 @@ class Choice(Declared):
     def fault(self, text: str) -> str | None:
         return None if text in self.choices else "The text is none of the choices."
 
-    def _lower(self) -> Syntax:
+    def _build_syntax(self) -> Syntax:
         return Syntax.of_pattern(tree.alt(*map(tree.literal, self.choices)), "the choices")

@@ -1,12 +1,33 @@
-"""Synchromesh's completion engine: a constraint that is a program."""
+"""A constraint that is a program: the completion engine of Synchromesh (Poesia et al., 2022).
+
+The program is asked for a regex of what may come next. When that regex has matched, the text is at
+a *completion point*, and the program is asked again. This one wants a letter, then the same again:
+
+>>> import playground as pg
+>>> class Twice(CompletionEngine):
+...     def complete(self, prefix):
+...         return ["[a-z]", prefix, None][len(prefix)]
+...     def is_complete(self, prefix):
+...         return len(prefix) == 2
+>>> pg.check(Twice(), "aa").status, pg.check(Twice(), "ab").status
+('accepted', 'rejected')
+"""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from playground.automata.regex.automaton import Automaton, Boundary, State
 from playground.constraints.base import Constraint
+from playground.constraints.completion_points import (
+    CompletionPoints,
+    Point,
+    Resume,
+    answered_pattern,
+)
 from playground.core.errors import EngineError
 from playground.core.trace import ConstraintSource
 
@@ -22,6 +43,7 @@ class CompletionEngine(Constraint):
     """
 
     validator = "is_complete"
+    is_cacheable = False  # Its description is only a name, and its code may have changed.
 
     @abstractmethod
     def complete(self, prefix: str) -> Any:
@@ -37,9 +59,16 @@ class CompletionEngine(Constraint):
     def fault(self, text: str) -> str | None:
         return None if ask(self.is_complete, text) else "is_complete says that it is not complete."
 
+    def lowered_form(self) -> CompletionPoints:
+        def first_point() -> tuple[Point, Automaton]:
+            automaton = Automaton()
+            return _PrefixPoint(self, automaton), automaton
 
-class Adopted(CompletionEngine):
-    """Any object with the two methods, such as an engine written for Synchromesh."""
+        return CompletionPoints(first_point)
+
+
+class DuckTypedEngine(CompletionEngine):
+    """Wraps any object with the two methods, such as an engine written for Synchromesh."""
 
     def __init__(self, engine: Any) -> None:
         self._engine = engine
@@ -52,6 +81,28 @@ class Adopted(CompletionEngine):
 
     def describe(self) -> ConstraintSource:
         return ConstraintSource("python", type(self._engine).__name__)
+
+
+@dataclass(frozen=True)
+class _PrefixPoint(Point):
+    """A completion point that is known by the whole text before it."""
+
+    engine: CompletionEngine = field(compare=False)
+    automaton: Automaton = field(compare=False)
+    prefix: str = ""
+
+    def openings(self) -> list[tuple[State, Resume]]:
+        answer = ask(self.engine.complete, self.prefix)
+        if answer is None:
+            return []
+        pattern = answered_pattern(answer, f"complete({self.prefix[-40:]!r})")
+        return [(self.automaton.whole(pattern), self._resume)]
+
+    def is_complete(self) -> bool:
+        return bool(ask(self.engine.is_complete, self.prefix))
+
+    def _resume(self, piece: str, boundary: Boundary) -> Point:
+        return _PrefixPoint(self.engine, self.automaton, self.prefix + piece)
 
 
 def ask(method: Callable[..., T], *arguments: Any) -> T:

@@ -1,4 +1,10 @@
-"""Follow a text through completion points: places where code says what may come next."""
+"""Recognise the texts of a completion engine, byte by byte.
+
+At a completion point the engine offers regexes, and each begins a partial match. Whenever one of
+those could end, there is a new completion point, while the match may also go on: after `ab`, the
+regex `[a-z]+` has matched and can still take a `c`. So the state is every partial match at once, as
+in the simulation of an NFA.
+"""
 
 from __future__ import annotations
 
@@ -13,28 +19,44 @@ from playground.automata.regex import anchors, tree
 from playground.automata.regex.automaton import Automaton, Boundary, State
 from playground.automata.regex.compiling import check_regex
 from playground.automata.regex.parse import parse
-from playground.constraints.completion import CompletionEngine, ask
+from playground.constraints.base import Declared, Procedural
 from playground.constraints.regex import pattern_text
 from playground.core.errors import ConstraintError, EngineError, OverLimit
 from playground.core.timeouts.cached import cached_property
 from playground.core.timeouts.deadline import tick
 
 Resume = Callable[[str, Boundary], "Point"]
-"""Given the text of a piece and the boundary at its end, the point that it leads to."""
+"""Given the text that a regex matched and the boundary at its end, the next completion point."""
 
 
 class Point(ABC):
-    """Equal points are one place, however the text before them was split."""
+    """A completion point. Equal ones are merged, however the text before them was split."""
 
     @abstractmethod
-    def openings(self) -> list[tuple[State, Resume]]: ...
+    def openings(self) -> list[tuple[State, Resume]]:
+        """The first state of each regex that may come next, and how to go on after it."""
 
     @abstractmethod
     def is_complete(self) -> bool: ...
 
 
+@dataclass(frozen=True)
+class CompletionPoints(Procedural):
+    """The lowered form of a completion engine. `first_point` makes a new automaton at each call."""
+
+    first_point: Callable[[], tuple[Point, Automaton]]
+    equivalent: Declared | None = None
+
+    what = "a completion engine"
+    job = "runs completion engines"
+    job_while_masking = "calls Python"
+
+    def recogniser(self) -> Follower:
+        return Follower(*self.first_point())
+
+
 class Strand(NamedTuple):
-    """One way to read the text: `piece` has been read since the last completion point."""
+    """A regex in DFA state `state`, having read `piece` since its completion point."""
 
     state: int
     resume: Resume
@@ -43,7 +65,7 @@ class Strand(NamedTuple):
 
 @dataclass(eq=False)
 class Place:
-    """Every way to read the text so far. The user's code runs only when a point is needed."""
+    """The partial matches after some text. It is false if there are none."""
 
     table: ByteTable
     strands: list[Strand]
@@ -54,12 +76,14 @@ class Place:
 
     @cached_property
     def points(self) -> list[Point]:
+        """The completion points here. The user's code runs only when they are needed."""
         exits = self.table.exits
         reached = (s.resume(s.piece.decode(), b) for s in self.strands if (b := exits[s.state]))
         return list(dict.fromkeys((*self.origin, *reached)))
 
     @cached_property
     def opened(self) -> list[Strand]:
+        """The partial matches that begin here."""
         openings = (opening for point in self.points for opening in point.openings())
         return [Strand(self.table.number(state), resume, b"") for state, resume in openings]
 
@@ -94,32 +118,10 @@ class Follower:
         return any(point.is_complete() for point in place.points)
 
 
-@dataclass(frozen=True)
-class PrefixPoint(Point):
-    """A point of an engine that is asked about the whole text so far."""
-
-    engine: CompletionEngine = field(compare=False)
-    automaton: Automaton = field(compare=False)
-    prefix: str = ""
-
-    def openings(self) -> list[tuple[State, Resume]]:
-        answer = ask(self.engine.complete, self.prefix)
-        if answer is None:
-            return []
-        pattern = answered_pattern(answer, f"complete({self.prefix[-40:]!r})")
-        return [(self.automaton.whole(pattern), self._resume)]
-
-    def is_complete(self) -> bool:
-        return bool(ask(self.engine.is_complete, self.prefix))
-
-    def _resume(self, piece: str, boundary: Boundary) -> Point:
-        return PrefixPoint(self.engine, self.automaton, self.prefix + piece)
-
-
 def answered_pattern(answer: object, question: str) -> tree.Node:
-    """The whole texts of a regex that the user's code returned."""
+    """The pattern of a regex that the user's code returned. `question` names the call in errors."""
     try:
-        return _whole_texts(pattern_text(answer))
+        return _fullmatch_pattern(pattern_text(answer))
     except OverLimit:
         raise
     except ConstraintError as error:
@@ -127,7 +129,7 @@ def answered_pattern(answer: object, question: str) -> tree.Node:
 
 
 @lru_cache(maxsize=1024)
-def _whole_texts(source: str) -> tree.Node:
+def _fullmatch_pattern(source: str) -> tree.Node:
     check_regex(source)
     pattern = anchors.fullmatch(parse(source))
     if construct := tree.irregular_construct(pattern):

@@ -7,7 +7,7 @@ from typing import Any
 
 from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
-from playground.constraints.completion import Adopted
+from playground.constraints.completion import DuckTypedEngine
 from playground.constraints.grammar import Grammar
 from playground.constraints.kinds import from_source as from_source  # OLD: import it from kinds.
 from playground.constraints.regex import Regex
@@ -22,7 +22,7 @@ def as_constraint(value: object) -> Constraint:
     if isinstance(value, re.Pattern):
         return Regex(value)
     if not isinstance(value, type) and hasattr(value, "complete") and hasattr(value, "is_complete"):
-        return Adopted(value)
+        return DuckTypedEngine(value)
     if any(kind.__module__ == "outlines.types.dsl" for kind in type(value).__mro__):
         return _from_outlines(value)
     raise ConstraintError(
@@ -48,7 +48,7 @@ def _from_outlines(term: Any) -> Constraint:
             )
         whitespace = "flexible" if term.whitespace_pattern is None else "compact"
         return JsonSchema(term.schema, whitespace=whitespace)
-    pending = [term]
+    pending = [term]  # Any other term becomes a regex, unless a schema or a grammar is inside it.
     while pending:
         part = pending.pop()
         if isinstance(part, dsl.JsonSchema | dsl.CFG):

@@ -6,7 +6,9 @@ from playground.automata.regex import tree
 from playground.automata.regex.parse import parse
 from playground.automata.syntax import Syntax, Terminal
 from playground.constraints import lark_reading
-from playground.constraints.base import Declared
+from playground.constraints.base import Declared, LoweredForm
+from playground.constraints.refusals import refusal
+from playground.constraints.relaxation import relax_patterns
 from playground.core.errors import ConstraintError
 from playground.core.timeouts.workers import isolated
 from playground.core.trace import ConstraintSource
@@ -30,7 +32,7 @@ class Grammar(Declared):
         self.source = source
         self.start = start
         with self._reading(source):
-            self._read = isolated(lark_reading.read, source, start)
+            self._loaded = isolated(lark_reading.read, source, start)
 
     def describe(self) -> ConstraintSource:
         return ConstraintSource("lark", self.source, start=self.start)
@@ -39,19 +41,22 @@ class Grammar(Declared):
         with self.validating():
             return isolated(lark_reading.fault, self.source, self.start, text)
 
-    def _lower(self) -> Syntax:
-        rules, terminals, ignore, lines = self._read
-        return Syntax(
-            self.start,
-            {name: tree.alt(*map(_body, bodies)) for name, bodies in rules.items()},
-            {
-                t.name: Terminal(parse(t.regex), t.label, lines.get(t.label), t.priority, n, t.text)
-                for n, t in enumerate(terminals)
-            },
-            ignore,
-            first_match=True,
-            rule_lines={n: line for n in rules if (line := lines.get(n.split("{")[0]))},
-        )
+    def lowered_form(self) -> LoweredForm:
+        return relax_patterns(self.syntax)
+
+    def lowered_for_dfa(self, engine: str) -> LoweredForm:
+        raise refusal(engine, "a grammar", "it has no parser")
+
+    def _build_syntax(self) -> Syntax:
+        bodies, lark_terminals, ignore, lines = self._loaded
+        rules = {name: tree.alt(*map(_body, bodies[name])) for name in bodies}
+        terminals = {
+            t.name: Terminal(parse(t.regex), t.label, lines.get(t.label), t.priority, rank, t.text)
+            for rank, t in enumerate(lark_terminals)
+        }
+        # lark names each instance of a template `name{argument}`.
+        rule_lines = {name: line for name in rules if (line := lines.get(name.split("{")[0]))}
+        return Syntax(self.start, rules, terminals, ignore, first_match=True, rule_lines=rule_lines)
 
 
 def _body(symbols: tuple[str, ...]) -> tree.Node:

@@ -20,14 +20,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from playground.constraints.base import Constraint
+from playground.constraints.base import Constraint, Declared, errors_in
 from playground.constraints.choice import Choice
 from playground.constraints.completion import CompletionEngine
 from playground.constraints.grammar import Grammar
 from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
-from playground.constraints.tools import ToolCalls, in_the_answer
+from playground.constraints.tools import ANSWER, ToolCalls
 from playground.core.errors import ConstraintError
 from playground.core.trace import ConstraintSource
 
@@ -70,7 +70,7 @@ def _quotes(source: ConstraintSource, _: Resolver) -> Quotes:
 
 def _tool_calls(source: ConstraintSource, resolve: Resolver) -> ToolCalls:
     tool_choice = {"name": source.tool_name} if source.tool_name else source.tool_choice
-    with in_the_answer():
+    with errors_in(ANSWER):
         answer = resolve(source.answer) if source.answer else None
     return ToolCalls(source.source, tool_choice, source.parallel, answer, source.style)
 
@@ -114,3 +114,11 @@ def with_defaults(source: ConstraintSource) -> ConstraintSource:
         value = getattr(source, name)
         options[name] = default if value in (None, "") else value
     return replace(ConstraintSource(source.kind, source.source), **options)
+
+
+def cache_key(constraint: Constraint) -> ConstraintSource | None:
+    """The key of its compiled matcher. A subclass has none, as it may behave in its own way."""
+    is_listed = any(type(constraint) is kind.constraint_class for kind in KINDS.values())
+    if is_listed and isinstance(constraint, Declared) and constraint.is_cacheable:
+        return constraint.describe()
+    return None

@@ -1,4 +1,9 @@
-"""A completion engine made from a Lark grammar, whose terminals a subclass can narrow."""
+"""A completion engine made from a Lark grammar, whose terminals a subclass can narrow.
+
+Each boundary between two terminals is a completion point, and the parser says which terminals may
+follow. `narrow` adds what no grammar can say, such as that a column belongs to the chosen table.
+This is how Synchromesh derives a completion engine from a parser. See `examples/sql.py`.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +15,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import lark
+from cachetools import LRUCache
 
 from playground.automata.parsing.earley import Column
 from playground.automata.parsing.recogniser import Recogniser
@@ -19,10 +25,10 @@ from playground.automata.regex.flatten import pattern_of
 from playground.automata.regex.write import write
 from playground.constraints.completion import CompletionEngine, ask
 from playground.constraints.completion_points import (
+    CompletionPoints,
     Follower,
     Place,
     Point,
-    PrefixPoint,
     Resume,
     answered_pattern,
 )
@@ -30,8 +36,8 @@ from playground.constraints.grammar import Grammar
 from playground.core.errors import EngineError, UnsupportedConstraint
 from playground.core.vocabulary import utf8
 
-_PLACES_KEPT = 2_000
-_MEMORY = 50_000_000
+_MAX_PREFIXES = 2_000
+_MAX_BYTES = 50_000_000
 
 
 class LarkCompletionEngine(CompletionEngine):
@@ -45,9 +51,9 @@ class LarkCompletionEngine(CompletionEngine):
     def __init__(self, grammar: str, start: str = "start", allow_ws: bool = False) -> None:
         self._grammar = Grammar(grammar + "\n%ignore /\\s/\n" if allow_ws else grammar, start)
         self._lock = threading.RLock()
-        self._places: dict[str, Place] = {}
+        self._by_prefix = LRUCache[str, Place](_MAX_PREFIXES)
         self._patterns: dict[State, tree.Node] = {}
-        self._follower: Follower | None = None
+        self._recogniser: Follower | None = None
 
     def narrow(self, terminal: str, parsed: tuple[lark.Token, ...]) -> Any:
         """What the terminal may be after the tokens `parsed`, which leave out ignored text.
@@ -60,19 +66,24 @@ class LarkCompletionEngine(CompletionEngine):
     def complete(self, prefix: str) -> re.Pattern[str]:
         """The terminals that may come next or, inside a terminal, what is left of it."""
         with self._lock:
-            place = self._place(prefix)
-            strands = place.opened if place.points else place.strands
-            states = dict.fromkeys(
-                s for strand in strands for s in place.table.states(strand.state)
-            )
+            state = self._state_after(prefix)
+            matches = state.opened if state.points else state.strands
+            states = dict.fromkeys(s for match in matches for s in state.table.states(match.state))
             return re.compile(write(tree.alt(*map(self._pattern, states))))
 
     def is_complete(self, prefix: str) -> bool:
         with self._lock:
-            return any(point.is_complete() for point in self._place(prefix).points)
+            return any(point.is_complete() for point in self._state_after(prefix).points)
 
     def fault(self, text: str) -> str | None:
         return self._grammar.fault(text) or super().fault(text)
+
+    def lowered_form(self) -> CompletionPoints:
+        """The less a subclass overrides, the more directly the grammar can be followed."""
+        if overrides(self, "complete", "is_complete"):
+            return super().lowered_form()
+        equivalent = None if overrides(self, "narrow") else self._grammar
+        return CompletionPoints(partial(_first_point, self), equivalent)
 
     def _pattern(self, state: State) -> tree.Node:
         if state not in self._patterns:
@@ -82,20 +93,23 @@ class LarkCompletionEngine(CompletionEngine):
             self._patterns[state] = pattern
         return self._patterns[state]
 
-    def _place(self, prefix: str) -> Place:
-        """Goes on from the longest prefix that it has seen."""
-        if self._follower is None or self._follower.footprint > _MEMORY:
-            self._follower, self._places, self._patterns = Follower(*origin_of(self)), {}, {}
-        known = next((n for n in range(len(prefix), 0, -1) if prefix[:n] in self._places), 0)
-        place = self._places.pop(prefix[:known], self._follower.start)
-        self._places[prefix[:known]] = place
-        self._places[prefix] = self._follower.feed(place, utf8(prefix[known:]))
-        if len(self._places) > _PLACES_KEPT:
-            del self._places[next(iter(self._places))]
-        return self._places[prefix]
+    def _state_after(self, prefix: str) -> Place:
+        """Goes on from the longest prefix in the cache, as a run asks about ever longer texts."""
+        if self._recogniser is None or self._recogniser.footprint > _MAX_BYTES:
+            self._recogniser = Follower(*_first_point(self))
+            self._by_prefix.clear()
+            self._patterns.clear()
+        known = next((n for n in range(len(prefix), 0, -1) if prefix[:n] in self._by_prefix), 0)
+        state = self._by_prefix.get(prefix[:known], self._recogniser.start)
+        state = self._by_prefix[prefix] = self._recogniser.feed(state, utf8(prefix[known:]))
+        return state
+
+
+# These are functions, so that they take no names from the user's subclass.
 
 
 def overrides(engine: LarkCompletionEngine, *methods: str) -> bool:
+    """Whether the engine has its own version of any of these methods."""
     own = {name: getattr(getattr(engine, name), "__func__", None) for name in methods}
     return any(method is not getattr(LarkCompletionEngine, name) for name, method in own.items())
 
@@ -104,7 +118,7 @@ def grammar_of(engine: LarkCompletionEngine) -> Grammar:
     return engine._grammar
 
 
-def origin_of(engine: LarkCompletionEngine) -> tuple[Point, Automaton]:
+def _first_point(engine: LarkCompletionEngine) -> tuple[Point, Automaton]:
     """The point before any text, and the automaton that its states belong to."""
     syntax = engine._grammar.syntax
     for terminal in syntax.terminals.values():
@@ -115,13 +129,14 @@ def origin_of(engine: LarkCompletionEngine) -> tuple[Point, Automaton]:
     if not recogniser.start:
         raise engine._grammar.unsatisfiable()
     lexicon = recogniser.lexicon
-    return _ParsePoint(
-        engine, recogniser, recogniser.parser.start, lexicon.begin
-    ), lexicon.automaton
+    first = _ParsePoint(engine, recogniser, recogniser.parser.start, lexicon.begin)
+    return first, lexicon.automaton
 
 
 @dataclass(frozen=True)
 class _ParsePoint(Point):
+    """A completion point that is known by the parser's state and the tokens parsed so far."""
+
     engine: LarkCompletionEngine = field(compare=False)
     recogniser: Recogniser = field(compare=False)
     column: Column
@@ -136,14 +151,14 @@ class _ParsePoint(Point):
             if answer is not None:
                 within = state.automaton.whole(_narrowing(answer, terminal))
                 state = state.automaton.narrowed(state, within)
-            if self._leads_on(terminal, skipped, state):
+            if self._can_finish(terminal, skipped, state):
                 found.append((state, partial(self._resume, terminal, skipped)))
         return found
 
     def is_complete(self) -> bool:
         return self.column.accepting and self.boundary.may_end
 
-    def _leads_on(self, terminal: str, skipped: bool, state: State) -> bool:
+    def _can_finish(self, terminal: str, skipped: bool, state: State) -> bool:
         recogniser = self.recogniser
         if recogniser.finishing is None:
             return True
@@ -170,13 +185,3 @@ def _narrowing(answer: object, terminal: str) -> tree.Node:
 @lru_cache(maxsize=256)
 def _choices(texts: frozenset[str]) -> tree.Node:
     return tree.alt(*map(tree.literal, sorted(texts)))
-
-
-def first_point(engine: CompletionEngine) -> tuple[Point, Automaton]:
-    """A subclass that leaves both of Synchromesh's methods alone is followed by terminals."""
-    if isinstance(engine, LarkCompletionEngine) and not overrides(
-        engine, "complete", "is_complete"
-    ):
-        return origin_of(engine)
-    automaton = Automaton()
-    return PrefixPoint(engine, automaton), automaton

@@ -1,66 +1,81 @@
-"""Follow a text that quotes documents, byte by byte. It searches them, and builds no index."""
+"""Recognise a text that quotes documents, byte by byte. It searches them, and builds no index."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
 from playground.automata.regex.automaton import Automaton
 from playground.automata.regex.parse import parse
-from playground.constraints.quotes import Quotes
+from playground.constraints.base import Procedural
 from playground.core.vocabulary import unfinished
 
 MARK = b'"'
 BREAK = b"\xff"
-"""Stands where no passage may run on. UTF-8 never holds this byte."""
+"""Separates the texts, so that no passage runs from one into the next. UTF-8 has no such byte."""
+
+
+@dataclass(frozen=True)
+class Substrings(Procedural):
+    """One substring of any of `texts`. With the regex `prose`, such prose around quoted ones."""
+
+    texts: tuple[str, ...]
+    prose: str | None = None
+
+    what = "quotes from documents"
+    job = "searches documents"
+    job_while_masking = "searches them"
+
+    def recogniser(self) -> Passages:
+        return Passages(self)
 
 
 class Spot(NamedTuple):
-    """Inside a quotation, the `passage` so far. Else None, and `state` follows the prose."""
+    """Inside a quotation, the `passage` so far. Outside, None and the prose's DFA `state`."""
 
     passage: bytes | None
     state: int = DEAD
 
 
 class Passages:
-    def __init__(self, quotes: Quotes) -> None:
-        self.prose = quotes.prose
-        self.text = b"".join(document["text"].encode() + BREAK for document in quotes.documents)
+    def __init__(self, substrings: Substrings | Any) -> None:  # OLD: the Any
+        self.prose = substrings.prose is not None
+        self.text = b"".join(text.encode() + BREAK for text in substrings.texts)
         self.table = ByteTable()
         self.start = Spot(b"")
-        if self.prose:
-            self.text = self.text.replace(MARK, BREAK)
-            self.start = Spot(
-                None, self.table.number(Automaton().whole(parse(quotes.between_quotes)))
-            )
+        if substrings.prose is not None:
+            self.text = self.text.replace(MARK, BREAK)  # A quotation mark would end the quotation.
+            self.start = Spot(None, self.table.number(Automaton().whole(parse(substrings.prose))))
         self._quotable = bool(self.text.strip(BREAK))
 
     @property
     def footprint(self) -> int:
         return 4300 * len(self.table)
 
-    def feed(self, spot: Spot | None, data: bytes) -> Spot | None:
-        while spot and data:
-            if spot.passage is None:
-                spot, data = self._in_prose(spot.state, data[0]), data[1:]
+    def feed(self, position: Spot | None, data: bytes) -> Spot | None:
+        while position and data:
+            if position.passage is None:
+                position = self._step_in_prose(position.state, data[0])
+                data = data[1:]
                 continue
-            more, mark, data = data.partition(MARK) if self.prose else (data, b"", b"")
-            passage = spot.passage + more
-            if not self.holds(passage) or (mark and not is_whole(passage)):
+            more, closing_mark, data = data.partition(MARK) if self.prose else (data, b"", b"")
+            passage = position.passage + more
+            if not self.holds(passage) or (closing_mark and not is_whole(passage)):
                 return None
-            spot = self.start if mark else Spot(passage)
-        return spot
+            position = self.start if closing_mark else Spot(passage)
+        return position
 
-    def accepts(self, spot: Spot) -> bool:
-        if spot.passage is None:
-            return self.table.exits[spot.state] is not None
-        return not self.prose and is_whole(spot.passage)
+    def accepts(self, position: Spot) -> bool:
+        if position.passage is None:
+            return self.table.exits[position.state] is not None
+        return not self.prose and is_whole(position.passage)
 
     def holds(self, passage: bytes) -> bool:
         begins_inside_a_character = b"\x80" <= passage[:1] < b"\xc0"
         return not begins_inside_a_character and BREAK not in passage and passage in self.text
 
-    def _in_prose(self, state: int, byte: int) -> Spot | None:
+    def _step_in_prose(self, state: int, byte: int) -> Spot | None:
         if byte == MARK[0] and self.table.exits[state] is not None:
             return Spot(b"") if self._quotable else None
         target = self.table.step(state, byte)
@@ -68,4 +83,5 @@ class Passages:
 
 
 def is_whole(passage: bytes) -> bool:
+    """Whether a quotation may end here: it is not empty, and its last character is complete."""
     return bool(passage) and not unfinished(passage)

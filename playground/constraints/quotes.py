@@ -7,6 +7,7 @@ import re
 
 from playground.constraints.base import Constraint, check_size
 from playground.constraints.json_text import read_json
+from playground.constraints.passages import Substrings
 from playground.constraints.regex import Regex
 from playground.core.documents import Document, checked_documents
 from playground.core.errors import ConstraintError, InputError
@@ -23,7 +24,7 @@ class Citations(Regex):
     """
 
     def __init__(self, documents: object, *, required: bool = False) -> None:
-        citation = citation_pattern(_some(documents))
+        citation = citation_pattern(_at_least_one(documents))
         # Masking only the end would let a model that never cites write on for ever.
         first = _SENTENCE + citation if required else ""
         super().__init__(rf"{first}[^\[\]]*(?:{citation}[^\[\]]*)*")
@@ -39,7 +40,8 @@ class Quotes(Constraint):
     noun = "list of documents"
 
     def __init__(self, documents: object, *, prose: bool = False) -> None:
-        self.documents, self.prose = _some(documents), bool(prose)
+        self.documents = _at_least_one(documents)
+        self.prose = bool(prose)
         self.source = json.dumps(self.documents, indent=2, ensure_ascii=False)
         check_size(self.source, self.noun)
         if not any(document["text"] for document in self.documents):
@@ -60,13 +62,20 @@ class Quotes(Constraint):
     def describe(self) -> ConstraintSource:
         return ConstraintSource("quotes", self.source, style="prose" if self.prose else "passage")
 
+    def lowered_form(self) -> Substrings:
+        texts = tuple(document["text"] for document in self.documents)
+        return Substrings(texts, self.between_quotes if self.prose else None)
+
     def fault(self, text: str) -> str | None:
-        passages, end = [] if self.prose else [text], 0
-        piece = re.compile(f'{self.between_quotes}(?:"([^"]*)")?')
+        passages = [] if self.prose else [text]
+        prose_then_quotation = re.compile(f'{self.between_quotes}(?:"([^"]*)")?')
+        end = 0
         while self.prose and end < len(text):
-            if not (match := piece.match(text, end)) or match.end() == end:
+            match = prose_then_quotation.match(text, end)
+            if not match or match.end() == end:
                 return f"The mark at position {end} begins neither a title nor a closed quotation."
-            passages += [] if match[1] is None else [match[1]]
+            if match[1] is not None:
+                passages.append(match[1])
             end = match.end()
         for passage in passages:
             if not passage or not any(passage in document["text"] for document in self.documents):
@@ -88,7 +97,7 @@ def citation_pattern(documents: list[Document]) -> str:
     return rf"\[(?:{'|'.join(titles)})\]"
 
 
-def _some(documents: object) -> list[Document]:
+def _at_least_one(documents: object) -> list[Document]:
     try:
         checked = checked_documents(documents)
     except InputError as error:

@@ -10,12 +10,15 @@ from playground.automata.regex.compiling import check_regex
 from playground.automata.regex.matching import matches
 from playground.automata.regex.parse import parse
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Declared
+from playground.constraints.base import Declared, LoweredForm
+from playground.constraints.relaxation import relax_patterns
 from playground.core.errors import ConstraintError
 from playground.core.trace import ConstraintSource
 
 _FLAG_LETTERS = {re.A: "a", re.I: "i", re.M: "m", re.S: "s", re.X: "x"}
 _REGEX_PACKAGE_ONLY = re.compile(r"\[:\^?[a-z]+:\]|(?<!\\)(?:\\[pP]|\{(?:[0-9]+<=?)?[eids][<,}+])")
+_REGEX_PACKAGE_FLAGS = 0x4500  # Its FULLCASE, REVERSE and V1.
+_REGEX_PACKAGE_ASCII = 0x80  # It numbers the other flags as `re` does.
 
 
 class Regex(Declared):
@@ -38,7 +41,10 @@ class Regex(Declared):
             matched = matches("fullmatch", self.pattern, text)
         return None if matched else "The regex does not match the whole text."
 
-    def _lower(self) -> Syntax:
+    def lowered_form(self) -> LoweredForm:
+        return relax_patterns(self.syntax, self.pattern)
+
+    def _build_syntax(self) -> Syntax:
         pattern = anchors.fullmatch(parse(self.pattern))
         if tree.irregular_construct(pattern) is None and is_empty(pattern):
             pattern = tree.NOTHING
@@ -54,13 +60,12 @@ def pattern_text(pattern: object) -> str:
         raise ConstraintError(f"A regex must be a str, not {type(pattern).__name__}.")
     if type(pattern).__module__.lstrip("_").startswith("regex"):
         own = _REGEX_PACKAGE_ONLY.search(source)
-        if own or flags & 0x4500:  # Its flags FULLCASE, REVERSE and V1.
+        if own or flags & _REGEX_PACKAGE_FLAGS:
             raise ConstraintError(
                 f"{own[0] + '…' if own else 'A flag of this pattern'} belongs to the regex "
                 "package, and patterns are read as Python's re reads them.",
                 hint="List the characters, as in [0-9] or [^\\W\\d_].",
             )
-        # The `regex` package numbers its flags as `re` does, but for ASCII.
-        flags = flags & ~re.A | (re.A if flags & 0x80 else 0)
+        flags = flags & ~re.A | (re.A if flags & _REGEX_PACKAGE_ASCII else 0)
     letters = "".join(letter for flag, letter in _FLAG_LETTERS.items() if flags & flag)
     return f"(?{letters}){source}" if letters else source

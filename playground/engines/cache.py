@@ -1,4 +1,4 @@
-"""What is kept between compiles: tables of a vocabulary, and compiled constraints."""
+"""What is cached between compiles: the tables of a vocabulary, and compiled constraints."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import TypeVar
 from weakref import WeakKeyDictionary
+
+from cachetools import LRUCache
 
 from playground.core.limits import limits
 from playground.core.timeouts.deadline import paused
@@ -17,49 +19,48 @@ T = TypeVar("T")
 
 
 def per_vocabulary(make: Callable[[Vocabulary], T]) -> Callable[[Vocabulary], T]:
-    """Keeps the result for as long as the vocabulary lives. Making it is no compile's time."""
-    made: WeakKeyDictionary[Vocabulary, T] = WeakKeyDictionary()
+    """Cache a result for as long as its vocabulary lives. Making it is not counted as compiling."""
+    results: WeakKeyDictionary[Vocabulary, T] = WeakKeyDictionary()
     lock = threading.Lock()
 
     def get(vocabulary: Vocabulary) -> T:
-        if vocabulary not in made:
+        if vocabulary not in results:
             with paused(), lock:
-                if vocabulary not in made:
-                    made[vocabulary] = make(vocabulary)
-        return made[vocabulary]
+                if vocabulary not in results:
+                    results[vocabulary] = make(vocabulary)
+        return results[vocabulary]
 
     return get
 
 
-class Compiled:
-    """Matchers that no one has used, the most recently wanted last."""
+class MatcherCache:
+    """An LRU cache of unused matchers, bounded by their memory. It takes and gives cold copies."""
 
-    def __init__(self) -> None:
-        self._kept: dict[Hashable, Matcher] = {}
+    def __init__(self, max_bytes: int) -> None:
+        self._matchers = LRUCache[Hashable, Matcher](max_bytes, lambda m: m.memory_bytes)
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> Matcher | None:
         with self._lock:
-            if (kept := self._kept.pop(key, None)) is None:
-                return None
-            self._kept[key] = kept
-        matcher = kept.cold_copy()
+            stored = self._matchers.get(key)
+        if stored is None:
+            return None
+        matcher = stored.cold_copy()
         matcher.warm_up()
         matcher.cached = True
         return matcher
 
-    def keep(self, key: Hashable, matcher: Matcher) -> None:
-        if matcher.memory_bytes > limits.compiled_bytes:
-            return
-        kept = matcher.cold_copy()
-        with self._lock:
-            self._kept[key] = kept
-            held = sum(entry.memory_bytes for entry in self._kept.values())
-            while held > limits.compiled_bytes:
-                held -= self._kept.pop(next(iter(self._kept))).memory_bytes
+    def put(self, key: Hashable, matcher: Matcher) -> None:
+        if matcher.memory_bytes <= self._matchers.maxsize:
+            stored = matcher.cold_copy()
+            with self._lock:
+                self._matchers[key] = stored
 
 
-@lru_cache(maxsize=2)
-def compiled_for(vocabulary: Vocabulary) -> Compiled:
-    """A matcher keeps its vocabulary alive, so only the last two vocabularies have any kept."""
-    return Compiled()
+def matcher_cache(vocabulary: Vocabulary) -> MatcherCache:
+    return _matcher_cache(vocabulary, limits.compiled_bytes)
+
+
+@lru_cache(maxsize=2)  # A matcher keeps its vocabulary alive, so only the last two have a cache.
+def _matcher_cache(vocabulary: Vocabulary, max_bytes: int) -> MatcherCache:
+    return MatcherCache(max_bytes)

@@ -1,7 +1,15 @@
-"""llguidance: an Earley parser with a lazy lexer, fed a grammar written from our `Syntax`.
+"""The llguidance engine: an Earley parser over a lexer whose DFA is built lazily.
 
-Its own readers of regexes, schemas and Lark each mean something slightly different from Python's,
-so none of the user's text reaches them.
+llguidance has its own readers of regexes, schemas and Lark, but each means something slightly
+different from Python's. So none of the user's text reaches them: we write a grammar in its Lark
+dialect from our `Syntax`.
+
+>>> import playground as pg
+>>> print(grammar_text(pg.Regex("ab+").syntax))
+%llguidance {"no_forcing": true}
+start: r0
+r0: T0
+T0: /ab+/
 """
 
 from __future__ import annotations
@@ -14,7 +22,7 @@ import numpy as np
 from playground.automata.regex import tree
 from playground.automata.regex.write import write, write_rule
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Constraint
+from playground.constraints.refusals import plain_pattern, refusal
 from playground.constraints.regex import Regex
 from playground.core.errors import OverLimit
 from playground.core.timeouts.deadline import tick
@@ -22,14 +30,13 @@ from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import greedy_patterns
 from playground.engines.matcher import Matcher
-from playground.engines.refusals import plain_pattern, refusal, regular_syntax
 
 NAME = "llguidance"
-_DEEPEST = 1_200  # A level takes 3 kB of stack, and an overflow ends the whole process.
-_BYTES_A_CHARACTER = 50
-_BYTES = Vocabulary([*(bytes([byte]) for byte in range(256)), b""], [256])
+_MAX_DEPTH = 1_200  # A level takes 3 kB of stack, and an overflow ends the whole process.
+_BYTES_PER_CHARACTER = 50
+_BYTE_VOCABULARY = Vocabulary([*(bytes([byte]) for byte in range(256)), b""], [256])
 _BOOL = np.dtype(np.bool_)
-# Without this it narrows forced text to the tokenizer's usual spelling.
+# With forcing, it would allow only the tokenizer's usual spelling of a text that is certain.
 _OPTIONS = '%llguidance {"no_forcing": true}'
 # Its defaults protect a server's latency by failing a step. Here a slow mask is better than none.
 _LIMITS = llguidance.LLParserLimits(
@@ -49,37 +56,37 @@ class LLGuidanceMatcher(Matcher):
         self._inner = llguidance.LLMatcher(
             tokenizer_for(vocabulary), grammar, log_level=0, limits=_LIMITS
         )
-        self._own_buffer()
-        self.memory_bytes = _BYTES_A_CHARACTER * len(grammar)
+        self._allocate_buffer()
+        self.memory_bytes = _BYTES_PER_CHARACTER * len(grammar)
         if self._inner.is_error():
             raise refusal(NAME, "this constraint", self._inner.get_error().strip().splitlines()[0])
 
     def fork(self) -> Self:
         twin = super().fork()
         twin._inner = self._inner.deep_copy()
-        twin._own_buffer()
+        twin._allocate_buffer()
         return twin
 
-    def _own_buffer(self) -> None:
-        """llguidance writes a mask here, in whole words. To return bytes takes it 5 µs more."""
+    def _allocate_buffer(self) -> None:
+        """llguidance writes each mask here, in 32-bit words. Returning bytes costs it 5 µs more."""
         size = self.vocabulary.size
         self._buffer = np.zeros((size + 31) // 32 * 4, np.uint8)
         self._target = self._buffer.ctypes.data, len(self._buffer)
         self._bits = self._buffer.data[: (size + 7) // 8]
-        self._current = False  # Whether it holds the mask of this place.
+        self._mask_is_current = False
 
-    # A step takes llguidance a few microseconds, so these go the shortest way. Its mask has the end
-    # tokens right, and a token of that mask needs no second look.
+    # A step takes llguidance a few microseconds, so the base class's checks would show. The next
+    # three methods skip them: its mask has the end tokens right, and a token of it is safe to take.
     def mask(self) -> Mask:
-        self._fill()
+        self._fill_buffer()
         return np.unpackbits(self._buffer, None, self.vocabulary.size, "little").view(_BOOL)
 
     def packed_mask(self) -> bytes:
-        self._fill()
+        self._fill_buffer()
         return self._bits.tobytes()
 
     def advance(self, token_id: int) -> None:
-        current, self._current = self._current, False
+        current, self._mask_is_current = self._mask_is_current, False
         if (
             current
             and type(token_id) is int
@@ -91,12 +98,12 @@ class LLGuidanceMatcher(Matcher):
             return
         super().advance(token_id)
 
-    def _fill(self) -> None:
+    def _fill_buffer(self) -> None:
         self._inner.unsafe_compute_mask_ptr(*self._target)
-        if self._ended or self._inner.is_error():  # It would allow the end token.
+        if self._ended or self._inner.is_error():  # Its mask would still allow the end token.
             self._buffer.fill(0)
-            self._check()
-        self._current = True
+            self._raise_if_failed()
+        self._mask_is_current = True
 
     def compute_mask(self) -> Mask:
         return self.mask()
@@ -108,21 +115,20 @@ class LLGuidanceMatcher(Matcher):
         return self._inner.validate_tokens([token_id]) == 1
 
     def consume_token(self, token_id: int) -> bool:
-        self._current = False
+        self._mask_is_current = False
         # Ask first: a refused token would put it in an error state for good.
         taken = self.validate_token(token_id) and self._inner.consume_token(token_id)
-        self._check()
+        self._raise_if_failed()
         return taken
 
-    def _check(self) -> None:
+    def _raise_if_failed(self) -> None:
         # It also reports an empty mask as an error, which for us is a dead end.
         if self._inner.is_error() and "NoExtensionBias" not in self._inner.get_error():
             reason = self._inner.get_error().strip().splitlines()[0]
             raise OverLimit(f"llguidance gave up: {reason}", hint="Try the engine csd.")
 
 
-def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
-    syntax = regular_syntax(NAME, constraint)
+def build(syntax: Syntax, vocabulary: Vocabulary) -> Matcher:
     matcher = LLGuidanceMatcher(vocabulary, grammar_text(syntax))
     matcher.narrows = syntax.first_match
     return matcher
@@ -133,23 +139,25 @@ def surely_takes(regex: Regex, text: bytes, ended: bool) -> bool:  # OLD: surely
 
 
 def surely_allows(syntax: Syntax, text: bytes, ended: bool) -> bool:
-    """A quick yes, if the text begins a match or, `ended`, is one. A no is not sure."""
+    """Whether the text begins an accepted one or, if `ended`, is one. False may mean "unknown"."""
     if not all(terminal.pattern.plain for terminal in syntax.terminals.values()):
         return False
-    # Under its own, low limits, so that it gives up soon.
-    matcher = llguidance.LLMatcher(tokenizer_for(_BYTES), grammar_text(syntax), log_level=0)
+    # Under its default limits, which are low, it gives up soon on a hard case.
+    matcher = llguidance.LLMatcher(
+        tokenizer_for(_BYTE_VOCABULARY), grammar_text(syntax), log_level=0
+    )
     taken = matcher.try_consume_tokens(list(text)) == len(text) and not matcher.is_error()
     return taken and (matcher.is_accepting() or not ended)
 
 
 def grammar_text(syntax: Syntax) -> str:
-    if _depth(syntax) > _DEEPEST:
+    if _depth(syntax) > _MAX_DEPTH:
         raise refusal(NAME, "so long a chain of rules or properties", "its stack would overflow")
     patterns = {name: terminal.pattern for name, terminal in syntax.terminals.items()}
     if syntax.first_match:
         patterns = greedy_patterns(syntax, NAME)
     lexemes = {name: f"T{number}" for number, name in enumerate(patterns)}
-    # Its own %ignore does not apply at the edges, and means something else next to a terminal.
+    # Its %ignore differs from Lark's, as at the edges of the text, so ignored text is a rule: gap.
     gap = " gap" if syntax.ignore else ""
     names = {name: lexeme + gap for name, lexeme in lexemes.items()}
     names |= {name: f"r{number}" for number, name in enumerate(syntax.rules)}

@@ -1,40 +1,40 @@
-"""outlines: a table from each state of a DFA to its tokens, computed ahead.
+"""The outlines engine: a DFA, and an index from each of its states to the allowed tokens.
 
-Its schema converter drops keywords and its vocabulary builder breaks split characters, so it is
-given a regex and a vocabulary made here.
+The method is that of Willard and Louf (2023). All the work is done in compiling, and a mask is a
+look-up. outlines' schema converter drops keywords, and its vocabulary builder breaks tokens that
+split a character, so it is given a regex and a vocabulary that are made here.
 """
 
 from __future__ import annotations
 
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from time import perf_counter
 
 import numpy as np
+import outlines_core
 
 from playground.automata.regex import tree
 from playground.automata.regex.automaton import Automaton
 from playground.automata.regex.search import TooManyStates
 from playground.automata.regex.write import write
 from playground.automata.syntax import Syntax, symbols
-from playground.constraints.base import Constraint
-from playground.constraints.grammar import Grammar
-from playground.constraints.schema import JsonSchema
+from playground.constraints.refusals import plain_pattern, refusal
+from playground.core.errors import UnsupportedConstraint
 from playground.core.timeouts.workers import isolated
 from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.cache import per_vocabulary
 from playground.engines.matcher import Matcher
-from playground.engines.outlines_index import EXTRA_IDS, index_of
-from playground.engines.refusals import plain_pattern, refusal, regular_syntax
 
 NAME = "outlines"
 # What surely would not compile in time is refused at once.
-MOST_STATES = 6_000
-MOST_ENTRIES = 25_000_000
-MOST_POSITIONS = 20_000
-_BYTES_AN_ENTRY = 16
-_LEFT_OUT = (
-    "outlines leaves out the undeclared properties that the schema permits by saying nothing."
-)
+_MAX_STATES = 6_000
+_MAX_ENTRIES = 25_000_000
+_MAX_POSITIONS = 20_000
+_BYTES_PER_ENTRY = 16
+# Tokens that only outlines sees: one that begins every text (see `_build_index`), and the single
+# bytes, without which it calls some patterns unreachable. Its end token comes after them.
+_EXTRA_TOKENS = b"\0\0", *(bytes([byte]) for byte in range(256))
 
 
 class OutlinesMatcher(Matcher):
@@ -42,12 +42,13 @@ class OutlinesMatcher(Matcher):
 
     def __init__(self, vocabulary: Vocabulary, pattern: tree.Node) -> None:
         super().__init__(vocabulary)
-        regex, began = write(pattern, lazy=False), perf_counter()
-        self._index, self._state, seconds = isolated(index_of, regex, vocabulary.tokens)
+        regex = write(pattern, lazy=False)
+        began = perf_counter()
+        self._index, self._state, seconds = isolated(_build_index, regex, vocabulary.tokens)
         self.transit_seconds = perf_counter() - began - seconds
 
     def compute_mask(self) -> Mask:
-        mask = np.zeros(self.vocabulary.size + EXTRA_IDS, np.bool_)
+        mask = np.zeros(self.vocabulary.size + len(_EXTRA_TOKENS) + 1, np.bool_)
         mask[np.array(self._index.get_allowed_tokens(self._state) or [], np.intp)] = True
         return mask[: self.vocabulary.size]
 
@@ -61,55 +62,74 @@ class OutlinesMatcher(Matcher):
         return state is not None
 
 
-def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
-    if isinstance(constraint, Grammar):
-        raise refusal(NAME, "a grammar", "it has no parser")
-    syntax, left_out = regular_syntax(NAME, constraint), False
-    if isinstance(constraint, JsonSchema):
-        syntax, left_out = constraint.declared_only()
-        if syntax.is_empty:
-            raise refusal(NAME, "this schema", "it needs properties that it does not declare")
+def build(syntax: Syntax, vocabulary: Vocabulary) -> Matcher:
+    assert not syntax.first_match, "A DFA cannot follow Lark's lexer."
     pattern = _one_pattern(syntax)
     entries = _entries(pattern, vocabulary)
     matcher = OutlinesMatcher(vocabulary, pattern)
-    matcher.memory_bytes = _BYTES_AN_ENTRY * entries
-    matcher.narrows, matcher.notes = left_out, (_LEFT_OUT,) if left_out else ()
+    matcher.memory_bytes = _BYTES_PER_ENTRY * entries
     return matcher
 
 
-def _one_pattern(syntax: Syntax) -> tree.Node:
-    done = {name: plain_pattern(NAME, t.pattern, t.label) for name, t in syntax.terminals.items()}
+def _build_index(
+    regex: str, tokens: tuple[bytes, ...]
+) -> tuple[outlines_core.Index, int | None, float]:
+    """The index, its first state and its seconds. It cannot be interrupted, so a worker runs it."""
+    vocabulary = _outlines_vocabulary(tokens)
+    began = perf_counter()
+    # Without the $, a shorter alternative hides a longer one. With it, a pattern that matches the
+    # empty text fails. So every text gets a first token, which is taken at once. The empty
+    # alternative keeps it from also building a search, whose DFA can be exponential.
     try:
-        order = TopologicalSorter(
-            {n: symbols(body) for n, body in syntax.rules.items()}
-        ).static_order()
-        names = [name for name in order if name in syntax.rules]
+        index = outlines_core.Index(f"\\x00\\x00(?:{regex})$|", vocabulary)
+    except ValueError as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise UnsupportedConstraint(f"outlines cannot take this constraint: {cause}.") from None
+    start = index.get_next_state(index.get_initial_state(), len(tokens))
+    return index, start, perf_counter() - began
+
+
+@lru_cache(maxsize=1)
+def _outlines_vocabulary(tokens: tuple[bytes, ...]) -> outlines_core.Vocabulary:
+    ids: dict[bytes, list[int]] = {}
+    for token_id, token in enumerate((*tokens, *_EXTRA_TOKENS)):
+        if token:
+            ids.setdefault(token, []).append(token_id)
+    return outlines_core.Vocabulary(len(tokens) + len(_EXTRA_TOKENS), ids)
+
+
+def _one_pattern(syntax: Syntax) -> tree.Node:
+    """The whole syntax as one regex, with each rule pasted into those that use it."""
+    done = {name: plain_pattern(NAME, t.pattern, t.label) for name, t in syntax.terminals.items()}
+    uses = {name: symbols(body) for name, body in syntax.rules.items()}
+    try:
+        names = [name for name in TopologicalSorter(uses).static_order() if name in syntax.rules]
     except CycleError:
         what = "a recursive $ref, or a value that may be any JSON"
         raise refusal(NAME, what, "no regex can match nested brackets") from None
     for name in names:
         done[name] = tree.map_leaves(syntax.rules[name], lambda leaf: done[symbols(leaf)[0]])
-        if done[name].size > 10 * MOST_POSITIONS:
+        if done[name].size > 10 * _MAX_POSITIONS:
             raise refusal(NAME, "a constraint this large", "its regex would not compile in time")
     return done[syntax.start]
 
 
 def _entries(pattern: tree.Node, vocabulary: Vocabulary) -> int:
-    """About how many its index will hold. Refuses one that is too large."""
+    """Estimate how many entries the index will hold, and refuse one that is too large."""
     what = "a counted repeat or a schema this large"
-    if (length := tree.unrolled_length(pattern)) > MOST_POSITIONS:
+    if (length := tree.unrolled_length(pattern)) > _MAX_POSITIONS:
         raise refusal(NAME, what, f"written out, its regex has {length:,} positions")
     try:
-        states = Automaton().whole(pattern).explore(MOST_STATES)
+        states = Automaton().whole(pattern).explore(_MAX_STATES)
     except (TooManyStates, RecursionError):
-        raise refusal(NAME, what, f"its DFA has more than {MOST_STATES:,} states") from None
+        raise refusal(NAME, what, f"its DFA has more than {_MAX_STATES:,} states") from None
     starting, entries = _starting_with(vocabulary), 0
     for state in states:
         blocks, targets = state.moves
         # An estimate from the first letter. Half of all tokens are a space and then such a token.
         opens = (byte for byte in range(0x21, 0x7F) if targets[blocks.block_of(byte)])
         entries += 2 * sum(starting[byte] for byte in opens)
-    if entries > MOST_ENTRIES:
+    if entries > _MAX_ENTRIES:
         raise refusal(NAME, what, f"its index would hold about {entries / 1e6:.0f} million entries")
     return entries
 

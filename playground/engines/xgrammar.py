@@ -1,4 +1,4 @@
-"""xgrammar, an optional extra: a parser over characters, fed a grammar made from our `Syntax`."""
+"""The XGrammar engine (Dong et al., 2024), an optional extra: a parser with no separate lexer."""
 
 from __future__ import annotations
 
@@ -10,16 +10,15 @@ import xgrammar
 from playground.automata.regex import tree
 from playground.automata.regex.write import write_rule
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Constraint
+from playground.constraints.refusals import plain_pattern, refusal
 from playground.core.vocabulary import Mask, Vocabulary, unpack
 from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import lexerless_patterns
 from playground.engines.matcher import Matcher
-from playground.engines.refusals import plain_pattern, refusal, regular_syntax
 
 NAME = "xgrammar"
-_MOST_POSITIONS = 1_000
-_GROWTH = 10  # Its tables, which all forks share, fill as they are used.
+_MAX_POSITIONS = 1_000
+_GROWTH = 10  # How much its tables, which all forks share, may grow as they are used.
 
 
 class XGrammarMatcher(Matcher):
@@ -47,10 +46,10 @@ class XGrammarMatcher(Matcher):
         return bool(self._inner.accept_token(token_id))
 
 
-def build(constraint: Constraint, vocabulary: Vocabulary) -> Matcher:
-    grammar = _grammar_text(regular_syntax(NAME, constraint))
+def build(syntax: Syntax, vocabulary: Vocabulary) -> Matcher:
+    grammar = _grammar_text(syntax)
     try:
-        # Its compile cannot be interrupted, so it makes the table of a state when that is reached.
+        # Its compile cannot be interrupted, so have it build each state's table on first use.
         compiled = compiler_for(vocabulary, lazily=True).compile_grammar(grammar)
     except RuntimeError as error:
         raise refusal(NAME, "this constraint", str(error).strip().splitlines()[0]) from None
@@ -70,12 +69,14 @@ def _tokenizer_for(vocabulary: Vocabulary) -> Any:
 
 
 def _nests_counts(pattern: tree.Node) -> bool:
+    """Whether it has a large counted repeat inside another, as in `(a{1,50}){1,50}`."""
+
     def counts(root: tree.Node) -> list[tree.Repeat]:
         repeats = (node for node in tree.descendants(root) if isinstance(node, tree.Repeat))
         return [node for node in repeats if (node.most or 0) > max(node.least, 1)]
 
     nesting = (outer for outer in counts(pattern) if counts(outer.body))
-    return any(tree.unrolled_length(outer) > _MOST_POSITIONS for outer in nesting)
+    return any(tree.unrolled_length(outer) > _MAX_POSITIONS for outer in nesting)
 
 
 def _grammar_text(syntax: Syntax) -> str:

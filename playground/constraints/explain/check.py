@@ -1,16 +1,15 @@
-"""Judge a whole text. It needs no model."""
+"""`check`: whether a constraint accepts a whole text. It needs no model."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
 from playground.constraints.explain.judge import judge_for
+from playground.constraints.explain.narrators import wording_of
 from playground.constraints.explain.reason import Reason, Span
-from playground.constraints.schema import JsonSchema
 from playground.core.display import Displayed
 from playground.core.errors import UnsupportedConstraint
 from playground.core.vocabulary import utf8
@@ -47,38 +46,32 @@ def check(constraint: object, text: str) -> Verdict:
     """Whether the constraint accepts the text and, if not, where and why."""
     checked = as_constraint(constraint)
     with checked.deadline("Checking the text against"):
-        return replace(_judge(checked, text), text=text)
+        return replace(_verdict(checked, text), text=text)
 
 
-def _judge(checked: Constraint, text: str) -> Verdict:
+def _verdict(constraint: Constraint, text: str) -> Verdict:
     data = utf8(text)
     try:
-        judge = judge_for(checked)
+        judge = judge_for(constraint)
         if refusal := judge.refusal(b"", data):
-            position = len(data[: refusal[0]].decode(errors="ignore"))
-            reason = _with_spelling(checked, text, refusal[1], position)
-            return Verdict("rejected", position, reason, refusal[1].spans)
+            byte, reason = refusal
+            position = len(data[:byte].decode(errors="ignore"))
+            words = _words(reason, constraint, text, position)
+            return Verdict("rejected", position, words, reason.spans)
         if missing := judge.refusal_to_end(data):
-            return Verdict(
-                "incomplete",
-                len(text),
-                _with_spelling(checked, text, missing, len(text)),
-                missing.spans,
-            )
+            words = _words(missing, constraint, text, len(text))
+            return Verdict("incomplete", len(text), words, missing.spans)
     except (UnsupportedConstraint, RecursionError):
         pass  # No mask can follow it, but its validator can still judge a whole text.
-    if fault := checked.fault(text):
-        return Verdict("rejected", None, fault)
-    return Verdict("accepted", None, f"{checked.validator} accepts it")
+    if error := constraint.fault(text):
+        return Verdict("rejected", None, error)
+    return Verdict("accepted", None, f"{constraint.validator} accepts it")
 
 
-def _with_spelling(constraint: Constraint, text: str, reason: Reason, position: int) -> str:
-    if isinstance(constraint, JsonSchema) and constraint.fault(text) is None:
-        exponent = re.match(r"[0-9.]+[eE]", text[position:])
-        how = (
-            "a number is written without an exponent here"
-            if exponent and not text[:position].endswith('"')
-            else reason.text
-        )
+def _words(reason: Reason, constraint: Constraint, text: str, position: int) -> str:
+    """The reason's text, which also says so if only the spelling is wrong, and not the value."""
+    misspelling = wording_of(constraint).misspelling
+    if misspelling and constraint.fault(text) is None:
+        how = misspelling(text, position) or reason.text
         return f"the value is valid, but spelt otherwise than it would be generated: {how}"
     return reason.text

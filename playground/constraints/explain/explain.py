@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from playground.constraints.base import Constraint
 from playground.constraints.explain.judge import judge_for
+from playground.constraints.explain.narrators import wording_of
 from playground.constraints.explain.reason import Reason, Span
 from playground.core.display import Displayed
 from playground.core.errors import UnsupportedConstraint
@@ -33,12 +34,9 @@ class Explanation(Displayed):
         name = "The end token" if token.is_end else token.special_name or quoted(token.token_bytes)
         if self.allowed:
             return f"{name} is allowed: {self.reason}."
-        late = (
-            f" at byte {self.byte}, after {quoted(token.token_bytes[: self.byte])}"
-            if self.byte
-            else ""
-        )
-        return f"{name} is masked{late}: {self.reason}."
+        fitting = token.token_bytes[: self.byte]
+        where = f" at byte {self.byte}, after {quoted(fitting)}" if self.byte else ""
+        return f"{name} is masked{where}: {self.reason}."
 
 
 def explain(
@@ -66,20 +64,13 @@ def explain(
     except RecursionError:
         return Explanation(token, in_mask, "the constraint nests too deeply to give a reason")
     except UnsupportedConstraint as error:
-        return Explanation(
-            token, in_mask, f"no reason can be given, as {error.message}".rstrip(".")
-        )
+        why_not = f"no reason can be given, as {error.message}"
+        return Explanation(token, in_mask, why_not.rstrip("."))
     if refusal is not None:
-        text = (
-            f"the mask is inexact and lets it through, but {refusal.text}"
-            if in_mask
-            else refusal.text
-        )
-        return Explanation(token, False, text, byte, refusal.rule, refusal.spans)
-    if not in_mask and cause:
-        return Explanation(token, False, cause)
+        surprise = "the mask is inexact and lets it through, but " if in_mask else ""
+        return Explanation(token, False, surprise + refusal.text, byte, refusal.rule, refusal.spans)
     if not in_mask:
-        return Explanation(token, False, _NARROWINGS.get(constraint.describe().kind, _FAULT))
+        return Explanation(token, False, cause or wording_of(constraint).narrowing)
     reason = Reason("the text is complete") if token.is_end else judge.active(prefix)
     return Explanation(token, True, reason.text, None, reason.rule, reason.spans)
 
@@ -93,11 +84,3 @@ def other_cause(step: Step, token_id: int) -> str | None:
 
 def by_callback(path: str | None) -> str:
     return f"a callback decides {path or 'this value'}"
-
-
-_NARROWINGS = {
-    "json_schema": "the schema allows it, but this engine leaves out undeclared properties",
-    "tools": "the call syntax has a special token for this mark, which only a call may hold",
-    "lark": "the grammar allows it, but this engine's lexer always takes the longer terminal",
-}
-_FAULT = "the constraint allows it, so the engine's mask is at fault"

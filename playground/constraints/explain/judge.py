@@ -1,4 +1,13 @@
-"""Decide where a text stops being possible, with no vocabulary, and have that put into words."""
+"""Find the first byte at which a text stops being the beginning of an accepted one.
+
+A judge follows the constraint's lowered form byte by byte, so it needs no vocabulary and no engine.
+It decides where the text fails, and the narrator of the constraint's kind says why.
+
+>>> import playground as pg
+>>> index, reason = judge_for(pg.Regex("[0-9]+px")).refusal(prefix=b"12", data=b"pt")
+>>> index, reason.text
+(1, "the regex expects x, not 't'")
+"""
 
 from __future__ import annotations
 
@@ -7,167 +16,158 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from playground.automata.parsing.recogniser import Recogniser
-from playground.constraints.base import Constraint, Declared
-from playground.constraints.choice import Choice
-from playground.constraints.completion import CompletionEngine
-from playground.constraints.completion_points import Follower
-from playground.constraints.explain.choice import ChoiceNarrator
-from playground.constraints.explain.completion import CompletionNarrator
-from playground.constraints.explain.grammar import GrammarNarrator
-from playground.constraints.explain.quotes import QuoteNarrator
+from playground.constraints.base import (
+    Alternative,
+    Constraint,
+    LoweredForm,
+    Procedural,
+    RelaxedSyntax,
+    UnionOf,
+)
+from playground.constraints.explain.narrators import wording_of
 from playground.constraints.explain.reason import Narrator, Reason
-from playground.constraints.explain.regex import RegexNarrator
 from playground.constraints.explain.tracker import Tracker
-from playground.constraints.grammar import Grammar
-from playground.constraints.lark_engine import first_point
-from playground.constraints.passages import Passages
-from playground.constraints.quotes import Quotes
-from playground.constraints.regex import Regex
-from playground.constraints.relaxation import Relaxation, relaxation_of
-from playground.constraints.schema import JsonSchema
-from playground.constraints.tools import ToolCalls
 from playground.core.errors import OverLimit
-from playground.core.timeouts.cached import cached_property
 
 
 class Judge:
-    """Enter `asked` to use `tracker` or `narrator` directly."""
+    """The judge of one constraint that is no union. Use its `tracker` only inside `asked()`."""
 
-    def __init__(self, constraint: Constraint) -> None:
+    def __init__(self, constraint: Constraint, form: LoweredForm | None = None) -> None:
         self.constraint = constraint
         self._lock = threading.RLock()
-        self._relaxation: Relaxation | None = None
-        if isinstance(constraint, Declared):
-            self._relaxation = relaxation_of(constraint)
-            syntax = (self._relaxation or constraint).syntax
-            self.tracker = Tracker(lambda: Recogniser(syntax))
-            if not self.tracker.reader.start:
-                raise constraint.unsatisfiable()
-        elif isinstance(constraint, Quotes):
-            self.tracker = Tracker(lambda: Passages(constraint))
-        else:
-            assert isinstance(constraint, CompletionEngine)
-            self.tracker = Tracker(lambda: Follower(*first_point(constraint)))
+        self._narrator: Narrator | None = None
+        form = form or constraint.lowered_form()
+        self._relaxed = form if isinstance(form, RelaxedSyntax) else None
+        assert not isinstance(form, UnionOf), "Use judge_for."
+        if isinstance(form, Procedural):
+            self.tracker = Tracker(form.recogniser)
+            return
+        syntax = form.wider.syntax if isinstance(form, RelaxedSyntax) else form.syntax
+        self.tracker = Tracker(partial(Recogniser, syntax))
+        if not self.tracker.reader.start:
+            raise constraint.unsatisfiable()
 
     @contextmanager
     def asked(self) -> Iterator[None]:
+        """Hold the lock and the time limit for one question. Judges are shared between threads."""
         with self.constraint.deadline("Following the text through"), self._lock:
             try:
                 yield
-            except OverLimit:  # What it has gathered may be huge.
+            except OverLimit:  # The caches that it has filled may be huge.
                 self.tracker.forget()
-                vars(self).pop("narrator", None)
+                self._narrator = None
                 raise
 
-    @cached_property
+    @property
     def narrator(self) -> Narrator:
-        match self.constraint:
-            case Regex():
-                return RegexNarrator(self.constraint)
-            case Choice():
-                return ChoiceNarrator(self.constraint)
-            case Grammar():
-                return GrammarNarrator(self.constraint, self.tracker)
-            case CompletionEngine():
-                return CompletionNarrator(self.constraint, self.tracker)
-            case Quotes():
-                return QuoteNarrator(self.constraint, self.tracker)
-            case ToolCalls():
-                from playground.constraints.explain.calls import (
-                    CallNarrator,  # It imports jsonschema.
-                )
-
-                return CallNarrator(self.constraint)
-        from playground.constraints.explain.schema import SchemaNarrator  # It imports jsonschema.
-
-        assert isinstance(self.constraint, JsonSchema)
-        return SchemaNarrator(self.constraint)
+        if self._narrator is None:
+            self._narrator = wording_of(self.constraint).narrator(self.constraint, self.tracker)
+        return self._narrator
 
     def branch(self, prefix: bytes) -> Judge:
-        """The judge whose `tracker` follows a text that begins so."""
+        """The judge whose `tracker` follows this text: in a union, that of an alternative."""
         return self
 
     def active(self, prefix: bytes) -> Reason:
+        """The part of the constraint that governs what follows the prefix."""
         with self.asked():
             return self.narrator.active(prefix)
 
     def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
-        """The first byte of `data` that cannot follow the prefix, and why. None if all can."""
+        """The index of the first byte of `data` that cannot follow the prefix, and why."""
         with self.asked():
             count, _ = self.tracker.read(prefix, data)
-            if (relaxation := self._relaxation) and count:
-
-                def fault(index: int) -> str | None:
-                    return relaxation.fault(prefix + data[: index + 1], len(prefix))
-
-                if fault(count - 1):
-                    index = bisect_left(range(count), True, key=lambda n: bool(fault(n)))
-                    return index, Reason(fault(index) or "")
+            if violation := self._first_violation(prefix, data[:count]):
+                return violation
             if count == len(data):
                 return None
             return count, self.narrator.refused(prefix + data[:count], data[count:])
 
     def refusal_to_end(self, text: bytes) -> Reason | None:
+        """Why the text cannot end here, or None if it can."""
         with self.asked():
-            if not self.tracker.read(text, b"")[1]:
+            _, may_end = self.tracker.read(text, b"")
+            if not may_end:
                 return self.narrator.refused(text, b"")
-            fault = self._relaxation and self.constraint.fault(text.decode())
-            return Reason(fault.rstrip(".")) if fault else None
+            error = self._relaxed and self.constraint.fault(text.decode())
+            return Reason(error.rstrip(".")) if error else None
+
+    def _first_violation(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
+        """Like `refusal`, for what a relaxed syntax lets through."""
+        if not (data and (relaxed := self._relaxed)):
+            return None
+
+        def violation_at(index: int) -> str:
+            return relaxed.violation(prefix + data[: index + 1], len(prefix)) or ""
+
+        if not violation_at(len(data) - 1):
+            return None
+        # More text never mends a violation, so the first one can be found by bisection.
+        first = bisect_left(range(len(data)), True, key=lambda index: bool(violation_at(index)))
+        return first, Reason(violation_at(first))
 
 
-class _EitherJudge(Judge):
-    """For tools with an answer's constraint. It has no tracker of its own."""
+class _UnionJudge(Judge):
+    """Asks the judge of each alternative. Only those, which `branch` gives, have a tracker."""
 
-    def __init__(self, calls: ToolCalls) -> None:
-        self.constraint, self._answer = calls, calls.answer
-        self._judges = [judge_for(branch) for branch in calls.branches]
+    def __init__(self, constraint: Constraint, union: UnionOf) -> None:
+        self.constraint = constraint
+        self._judges = [(part, judge_for(part.constraint)) for part in union.alternatives]
 
     def branch(self, prefix: bytes) -> Judge:
-        return self._open(prefix)[-1]
+        _, judge = self._viable(prefix)[-1]
+        return judge
 
     def active(self, prefix: bytes) -> Reason:
-        return self._joined([(judge, judge.active(prefix)) for judge in self._open(prefix)[-1:]])
+        return _joined([(part, judge.active(prefix)) for part, judge in self._viable(prefix)[-1:]])
 
     def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
-        found = []
-        for judge in self._open(prefix):
+        refusals = []
+        for part, judge in self._viable(prefix):
             if (refusal := judge.refusal(prefix, data)) is None:
                 return None
-            found.append((refusal[0], judge, refusal[1]))
-        last = max(count for count, _, _ in found)
-        return last, self._joined([(judge, why) for count, judge, why in found if count == last])
+            refusals.append((part, *refusal))
+        last = max(index for _, index, _ in refusals)
+        return last, _joined([(part, why) for part, index, why in refusals if index == last])
 
     def refusal_to_end(self, text: bytes) -> Reason | None:
-        judges = self._open(text)
-        found = [(judge, why) for judge in judges if (why := judge.refusal_to_end(text))]
-        return self._joined(found) if len(found) == len(judges) else None
+        viable = self._viable(text)
+        reasons = [(part, why) for part, judge in viable if (why := judge.refusal_to_end(text))]
+        return _joined(reasons) if len(reasons) == len(viable) else None
 
-    def _open(self, prefix: bytes) -> list[Judge]:
-        def follows(judge: Judge) -> bool:
+    def _viable(self, prefix: bytes) -> list[tuple[Alternative, Judge]]:
+        """The alternatives that accept some text which begins with the prefix."""
+        viable = []
+        for part, judge in self._judges:
             with judge.asked():
-                return bool(judge.tracker.position(prefix))
+                if judge.tracker.position(prefix):
+                    viable.append((part, judge))
+        return viable
 
-        return list(filter(follows, self._judges))
 
-    def _joined(self, reasons: list[tuple[Judge, Reason]]) -> Reason:
-        judge, reason = reasons[-1]
-        if judge.constraint != self._answer:
-            return reason
-        nor = ", and it begins no call" if len(reasons) > 1 else ""
-        # Its spans are places in the answer's source, which is not this constraint's.
-        return replace(reason, text=f"in the answer, {reason.text}{nor}", spans=())
+def _joined(reasons: list[tuple[Alternative, Reason]]) -> Reason:
+    """The reason of the last alternative in full, and a few words for each of the others."""
+    *others, (last, reason) = reasons
+    if last.label is None:
+        return reason
+    ruled_out = "".join(f", and {part.ruled_out}" for part, _ in others)
+    # The spans point into the alternative's own source, which is not the union's.
+    return replace(reason, text=f"in {last.label}, {reason.text}{ruled_out}", spans=())
 
 
 def judge_for(constraint: Constraint) -> Judge:
-    """The last few are kept. A completion engine's code may have changed, so its judge is not."""
+    """The judge of any constraint. The last few are cached, as each step of a run asks again."""
     with constraint.deadline("Compiling"):
-        if isinstance(constraint, ToolCalls) and constraint.branches:
-            return _EitherJudge(constraint)
-        is_code = isinstance(constraint, CompletionEngine)
-        return Judge(constraint) if is_code else _remembered(constraint)
+        return _cached_judge(constraint) if constraint.is_cacheable else _new_judge(constraint)
 
 
-_remembered = lru_cache(maxsize=8)(Judge)
+def _new_judge(constraint: Constraint) -> Judge:
+    form = constraint.lowered_form()
+    return _UnionJudge(constraint, form) if isinstance(form, UnionOf) else Judge(constraint, form)
+
+
+_cached_judge = lru_cache(maxsize=8)(_new_judge)

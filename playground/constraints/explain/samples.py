@@ -1,22 +1,28 @@
-"""Random texts that a constraint accepts. They need no model."""
+"""Random texts that a constraint accepts. They need no model.
+
+A sampler proposes texts, mostly by expanding the grammar at random. It may be wrong, since each
+proposal is then given to `check`.
+"""
 
 from __future__ import annotations
 
 import random
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
 
 from playground.automata.parsing.byte_table import DEAD
 from playground.automata.regex import tree
 from playground.automata.regex.automaton import Automaton, State
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Constraint, Declared
+from playground.constraints.base import Constraint, UnionOf
 from playground.constraints.completion_points import Place
 from playground.constraints.convert import as_constraint
 from playground.constraints.explain.check import check
 from playground.constraints.explain.judge import judge_for
+from playground.constraints.kinds import kind_of
 from playground.constraints.quotes import Quotes
 from playground.constraints.relaxation import cover
-from playground.constraints.tools import ToolCalls
 from playground.core.errors import OverLimit
 from playground.core.timeouts.deadline import tick
 
@@ -37,28 +43,43 @@ _PREFERRED = tuple(
 
 def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]:
     """Up to `count` different accepted texts. Fewer if more are too hard to hit."""
-    checked, rng = as_constraint(constraint), random.Random(seed)
-    if isinstance(checked, ToolCalls) and checked.branches:
-        texts = [t for branch in checked.branches for t in sample_texts(branch, count, seed)]
-        return rng.sample(texts, min(count, len(texts)))
-    found: dict[str, None] = {}
+    checked = as_constraint(constraint)
+    rng = random.Random(seed)
     with checked.deadline("Finding texts for"):
-        judge_for(checked)  # This raises if nothing satisfies it.
-        deriver = _Deriver(checked.syntax, rng) if isinstance(checked, Declared) else None
-        try:
-            for _ in range(_ATTEMPTS_EACH * count):
-                if len(found) >= count:
-                    break
-                if isinstance(checked, Quotes):
-                    text: str | None = _quotation(checked, rng)
-                else:
-                    text = deriver.text() if deriver else _walk(checked, rng)
-                if text is not None and text not in found and check(checked, text).ok:
-                    found[text] = None
-        except OverLimit:
-            if not found:
-                raise
-    return list(found)
+        form = checked.lowered_form()
+        if not isinstance(form, UnionOf):
+            return _accepted_proposals(checked, count, rng)
+    texts = [t for part in form.alternatives for t in sample_texts(part.constraint, count, seed)]
+    return rng.sample(texts, min(count, len(texts)))
+
+
+def _accepted_proposals(constraint: Constraint, count: int, rng: random.Random) -> list[str]:
+    judge_for(constraint)  # This raises if nothing satisfies it.
+    propose = _SAMPLERS.get(kind_of(constraint).name, _grammar_sampler)(constraint, rng)
+    found: list[str] = []
+    try:
+        for _ in range(_ATTEMPTS_EACH * count):
+            if len(found) >= count:
+                break
+            text = propose()
+            if text is not None and text not in found and check(constraint, text).ok:
+                found.append(text)
+    except OverLimit:
+        if not found:
+            raise
+    return found
+
+
+Sampler = Callable[[], str | None]
+_SAMPLERS: dict[str, Callable[[Any, random.Random], Sampler]] = {
+    "quotes": lambda quotes, rng: partial(_quotation, quotes, rng),
+    "python": lambda engine, rng: partial(_walk, engine, rng),
+}
+"""The kinds that have no grammar to expand."""
+
+
+def _grammar_sampler(constraint: Any, rng: random.Random) -> Sampler:
+    return _Deriver(constraint.syntax, rng).text
 
 
 class _Deriver:

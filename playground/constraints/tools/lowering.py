@@ -1,9 +1,14 @@
-"""Write tool calls as grammar rules, around the rules of each tool's schema."""
+"""Write tool calls as grammar rules, around the rules of each tool's schema.
+
+With everything allowed, the grammar is this. The lower-case names are fields of the `Style`.
+
+    start: FREE_TEXT? | FREE_TEXT_THEN_OPENER first call (between call)* closing
+    call:  NAME middle ARGUMENTS tail       (one alternative for each tool)
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
 
 from playground.automata.regex import tree
 from playground.automata.regex.parse import parse
@@ -13,49 +18,58 @@ from playground.constraints.schema.derived import Cause, derived
 from playground.constraints.schema.lowering import Lowering
 from playground.constraints.schema.shapes import Parts, joined
 from playground.constraints.tools.definitions import Tool
-from playground.constraints.tools.styles import BLANKS, GAP, LINE, Pieces
-
-if TYPE_CHECKING:
-    from playground.constraints.tools import ToolCalls
+from playground.constraints.tools.styles import BLANKS, GAP, LINE, Pieces, Style
 
 
-def lowered(calls: ToolCalls, stand_ins: Mapping[str, str]) -> tuple[Syntax, list[Cause]]:
-    """The syntax, and the keywords that it does not follow. A marker is spelt as its stand-in."""
-    to, style = Lowering("flexible"), calls.style
+def lower_calls(
+    tools: Iterable[Tool] | None,
+    style: Style,
+    stand_ins: Mapping[str, str],
+    *,
+    free_text: bool,
+    parallel: bool,
+) -> tuple[Syntax, list[Cause]]:
+    """The syntax, and the schema keywords that it does not follow.
 
-    def spelt(piece: str) -> Node:
+    `tools` is None if no call is allowed. A marker in `stand_ins` is spelt as its stand-in.
+    """
+    to = Lowering("flexible")
+
+    def pattern_of(piece: str) -> Node:
         if piece in BLANKS:
             return tree.optional(parse(BLANKS[piece]))
         return literal(stand_ins.get(piece, piece))
 
-    def written(pieces: Pieces) -> Node:
+    def terminals(pieces: Pieces) -> Node:
         blanks = {GAP: to.gap, LINE: tree.optional(to.terminal(literal(LINE), "a line break"))}
-        return seq(*(blanks[p] if p in blanks else to.terminal(spelt(p), p) for p in pieces))
+        return seq(*(blanks[p] if p in blanks else to.terminal(pattern_of(p), p) for p in pieces))
 
     def call(tool: Tool) -> Node:
         name = to.terminal(literal(tool.name), tool.name)
-        return seq(name, written(style.middle), to.value(_arguments(tool)), written(style.tail))
+        return seq(name, terminals(style.middle), to.value(_arguments(tool)), terminals(style.tail))
 
-    # A lexer may be unable to back up, so the free text and its opener are one terminal.
-    bare = seq(*map(spelt, style.bare_opening)) if style.bare else NOTHING
-    barred = seq(ANYTHING, alt(literal(style.opener), *map(literal, stand_ins.values())), ANYTHING)
-    opener = spelt(style.opener)
-    free: tree.Node = NOTHING
-    if calls.free_text:
-        opener = tree.meet([seq(ANYTHING, opener)], [seq(barred, ANY), seq(bare, ANYTHING)])
-        text = tree.meet([seq(ANY, ANYTHING)], [barred, seq(bare, ANYTHING)])
-        free = tree.optional(to.terminal(text, "free text"))
-    if calls.choice == "none":
-        return to.syntax(free), []
-    label = f"free text, then {style.opener}" if calls.free_text else style.opener
+    bare_opening = seq(*map(pattern_of, style.bare_opening)) if style.bare else NOTHING
+    opener = pattern_of(style.opener)
+    only_text: Node = NOTHING
+    if free_text:
+        marker = alt(literal(style.opener), *map(literal, stand_ins.values()))
+        holds_marker = seq(ANYTHING, marker, ANYTHING)
+        begins_bare = seq(bare_opening, ANYTHING)
+        # A lexer may be unable to back up, so the free text and its opener are one terminal.
+        opener = tree.meet([seq(ANYTHING, opener)], [seq(holds_marker, ANY), begins_bare])
+        text = tree.meet([seq(ANY, ANYTHING)], [holds_marker, begins_bare])
+        only_text = tree.optional(to.terminal(text, "free text"))
+    if tools is None:
+        return to.syntax(only_text), []
+    label = f"free text, then {style.opener}" if free_text else style.opener
     opening = alt(
-        seq(to.terminal(opener, label), written(style.first)),
-        to.terminal(bare, "the start of a call"),
+        seq(to.terminal(opener, label), terminals(style.first)),
+        to.terminal(bare_opening, "the start of a call"),
     )
-    one = to.rule(alt(*map(call, calls.callable_tools.values())))
-    more = tree.repeat(seq(written(style.between), one)) if calls.parallel else EMPTY
-    syntax = to.syntax(alt(free, seq(opening, one, more, written(style.closing))))
-    return syntax, list(dict.fromkeys(to.late))
+    one_call = to.rule(alt(*map(call, tools)))
+    more_calls = tree.repeat(seq(terminals(style.between), one_call)) if parallel else EMPTY
+    calls = seq(opening, one_call, more_calls, terminals(style.closing))
+    return to.syntax(alt(only_text, calls)), list(dict.fromkeys(to.late))
 
 
 def takes_arguments(tool: Tool) -> bool:
@@ -65,6 +79,7 @@ def takes_arguments(tool: Tool) -> bool:
 
 
 def _arguments(tool: Tool) -> Parts:
+    """The tool's schema, and that the arguments are an object if the schema does not say so."""
     root = tool.schema.document.root
     if root.keywords.get("type") == "object":
         return (root,)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from playground.constraints.json_text import loads
-from playground.constraints.tools import ToolCalls
+from playground.constraints.tools.constraint import ToolCalls
 from playground.constraints.tools.scan import first_opening
 
 

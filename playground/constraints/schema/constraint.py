@@ -1,0 +1,157 @@
+"""A JSON Schema, as `jsonschema` means it, in the spellings that `docs/constraints.md` lists."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from playground.automata.syntax import Syntax
+from playground.constraints.base import Declared, ExactSyntax, LoweredForm, RelaxedSyntax
+from playground.constraints.json_text import loads, read_json, too_deep
+from playground.constraints.refusals import refusal
+from playground.core.errors import ConstraintError, OverLimit, UnsupportedConstraint
+from playground.core.limits import limits
+from playground.core.timeouts.deadline import paused
+from playground.core.trace import ConstraintSource
+
+if TYPE_CHECKING:
+    from playground.constraints.schema.derived import Cause
+    from playground.constraints.schema.document import Document
+    from playground.constraints.schema.late import LateCheck
+    from playground.constraints.schema.lowering import Lowering
+
+WHITESPACE = ("flexible", "spaced", "compact")
+
+
+class JsonSchema(Declared):
+    """Accepts JSON texts that the schema does. Takes a dict, a bool, JSON text or a pydantic model.
+
+    Between JSON tokens, `whitespace="flexible"` allows nothing, one space, or a newline and up to
+    32 spaces or tabs. `"spaced"` is one space after `,` and `:`, and `"compact"` is none.
+    Properties come in the order of the schema, unless `any_order` is set.
+    """
+
+    validator = "jsonschema"
+    noun = "schema"
+    hint_if_empty = (
+        "Look for bounds that cross, types that exclude each other, a required property that is "
+        "forbidden, or a required $ref with no way out."
+    )
+
+    def __init__(
+        self, schema: Any, whitespace: str = "flexible", *, any_order: bool = False
+    ) -> None:
+        # Importing jsonschema takes a second, which a user of regexes should not wait for.
+        with paused():
+            from playground.constraints.schema.document import Document
+
+        if whitespace not in WHITESPACE:
+            raise ConstraintError(
+                f"There is no white space style {whitespace!r}.",
+                hint=f"Choose {', '.join(WHITESPACE)}.",
+            )
+        self.whitespace = whitespace
+        self.any_order = bool(any_order)
+        self.source = schema if isinstance(schema, str) else _as_text(schema)
+        with self._reading(self.source):
+            self.schema = read_json(self.source, "schema")
+            self.document: Document = Document(self.schema, self.source)
+
+    def describe(self) -> ConstraintSource:
+        return ConstraintSource(
+            "json_schema", self.source, whitespace=self.whitespace, any_order=self.any_order
+        )
+
+    def fault(self, text: str) -> str | None:
+        with self.validating():
+            try:
+                value = loads(text)
+            except ValueError as error:
+                return f"The text is not JSON: {error}."
+            try:
+                return self.document.fault(value)
+            except OverflowError:
+                return "A number is too large for jsonschema to divide."
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.document.warnings
+
+    @property
+    def deferred_keywords(self) -> list[Cause]:
+        """The keywords that `syntax` cannot fully follow. They are checked as each value closes."""
+        _ = self.syntax  # Building it finds them.
+        return self._deferred
+
+    def deferred_check(self) -> LateCheck:
+        from playground.constraints.schema.late import LateCheck
+
+        return LateCheck(self.document, keyword_names(self.deferred_keywords), self.any_order)
+
+    def lowered_form(self) -> LoweredForm:
+        form = ExactSyntax(self.syntax)
+        if not (deferred := self.deferred_keywords):
+            return form
+        from playground.constraints.schema.late import MAY_CLOSE
+
+        violation = self.deferred_check().fault
+        refuse = partial(keyword_refusal, deferred[0])
+        return RelaxedSyntax(form, keyword_names(deferred), violation, MAY_CLOSE.search, refuse)
+
+    def lowered_for_dfa(self, engine: str) -> LoweredForm:
+        """An undeclared property may hold any JSON, which no DFA can follow, so leave those out."""
+        if self.deferred_keywords:
+            return self.lowered_form()
+        lowering, syntax = self._lower(implicit_properties=False)
+        syntax = syntax.pruned()
+        if syntax.is_empty:
+            raise refusal(engine, "this schema", "it needs properties that it does not declare")
+        left_out = "the undeclared properties that the schema permits by saying nothing"
+        narrowing = f"{engine} leaves out {left_out}." if lowering.left_out_properties else None
+        return ExactSyntax(syntax, narrowing)
+
+    def _build_syntax(self) -> Syntax:
+        lowering, syntax = self._lower(implicit_properties=True)
+        self._deferred = list(dict.fromkeys(lowering.late))
+        return syntax
+
+    def _lower(self, implicit_properties: bool) -> tuple[Lowering, Syntax]:
+        from playground.constraints.schema.lowering import Lowering
+
+        lowering = Lowering(self.whitespace, self.any_order, implicit_properties)
+        return lowering, lowering.syntax(lowering.value((self.document.root,)))
+
+
+def keyword_names(keywords: list[Cause]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for _, name in keywords))
+
+
+def keyword_refusal(keyword: Cause, engine: str) -> ConstraintError:
+    subschema, name = keyword
+    message = f"{engine} cannot take {name} at {subschema.pointer()}: no mask is exact for it."
+    hint = "The engine auto takes it, and checks it as each value closes."
+    return subschema.error(name, message, hint, UnsupportedConstraint)
+
+
+def _as_text(schema: Any) -> str:
+    for method in ("model_json_schema", "json_schema"):  # A pydantic model, or its TypeAdapter.
+        if callable(getattr(schema, method, None)):
+            schema = getattr(schema, method)()
+    pieces, size = [], 0
+    encoder = json.JSONEncoder(indent=2, ensure_ascii=False, allow_nan=False)
+    try:
+        # A dict that holds one part many times can stand for a text of any size.
+        for piece in encoder.iterencode(schema):
+            pieces.append(piece)
+            if (size := size + len(piece)) > limits.constraint_characters:
+                break
+    except RecursionError:
+        raise too_deep("schema") from None
+    except (TypeError, ValueError) as error:
+        raise ConstraintError(
+            f"The schema is not JSON: {error}.",
+            hint="Give a dict, a bool, JSON text or a pydantic model.",
+        ) from None
+    limits.check("constraint_characters", size, "As JSON text, the schema is too long", OverLimit)
+    return "".join(pieces)

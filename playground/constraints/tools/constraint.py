@@ -1,0 +1,236 @@
+"""`ToolCalls`: the constraint of a model that may call tools.
+
+>>> ping = {"name": "ping", "parameters": {"properties": {"count": {"type": "integer"}}}}
+>>> calls = ToolCalls([ping], tool_choice="required")
+>>> text = '<tool_call>{"name": "ping", "arguments": {"count": 3}}</tool_call>'
+>>> [(call.name, text[call.start : call.end]) for call in calls.scan(text).calls]
+[('ping', '{"count": 3}')]
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from playground.automata.syntax import Syntax
+from playground.constraints.base import (
+    Alternative,
+    Constraint,
+    Declared,
+    LoweredForm,
+    RelaxedSyntax,
+    SpecialTokenSyntax,
+    UnionOf,
+)
+from playground.constraints.schema.constraint import keyword_names, keyword_refusal
+from playground.constraints.tools.definitions import Tool, read_tools, source_of
+from playground.constraints.tools.scan import Scan, first_opening, scan
+from playground.constraints.tools.styles import HERMES, STYLES, Style
+from playground.core.errors import ConstraintError, line_and_column
+from playground.core.timeouts.cached import cached_property
+from playground.core.trace import ConstraintSource
+
+if TYPE_CHECKING:
+    from playground.constraints.schema.derived import Cause
+
+CHOICES = ("none", "auto", "required")
+ANSWER = "the answer"
+"""What messages call the constraint of a reply that makes no call."""
+
+
+class ToolCalls(Declared):
+    """What a model may write when it has tools. The arguments are those of `Session`.
+
+    `choice` is one of `CHOICES`, and `only` names the tool if just one may be called. `answer`
+    governs a reply that makes no call. `tools` may be another `ToolCalls`, whose list is reused.
+    """
+
+    validator = "the call reader with jsonschema"
+    noun = "list of tools"
+    hint_if_empty = "Look for a tool whose parameters nothing satisfies."
+
+    def __init__(
+        self,
+        tools: object,
+        tool_choice: object = None,
+        parallel: bool | None = None,
+        answer: Constraint | None = None,
+        style: str | None = None,
+    ) -> None:
+        self.source: str
+        self.tools: dict[str, Tool]
+        if isinstance(tools, ToolCalls):
+            self.source, self.tools, self.notes = tools.source, tools.tools, tools.notes
+            self._spent_reading = tools._spent_reading
+        else:
+            self.source = source_of(tools)
+            with self._reading(self.source):
+                self.tools = read_tools(self.source)
+        self.choice, self.only = _read_choice(tool_choice, self.tools)
+        if not isinstance(parallel, bool | None):
+            raise ConstraintError(f"parallel_tool_calls: must be true or false, not {parallel!r}.")
+        self.parallel = self.only is None if parallel is None else parallel
+        if isinstance(answer, ToolCalls):
+            raise ConstraintError("tools: the constraint holds tools already.")
+        self.answer = answer
+        if style is not None and style not in STYLES:
+            hint = f"Choose {', '.join(STYLES)}."
+            raise ConstraintError(f"There is no call syntax {style!r}.", hint=hint)
+        self.style = STYLES[style] if style else HERMES
+
+    def changed(self, style: Style) -> Constraint:  # OLD: in_call_style
+        return in_call_style(self, style)
+
+    def under(self, tool_choice: object) -> ToolCalls:
+        """The same constraint under another `tool_choice`."""
+        _, only = _read_choice(tool_choice, self.tools)
+        parallel = self.parallel and only is None
+        return ToolCalls(self, tool_choice, parallel, self.answer, self.style.name)
+
+    @property
+    def definitions(self) -> tuple[dict[str, Any], ...]:
+        return tuple(tool.definition for tool in self.tools.values())
+
+    @property
+    def callable_tools(self) -> dict[str, Tool]:
+        return {name: tool for name, tool in self.tools.items() if self.only in (None, name)}
+
+    @property
+    def free_text(self) -> bool:
+        """Whether any text may stand before the calls, or in their place."""
+        return self.choice != "required" and self.answer is None
+
+    @cached_property
+    def branches(self) -> tuple[Constraint, ...]:
+        """If `answer` applies, the constraints of which a text must meet one. It is the last."""
+        if self.answer is None or self.choice == "required":
+            return ()
+        if self.choice == "none":
+            return (self.answer,)
+        return ToolCalls(self, "required", self.parallel, None, self.style.name), self.answer
+
+    @property
+    def is_cacheable(self) -> bool:
+        return not self.branches  # Each branch is cached on its own, if it can be.
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        notes = [f"{t.name}: {note}" for t in self.tools.values() for note in t.schema.warnings]
+        if self.choice != "none" and any(t.closed_at for t in self.callable_tools.values()):
+            notes.append(
+                'Only the listed arguments are written. "additionalProperties": true allows others.'
+            )
+        if self.answer is not None and self.choice == "required":
+            notes.append("A call is required, so the answer's constraint waits for a later turn.")
+        return tuple(notes)
+
+    def describe(self) -> ConstraintSource:
+        return ConstraintSource(
+            "tools",
+            self.source,
+            style=self.style.name,
+            tool_choice=self.choice,
+            tool_name=self.only,
+            parallel=self.parallel,
+            answer=self.answer.describe() if self.answer else None,
+        )
+
+    def scan(self, text: str) -> Scan | None:
+        """The calls in a text, as far as they go. None if free text has opened none."""
+        start, opened = first_opening(self.style, text) if self.free_text else (0, True)
+        return scan(self.style, self.callable_tools, text, start) if opened else None
+
+    def fault(self, text: str) -> str | None:
+        if self.branches:
+            errors = [branch.fault(text) for branch in self.branches]
+            intended = 0 if text.startswith(self.style.opener) else -1
+            return errors[intended] if all(errors) else None
+        if (found := self.scan(text)) is None:
+            return None
+        if self.choice == "none":
+            return 'The text opens a call, and tool_choice is "none".'
+        if not found.complete:
+            due = "a tool's name" if found.within == "name" else " or ".join(found.expected)
+            return f"A call needs {due} at position {found.stop}."
+        if len(found.calls) > 1 and not self.parallel:
+            return f"The text makes {len(found.calls)} calls, and only one is allowed."
+        for call in found.calls:
+            if error := self.tools[call.name].schema.fault(text[call.start : call.end]):
+                return f"In the arguments of {call.name}: {error}"
+        return None
+
+    def lowered_form(self) -> LoweredForm:
+        if self.branches:
+            *calls, answer = self.branches
+            alternatives = [Alternative(c, ruled_out="it begins no call") for c in calls]
+            return UnionOf((*alternatives, Alternative(answer, label=ANSWER)))
+        form = SpecialTokenSyntax(
+            self.syntax, self.style.markers, lambda stand_ins: self._lower(stand_ins)[0].pruned()
+        )
+        return self._relaxed(form) if self._deferred else form
+
+    def _relaxed(self, form: SpecialTokenSyntax) -> RelaxedSyntax:
+        """Check the arguments of each call for the keywords that the syntax cannot follow."""
+        from playground.constraints.schema.late import MAY_CLOSE
+
+        checks = {name: tool.schema.deferred_check() for name, tool in self.tools.items()}
+
+        def violation(data: bytes, checked: int) -> str | None:
+            text = data.decode(errors="surrogateescape")
+            found = self.scan(text)
+            for call in found.calls if found else ():
+                start = len(text[: call.start].encode(errors="surrogateescape"))
+                arguments = text[call.start : call.end].encode(errors="surrogateescape")
+                if why := checks[call.name].fault(arguments, max(0, checked - start)):
+                    return f"in the arguments of {call.name}, {why}"
+            return None
+
+        names = keyword_names(self._deferred)
+        refuse = partial(keyword_refusal, self._deferred[0])
+        return RelaxedSyntax(form, names, violation, MAY_CLOSE.search, refuse)
+
+    def _build_syntax(self) -> Syntax:
+        from playground.constraints.tools.lowering import takes_arguments  # It imports jsonschema.
+
+        may_be_called = {} if self.choice == "none" else self.callable_tools
+        for index, tool in enumerate(self.tools.values()):
+            if tool.name in may_be_called and not takes_arguments(tool):
+                line, column = line_and_column(self.source, tool.span[0])
+                message = f"tools[{index}]: no object satisfies the parameters of {tool.name}."
+                hint = f"Arguments are an object. {tool.schema.hint_if_empty}"
+                raise ConstraintError(message, line=line, column=column, hint=hint)
+        syntax, self._deferred = self._lower({})
+        return syntax
+
+    def _lower(self, stand_ins: Mapping[str, str]) -> tuple[Syntax, list[Cause]]:
+        from playground.constraints.tools.lowering import lower_calls
+
+        tools = None if self.choice == "none" else self.callable_tools.values()
+        return lower_calls(
+            tools, self.style, stand_ins, free_text=self.free_text, parallel=self.parallel
+        )
+
+
+def in_call_style(constraint: Constraint, style: Style) -> Constraint:
+    """The constraint with any tool calls in it written in a model's own call syntax."""
+    if not isinstance(constraint, ToolCalls):
+        return constraint
+    tool_choice = {"name": constraint.only} if constraint.only else constraint.choice
+    return ToolCalls(constraint, tool_choice, constraint.parallel, constraint.answer, style.name)
+
+
+def _read_choice(choice: object, tools: Mapping[str, Tool]) -> tuple[str, str | None]:
+    """One of `CHOICES`, and the tool if just one may be called."""
+    if choice is None or choice in CHOICES:
+        return str(choice or "auto"), None
+    name = getattr(choice, "__name__", choice)
+    if isinstance(choice, Mapping) and choice.get("type", "function") == "function":
+        function = choice.get("function", choice)
+        name = function.get("name") if isinstance(function, Mapping) else None
+    if not isinstance(name, str) or name not in tools:
+        raise ConstraintError(
+            f"tool_choice: {name if isinstance(name, str) else choice!r} is not among the tools.",
+            hint=f"Choose {', '.join([*CHOICES, *tools])}.",
+        )
+    return "required", name

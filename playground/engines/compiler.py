@@ -1,0 +1,181 @@
+r"""Compile a constraint into a matcher: lower it, then give each `Syntax` in it to an engine.
+
+An engine that the user names either gives exact masks or refuses. `auto` takes the first engine
+that is exact, and where none is, it masks by a wider grammar. Its first note says which it did:
+
+>>> import playground as pg
+>>> vocabulary = pg.Vocabulary([b"", b"a", b"b"], eos_ids=[0])
+>>> compile(pg.Regex("[ab]a"), vocabulary).notes[0]
+'auto chose llguidance: it is the first exact engine for a regex.'
+>>> compile(pg.Regex(r"([ab])\1"), vocabulary).notes[0]
+'auto chose csd: no engine is exact here.'
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import assert_never
+
+from playground.automata.syntax import Syntax
+from playground.constraints.base import (
+    Constraint,
+    ExactSyntax,
+    LoweredForm,
+    Procedural,
+    RelaxedSyntax,
+    SpecialTokenSyntax,
+    UnionOf,
+    errors_in,
+)
+from playground.constraints.convert import as_constraint
+from playground.constraints.kinds import cache_key
+from playground.constraints.refusals import EmptyLanguage, irregular_refusal, refusal
+from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
+from playground.core.timeouts.deadline import paused
+from playground.core.vocabulary import Vocabulary
+from playground.engines.cache import matcher_cache
+from playground.engines.composite import InexactMatcher, UnionMatcher
+from playground.engines.matcher import Matcher
+from playground.engines.special_tokens import marker_vocabularies
+
+
+@dataclass(frozen=True)
+class Engine:
+    module: str
+    """It has `build(syntax, vocabulary)`, which returns an exact matcher or raises a refusal."""
+    has_parser: bool = True
+
+
+ENGINES = {
+    "llguidance": Engine("playground.engines.llguidance"),
+    "outlines": Engine("playground.engines.outlines", has_parser=False),
+    "csd": Engine("playground.engines.csd"),
+}
+"""To add an engine, write its module and list it here. The law tests then run on it."""
+if find_spec("xgrammar"):
+    ENGINES["xgrammar"] = Engine("playground.engines.xgrammar")
+
+# Roughly what a compiled constraint holds, beside the tables that its engine counts.
+_BASE_BYTES = 1_000_000
+_BYTES_PER_CHARACTER = 200
+
+
+def compile(constraint: object, vocabulary: Vocabulary, engine: str = "auto") -> Matcher:
+    """A matcher at the start of the text. Raises `ConstraintError` rather than mask wrongly."""
+    if engine == "xgrammar" and engine not in ENGINES:
+        hint = 'In the checkout, run `make peers` or pip install ".[xgrammar]".'
+        raise ConstraintError("The engine xgrammar is not installed.", hint=hint)
+    if engine != "auto" and engine not in ENGINES:
+        names = ", ".join(["auto", *ENGINES])
+        raise ConstraintError(f"There is no engine called {engine!r}.", hint=f"Choose {names}.")
+    if not isinstance(vocabulary, Vocabulary):
+        raise InputError(
+            f"A {type(vocabulary).__name__} is not a vocabulary.",
+            hint="Pass model.vocabulary, or load_vocabulary(name).",
+        )
+    checked = as_constraint(constraint)
+    if (source := cache_key(checked)) is None:
+        return compile_anew(checked, vocabulary, engine)
+    cache = matcher_cache(vocabulary)
+    if (matcher := cache.get((source, engine))) is None:
+        matcher = compile_anew(checked, vocabulary, engine)
+        matcher.memory_bytes += _BASE_BYTES + _BYTES_PER_CHARACTER * len(source.source)
+        cache.put((source, engine), matcher)
+    return matcher
+
+
+def compile_anew(constraint: Constraint, vocabulary: Vocabulary, engine: str = "auto") -> Matcher:
+    """Like `compile`, without the cache."""
+    earlier_lowering_seconds = constraint.lowering_seconds
+    with constraint.deadline("Compiling") as deadline:
+        has_parser = engine == "auto" or ENGINES[engine].has_parser
+        form = constraint.lowered_form() if has_parser else constraint.lowered_for_dfa(engine)
+        try:
+            matcher = _compile_form(form, constraint, vocabulary, engine)
+        except EmptyLanguage:
+            raise constraint.unsatisfiable() from None
+    matcher.compile_seconds = earlier_lowering_seconds + deadline.seconds - matcher.transit_seconds
+    matcher.notes += constraint.warnings
+    return matcher
+
+
+def _compile_form(
+    form: LoweredForm, constraint: Constraint, vocabulary: Vocabulary, engine: str
+) -> Matcher:
+    match form:
+        case ExactSyntax():
+            if engine == "auto":
+                return _build_with_first_exact(form.syntax, vocabulary, constraint.noun)
+            matcher = _build(form.syntax, vocabulary, engine)
+            if form.narrowing:
+                matcher.narrows = True
+                matcher.notes += (form.narrowing,)
+            return matcher
+
+        case RelaxedSyntax():
+            if engine != "auto":
+                raise form.refusal(engine)
+            if form.wider.syntax.is_empty:
+                raise constraint.unsatisfiable()
+            wider_engine = "csd" if form.needs_backtracking else "auto"
+            wider = _compile_form(form.wider, constraint, vocabulary, wider_engine)
+            return _chosen(InexactMatcher(wider, form, constraint), "no engine is exact here.")
+
+        case SpecialTokenSyntax():
+            views = marker_vocabularies(vocabulary, form.markers)
+            if views is None:
+                return _compile_form(ExactSyntax(form.syntax), constraint, vocabulary, engine)
+            respelt = ExactSyntax(form.respell(views.stand_ins))
+            inner = _compile_form(respelt, constraint, views.for_engine, engine)
+            return UnionMatcher([inner], views.for_run)  # A union of one, to change the vocabulary.
+
+        case UnionOf():
+            matchers = []
+            for alternative in form.alternatives:
+                with errors_in(alternative.label):
+                    matchers.append(compile(alternative.constraint, vocabulary, engine))
+            return UnionMatcher(matchers, matchers[0].vocabulary)
+
+        case Procedural():
+            if engine not in ("auto", "csd"):
+                why = f"only csd {form.job_while_masking} while it masks"
+                raise refusal(engine, form.what, why)
+            with paused():
+                from playground.engines import csd
+            if form.equivalent:
+                matcher = compile_anew(form.equivalent, vocabulary, "csd")
+            else:
+                matcher = csd.build_procedural(form, vocabulary)
+            return _chosen(matcher, f"only it {form.job}.") if engine == "auto" else matcher
+
+    assert_never(form)
+
+
+def _build(syntax: Syntax, vocabulary: Vocabulary, engine: str) -> Matcher:
+    if any(terminal.irregular_construct for terminal in syntax.terminals.values()):
+        raise irregular_refusal(syntax, engine)
+    with paused():  # An engine is imported on first use, which is not the constraint's time.
+        module = import_module(ENGINES[engine].module)
+    matcher: Matcher = module.build(syntax, vocabulary)
+    return matcher
+
+
+def _build_with_first_exact(syntax: Syntax, vocabulary: Vocabulary, noun: str) -> Matcher:
+    # llguidance is the quicker. But its lexer takes the longest match, where Lark takes the first.
+    first, second = ("csd", "llguidance") if syntax.first_match else ("llguidance", "csd")
+    try:
+        matcher = _build(syntax, vocabulary, first)
+        return _chosen(matcher, f"it is the first exact engine for a {noun}.")
+    except UnsupportedConstraint as error:
+        try:
+            return _chosen(_build(syntax, vocabulary, second), error.message)
+        except UnsupportedConstraint as other:
+            message = " ".join(dict.fromkeys([error.message, other.message]))
+            raise UnsupportedConstraint(message, line=error.line or other.line) from None
+
+
+def _chosen(matcher: Matcher, why: str) -> Matcher:
+    matcher.notes = (f"auto chose {matcher.engine}: {why}", *matcher.notes)
+    return matcher

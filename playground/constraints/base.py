@@ -29,7 +29,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
-from playground.automata.parsing.reader import Reader
+from playground.automata.parsing.recogniser import PrefixRecogniser
 from playground.automata.syntax import Syntax
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
@@ -192,7 +192,7 @@ class Procedural(ABC):
     """A grammar of the same texts, if there is one. It is quicker to mask by."""
 
     @abstractmethod
-    def recogniser(self) -> Reader: ...
+    def recogniser(self) -> PrefixRecogniser: ...
 
 
 LoweredForm = ExactSyntax | SpecialTokenSyntax | RelaxedSyntax | UnionOf | Procedural

@@ -15,15 +15,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
-from playground.automata.regex import anchors, tree
+from playground.automata.regex import tree
 from playground.automata.regex.automaton import Automaton, Boundary, State
-from playground.automata.regex.compiling import check_regex
-from playground.automata.regex.parse import parse
+from playground.automata.regex.parse import for_fullmatch, parse
+from playground.automata.regex.python_re import check_regex
 from playground.constraints.base import Declared, Procedural
 from playground.constraints.regex import pattern_text
 from playground.core.errors import ConstraintError, EngineError, OverLimit
-from playground.core.timeouts.cached import cached_property
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import cached_property, tick
 
 Resume = Callable[[str, Boundary], "Point"]
 """Given the text that a regex matched and the boundary at its end, the next completion point."""
@@ -51,8 +50,8 @@ class CompletionPoints(Procedural):
     job = "runs completion engines"
     job_while_masking = "calls Python"
 
-    def recogniser(self) -> Follower:
-        return Follower(*self.first_point())
+    def recogniser(self) -> CompletionRecogniser:
+        return CompletionRecogniser(*self.first_point())
 
 
 class Strand(NamedTuple):
@@ -96,7 +95,7 @@ class Place:
         return Place(self.table, moved)
 
 
-class Follower:
+class CompletionRecogniser:
     def __init__(self, origin: Point, automaton: Automaton) -> None:
         self.table = ByteTable()
         self.start = Place(self.table, [], [origin])
@@ -131,7 +130,7 @@ def answered_pattern(answer: object, question: str) -> tree.Node:
 @lru_cache(maxsize=1024)
 def _fullmatch_pattern(source: str) -> tree.Node:
     check_regex(source)
-    pattern = anchors.fullmatch(parse(source))
+    pattern = for_fullmatch(parse(source))
     if construct := tree.irregular_construct(pattern):
         raise ConstraintError(f"It has {construct}, which no automaton can follow.")
     return pattern

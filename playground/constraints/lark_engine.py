@@ -26,7 +26,7 @@ from playground.automata.regex.write import write
 from playground.constraints.completion import CompletionEngine, ask
 from playground.constraints.completion_points import (
     CompletionPoints,
-    Follower,
+    CompletionRecogniser,
     Place,
     Point,
     Resume,
@@ -53,7 +53,7 @@ class LarkCompletionEngine(CompletionEngine):
         self._lock = threading.RLock()
         self._by_prefix = LRUCache[str, Place](_MAX_PREFIXES)
         self._patterns: dict[State, tree.Node] = {}
-        self._recogniser: Follower | None = None
+        self._recogniser: CompletionRecogniser | None = None
 
     def narrow(self, terminal: str, parsed: tuple[lark.Token, ...]) -> Any:
         """What the terminal may be after the tokens `parsed`, which leave out ignored text.
@@ -96,7 +96,7 @@ class LarkCompletionEngine(CompletionEngine):
     def _state_after(self, prefix: str) -> Place:
         """Goes on from the longest prefix in the cache, as a run asks about ever longer texts."""
         if self._recogniser is None or self._recogniser.footprint > _MAX_BYTES:
-            self._recogniser = Follower(*_first_point(self))
+            self._recogniser = CompletionRecogniser(*_first_point(self))
             self._by_prefix.clear()
             self._patterns.clear()
         known = next((n for n in range(len(prefix), 0, -1) if prefix[:n] in self._by_prefix), 0)

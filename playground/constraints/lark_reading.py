@@ -16,7 +16,7 @@ from lark.grammar import NonTerminal
 from lark.lexer import PatternStr, TerminalDef
 from lark.load_grammar import _parse_grammar
 
-from playground.automata.regex.compiling import compile_here
+from playground.automata.regex.python_re import compile_here
 from playground.core.errors import ConstraintError, line_and_column
 
 _SYNTAX_HINT = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
 from playground.automata.regex.automaton import Automaton
@@ -27,8 +27,8 @@ class Substrings(Procedural):
     job = "searches documents"
     job_while_masking = "searches them"
 
-    def recogniser(self) -> Passages:
-        return Passages(self)
+    def recogniser(self) -> SubstringRecogniser:
+        return SubstringRecogniser(self)
 
 
 class Spot(NamedTuple):
@@ -38,8 +38,8 @@ class Spot(NamedTuple):
     state: int = DEAD
 
 
-class Passages:
-    def __init__(self, substrings: Substrings | Any) -> None:  # OLD: the Any
+class SubstringRecogniser:
+    def __init__(self, substrings: Substrings) -> None:
         self.prose = substrings.prose is not None
         self.text = b"".join(text.encode() + BREAK for text in substrings.texts)
         self.table = ByteTable()

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 
-from playground.automata.regex import anchors, tree
+from playground.automata.regex import tree
 from playground.automata.regex.automaton import is_empty
-from playground.automata.regex.compiling import check_regex
-from playground.automata.regex.matching import matches
-from playground.automata.regex.parse import parse
+from playground.automata.regex.parse import for_fullmatch, parse
+from playground.automata.regex.python_re import check_regex, matches
 from playground.automata.syntax import Syntax
 from playground.constraints.base import Declared, LoweredForm
 from playground.constraints.relaxation import relax_patterns
@@ -45,7 +44,7 @@ class Regex(Declared):
         return relax_patterns(self.syntax, self.pattern)
 
     def _build_syntax(self) -> Syntax:
-        pattern = anchors.fullmatch(parse(self.pattern))
+        pattern = for_fullmatch(parse(self.pattern))
         if tree.irregular_construct(pattern) is None and is_empty(pattern):
             pattern = tree.NOTHING
         return Syntax.of_pattern(pattern, "the regex")

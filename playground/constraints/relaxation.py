@@ -15,8 +15,8 @@ from typing import Any
 import regex
 
 from playground.automata.regex import tree
-from playground.automata.regex.matching import backtracking
 from playground.automata.regex.parse import REFERENCES
+from playground.automata.regex.python_re import backtracking
 from playground.automata.regex.write import write
 from playground.automata.syntax import Syntax
 from playground.constraints.base import Constraint, ExactSyntax, RelaxedSyntax

@@ -39,6 +39,9 @@ class UnionMatcher(Matcher):
     def is_accepting(self) -> bool:
         return any(matcher.is_accepting() for matcher in self._viable)
 
+    def validate_token(self, token_id: int) -> bool:
+        return any(matcher.allows(token_id) for matcher in self._viable)
+
     def validate_end(self) -> bool:
         return any(matcher.validate_end() for matcher in self._viable)
 
@@ -84,6 +87,9 @@ class InexactMatcher(Matcher):
         self._relaxed = relaxed
         self._constraint = constraint
         self._text = b""
+        # A step asks `allows` and then `advance`. With these, the slow checks run only once.
+        self._valid_token: int | None = None
+        self._end_is_valid = False
 
     def compute_mask(self) -> Mask:
         return self._wider.compute_mask()
@@ -93,17 +99,25 @@ class InexactMatcher(Matcher):
             return False
         self._wider.advance(token_id)
         self._text += self.vocabulary.tokens[token_id]
+        self._valid_token = None
+        self._end_is_valid = False
         return True
 
     def is_accepting(self) -> bool:
         return self._wider.is_accepting()
 
     def validate_token(self, token_id: int) -> bool:
+        if token_id == self._valid_token:
+            return True
         # The order matters: the check can only read text that the wider grammar allows.
-        return self._wider.validate_token(token_id) and self._passes_check(token_id)
+        if self._wider.validate_token(token_id) and self._passes_check(token_id):
+            self._valid_token = token_id
+        return token_id == self._valid_token
 
     def validate_end(self) -> bool:
-        return self.is_accepting() and self._constraint.fault(self._text.decode()) is None
+        if not self._end_is_valid and self.is_accepting():
+            self._end_is_valid = self._constraint.fault(self._text.decode()) is None
+        return self._end_is_valid
 
     def exact_mask(self) -> Mask:
         mask = self.mask()

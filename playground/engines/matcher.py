@@ -23,17 +23,12 @@ from __future__ import annotations
 import copy
 import operator
 from abc import ABC
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 import numpy as np
 
 from playground.core.errors import TokenRejected
-from playground.core.trace import Step
 from playground.core.vocabulary import Mask, Vocabulary, pack, quoted
-
-Aside = Callable[[], AbstractContextManager[object]]  # OLD: leaves with the callback hooks.
 
 
 class Matcher(ABC):
@@ -183,25 +178,6 @@ class Matcher(ABC):
     @property
     def _transit(self) -> float:
         return self.transit_seconds
-
-    # OLD: the callback hooks.
-
-    @property
-    def path(self) -> str | None:
-        return None
-
-    @property
-    def queue(self) -> tuple[int, ...]:
-        return ()
-
-    def commit(self, token_id: int, aside: Aside = nullcontext) -> bool:
-        return False
-
-    def callback_at(self, token_id: int) -> str | None:
-        return None
-
-    def recall(self, steps: Sequence[Step]) -> None:  # noqa: B027
-        pass
 
 
 class Unconstrained(Matcher):

@@ -7,7 +7,6 @@ The token ids are the same, so the engine's masks hold for the real vocabulary.
 
 from __future__ import annotations
 
-import copy
 import re
 from dataclasses import dataclass
 
@@ -64,12 +63,12 @@ def _make(vocabulary: Vocabulary, markers: tuple[str, ...]) -> MarkerVocabularie
         engine_tokens[token_id] = stand_ins[marker].encode()
 
     # The result is cached for as long as the vocabulary lives, so it may refer only to a copy.
-    encode_plain = copy.copy(vocabulary).encode
+    plain = Vocabulary(vocabulary.tokens, vocabulary.eos_ids, usual_tokens=vocabulary.usual_tokens)
 
     def encode(text: str) -> list[int]:
         token_ids = []
         for piece in re.split(f"({'|'.join(map(re.escape, marker_ids))})", text):
-            token_ids += [marker_ids[piece]] if piece in marker_ids else encode_plain(piece)
+            token_ids += [marker_ids[piece]] if piece in marker_ids else plain.encode(piece)
         return token_ids
 
     ends, name = vocabulary.eos_ids, vocabulary.name

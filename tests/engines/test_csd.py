@@ -8,7 +8,7 @@ import pytest
 import playground as pg
 from playground.automata.parsing.outlook import expectations
 from playground.automata.parsing.recogniser import Recogniser
-from playground.engines import csd
+from playground.engines.csd import matcher as csd
 from tests.oracles import accepts, allowed, bytes_and, fed, vocabulary_of
 
 
@@ -50,7 +50,7 @@ def test_full_caches_are_emptied_and_the_masks_stay_the_same(monkeypatch):
             own.advance(token_id)
             other.advance(token_id)
             assert allowed(own) == allowed(other)
-            footprints.append(own._shared.machine.footprint)
+            footprints.append(own._shared.masker.footprint)
     assert sum(later < earlier for earlier, later in pairwise(footprints)) > 3
     assert max(footprints) < 700_000
 

@@ -9,7 +9,7 @@ import pytest
 
 import playground as pg
 from playground.engines import ENGINES
-from playground.engines.llguidance import surely_takes
+from playground.engines.llguidance import surely_allows
 from tests.oracles import (
     accepts,
     assert_language_between,
@@ -150,6 +150,6 @@ def test_the_quick_check_of_a_run_agrees_with_re(pattern):
     matches = [text for text in texts if re.fullmatch(pattern, text)]
     regex = pg.Regex(pattern)
     for text in (text for text in texts if len(text) <= 4):
-        assert surely_takes(regex, text.encode(), ended=True) == (text in matches), text
+        assert surely_allows(regex.syntax, text.encode(), ended=True) == (text in matches), text
         begins = any(match.startswith(text) for match in matches)
-        assert surely_takes(regex, text.encode(), ended=False) == begins, text
+        assert surely_allows(regex.syntax, text.encode(), ended=False) == begins, text

@@ -19,7 +19,7 @@ from playground.constraints.tools.styles import STYLES
 from playground.constraints.tools.turn import read_turn
 from playground.decoding.callbacks.lookup import Lookup
 from playground.decoding.callbacks.paths import read_path
-from playground.engines.llguidance import surely_takes
+from playground.engines.llguidance import surely_allows
 from playground.hosts.api.curl import json_in
 from tests import oracles
 from tests.fuzz.mutations import mutated_text
@@ -82,7 +82,7 @@ def regex(source):
     portable = as_regex(constraint)
     for text in pg.sample_texts(constraint, 2):
         for near in (text[:-1], text + text[-1:]):
-            if surely_takes(constraint, near.encode(), ended=True):
+            if surely_allows(constraint.syntax, near.encode(), ended=True):
                 assert re.fullmatch(source, near), f"the quick check takes {near!r}"
         assert re.fullmatch(portable, text), f"{portable!r} loses {text!r}"
 

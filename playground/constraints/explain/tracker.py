@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from playground.automata.parsing.reader import Reader
+from playground.automata.parsing.recogniser import PrefixRecogniser
 
 _STRIDE = 32
 _KEPT = 4_000
@@ -15,9 +15,9 @@ _MEMORY = 50_000_000
 class Tracker:
     """A position is good only until the next call, which may replace a reader that has grown."""
 
-    def __init__(self, make: Callable[[], Reader]) -> None:
+    def __init__(self, make: Callable[[], PrefixRecogniser]) -> None:
         self._make = make
-        self._reader: Reader | None = make()
+        self._reader: PrefixRecogniser | None = make()
         self._onward: dict[tuple[int, bytes], Any] = {}
 
     @property

@@ -28,7 +28,7 @@ from playground.constraints.tools.definitions import Tool, read_tools, source_of
 from playground.constraints.tools.scan import Scan, first_opening, scan
 from playground.constraints.tools.styles import HERMES, STYLES, Style
 from playground.core.errors import ConstraintError, line_and_column
-from playground.core.timeouts.cached import cached_property
+from playground.core.timeouts.deadline import cached_property
 from playground.core.trace import ConstraintSource
 
 if TYPE_CHECKING:
@@ -78,9 +78,6 @@ class ToolCalls(Declared):
             hint = f"Choose {', '.join(STYLES)}."
             raise ConstraintError(f"There is no call syntax {style!r}.", hint=hint)
         self.style = STYLES[style] if style else HERMES
-
-    def changed(self, style: Style) -> Constraint:  # OLD: in_call_style
-        return in_call_style(self, style)
 
     def under(self, tool_choice: object) -> ToolCalls:
         """The same constraint under another `tool_choice`."""

@@ -1,15 +1,15 @@
-"""csd's matcher: a position in a machine that computes masks, and caches as it goes."""
+"""csd's matcher: a position in a masker that computes masks, and caches as it goes."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any, Protocol, Self, TypeVar, cast
+from typing import Any, Protocol, Self, TypeVar
 from weakref import WeakSet
 
-from playground.automata.parsing.reader import Reader
+from playground.automata.parsing.recogniser import PrefixRecogniser
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Lowered, Procedural
+from playground.constraints.base import Procedural
 from playground.constraints.completion_points import CompletionPoints
 from playground.constraints.passages import Substrings
 from playground.constraints.refusals import EmptyLanguage
@@ -26,66 +26,63 @@ CACHE_BYTES = 120_000_000
 T = TypeVar("T")
 
 
-class Machine(Reader, Protocol):
+class Masker(PrefixRecogniser, Protocol):
     """A byte-level recogniser that can also give the mask at a position."""
 
     def mask(self, position: Any, /) -> Mask: ...
     def release(self) -> None:
-        """Free the caches at once. The machine is not used again."""
+        """Free the caches at once. The masker is not used again."""
 
 
-class _SharedMachine:
-    """The machine of all the forks of one matcher. When its caches are full, it is replaced."""
+class _SharedMasker:
+    """The masker of all the forks of one matcher. When its caches are full, it is replaced."""
 
-    def __init__(self, make: Callable[[], Machine]) -> None:
+    def __init__(self, make: Callable[[], Masker]) -> None:
         self.make = make
-        self.machine: Machine | None = None
+        self.masker: Masker | None = None
         self.max_bytes = CACHE_BYTES
         self.lock = threading.RLock()
         self.users: WeakSet[CsdMatcher] = WeakSet()
 
-    def get(self) -> Machine:
-        if self.machine and self.machine.footprint > self.max_bytes:
+    def get(self) -> Masker:
+        if self.masker and self.masker.footprint > self.max_bytes:
             self.discard()
-        self.machine = self.machine or self.make()
-        return self.machine
+        self.masker = self.masker or self.make()
+        return self.masker
 
     def discard(self) -> None:
-        if self.machine:
-            self.machine.release()
-        self.machine = None
+        if self.masker:
+            self.masker.release()
+        self.masker = None
         for matcher in self.users:
-            matcher.position = None  # It would keep the old machine alive.
+            matcher.position = None  # It would keep the old masker alive.
 
 
 class CsdMatcher(Matcher):
-    """`position` is None after the machine was replaced. The text is then fed to the new one."""
+    """`position` is None after the masker was replaced. The text is then fed to the new one."""
 
     engine = "csd"
 
-    def __init__(self, vocabulary: Vocabulary, make_machine: Callable[[], Machine]) -> None:
+    def __init__(self, vocabulary: Vocabulary, make_masker: Callable[[], Masker]) -> None:
         super().__init__(vocabulary)
-        self._shared = _SharedMachine(make_machine)
+        self._shared = _SharedMasker(make_masker)
         self._shared.users.add(self)
         self.position = self._shared.get().start
         self._history: tuple[Any, bytes] | None = None  # The text, as a list that forks share.
 
     def compute_mask(self) -> Mask:
-        return self._ask(lambda machine: machine.mask(self.position))
+        return self._ask(lambda masker: masker.mask(self.position))
 
     def is_accepting(self) -> bool:
-        return bool(self._ask(lambda machine: machine.accepts(self.position)))
+        return bool(self._ask(lambda masker: masker.accepts(self.position)))
 
     def consume_token(self, token_id: int) -> bool:
         return self.consume_bytes(self.vocabulary.tokens[token_id])
 
-    def take_bytes(self, data: bytes) -> bool:  # OLD: consume_bytes
-        return self.consume_bytes(data)
-
     def consume_bytes(self, data: bytes) -> bool:
         """Like `consume_token`, for bytes that need be neither a token nor whole characters."""
         with _stepping(), self._shared.lock:
-            if position := self._ask(lambda machine: machine.feed(self.position, data)):
+            if position := self._ask(lambda masker: masker.feed(self.position, data)):
                 self.position = position
                 self._history = (self._history, data)
         return bool(position)
@@ -99,36 +96,36 @@ class CsdMatcher(Matcher):
     def cold_copy(self) -> Self:
         twin = super().fork()
         twin.position = None
-        twin._shared = _SharedMachine(self._shared.make)
+        twin._shared = _SharedMasker(self._shared.make)
         twin._shared.users.add(twin)
         return twin
 
     def warm_up(self) -> None:
         self.is_accepting()
 
-    def _ask(self, question: Callable[[Machine], T]) -> T:
+    def _ask(self, question: Callable[[Masker], T]) -> T:
         shared = self._shared
         with _stepping(), shared.lock:
             try:
-                machine = shared.get()
+                masker = shared.get()
                 if self.position is None:
-                    self._replay(machine)
-                return question(machine)
+                    self._replay(masker)
+                return question(masker)
             except UnsupportedConstraint as error:
                 raise OverLimit(f"csd gave up: {error.message}", hint=error.hint) from None
             except (OverLimit, RecursionError):
                 shared.discard()  # It was interrupted, and its caches may hold half of an answer.
                 raise
 
-    def _replay(self, machine: Machine) -> None:
+    def _replay(self, masker: Masker) -> None:
         pieces, link = [], self._history
         while link:
             link, piece = link
             pieces.append(piece)
-        before = machine.footprint
-        self.position = machine.feed(machine.start, b"".join(reversed(pieces)))
+        before = masker.footprint
+        self.position = masker.feed(masker.start, b"".join(reversed(pieces)))
         # A text so long that it fills the caches alone must not empty them at every step.
-        needed = (machine.footprint - before) * 3 // 2
+        needed = (masker.footprint - before) * 3 // 2
         self._shared.max_bytes = max(self._shared.max_bytes, needed)
 
 
@@ -136,8 +133,7 @@ def _stepping() -> Deadline:
     return Deadline("step_seconds", "A step of csd")
 
 
-def build(syntax: Syntax | Lowered, vocabulary: Vocabulary) -> CsdMatcher:
-    syntax = syntax.syntax if isinstance(syntax, Lowered) else syntax  # OLD
+def build(syntax: Syntax, vocabulary: Vocabulary) -> CsdMatcher:
     trie = trie_for(vocabulary)
     matcher = CsdMatcher(vocabulary, lambda: GrammarMachine(syntax, trie))
     if not matcher.position:
@@ -148,6 +144,6 @@ def build(syntax: Syntax | Lowered, vocabulary: Vocabulary) -> CsdMatcher:
 def build_procedural(form: Procedural, vocabulary: Vocabulary) -> CsdMatcher:
     trie = trie_for(vocabulary)
     if isinstance(form, Substrings):
-        return CsdMatcher(vocabulary, lambda: PassageMachine(cast(Any, form), vocabulary, trie))
+        return CsdMatcher(vocabulary, lambda: PassageMachine(form, vocabulary, trie))
     assert isinstance(form, CompletionPoints)
     return CsdMatcher(vocabulary, lambda: PointMachine(*form.first_point(), vocabulary, trie))

@@ -8,17 +8,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from playground.constraints.passages import BREAK, MARK, Passages, Spot, is_whole
-from playground.constraints.quotes import Quotes
+from playground.constraints.passages import (
+    BREAK,
+    MARK,
+    Spot,
+    SubstringRecogniser,
+    Substrings,
+    is_whole,
+)
 from playground.core.vocabulary import Mask, Vocabulary, pack, unpack
 from playground.engines.csd.trie import ROOT, Indices, Trie
 
 _NO_BYTE = 256  # Stands for a break between passages. No edge of the trie has it.
 
 
-class PassageMachine(Passages):
-    def __init__(self, quotes: Quotes, vocabulary: Vocabulary, trie: Trie) -> None:
-        super().__init__(quotes)
+class PassageMachine(SubstringRecogniser):
+    def __init__(self, substrings: Substrings, vocabulary: Vocabulary, trie: Trie) -> None:
+        super().__init__(substrings)
         self._trie = trie
         data = np.frombuffer(self.text, np.uint8).astype(np.int16)
         self._data = np.where(data == BREAK[0], _NO_BYTE, data)

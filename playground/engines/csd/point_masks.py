@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from playground.automata.regex.automaton import Automaton
-from playground.constraints.completion_points import Follower, Place, Point
+from playground.constraints.completion_points import CompletionRecogniser, Place, Point
 from playground.core.vocabulary import Mask, Vocabulary, pack, unpack
 from playground.engines.csd.trie import ROOT, Indices, Trie
 
@@ -27,7 +27,7 @@ class _Split(NamedTuple):
     large_subtrees: list[int]
 
 
-class PointMachine(Follower):
+class PointMachine(CompletionRecogniser):
     def __init__(
         self, origin: Point, automaton: Automaton, vocabulary: Vocabulary, trie: Trie
     ) -> None:

@@ -8,7 +8,7 @@ import pytest
 import regex
 
 import playground as pg
-from playground.constraints.convert import from_source
+from playground.constraints.kinds import from_source
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.turn import read_turn
 from tests.oracles import accepts, bytes_and, random_walk, schema_oracle
@@ -194,7 +194,7 @@ def test_every_walk_that_ends_is_read_as_valid_calls_and_only_grows(style):
     start, rng = pg.compile(calls, bytes_and()), random.Random(1)
     texts = list(filter(None, (random_walk(start, rng, 600) for _ in range(12))))
     assert len(texts) > 3
-    free = calls.changed(choice="auto")
+    free = calls.under("auto")
     for text in texts:
         lead = "" if text.startswith("{") else "So < [ {.\n"
         whole = read_turn(free, lead + text, True, 0)

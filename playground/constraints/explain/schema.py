@@ -1,35 +1,40 @@
-"""Reasons that name a JSON path and a keyword."""
+"""Reasons for a JSON Schema, which name a path and a keyword: "34 is over maximum: 30 at $.age".
+
+The text is read as JSON up to the refused byte. What JSON expects there (a value, a name, a
+separator) picks the method, and the subschemas that apply there supply the keyword.
+"""
 
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from playground.constraints.explain.reason import Reason, Span, first_character, listing
 from playground.constraints.explain.schema_keywords import (
-    Keyword,
-    citing,
-    culprits,
-    keywords,
+    cite_all,
+    cite_any,
+    keyword_span,
     number_reason,
+    refusing_keywords,
     string_reason,
 )
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.json_text import span_of
 from playground.constraints.schema import JsonSchema
-from playground.constraints.schema.alternatives import shapes
-from playground.constraints.schema.places import parts_at, shapes_holding
-from playground.constraints.schema.shapes import Shape
+from playground.constraints.schema.conjunction import Conjunction
+from playground.constraints.schema.dnf import to_dnf
+from playground.constraints.schema.document import Keyword
+from playground.constraints.schema.partial import container_terms, subschemas_at
 
-_BEGINS = {
+_WORDS = {b"t": "true", b"f": "false", b"n": "null"}
+_TYPE_BY_FIRST_BYTE = {
     b'"': "string",
     b"{": "object",
     b"[": "array",
     b"t": "boolean",
     b"f": "boolean",
     b"n": "null",
-}
-_NUMERIC = b"0123456789+-.eE"
+} | {bytes([byte]): "integer" for byte in b"-0123456789"}
+_NUMBER_BYTES = b"0123456789+-.eE"
 _WHITESPACE = {
     "flexible": "allows nothing, one space, or a newline and up to 32 spaces or tabs",
     "spaced": "is one space after each comma and colon, and none elsewhere",
@@ -38,6 +43,8 @@ _WHITESPACE = {
 
 
 class SchemaNarrator:
+    """Below, `byte` is the refused byte, or empty for the end. `shown` is its quoted character."""
+
     def __init__(self, constraint: JsonSchema) -> None:
         self._constraint = constraint
 
@@ -45,38 +52,42 @@ class SchemaNarrator:
         state = read_prefix(prefix)
         if state.expecting == "end":
             return Reason("the JSON value is complete")
-        depth = len(state.containers) - (state.expecting in ("key", "separator"))
-        parts = dict.fromkeys(s.parts[-1] for s in self._shapes(state, depth) if s.parts)
-        spans = tuple(
-            Span(*span_of(self._constraint.source, part.path)) for part in parts if part.path
-        )
-        what = "the members of" if depth < len(state.containers) else "the value at"
+        between_members = state.expecting in ("key", "separator")
+        depth = len(state.containers) - between_members
+        terms = self._terms(state, depth)
+        innermost = dict.fromkeys(term.subschemas[-1] for term in terms if term.subschemas)
+        spans = tuple(Span(*span_of(self._constraint.source, s.path)) for s in innermost if s.path)
+        what = "the members of" if between_members else "the value at"
         return Reason(f"writing {what} {state.path(depth)}", state.path(depth), spans)
 
     def refused(self, prefix: bytes, rest: bytes) -> Reason:
-        state, byte, shown = read_prefix(prefix), rest[:1], first_character(prefix, rest)
-        for depth in range(len(state.containers)):
-            found = self._shapes(state, depth)
-            if found and all(shape.listed is not None for shape in found) and not byte.isspace():
-                return _not_listed(found, state.path(depth))
+        state = read_prefix(prefix)
+        byte = rest[:1]
+        shown = first_character(prefix, rest)
+        for depth in range(len(state.containers)):  # An enum may list whole arrays and objects.
+            terms = self._terms(state, depth)
+            if all(term.enum is not None for term in terms) and not byte.isspace():
+                return _not_in_enum(terms, state.path(depth))
         if state.partial and state.expecting == "value":
-            if reason := self._scalar(state, byte, shown):
+            if reason := self._in_scalar(state, byte, shown):
                 return reason
-            state.finish(json.loads(state.partial))  # The number is sound, and the byte ends it.
+            state.finish(json.loads(state.partial))  # The number is valid, and the byte ends it.
         if byte.isspace() and not state.partial:
             return self._white_space(state)
         if state.expecting == "end":
             return Reason(f"the JSON value is complete, so {shown} cannot follow")
-        if state.expecting == "value" and not (byte == b"]" and prefix.rstrip().endswith(b"[")):
-            return self._value(state, byte, shown)
-        closing = byte in (b"}", b"") and prefix.rstrip().endswith(b"{")
-        if state.expecting == "key" and not closing:
-            return self._key(state, byte, shown)
+        last_mark = prefix.rstrip()[-1:]
+        closes_empty_array = last_mark == b"[" and byte == b"]"
+        closes_empty_object = last_mark == b"{" and byte in (b"}", b"")
+        if state.expecting == "value" and not closes_empty_array:
+            return self._at_value(state, byte, shown)
+        if state.expecting == "key" and not closes_empty_object:
+            return self._in_name(state, byte, shown)
         if state.expecting == "colon" and byte != b":":
-            return self._syntax(f"a colon after the name {state.containers[-1].key!r}", shown)
+            return _json_needs(f"a colon after the name {state.containers[-1].key!r}", shown)
         if prefix.endswith((b",", b":")) or state.expecting == "colon":
             return self._white_space(state)
-        return self._separator(state, byte, shown)
+        return self._at_separator(state, byte, shown)
 
     def _white_space(self, state: JsonPrefix) -> Reason:
         if not state.containers:
@@ -84,167 +95,155 @@ class SchemaNarrator:
         rule = f'whitespace="{self._constraint.whitespace}"'
         return Reason(f"{rule} {_WHITESPACE[self._constraint.whitespace]}", rule)
 
-    @staticmethod
-    def _syntax(needed: str, shown: str) -> Reason:
-        return Reason(f"JSON needs {needed}" + ("" if shown == "''" else f", not {shown}"))
-
-    def _value(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason:
-        found, path = self._shapes(state, len(state.containers)), state.path()
-        kind = "integer" if byte and byte in b"-0123456789" else _BEGINS.get(byte)
-        fitting = [shape for shape in found if kind in shape.types]
-        if kind == "integer" and fitting and (reason := self._scalar(state, byte, shown)):
+    def _at_value(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason:
+        """The byte would begin a value."""
+        path = state.path()
+        terms = self._terms(state, len(state.containers))
+        kind = _TYPE_BY_FIRST_BYTE.get(byte)
+        fitting = [term for term in terms if kind in term.types]
+        if kind == "integer" and fitting and (reason := self._in_scalar(state, byte, shown)):
             return reason
-        if any(shape.listed is None for shape in fitting):
+        if any(term.enum is None for term in fitting):
             if self._constraint.whitespace == "spaced" and state.containers:
                 return self._white_space(state)
             return Reason(f"no {kind} can meet the schema at {path}")
-        if found and all(shape.listed is not None for shape in fitting or found):
-            return _not_listed(fitting or found, path)
-        if cited := [keyword for shape in found for keyword in keywords(shape, "type")]:
-            return _either(f"{shown} cannot begin" if byte else "the text still needs", cited, path)
-        return self._syntax(f"a value at {path}", shown)
+        if all(term.enum is not None for term in fitting or terms):
+            return _not_in_enum(fitting or terms, path)
+        if types := [keyword for term in terms for keyword in term.keywords("type")]:
+            opening = f"{shown} cannot begin" if byte else "the text still needs"
+            return cite_any(opening, types, path)
+        return _json_needs(f"a value at {path}", shown)
 
-    def _scalar(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason | None:
-        """None if the scalar is a finished number, and it is the byte after it that is wrong."""
-        path, first = state.path(), (state.partial + byte)[:1]
-        kind = _BEGINS.get(first, "integer")
-        ends = not byte or (kind == "integer" and byte not in _NUMERIC)
-        text = state.partial if ends else state.partial + byte
-        found = [s for s in self._shapes(state, len(state.containers)) if kind in s.types]
-        if kind in ("boolean", "null"):
-            word = next(w for w in ("true", "false", "null") if w[0] == first.decode())
-            return self._syntax(f"the rest of {word}", shown)
+    def _in_scalar(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason | None:
+        """None if the scalar is a valid number, and what is wrong is the byte after it."""
+        path = state.path()
+        first = (state.partial + byte)[:1]
+        if first in _WORDS:
+            return _json_needs(f"the rest of {_WORDS[first]}", shown)
+        kind = _TYPE_BY_FIRST_BYTE.get(first, "integer")
+        ends = not byte or (kind == "integer" and byte not in _NUMBER_BYTES)
         if kind == "string" and ends:
             return Reason(f"the string at {path} is not closed")
-        if ends and any(_lists(shape, text) for shape in found):
+        text = state.partial if ends else state.partial + byte
+        terms = [term for term in self._terms(state, len(state.containers)) if kind in term.types]
+        if ends and any(_enum_has_number(term, text) for term in terms):
             return None
-        blamed = [culprits(shape, text, ends) for shape in found if shape.listed is None]
+        blamed = [refusing_keywords(term, text, ends) for term in terms if term.enum is None]
         if not blamed:
-            return _not_listed(found, path)
-        if None in blamed:
+            return _not_in_enum(terms, path)
+        if None in blamed:  # Some term takes the scalar.
             return None if ends else self._white_space(state)
-        if not all(blamed):
+        if [] in blamed and not byte:
+            return Reason(f"the number at {path} is not finished")
+        if [] in blamed:
             noun = "string" if kind == "string" else "number"
-            return Reason(
-                f"{shown} cannot come here in a JSON {noun}, at {path}"
-                if byte
-                else f"the number at {path} is not finished"
-            )
-        cited = blamed[0] or []
-        return (
-            string_reason(cited, byte, shown, path)
-            if kind == "string"
-            else number_reason(cited, text.decode(), path, ends)
-        )
+            return Reason(f"{shown} cannot come here in a JSON {noun}, at {path}")
+        if kind == "string":
+            return string_reason(blamed[0] or [], byte, shown, path)
+        return number_reason(blamed[0] or [], text.decode(), path, ends)
 
-    def _key(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason:
+    def _in_name(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason:
+        """The byte would begin or continue the name of a property."""
         depth = len(state.containers) - 1
-        path, written = state.path(depth), state.containers[-1].members
+        path = state.path(depth)
         if not state.partial and byte != b'"':
-            return self._syntax(f"a property name in quotes at {path}", shown)
-        text = state.partial + byte
-        shape = self._shapes(state, depth)[0]
-        last = max(
-            (shape.names.index(n) if n in shape.names else len(shape.names) for n in written),
-            default=-1,
-        )
-        ahead = shape.names[last + 1 :]
-        due = next((name for name in ahead if name in shape.required), None)
-        if self._constraint.any_order:
-            ahead, due = [name for name in shape.names if name not in written], None
-        meant = [name for name in shape.names if _spelt(name).encode().startswith(text)]
-        open_names = ahead[: ahead.index(due) + 1] if due is not None else ahead
-        closed = _closed_by(shape, "additionalProperties")
-        if meant and not set(meant) & set(ahead) and (closed or due is not None or byte == b'"'):
-            order = f"{_spelt(meant[0])} cannot come here: each is written once, in the order of"
-            return Reason(
-                f"{order} properties at {path}",
-                "properties",
-                tuple(k.span for k in keywords(shape, "properties")),
-            )
-        for keyword in keywords(shape, "properties"):
-            listed = keyword.part.keywords["properties"]
-            if any(listed.get(name) is False for name in meant if name in open_names):
-                return citing("the property cannot come here under", [keyword], path)
-        options = listing(map(_spelt, open_names))
-        if closed and not meant and not shape.name_patterns:
-            return citing(
-                "no such property, as", closed, path, f"; next is {options}" if options else ""
-            )
-        if due is not None:
-            cited = [k for k in keywords(shape, "required") if due in k.part.keywords["required"]]
-            return citing(f"{options} must come next, as", cited[:1], path)
-        cited = keywords(shape, "propertyNames", "patternProperties", "maxProperties") + closed
-        if not cited or not byte:
-            return self._syntax(f"a property name, with the usual escapes, at {path}", shown)
-        return citing(f"no property name goes on with {shown} under", cited, path)
+            return _json_needs(f"a property name in quotes at {path}", shown)
+        term = self._terms(state, depth)[0]
+        ahead, due = self._names_ahead(term, list(state.containers[-1].members))
+        allowed = ahead if due is None else ahead[: ahead.index(due) + 1]
+        intended = [n for n in term.names if _quoted(n).encode().startswith(state.partial + byte)]
+        closed_by = _false_keywords(term, "additionalProperties")
 
-    def _separator(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason:
+        passed = intended and not set(intended) & set(ahead)
+        if passed and (closed_by or due is not None or byte == b'"'):
+            text = f"{_quoted(intended[0])} cannot come here: each is written once, in the order of"
+            spans = tuple(map(keyword_span, term.keywords("properties")))
+            return Reason(f"{text} properties at {path}", "properties", spans)
+        for keyword in term.keywords("properties"):
+            if any(keyword.value.get(name) is False for name in intended if name in allowed):
+                return cite_all("the property cannot come here under", [keyword], path)
+        options = listing(map(_quoted, allowed))
+        if closed_by and not intended and not term.name_patterns:
+            closing = f"; next is {options}" if options else ""
+            return cite_all("no such property, as", closed_by, path, closing)
+        if due is not None:
+            return cite_all(f"{options} must come next, as", _requiring(term, due), path)
+        cited = term.keywords("propertyNames", "patternProperties", "maxProperties") + closed_by
+        if not cited or not byte:
+            return _json_needs(f"a property name, with the usual escapes, at {path}", shown)
+        return cite_all(f"no property name goes on with {shown} under", cited, path)
+
+    def _names_ahead(self, term: Conjunction, written: list[str]) -> tuple[list[str], str | None]:
+        """The declared names that may still come, and the first of them that cannot be skipped."""
+        names = term.names
+        if self._constraint.any_order:
+            return [name for name in names if name not in written], None
+        positions = (names.index(name) if name in names else len(names) for name in written)
+        ahead = names[max(positions, default=-1) + 1 :]
+        return ahead, next((name for name in ahead if name in term.required), None)
+
+    def _at_separator(self, state: JsonPrefix, byte: bytes, shown: str) -> Reason:
+        """The byte stands where a comma or a closing bracket belongs."""
         depth = len(state.containers) - 1
-        path, members = state.path(depth), state.containers[-1].members
-        shape = self._shapes(state, depth)[0]
+        path = state.path(depth)
+        members = state.containers[-1].members
+        term = self._terms(state, depth)[0]
         is_object = isinstance(members, dict)
-        noun, counted, closer = (
-            ("object", "Properties", b"}") if is_object else ("array", "Items", b"]")
-        )
-        least, most = shape.counts(counted)
+        noun, closer = ("object", b"}") if is_object else ("array", b"]")
+        counted = "Properties" if is_object else "Items"
+        least, most = term.size_range(counted)
+        if byte == b"," and most is not None and len(members) >= most:
+            return cite_all(f"the {noun} is full, at", term.keywords("max" + counted), path)
         if byte == b",":
-            if most is not None and len(members) >= most:
-                return citing(f"the {noun} is full, at", keywords(shape, "max" + counted), path)
-            closing = ("additionalProperties",) if is_object else ("items", "additionalItems")
-            cited = _closed_by(shape, *closing) or keywords(shape, *closing)
-            return citing(
-                "nothing more may follow, as" if cited else "nothing more fits", cited, path
-            )
+            names = ("additionalProperties",) if is_object else ("items", "additionalItems")
+            cited = _false_keywords(term, *names) or term.keywords(*names)
+            opening = "nothing more may follow, as" if cited else "nothing more fits"
+            return cite_all(opening, cited, path)
         if byte not in (closer, b""):
-            return self._syntax(f"a comma or {closer.decode()} in the {noun} at {path}", shown)
-        missing = [n for n in shape.names if is_object and n in shape.required and n not in members]
-        if missing:
-            cited = [
-                k for k in keywords(shape, "required") if missing[0] in k.part.keywords["required"]
-            ]
-            return citing(f"{_spelt(missing[0])} is still missing from", cited[:1], path)
+            return _json_needs(f"a comma or {closer.decode()} in the {noun} at {path}", shown)
+        for name in term.names if is_object else ():
+            if name in term.required and name not in members:
+                opening = f"{_quoted(name)} is still missing from"
+                return cite_all(opening, _requiring(term, name), path)
         if len(members) < least:
-            return citing(
-                f"a length of {len(members)} is under", keywords(shape, "min" + counted), path
-            )
+            opening = f"a length of {len(members)} is under"
+            return cite_all(opening, term.keywords("min" + counted), path)
         return Reason(f"the {noun} at {path} is not closed")
 
-    def _shapes(self, state: JsonPrefix, depth: int) -> list[Shape]:
-        """The shapes that the value inside `depth` containers can have, given what it holds."""
-        options = parts_at(self._constraint.document, state, depth)
+    def _terms(self, state: JsonPrefix, depth: int) -> list[Conjunction]:
+        """The terms that the value inside `depth` containers may still meet. Never empty."""
+        alternatives = subschemas_at(self._constraint.document, state, depth)
         if depth < len(state.containers):
-            return shapes_holding(options, state.containers[depth]) or [Shape()]
-        found = (shape for parts in options for shape in shapes(parts) if shape.listed != [])
-        return list(dict.fromkeys(found)) or [Shape()]
+            return container_terms(alternatives, state.containers[depth]) or [Conjunction()]
+        terms = (term for option in alternatives for term in to_dnf(option) if term.enum != [])
+        return list(dict.fromkeys(terms)) or [Conjunction()]
 
 
-def _closed_by(shape: Shape, *names: str) -> list[Keyword]:
-    return [k for k in keywords(shape, *names) if k.part.keywords[k.name] is False]
+def _json_needs(needed: str, shown: str) -> Reason:
+    return Reason(f"JSON needs {needed}" + ("" if shown == "''" else f", not {shown}"))
 
 
-def _lists(shape: Shape, number: bytes) -> bool:
+def _not_in_enum(terms: list[Conjunction], path: str) -> Reason:
+    cited = [keyword for term in terms for keyword in term.keywords("const", "enum")[:1]]
+    return cite_any("the value must be as in", cited, path)
+
+
+def _enum_has_number(term: Conjunction, text: bytes) -> bool:
     try:
-        return any(
-            value == json.loads(number)
-            for value in shape.listed or ()
-            if not isinstance(value, bool)
-        )
+        number = json.loads(text)
     except ValueError:
         return False
+    return any(value == number and not isinstance(value, bool) for value in term.enum or ())
 
 
-def _not_listed(found: list[Shape], path: str) -> Reason:
-    cited = [keyword for shape in found for keyword in keywords(shape, "const", "enum")[:1]]
-    return _either("the value must be as in", cited, path)
+def _false_keywords(term: Conjunction, *names: str) -> list[Keyword]:
+    return [keyword for keyword in term.keywords(*names) if keyword.value is False]
 
 
-def _either(opening: str, cited: list[Keyword], path: str) -> Reason:
-    rule = listing(map(str, cited), 3)
-    return Reason(
-        f"{opening} {rule} at {path}", rule, tuple(dict.fromkeys(k.span for k in cited[:20]))
-    )
+def _requiring(term: Conjunction, name: str) -> list[Keyword]:
+    """The first `required` that lists the name."""
+    return [keyword for keyword in term.keywords("required") if name in keyword.value][:1]
 
 
-def _spelt(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)

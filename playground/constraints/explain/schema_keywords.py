@@ -1,32 +1,28 @@
-"""Quote a schema's keywords, and find those that refuse a string or a number."""
+"""Quote a schema's keywords in a reason, and find those that refuse a string or a number.
+
+The mask for a scalar comes from one regex for all its keywords, which cannot say which of them is
+to blame. So the regex is built again from fewer keywords, until none can be left out.
+"""
 
 from __future__ import annotations
 
 import json
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
 from playground.automata.regex.automaton import Automaton
-from playground.constraints.explain.reason import Reason, Span, shortened
+from playground.constraints.explain.reason import Reason, Span, listing, shortened
 from playground.constraints.json_text import span_of
-from playground.constraints.schema import numbers, strings
-from playground.constraints.schema.derived import Derived, cause_of
-from playground.constraints.schema.document import Part
-from playground.constraints.schema.shapes import Shape
+from playground.constraints.schema.conjunction import Conjunction
+from playground.constraints.schema.document import Keyword, Subschema
+from playground.constraints.schema.numbers import number_pattern
+from playground.constraints.schema.strings import string_pattern
 
-_FOR_STRINGS = ("$except", "$notPattern", "format", "pattern", "minLength", "maxLength")
-_FOR_NUMBERS = (
-    "$except",
-    "$notMultiple",
-    "multipleOf",
-    "minimum",
-    "exclusiveMinimum",
-    "maximum",
-    "exclusiveMaximum",
-    "type",
-)
+# Where several keywords would each refuse a scalar, the last of them is blamed.
+_STRING_KEYWORDS = ("$notEnum", "$notPattern", "format", "pattern", "minLength", "maxLength")
+_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
+_NUMBER_KEYWORDS = ("$notEnum", "$notMultiple", "multipleOf", *_BOUNDS, "type")
 _BREACHES = {
     "maximum": "is over",
     "exclusiveMaximum": "is not under",
@@ -37,55 +33,51 @@ _BREACHES = {
 }
 
 
-class Keyword(NamedTuple):
-    part: Part
-    name: str
-
-    def __str__(self) -> str:
-        part, name = cause_of(*self)
-        value = json.dumps(part.keywords[name], ensure_ascii=False)
-        return f"{name}: {shortened(value)}" if part.schema is not False else "false"
-
-    @property
-    def span(self) -> Span:
-        part, name = cause_of(*self)
-        return Span(*span_of(part.document.source, (*part.path, name)))
-
-    @property
-    def alone(self) -> Part:
-        """A part with this keyword only, and the flags that make a bound exclusive in draft 4."""
-        own = self.part.keywords
-        flags = {name: True for name in own if name.startswith("exclusive") and own[name] is True}
-        return replace(self.part, schema={self.name: own[self.name], **flags})
-
-
-def keywords(shape: Shape, *names: str) -> list[Keyword]:
-    return [Keyword(part, name) for name in names for part, _ in shape.having(name)]
-
-
-def citing(opening: str, cited: list[Keyword], path: str, closing: str = "") -> Reason:
-    rule = " with ".join(dict.fromkeys(map(str, cited)))
+def cite_all(opening: str, keywords: list[Keyword], path: str, closing: str = "") -> Reason:
+    """A reason that quotes keywords which hold together: "… minimum: 3 with maximum: 5 at $.a"."""
+    rule = " with ".join(dict.fromkeys(map(_quote, keywords)))
     text = " ".join(filter(None, [opening, rule, f"at {path}"])) + closing
-    return Reason(text, rule or None, tuple(keyword.span for keyword in cited))
+    return Reason(text, rule or None, tuple(map(keyword_span, keywords)))
 
 
-def culprits(shape: Shape, text: bytes, whole: bool) -> list[Keyword] | None:
-    """The fewest keywords under which the scalar `text` cannot begin a value, or be a `whole` one.
+def cite_any(opening: str, keywords: list[Keyword], path: str) -> Reason:
+    """A reason that quotes keywords of different branches: "… const: 1 or const: 2 at $.a"."""
+    rule = listing(map(_quote, keywords), 3)
+    spans = dict.fromkeys(map(keyword_span, keywords[:20]))
+    return Reason(f"{opening} {rule} at {path}", rule, tuple(spans))
 
-    Empty if JSON itself refuses it, and None if nothing does.
+
+def keyword_span(keyword: Keyword) -> Span:
+    subschema, name = keyword.origin
+    return Span(*span_of(subschema.document.source, (*subschema.path, name)))
+
+
+def _quote(keyword: Keyword) -> str:
+    written = keyword.origin
+    if written.subschema.schema is False:
+        return "false"
+    return f"{written.name}: {shortened(json.dumps(written.value, ensure_ascii=False))}"
+
+
+def refusing_keywords(term: Conjunction, text: bytes, whole: bool) -> list[Keyword] | None:
+    """The fewest keywords under which `text` cannot begin a scalar, or cannot be a `whole` one.
+
+    The list is empty if JSON itself refuses the text. The result is None if nothing does.
     """
     is_string = text.startswith(b'"')
 
-    def refuses(chosen: list[Keyword]) -> bool:
-        table, state = _reader(tuple(chosen), is_string)
+    def refuses(keywords: list[Keyword]) -> bool:
+        table, state = _automaton(tuple(keywords), is_string)
         for byte in text:
             state = table.step(state, byte)
         return state == DEAD or (whole and table.exits[state] is None)
 
-    suspects = keywords(shape, *(_FOR_STRINGS if is_string else _FOR_NUMBERS))
-    suspects = [k for k in suspects if not isinstance(k.part.keywords[k.name], bool)]
-    if refuses([]) or not refuses(suspects):
-        return [] if refuses([]) else None
+    names = _STRING_KEYWORDS if is_string else _NUMBER_KEYWORDS
+    suspects = [k for k in term.keywords(*names) if not isinstance(k.value, bool)]
+    if refuses([]):
+        return []
+    if not refuses(suspects):
+        return None
     for suspect in reversed(suspects):
         if refuses([suspect]):
             return [suspect]
@@ -95,28 +87,40 @@ def culprits(shape: Shape, text: bytes, whole: bool) -> list[Keyword] | None:
     return suspects
 
 
-def string_reason(cited: list[Keyword], byte: bytes, shown: str, path: str) -> Reason:
+def string_reason(blamed: list[Keyword], byte: bytes, shown: str, path: str) -> Reason:
+    first = blamed[0]
+    if len(blamed) == 1 and first.name in _BREACHES and not first.subschema.origin:
+        return cite_all(_BREACHES[first.name], blamed, path)
     action = "end here" if byte == b'"' else f"go on with {shown}"
-    written = len(cited) == 1 and not isinstance(cited[0].part, Derived)
-    opening = _BREACHES.get(cited[0].name) if written else None
-    return citing(opening or f"the string cannot {action} under", cited, path)
+    return cite_all(f"the string cannot {action} under", blamed, path)
 
 
-def number_reason(cited: list[Keyword], text: str, path: str, whole: bool) -> Reason:
+def number_reason(blamed: list[Keyword], text: str, path: str, whole: bool) -> Reason:
+    first = blamed[0]
     if text[-1] in "eE":
-        return citing("the number is written without an exponent under", cited, path)
-    if text[-1] == "." and cited[0].name in ("type", "multipleOf"):
-        return citing("the number is written without a point under", cited, path)
-    if len(cited) == 1 and text[-1].isdigit() and not cited[0].alone.accepts(json.loads(text)):
-        return citing(f"{shortened(text)} {_BREACHES.get(cited[0].name, 'breaks')}", cited, path)
-    if whole:
-        return citing(f"{shortened(text)} does not meet", cited, path)
-    return citing(f"no number that begins {shortened(text)} meets", cited, path)
+        opening = "the number is written without an exponent under"
+    elif text[-1] == "." and first.name in ("type", "multipleOf"):
+        opening = "the number is written without a point under"
+    elif len(blamed) == 1 and text[-1].isdigit() and not _alone(first).accepts(json.loads(text)):
+        opening = f"{shortened(text)} {_BREACHES.get(first.name, 'breaks')}"
+    elif whole:
+        opening = f"{shortened(text)} does not meet"
+    else:
+        opening = f"no number that begins {shortened(text)} meets"
+    return cite_all(opening, blamed, path)
+
+
+def _alone(keyword: Keyword) -> Subschema:
+    """A subschema with only this keyword, and the flags that make a bound exclusive in draft 4."""
+    siblings = keyword.subschema.keywords
+    flags = {k: True for k in siblings if k.startswith("exclusive") and siblings[k] is True}
+    return replace(keyword.subschema, schema={keyword.name: keyword.value, **flags})
 
 
 @lru_cache(maxsize=64)
-def _reader(chosen: tuple[Keyword, ...], is_string: bool) -> tuple[ByteTable, int]:
-    shape = Shape(tuple(keyword.alone for keyword in chosen))
-    pattern = strings.spellings(shape) if is_string else numbers.spellings(shape)
+def _automaton(keywords: tuple[Keyword, ...], is_string: bool) -> tuple[ByteTable, int]:
+    """The automaton for the scalars that meet these keywords, and its start state."""
+    term = Conjunction(tuple(map(_alone, keywords)))
+    pattern = string_pattern(term) if is_string else number_pattern(term)
     table = ByteTable()
     return table, table.number(Automaton().whole(pattern))

@@ -1,10 +1,21 @@
-"""A schema's parts: their draft, their place in the source, and what their `$ref`s point to."""
+"""Read a schema into subschemas, resolve their `$ref`s, and refuse what is malformed.
+
+The words are those of the JSON Schema specification (draft 2020-12, Core). A *subschema* is any
+schema within the document, its members are *keywords*, and an *instance* is a JSON value that it
+validates. jsonschema is the judge of what each means.
+
+>>> document = SchemaDocument({"items": {"minimum": 0, "title": "Age"}}, source="")
+>>> item = document.root.child("items")
+>>> item.pointer(), item.keywords, item.accepts(-1)
+('#/items', {'minimum': 0}, False)
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import jsonschema
 import referencing
@@ -13,17 +24,24 @@ import referencing.jsonschema
 
 from playground.automata.regex.compiling import check_regex
 from playground.constraints.json_text import place_of
-from playground.constraints.schema.spelling import ANNOTATIONS, misspellings
-from playground.constraints.schema.validation import bounded
+from playground.constraints.schema.keywords import (
+    ANNOTATIONS,
+    APPLICATORS,
+    ASSERTIONS,
+    IN_PLACE_APPLICATORS,
+    KEYWORDS,
+    intended_keyword,
+)
+from playground.constraints.schema.validation import FORMAT_CHECKER, interruptible
 from playground.core.errors import ConstraintError
 from playground.core.timeouts.cached import cached_property
 from playground.core.timeouts.deadline import Deadline, tick
 
-Path = tuple[str | int, ...]
-FORMATS = jsonschema.Draft202012Validator.FORMAT_CHECKER
-_LOCAL = 'A local $ref is a path from the top of the schema, such as "#/$defs/name".'
+SchemaPath = tuple[str | int, ...]
+_MAX_SPELL_CHECKS = 1000  # Each takes a tenth of a millisecond.
 
-# Keywords that another keyword reads, and those that never assert anything.
+# jsonschema lists no validator for these keywords, because it reads them while it checks another.
+# Each counts in the drafts that have the keyword beside it.
 _COMPANIONS = {
     "then": "if",
     "else": "if",
@@ -34,92 +52,120 @@ _COMPANIONS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """One subschema. `keywords` holds only those that assert something in its draft."""
+class Keyword(NamedTuple):
+    """One keyword of one subschema."""
 
-    schema: Any
-    draft: Any
-    path: Path
+    subschema: Subschema
+    name: str
+
+    @property
+    def value(self) -> Any:
+        return self.subschema.keywords[self.name]
+
+    @property
+    def origin(self) -> Keyword:
+        """What the user wrote: this keyword, or the one that its subschema was synthesized from."""
+        return self.subschema.origin or self
+
+
+@dataclass(frozen=True, eq=False)
+class Subschema:
+    """One schema within a document. Each exists once, so they are compared by identity."""
+
+    schema: Any  # A dict or a bool, as written.
+    draft: Any  # The class of jsonschema's validator for its draft.
+    path: SchemaPath
     resolver: Any = field(repr=False)
-    document: Document = field(repr=False)
+    document: SchemaDocument = field(repr=False)
+    origin: Keyword | None = None  # Only a synthetic subschema has one.
 
     @cached_property
     def keywords(self) -> dict[str, Any]:
+        """The keywords that assert something in this draft. Annotations are left out."""
         if isinstance(self.schema, bool):
             return {} if self.schema else {"enum": []}
         known = self.draft.VALIDATORS
-        if "$ref" in self.schema and "unevaluatedItems" not in known:  # Up to draft 7.
+        up_to_draft_7 = "unevaluatedItems" not in known
+        if up_to_draft_7 and "$ref" in self.schema:  # These drafts ignore what is beside a $ref.
             return {"$ref": self.schema["$ref"]}
         return {k: v for k, v in self.schema.items() if k in known or _COMPANIONS.get(k) in known}
 
-    def child(self, *steps: str | int) -> Part:
+    def child(self, *steps: str | int) -> Subschema:
+        """The subschema at a relative path, such as `child("properties", "age")`."""
         tick()
         schema = self.schema
         for step in steps:
             schema = schema[step]
         resolver = self.resolver
-        if isinstance(schema, dict):
-            resolver = resolver.in_subresource(_specification(self.draft).create_resource(schema))
-        return self.document.part(schema, self.draft, (*self.path, *steps), resolver)
+        if isinstance(schema, dict):  # Its $id may change what a relative $ref means.
+            resolver = resolver.in_subresource(_as_resource(schema, self.draft))
+        return self.document.subschema(schema, self.draft, (*self.path, *steps), resolver)
 
-    def children(self, keyword: str) -> list[Part]:
+    def children(self, keyword: str) -> list[Subschema]:
         """The members of a keyword that holds a list of schemas."""
         return [self.child(keyword, index) for index in range(len(self.keywords[keyword]))]
 
-    @cached_property
-    def target(self) -> Part:
-        """What this part's `$ref` points to."""
-        return self.resolved("$ref")
+    def applied(self, applicators: frozenset[str] = APPLICATORS) -> Iterator[Subschema]:
+        """The subschemas that these applicators hold, in the written order."""
+        for keyword, value in self.keywords.items():
+            if keyword not in applicators:
+                continue
+            if keyword in ("properties", "patternProperties", "dependentSchemas", "dependencies"):
+                names = (name for name in value if not isinstance(value[name], list))
+                yield from (self.child(keyword, name) for name in names)
+            elif isinstance(value, list):
+                yield from self.children(keyword)
+            else:
+                yield self.child(keyword)
 
-    def resolved(self, keyword: str) -> Part:
+    @cached_property
+    def target(self) -> Subschema:
+        """What its `$ref` points to."""
+        return self.resolve("$ref")
+
+    def resolve(self, keyword: str) -> Subschema:
         reference = self.keywords[keyword]
+        subject = f"{keyword} {reference!r}"
+        hint = 'A local $ref is a path from the top of the schema, such as "#/$defs/name".'
         try:
             resolved = self.resolver.lookup(reference)
         except (referencing.exceptions.Unresolvable, AttributeError, TypeError, ValueError):
-            if not isinstance(reference, str) or reference.startswith("#"):
-                raise self.error(
-                    keyword, f"{keyword} {reference!r} points to nothing.", _LOCAL
-                ) from None
-            raise self.error(
-                keyword,
-                f"{keyword} {reference!r} is remote, and nothing is ever fetched.",
-                'Copy that schema under "$defs", and point to it with "#/$defs/name".',
-            ) from None
+            message = f"{subject} points to nothing."
+            if isinstance(reference, str) and not reference.startswith("#"):
+                message = f"{subject} is remote, and nothing is ever fetched."
+                hint = 'Copy that schema under "$defs", and point to it with "#/$defs/name".'
+            raise self.error(keyword, message, hint) from None
         if not isinstance(resolved.contents, dict | bool):
-            raise self.error(
-                keyword, f"{keyword} {reference!r} points to something that is no schema.", _LOCAL
-            )
-        path = self.document.paths.get(id(resolved.contents), (*self.path, keyword))
-        target = self.document.part(resolved.contents, self.draft, path, resolved.resolver)
-        self.document.admit(target)
+            raise self.error(keyword, f"{subject} points to something that is no schema.", hint)
+        path = self.document.paths_by_id.get(id(resolved.contents), (*self.path, keyword))
+        target = self.document.subschema(resolved.contents, self.draft, path, resolved.resolver)
+        self.document.check(target)  # A $ref may point to where the metaschema did not look.
         return target
 
-    def accepts(self, value: Any) -> bool:
+    @cached_property
+    def validator(self) -> Any:
+        validator_class = interruptible(self.draft)
+        return validator_class(self.schema, format_checker=FORMAT_CHECKER, _resolver=self.resolver)
+
+    def accepts(self, instance: Any) -> bool:
         try:
-            with _validating():
+            with _validation_deadline():
                 tick()
-                return bool(self._validator.is_valid(value))
+                return bool(self.validator.is_valid(instance))
         except OverflowError:  # multipleOf on 1e999.
             return False
 
-    def objection(self, value: Any) -> str:
-        """The keyword that a value breaks, with the validator's words."""
+    def broken_keyword(self, instance: Any) -> str:
+        """The first keyword that an invalid instance breaks, with the validator's words."""
         try:
-            with _validating():
-                error = next(self._validator.iter_errors(value))
+            with _validation_deadline():
+                error = next(self.validator.iter_errors(instance))
         except OverflowError:
             return "multipleOf (the number is too large to divide)"
         return f"{error.validator or 'false'} ({error.message[:120]})"
 
-    @cached_property
-    def _validator(self) -> Any:
-        return bounded(self.draft)(self.schema, format_checker=FORMATS, _resolver=self.resolver)
-
-    def place(self, *steps: str | int) -> tuple[int, int]:
-        return place_of(self.document.source, (*self.path, *steps))
-
     def pointer(self) -> str:
+        """Its path as a JSON Pointer (RFC 6901)."""
         return "/".join(["#", *(str(s).replace("~", "~0").replace("/", "~1") for s in self.path)])
 
     def error(
@@ -129,12 +175,13 @@ class Part:
         hint: str | None = None,
         kind: type[ConstraintError] = ConstraintError,
     ) -> ConstraintError:
-        line, column = self.place(keyword)
+        """An error that points at one of its keywords in the source."""
+        line, column = place_of(self.document.source, (*self.path, keyword))
         return kind(message, line=line, column=column, hint=hint)
 
 
-class Document:
-    """A whole schema, checked against its draft's metaschema."""
+class SchemaDocument:
+    """A whole schema. Making one checks all of it, so that no mistake surfaces during a run."""
 
     def __init__(self, schema: Any, source: str) -> None:
         if not isinstance(schema, dict | bool):
@@ -145,175 +192,180 @@ class Document:
                 hint='Start from {"type": "object", "properties": {}}.',
             )
         self.source = source
-        self.paths = dict(_objects(schema, ()))
-        self._parts: dict[object, Part] = {}
-        self.derived: dict[object, Part] = {}  # Caches of the modules that read the parts.
-        self.shapes: dict[tuple[Part, ...], Any] = {}
-        self._admitted: dict[Part, None] = {}
-        draft = _draft(schema, jsonschema.Draft202012Validator)
-        self._check(schema, draft, ())
-        # An empty registry has no way to retrieve, so no reference leaves this document.
-        resource = _specification(draft).create_resource(schema)
-        self.root = self.part(
-            schema, draft, (), referencing.Registry().resolver_with_root(resource)
-        )
-        self._survey(self.root)
-
-    def part(self, schema: Any, draft: Any, path: Path, resolver: Any) -> Part:
-        draft = _draft(schema, draft)
-        key = path if isinstance(schema, bool) else id(schema), draft
-        if key not in self._parts:
-            self._parts[key] = Part(schema, draft, path, resolver, self)
-        return self._parts[key]
-
-    def admit(self, part: Part) -> None:
-        """Check a part that the metaschema did not reach, as a `$ref` can point anywhere."""
-        if part not in self._admitted:
-            self._check(part.schema, part.draft, part.path)
-            self._survey(part)
+        self.paths_by_id = dict(_paths_of_objects(schema, ()))
+        # Other modules memoize here, so that their results are freed with the document.
+        self.synthetic_cache: dict[object, Subschema] = {}
+        self.dnf_cache: dict[tuple[Subschema, ...], Any] = {}
+        self._interned: dict[object, Subschema] = {}
+        self._checked: dict[Subschema, None] = {}
+        draft = _draft_of(schema, default=jsonschema.Draft202012Validator)
+        self._check_against_metaschema(schema, draft, ())
+        # An empty registry cannot retrieve anything, so no reference leaves this document.
+        resolver = referencing.Registry().resolver_with_root(_as_resource(schema, draft))
+        self.root = self.subschema(schema, draft, (), resolver)
+        self._check_patterns_and_references(self.root)
 
     @property
-    def parts(self) -> list[Part]:
+    def subschemas(self) -> list[Subschema]:
         """Every subschema that the root uses."""
-        return list(self._admitted)
+        return list(self._checked)
 
-    def fault(self, value: Any) -> str | None:
-        error = jsonschema.exceptions.best_match(self.root._validator.iter_errors(value))
+    parts = subschemas  # OLD: subschemas
+
+    def subschema(self, schema: Any, draft: Any, path: SchemaPath, resolver: Any) -> Subschema:
+        """The one `Subschema` for this object of the document."""
+        draft = _draft_of(schema, default=draft)
+        key = path if isinstance(schema, bool) else id(schema), draft
+        if key not in self._interned:
+            self._interned[key] = Subschema(schema, draft, path, resolver, self)
+        return self._interned[key]
+
+    def check(self, subschema: Subschema) -> None:
+        if subschema not in self._checked:
+            self._check_against_metaschema(subschema.schema, subschema.draft, subschema.path)
+            self._check_patterns_and_references(subschema)
+
+    def validation_error(self, instance: Any) -> str | None:
+        """Why the whole schema rejects the instance, in jsonschema's words."""
+        error = jsonschema.exceptions.best_match(self.root.validator.iter_errors(instance))
         return error and f"{error.message} ({error.validator or 'false'} at {error.json_path})."
+
+    fault = validation_error  # OLD: validation_error
+
+    def misspellings(self) -> list[tuple[Subschema, str, str]]:
+        """Each unknown name that is nearly an assertion: its subschema, itself and the keyword."""
+        unknown = (member for member in self._members() if member.name not in KEYWORDS)
+        found = []
+        for subschema, name in islice(unknown, _MAX_SPELL_CHECKS):
+            keyword = intended_keyword(name)
+            if keyword and keyword in ASSERTIONS and keyword not in subschema.schema:
+                found.append((subschema, name, keyword))
+        return found
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        formats: dict[str, None] = {}
-        ignored: dict[str, None] = {}
-        for part in self._admitted:
-            name = part.keywords.get("format")
-            if name is not None and name not in FORMATS.checkers:
-                formats[name] = None
-            written = part.schema if isinstance(part.schema, dict) else ()
-            ignored |= {k: None for k in written if k not in part.keywords and k not in ANNOTATIONS}
-        notes = [f"The format {name!r} is unknown, and is ignored." for name in formats]
-        for wrong, right in {wrong: right for _, wrong, right in misspellings(self)}.items():
-            notes.append(f"{wrong!r} is no keyword, and is ignored. Is {right!r} meant?")
-            ignored.pop(wrong, None)
+        """A sentence on each thing that the user wrote and that a validator ignores."""
+        formats = dict.fromkeys(subschema.keywords.get("format") for subschema in self._checked)
+        notes = [
+            f"The format {name!r} is unknown, and is ignored."
+            for name in formats
+            if name is not None and name not in FORMAT_CHECKER.checkers
+        ]
+        misspelt = {name: keyword for _, name, keyword in self.misspellings()}
+        for name, keyword in misspelt.items():
+            notes.append(f"{name!r} is no keyword, and is ignored. Is {keyword!r} meant?")
+        ignored = dict.fromkeys(
+            name
+            for subschema, name in self._members()
+            if name not in subschema.keywords and name not in ANNOTATIONS and name not in misspelt
+        )
         if ignored:
             notes.append(
                 f"Ignored, as jsonschema ignores them: {', '.join(ignored)}. They are not keywords "
                 "of this draft, or stand beside a $ref in draft 7 or older."
             )
         named = isinstance(self.root.schema, dict) and self.root.schema.get("$schema")
-        if named and _draft(self.root.schema, None) is None:
+        if named and _draft_of(self.root.schema, default=None) is None:
             notes.append(f"$schema {named!r} names no known draft, so 2020-12 is used.")
         return tuple(notes)
 
-    def _check(self, schema: Any, draft: Any, path: Path) -> None:
+    def _members(self) -> Iterator[Keyword]:
+        """Every name that is written in a subschema, whether or not its draft knows it."""
+        for subschema in self._checked:
+            if isinstance(subschema.schema, dict):
+                yield from (Keyword(subschema, name) for name in subschema.schema)
+
+    def _check_against_metaschema(self, schema: Any, draft: Any, path: SchemaPath) -> None:
         if draft is jsonschema.Draft3Validator:
             line, column = place_of(self.source, (*path, "$schema"))
             raise ConstraintError(
                 "Draft 3 is not supported.", line=line, column=column, hint="Use draft 4 or later."
             )
-        error = jsonschema.exceptions.best_match(
-            bounded(draft)(draft.META_SCHEMA).iter_errors(schema)
-        )
+        metaschema = interruptible(draft)(draft.META_SCHEMA)
+        error = jsonschema.exceptions.best_match(metaschema.iter_errors(schema))
         if error is not None and not isinstance(schema, bool):
-            place = (*path, *error.absolute_path)
-            line, column = place_of(self.source, place)
+            path = (*path, *error.absolute_path)
+            line, column = place_of(self.source, path)
             raise ConstraintError(
-                f"The schema is malformed at {'/'.join(map(str, ('#', *place)))}: {error.message}.",
+                f"The schema is malformed at {'/'.join(map(str, ('#', *path)))}: {error.message}.",
                 line=line,
                 column=column,
                 hint=f"It is read as {draft.META_SCHEMA['$schema']}; $schema names another draft.",
             )
 
-    def _survey(self, start: Part) -> None:
-        """Visit each subschema and reference, so that no fault waits for the validator to find."""
-        pending, found = [start], []
+    def _check_patterns_and_references(self, start: Subschema) -> None:
+        """The checks that a metaschema cannot make, on `start` and all that is under it."""
+        pending = [start]
+        visited = []
         while pending:
-            part = pending.pop()
-            if part in self._admitted:
-                continue
-            self._admitted[part] = None
-            found.append(part)
-            _check_patterns(part)
-            pending += reversed(list(subschemas(part)))
-        for part in found:
-            if "$ref" in part.keywords:
-                _ = part.target
-            if "$dynamicRef" in part.keywords:
-                part.resolved("$dynamicRef")
-        cleared: set[Part] = set()
-        for part in found:
-            _check_loop(part, [], cleared)
+            subschema = pending.pop()
+            if subschema not in self._checked:
+                self._checked[subschema] = None
+                visited.append(subschema)
+                _check_patterns(subschema)
+                pending += reversed(list(subschema.applied()))
+        for subschema in visited:
+            if "$ref" in subschema.keywords:
+                _ = subschema.target
+            if "$dynamicRef" in subschema.keywords:
+                subschema.resolve("$dynamicRef")
+        cleared: set[Subschema] = set()
+        for subschema in visited:
+            _check_no_cycle(subschema, [], cleared)
 
 
-def _validating() -> Deadline:
-    return Deadline("step_seconds", "Validating a value with jsonschema")
-
-
-def subschemas(part: Part, keywords: frozenset[str] | None = None) -> Iterator[Part]:
-    for keyword, value in part.keywords.items():
-        if keywords is not None and keyword not in keywords:
-            continue
-        if keyword in ("properties", "patternProperties", "dependentSchemas", "dependencies"):
-            yield from (part.child(keyword, k) for k, v in value.items() if not isinstance(v, list))
-        elif keyword in _HOLD_SCHEMAS:
-            yield from part.children(keyword) if isinstance(value, list) else [part.child(keyword)]
-
-
-IN_PLACE = frozenset(
-    {
-        *("allOf", "anyOf", "oneOf", "not", "if"),
-        *("then", "else", "dependentSchemas", "dependencies"),
-    }
-)
-_HOLD_SCHEMAS = IN_PLACE.union(
-    {
-        *("items", "prefixItems", "additionalItems", "contains", "additionalProperties"),
-        *("propertyNames", "unevaluatedItems", "unevaluatedProperties"),
-    }
-)
-
-
-def _check_loop(part: Part, trail: list[Part], cleared: set[Part]) -> None:
-    """Refuse a part that applies itself to the same value: validating that never ends."""
-    if part in trail:
-        culprit = next(p for p in reversed(trail) if "$ref" in p.keywords)
+def _check_no_cycle(subschema: Subschema, trail: list[Subschema], cleared: set[Subschema]) -> None:
+    """Refuse a subschema that applies itself to the same instance: validation would never end."""
+    if subschema in trail:
+        culprit = next(step for step in reversed(trail) if "$ref" in step.keywords)
         raise culprit.error(
             "$ref",
             f"$ref {culprit.keywords['$ref']!r} leads back to itself without reading any JSON.",
             "Let the recursion go through a property or an item.",
         )
-    if part not in cleared:
-        targets = [part.target] if "$ref" in part.keywords else []
-        for inner in (*targets, *subschemas(part, IN_PLACE)):
-            _check_loop(inner, [*trail, part], cleared)
-        cleared.add(part)
+    if subschema not in cleared:
+        targets = [subschema.target] if "$ref" in subschema.keywords else []
+        for inner in (*targets, *subschema.applied(IN_PLACE_APPLICATORS)):
+            _check_no_cycle(inner, [*trail, subschema], cleared)
+        cleared.add(subschema)
 
 
-def _check_patterns(part: Part) -> None:
-    patterns = [("patternProperties", p) for p in part.keywords.get("patternProperties", ())]
-    patterns += [("pattern", part.keywords["pattern"])] if "pattern" in part.keywords else []
+def _check_patterns(subschema: Subschema) -> None:
+    keywords = subschema.keywords
+    patterns = [("patternProperties", pattern) for pattern in keywords.get("patternProperties", ())]
+    if "pattern" in keywords:
+        patterns.append(("pattern", keywords["pattern"]))
     for keyword, pattern in patterns:
         try:
             check_regex(pattern)
         except ConstraintError as error:
-            raise part.error(
-                keyword, f"{keyword} {pattern!r:.200}: {error.message}", error.hint, type(error)
-            ) from None
+            message = f"{keyword} {pattern!r:.200}: {error.message}"
+            raise subschema.error(keyword, message, error.hint, type(error)) from None
 
 
-def _draft(schema: Any, default: Any) -> Any:
+def _validation_deadline() -> Deadline:
+    return Deadline("step_seconds", "Validating a value with jsonschema")
+
+
+def _draft_of(schema: Any, default: Any) -> Any:
     if not isinstance(schema, dict) or not isinstance(schema.get("$schema"), str):
         return default
     return jsonschema.validators.validator_for(schema, default)
 
 
-def _specification(draft: Any) -> referencing.Specification[Any]:
-    return referencing.jsonschema.specification_with(draft.META_SCHEMA["$schema"])
+def _as_resource(schema: Any, draft: Any) -> referencing.Resource[Any]:
+    specification = referencing.jsonschema.specification_with(draft.META_SCHEMA["$schema"])
+    return specification.create_resource(schema)
 
 
-def _objects(value: Any, path: Path) -> Iterator[tuple[int, Path]]:
+def _paths_of_objects(value: Any, path: SchemaPath) -> Iterator[tuple[int, SchemaPath]]:
+    """The `id` and the path of each object. A resolver gives only the object that it found."""
     if isinstance(value, dict):
         yield id(value), path
     if isinstance(value, dict | list):
         for step, member in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _objects(member, (*path, step))
+            yield from _paths_of_objects(member, (*path, step))
+
+
+Part = Subschema  # OLD: Subschema
+Document = SchemaDocument  # OLD: SchemaDocument

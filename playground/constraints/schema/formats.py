@@ -1,18 +1,19 @@
-"""The texts of each format, as patterns that must all match.
+"""For each `format` that a regex can express, the patterns that a string must all match.
 
-Each follows `jsonschema`'s checker, without what a checker lets through by accident: a final
-newline, digits of other scripts, stray signs in a UUID or a duration.
+They follow jsonschema's checkers, less what a checker lets through by accident: a final newline,
+digits of other scripts, stray signs in a UUID or a duration. The URI grammar is RFC 3986's.
 """
 
 from __future__ import annotations
 
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
-_FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
+_BY_FOUR = "(?:0[48]|[2468][048]|[13579][26])"  # Two digits that are a multiple of four.
 _MONTH_DAY = (
     "(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)"
     "|(?:0[13578]|1[02])-31)"
 )
-_DATE = f"(?:{_YEAR}-{_MONTH_DAY}|(?:[0-9]{{2}}{_FOURTH}|{_FOURTH}00)-02-29)"
+_LEAP_YEAR = f"(?:[0-9]{{2}}{_BY_FOUR}|{_BY_FOUR}00)"
+_DATE = f"(?:{_YEAR}-{_MONTH_DAY}|{_LEAP_YEAR}-02-29)"
 _CLOCK = "(?:[01][0-9]|2[0-3]):[0-5][0-9]"
 _TIME = rf"{_CLOCK}:[0-5][0-9](?:\.[0-9]+)?(?:[Zz]|[+-]{_CLOCK})"
 
@@ -20,7 +21,7 @@ _AMOUNT = r"[0-9]+(?:[.,][0-9]+)?"
 
 
 def _some_of(units: str) -> str:
-    """At least one of the units, in order."""
+    """Amounts of one or more of the units, in their order: `1Y`, `1Y3D` or `2M` for "YMD"."""
     tails = (
         f"{_AMOUNT}{u}" + "".join(f"(?:{_AMOUNT}{v})?" for v in units[i + 1 :])
         for i, u in enumerate(units)
@@ -65,7 +66,7 @@ _LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _POINTER = "(?:/(?:[^~]|~[01])*)?"
 _EMAIL = r"[^@]*@[\s\S]*"  # All that jsonschema asks of an address is an @.
 
-PATTERNS: dict[str, tuple[str, ...]] = {
+FORMAT_PATTERNS: dict[str, tuple[str, ...]] = {
     "date": (_DATE,),
     "time": (_TIME,),
     "date-time": (f"{_DATE}[Tt]{_TIME}",),

@@ -1,7 +1,10 @@
-"""The spellings of JSON numbers under bounds and `multipleOf`.
+"""Regex trees for the JSON numbers that meet a conjunction's bounds and `multipleOf`.
 
-A validator reads a fraction as the nearest float, so 0.99999999999999999999 is 1. Bounds on
-fractions are therefore moved in to the nearest float that passes.
+A range becomes a regex digit by digit: 7 to 234 is `[7-9]`, `[1-9][0-9]`, `1[0-9][0-9]`,
+`2[0-2][0-9]` or `23[0-4]`. A number with a bound or a `multipleOf` is written with no exponent.
+
+A validator reads a fraction as the nearest float, so for it 0.99999999999999999999 is 1. A bound
+on fractions is therefore moved inwards, to the nearest float that passes.
 """
 
 from __future__ import annotations
@@ -10,143 +13,153 @@ import math
 import sys
 from decimal import Decimal
 from fractions import Fraction
+from typing import NamedTuple
 
 from playground.automata.regex import tree
 from playground.automata.regex.parse import parse
 from playground.automata.regex.tree import DIGIT, NOTHING, Node, alt, literal, optional, repeat, seq
-from playground.constraints.schema.derived import Cause, cause_of
-from playground.constraints.schema.shapes import Shape
+from playground.constraints.schema.conjunction import Conjunction
+from playground.constraints.schema.document import Keyword
 from playground.core.errors import UnsupportedConstraint
 
 _INTEGER = parse("-?(?:0|[1-9][0-9]*)")
 _NUMBER = seq(_INTEGER, parse(r"(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"))
-_MINUS, _POINT, _ZERO = literal("-"), literal("."), literal("0")
-MOST_LISTED = 10_001
-LARGEST_DIVISOR = 1_000
-_EXACT_IN_FLOATS = 2**53
+_MINUS, _POINT, _ZERO = map(literal, "-.0")
+MAX_ENUMERATED = 10_001  # Up to so many multiples are written out one by one.
+MAX_DIVISOR = 1_000  # An automaton for the multiples of n has n states, one for each remainder.
+_MAX_FLOAT = sys.float_info.max
+_MAX_EXACT_FLOAT = 2**53
+_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 
 
-def spellings(shape: Shape, late: list[Cause] | None = None) -> Node:
-    """The numbers of this shape. A keyword that is only partly followed is added to `late`."""
-    late = [] if late is None else late
-    base = _within_limits(shape, late)
+class _Bound(NamedTuple):
+    """The last integer and the last float that pass on one side. None if that side is open."""
+
+    integer: int | None = None
+    fraction: Decimal | None = None
+
+
+def number_pattern(term: Conjunction, deferred: list[Keyword] | None = None) -> Node:
+    """The numbers that meet the term. A keyword that is only partly followed goes to `deferred`."""
+    deferred = [] if deferred is None else deferred
+    has_fractions = "fraction" in term.types
+    base = _within_limits(term, deferred)
     required = list(base.required if isinstance(base, tree.Meet) else [base])
-    required += shape.values("$spelt")
+    required += term.values("$numberText")
+    # An exclusion bars 1, but not 1.0 or 10e-1. So it is exact only where there are no fractions.
     excluded: list[Node] = []
-    # A whole value has endless spellings as a fraction, so only among integers is this exact.
-    if "integer" not in shape.types:
+    if "integer" not in term.types:
         excluded.append(_INTEGER)
-        late += (
-            cause_of(part, "type") for part, types in shape.having("type") if "fraction" in types
-        )
-    for part, values in shape.having("$except"):
-        for value in (v for v in values if type(v) in (int, float)):
-            if value % 1 == 0:
-                signed = alt(_ZERO, literal("-0")) if value == 0 else literal(str(int(value)))
-                excluded.append(signed)
-            late += [cause_of(part, "enum")] * ("fraction" in shape.types)
-    for part, step in shape.having("$notMultiple"):
-        easy = type(step) is int and step <= LARGEST_DIVISOR
-        excluded += [seq(optional(_MINUS), tree.multiple(step))] if easy else []
-        late += [cause_of(part, "multipleOf")] * ("fraction" in shape.types or not easy)
+        deferred += (k.origin for k in term.keywords("type") if "fraction" in k.value)
+    for keyword in term.keywords("$notEnum"):
+        values = [value for value in keyword.value if type(value) in (int, float)]
+        for whole in (int(value) for value in values if value % 1 == 0):
+            excluded.append(literal(str(whole)) if whole else alt(_ZERO, literal("-0")))
+        if values and has_fractions:
+            deferred.append(keyword.origin)
+    for keyword in term.keywords("$notMultiple"):
+        has_automaton = type(keyword.value) is int and keyword.value <= MAX_DIVISOR
+        if has_automaton:
+            excluded.append(seq(optional(_MINUS), tree.multiple(keyword.value)))
+        if has_fractions or not has_automaton:
+            deferred.append(keyword.origin)
     return tree.meet(required, excluded)
 
 
-def _within_limits(shape: Shape, late: list[Cause]) -> Node:
-    for keyword in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"):
-        for part, value in shape.having(keyword):
-            if isinstance(value, int) and abs(value) > sys.float_info.max:
-                message = f"{keyword} at {part.pointer()} is beyond the largest float."
-                raise part.error(keyword, message, "Keep it within 1e308.", UnsupportedConstraint)
-    low, high = _bounds(shape, "minimum", 1), _bounds(shape, "maximum", -1)
-    steps = shape.values("multipleOf")
-    fractions = "fraction" in shape.types
-    if not (low or high or steps):
-        return _NUMBER if fractions else _INTEGER
-    first, last = _whole_bound(low, 1), _whole_bound(high, -1)
-    bounded = _signed_integers(first, last)
-    if fractions:
-        bounded = alt(bounded, _signed_fractions(_float_bound(low, 1), _float_bound(high, -1)))
+def _within_limits(term: Conjunction, deferred: list[Keyword]) -> Node:
+    for keyword in term.keywords(*_LIMITS):
+        if isinstance(keyword.value, int) and abs(keyword.value) > _MAX_FLOAT:
+            subschema, name = keyword
+            message = f"{name} at {subschema.pointer()} is beyond the largest float."
+            raise subschema.error(name, message, "Keep it within 1e308.", UnsupportedConstraint)
+    low = _tightest_bound(term, "minimum")
+    high = _tightest_bound(term, "maximum")
+    steps = term.values("multipleOf")
+    has_fractions = "fraction" in term.types
+    if low == high == _Bound() and not steps:
+        return _NUMBER if has_fractions else _INTEGER
+    bounded = _signed_integers(low.integer, high.integer)
+    if has_fractions:
+        bounded = alt(bounded, _signed_fractions(low.fraction, high.fraction))
     if not steps:
         return bounded
     if all(step == int(step) for step in steps):
-        exact = _whole_multiples(shape, math.lcm(*map(int, steps)), first, last)
+        exact = _whole_multiples(steps, low.integer, high.integer)
     else:
-        exact = _fractional_multiples(shape, bounded, _float_bound(low, 1), _float_bound(high, -1))
+        exact = _fractional_multiples(term, bounded, low.fraction, high.fraction)
     if exact is not None:
         return exact
-    # jsonschema divides in floats, where 0.07 is no multiple of 0.01. Only the decimals are sure.
-    late += (Cause(part, "multipleOf") for part, _ in shape.having("multipleOf"))
+    # jsonschema divides in floats, where 0.07 is no multiple of 0.01. So the pattern only limits
+    # the number of decimals, and leaves the division to the validator.
+    deferred += (keyword.origin for keyword in term.keywords("multipleOf"))
     places = min(len(_fraction_digits(Decimal(repr(step)))) for step in steps)
     tail = seq(_POINT, repeat(DIGIT, 1, places), repeat(_ZERO, 0, 2))
     return tree.meet([bounded, seq(_INTEGER, optional(tail))])
 
 
-def _bounds(shape: Shape, keyword: str, inward: int) -> list[tuple[int | float, bool]]:
-    """Each limit on one side, and whether it is exclusive."""
-    exclusive = "exclusive" + keyword.capitalize()
-    found = [(v, part.keywords.get(exclusive) is True) for part, v in shape.having(keyword)]
-    found += [(v, True) for v in shape.values(exclusive) if not isinstance(v, bool)]
-    largest = sys.float_info.max  # json.loads reads 1e999 as infinity.
-    return [(max(-largest, min(v, largest)), x) for v, x in found if v * inward != -math.inf]
+def _tightest_bound(term: Conjunction, side: str) -> _Bound:
+    """`side` is "minimum" or "maximum". A maximum is worked out as the minimum of the negatives."""
+    sign = 1 if side == "minimum" else -1
+    exclusive = "exclusive" + side.capitalize()
+    integers = []
+    floats = []
+    for keyword in term.keywords(side, exclusive):
+        if isinstance(keyword.value, bool) or keyword.value * sign == -math.inf:
+            continue
+        limit = min(keyword.value * sign, _MAX_FLOAT)  # json.loads reads 1e999 as infinity.
+        # In draft 4, exclusiveMinimum is a boolean beside minimum.
+        is_open = keyword.name == exclusive or keyword.subschema.keywords.get(exclusive) is True
+        integers.append(math.floor(limit) + 1 if is_open else math.ceil(limit))
+        passes = float(limit) > limit if is_open else float(limit) >= limit
+        floats.append(float(limit) if passes else math.nextafter(limit, _MAX_FLOAT))
+    if not integers:
+        return _Bound()
+    return _Bound(max(integers) * sign, Decimal(repr(max(floats) * sign)))
 
 
-def _whole_bound(bounds: list[tuple[int | float, bool]], inward: int) -> int | None:
-    inner = (math.floor(v * inward) + 1 if x else math.ceil(v * inward) for v, x in bounds)
-    return max(inner) * inward if bounds else None
-
-
-def _float_bound(bounds: list[tuple[int | float, bool]], inward: int) -> Decimal | None:
-    def nearest(limit: int | float, exclusive: bool) -> float:
-        passes = float(limit) > limit or (float(limit) == limit and not exclusive)
-        return float(limit) if passes else math.nextafter(limit, sys.float_info.max)
-
-    if not bounds:
+def _whole_multiples(steps: list[float], first: int | None, last: int | None) -> Node | None:
+    """The common multiples of whole steps, from `first` to `last`. None if that is too hard."""
+    step = math.lcm(*map(int, steps))
+    if step > _MAX_FLOAT:
         return None
-    return Decimal(repr(max(nearest(v * inward, x) for v, x in bounds) * inward))
-
-
-def _whole_multiples(shape: Shape, step: int, first: int | None, last: int | None) -> Node | None:
-    if step > sys.float_info.max:  # The least common multiple of several.
-        return None
-    if any(isinstance(value, float) for value in shape.values("multipleOf")):
-        # The validator then divides in floats.
-        first = -_EXACT_IN_FLOATS if first is None else max(first, -_EXACT_IN_FLOATS)
-        last = _EXACT_IN_FLOATS if last is None else min(last, _EXACT_IN_FLOATS)
+    if any(isinstance(value, float) for value in steps):  # The validator then divides in floats.
+        first = -_MAX_EXACT_FLOAT if first is None else max(first, -_MAX_EXACT_FLOAT)
+        last = _MAX_EXACT_FLOAT if last is None else min(last, _MAX_EXACT_FLOAT)
+    # A multiple of 2500 is a multiple of 25 and then "00", which needs far fewer states.
     digits = str(step).rstrip("0")
-    easy = int(digits) <= LARGEST_DIVISOR
-    if (
-        first is not None
-        and last is not None
-        and (last - first) // step < (100 if easy else MOST_LISTED)
-    ):
+    zeros = str(step).removeprefix(digits)
+    has_automaton = int(digits) <= MAX_DIVISOR
+    few = 100 if has_automaton else MAX_ENUMERATED
+    if first is not None and last is not None and (last - first) // step < few:
         return alt(*(literal(str(n)) for n in range(first + -first % step, last + 1, step)))
-    if not easy:
+    if not has_automaton:
         return None
     head = tree.multiple(int(digits)) if digits != "1" else repeat(DIGIT)
-    multiples = seq(optional(_MINUS), alt(_ZERO, seq(head, literal(str(step)[len(digits) :]))))
+    multiples = seq(optional(_MINUS), alt(_ZERO, seq(head, literal(zeros))))
     return tree.meet([_signed_integers(first, last), multiples])
 
 
 def _fractional_multiples(
-    shape: Shape, bounded: Node, low: Decimal | None, high: Decimal | None
+    term: Conjunction, bounded: Node, low: Decimal | None, high: Decimal | None
 ) -> Node | None:
-    steps = shape.values("multipleOf")
-    step, fractions = Decimal(repr(max(steps))), "fraction" in shape.types
-    if all(1 / s in (2, 4, 8, 16, 32, 64) for s in steps):  # Only these divide exactly in floats.
+    """The multiples of steps such as 0.25 or 0.1. None if they are too many to try one by one."""
+    steps = term.values("multipleOf")
+    step = Decimal(repr(max(steps)))
+    if all(1 / s in (2, 4, 8, 16, 32, 64) for s in steps):  # These divide exactly in floats.
         tails = (literal(_fraction_digits(step * n) or "0") for n in range(int(1 / step)))
         tail = optional(seq(_POINT, alt(*tails), repeat(_ZERO)))
         return tree.meet([bounded, seq(_INTEGER, tail)])
-    if low is None or high is None or (high - low) / step >= MOST_LISTED:
+    if low is None or high is None or (high - low) / step >= MAX_ENUMERATED:
         return None
-    counts = range(
-        math.ceil(Fraction(low) / Fraction(step)), int(Fraction(high) // Fraction(step)) + 1
-    )
+    first = math.ceil(Fraction(low) / Fraction(step))
+    last = math.floor(Fraction(high) / Fraction(step))
     found = []
-    for value in (step * count for count in counts):
-        if all((float(value) / s).is_integer() for s in steps):
-            whole, digits = format(value, "f").partition(".")[0], _fraction_digits(value)
-            tail = seq(_POINT, literal(digits or "0"), repeat(_ZERO)) if fractions else NOTHING
+    for value in (step * count for count in range(first, last + 1)):
+        if all((float(value) / s).is_integer() for s in steps):  # As the validator divides.
+            whole = format(value, "f").partition(".")[0]
+            digits = _fraction_digits(value)
+            tail = seq(_POINT, literal(digits or "0"), repeat(_ZERO))
+            tail = tail if "fraction" in term.types else NOTHING
             found.append(seq(literal(whole), tail if digits else optional(tail)))
     return alt(*found)
 
@@ -159,7 +172,8 @@ def _signed_integers(first: int | None, last: int | None) -> Node:
 def _naturals(first: int, last: int | None) -> Node:
     if last is not None and last < first:
         return NOTHING
-    low, high = str(first), "" if last is None else str(last)
+    low = str(first)
+    high = "" if last is None else str(last)
     if len(low) == len(high):
         return _same_width(low, high)
     between = repeat(DIGIT, len(low), len(high) - 2 if high else None)
@@ -168,26 +182,33 @@ def _naturals(first: int, last: int | None) -> Node:
 
 
 def _same_width(low: str, high: str) -> Node:
-    """A flat list of options, as a nested one for a 300-digit bound is too deep for an engine."""
+    """The numbers from `low` to `high`, which have equally many digits.
+
+    The alternatives are flat. Nested ones would be too deep for an engine at a 300-digit bound.
+    """
     if low == high:
         return literal(low)
     fork = next(i for i in range(len(low)) if low[i] != high[i])
 
     def option(prefix: str, least: int, most: int) -> Node:
+        """The prefix, then a digit from `least` to `most`, then any digits."""
         free = len(low) - len(prefix) - 1
         return seq(literal(prefix[fork:]), _digits(least, most), repeat(DIGIT, free, free))
 
-    # Past these places, low holds only zeros and high only nines.
-    low_end, high_end = max(fork, len(low.rstrip("0")) - 1), max(fork, len(high.rstrip("9")) - 1)
-    options = [
-        option(low[:fork], int(low[fork]) + (low_end > fork), int(high[fork]) - (high_end > fork))
-    ]
-    options += (
-        option(low[:i], int(low[i]) + (i < low_end), 9) for i in range(fork + 1, low_end + 1)
-    )
-    options += (
-        option(high[:i], 0, int(high[i]) - (i < high_end)) for i in range(fork + 1, high_end + 1)
-    )
+    # After these positions, `low` has only zeros and `high` only nines. So at them, and not
+    # before, a number may share the bound's digit and still go on with any digits.
+    low_end = max(fork, len(low.rstrip("0")) - 1)
+    high_end = max(fork, len(high.rstrip("9")) - 1)
+
+    def above_low(i: int) -> int:
+        return int(low[i]) + (i < low_end)
+
+    def below_high(i: int) -> int:
+        return int(high[i]) - (i < high_end)
+
+    options = [option(low[:fork], above_low(fork), below_high(fork))]
+    options += (option(low[:i], above_low(i), 9) for i in range(fork + 1, low_end + 1))
+    options += (option(high[:i], 0, below_high(i)) for i in range(fork + 1, high_end + 1))
     return seq(literal(low[:fork]), alt(*options))
 
 
@@ -222,14 +243,15 @@ def _decimals(least: str, most: str | None) -> Node:
     """One or more digits `d` with 0.least ≤ 0.d ≤ 0.most. Neither bound ends in a zero."""
     if not least and not most:
         return repeat(DIGIT if most is None else _ZERO, 1)
-    # Zeros in a row are counted, since a float's bound can begin with 323 of them.
+    # Leading zeros become one counted repeat, since a float can begin with 323 of them.
     zeros = min(len(bound) - len(bound.lstrip("0")) for bound in (least, most) if bound)
     if zeros:
         rest = seq(repeat(_ZERO, zeros, zeros), _decimals(least[zeros:], most and most[zeros:]))
         if most is None:
             return alt(seq(repeat(_ZERO, 0, zeros - 1), _digits(1, 9), repeat(DIGIT)), rest)
         return rest if least else alt(repeat(_ZERO, 1, zeros), rest)
-    first, last = int(least[:1] or 0), 10 if most is None else int(most[0])
+    first = int(least[:1] or 0)
+    last = 10 if most is None else int(most[0])
 
     def starting(digit: int, least: str, most: str | None) -> Node:
         rest = _decimals(least, most)

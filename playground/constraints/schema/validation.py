@@ -1,54 +1,56 @@
-"""jsonschema's validators, made to keep a deadline."""
+"""jsonschema's validators, changed so that a `Deadline` can interrupt them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 import jsonschema
+from jsonschema import _keywords, _legacy_keywords, _utils
 
 from playground.automata.regex.matching import matches
 from playground.core.timeouts.deadline import has_deadline, tick
 
+FORMAT_CHECKER = jsonschema.Draft202012Validator.FORMAT_CHECKER
+
 
 @cache
-def bounded(draft: Any) -> Any:
-    """The validator class of a draft. Use it inside a `Deadline`."""
-    kind = jsonschema.validators.extend(draft, {"uniqueItems": _unique_items})
+def interruptible(draft: Any) -> Any:
+    """A draft's validator class that checks the deadline at each subschema."""
+    validator_class = jsonschema.validators.extend(draft, {"uniqueItems": _unique_items})
 
     def evolve(self: Any, schema: Any, _resolver: Any = None) -> Any:
-        """Called for every subschema. jsonschema's own would go back to its class at a $schema."""
+        """jsonschema calls this for each subschema. Its own would drop our class at a $schema."""
         tick()
-        inner = bounded(jsonschema.validators.validator_for(schema, default=draft))
+        inner = interruptible(jsonschema.validators.validator_for(schema, default=draft))
         resolver = _resolver or self._resolver
         return inner(schema, format_checker=self.format_checker, _resolver=resolver)
 
-    kind.evolve = evolve
-    return kind
+    validator_class.evolve = evolve
+    return validator_class
 
 
-def identity(value: Any) -> object:
-    """Equal for values that a schema takes as equal: 1 and 1.0, but not true."""
-    if isinstance(value, dict):
-        return frozenset((name, identity(member)) for name, member in value.items())
-    if isinstance(value, list):
-        return (list, *map(identity, value))
-    return isinstance(value, bool), value
+def equality_key(instance: Any) -> object:
+    """A hashable key that is equal where JSON Schema says so: 1 equals 1.0, but not true."""
+    if isinstance(instance, dict):
+        return frozenset((name, equality_key(member)) for name, member in instance.items())
+    if isinstance(instance, list):
+        return (list, *map(equality_key, instance))
+    return isinstance(instance, bool), instance
 
 
-def _unique_items(validator: Any, wanted: bool, value: Any, schema: Any) -> Iterator[Exception]:
-    """jsonschema's own compares each pair of objects."""
-    if wanted and isinstance(value, list) and len(set(map(identity, value))) < len(value):
-        yield jsonschema.ValidationError(f"{value!r} has non-unique elements")
+def _unique_items(validator: Any, wanted: bool, items: Any, schema: Any) -> Iterator[Exception]:
+    """`uniqueItems` in linear time. jsonschema's own compares each pair of objects."""
+    if wanted and isinstance(items, list) and len(set(map(equality_key, items))) < len(items):
+        yield jsonschema.ValidationError(f"{items!r} has non-unique elements")
 
 
-class _BoundedRe:
-    """Stands for `re` inside jsonschema, which has no other way to be told how to match.
+class _InterruptibleRe:
+    """Replaces the module `re` inside jsonschema, which has no setting for how patterns match.
 
-    Outside our deadlines it is `re` itself, so the user's own use of jsonschema is as before.
+    Outside our deadlines it behaves as `re`, so a program's own use of jsonschema is unchanged.
     """
 
     def __getattr__(self, name: str) -> Any:
@@ -59,5 +61,5 @@ class _BoundedRe:
         return matches("search", pattern, text) if has_deadline() else re.search(pattern, text)
 
 
-for _module in ("_keywords", "_legacy_keywords", "_utils"):
-    vars(import_module(f"jsonschema.{_module}"))["re"] = _BoundedRe()
+for _module in (_keywords, _legacy_keywords, _utils):
+    _module.re = _InterruptibleRe()  # type: ignore[attr-defined]

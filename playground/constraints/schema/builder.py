@@ -1,0 +1,119 @@
+"""Collect the rules and terminals of a JSON grammar, and write its punctuation and constants."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable
+from decimal import Decimal
+from itertools import permutations
+from typing import Any
+
+from playground.automata.regex import tree
+from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.parse import parse
+from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, literal, optional, seq
+from playground.automata.syntax import Terminal
+from playground.constraints.schema.conjunction import AllOf
+from playground.constraints.schema.document import Keyword
+from playground.core.errors import UnsupportedConstraint
+
+MAX_RULES = 50_000
+_MAX_PERMUTED_MEMBERS = 5
+_WHITE_SPACE = parse(r" |\n[ \t]{0,32}")
+
+
+class RuleBuilder:
+    """Each method returns a tree of grammar symbols, for use in the body of a rule.
+
+    An *implicit* property is one that an object may have only because its schema says nothing
+    about `additionalProperties`. Some engines cannot take those, and turn them off.
+    """
+
+    def __init__(
+        self, whitespace: str, any_order: bool = False, implicit_properties: bool = True
+    ) -> None:
+        self.any_order = any_order
+        self.implicit_properties = implicit_properties
+        self.omitted_implicit_properties = False
+        self.deferred: list[Keyword] = []  # The keywords that the rules do not fully follow.
+        self.rules: dict[str, Node] = {}
+        self.terminals: dict[str, Terminal] = {}
+        self.worklist: list[tuple[str, AllOf]] = []  # The rules that have no body yet.
+        self._symbols: dict[Node | AllOf, Node] = {}
+        self.gap = EMPTY
+        if whitespace == "flexible":
+            self.gap = optional(self.terminal(_WHITE_SPACE, "white space"))
+        space = " " if whitespace == "spaced" else ""
+        self.comma = seq(self.gap, self.literal("," + space), self.gap)
+        self.colon = seq(self.gap, self.literal(":" + space), self.gap)
+
+    def defer(self, keywords: Iterable[Keyword]) -> None:
+        self.deferred += (keyword.origin for keyword in keywords)
+
+    def value(self, subschemas: AllOf) -> Node:
+        """The rule for a value that meets the subschemas.
+
+        Its body is written later, from the worklist. So a recursive schema finds its own rule.
+        """
+        if any(subschema.schema is False for subschema in subschemas):
+            return NOTHING
+        if subschemas not in self._symbols:
+            self.worklist.append((f"rule{len(self.rules)}", subschemas))
+            self._symbols[subschemas] = self.rule(NOTHING)
+        return self._symbols[subschemas]
+
+    def rule(self, body: Node) -> Node:
+        if len(self.rules) > MAX_RULES:
+            raise UnsupportedConstraint(
+                f"The schema needs more than {MAX_RULES:,} grammar rules.",
+                hint="Simplify its nested anyOf and allOf, or its minProperties and maxProperties.",
+            )
+        name = f"rule{len(self.rules)}"
+        self.rules[name] = body
+        return tree.symbol(name)
+
+    def terminal(self, pattern: Node, label: str) -> Node:
+        if pattern not in self._symbols:
+            name = f"TERMINAL{len(self.terminals)}"
+            self.terminals[name] = Terminal(NOTHING if is_empty(pattern) else pattern, label)
+            self._symbols[pattern] = tree.symbol(name)
+        return self._symbols[pattern]
+
+    def literal(self, text: str) -> Node:
+        return self.terminal(literal(text), text.strip())
+
+    def enclosed(self, brackets: str, inside: Node) -> Node:
+        """`inside` between "[]" or "{}". Unless it is empty, it ends with a `gap` of its own."""
+        return seq(self.literal(brackets[0]), self.gap, inside, self.literal(brackets[1]))
+
+    def constant(self, value: Any) -> Node:
+        """The texts of one JSON value."""
+        if isinstance(value, list):
+            members = list(map(self.constant, value))
+        elif isinstance(value, dict):
+            members = [seq(self.constant(k), self.colon, self.constant(value[k])) for k in value]
+        else:
+            label = json.dumps(value, ensure_ascii=False)
+            return self.terminal(scalar_pattern(int_if_whole(value)), label)
+        is_object = isinstance(value, dict)
+        permuted = is_object and self.any_order and len(members) <= _MAX_PERMUTED_MEMBERS
+        inside = EMPTY
+        if members:
+            orders = permutations(members) if permuted else [members]
+            lists = (seq(first, *(seq(self.comma, m) for m in rest)) for first, *rest in orders)
+            inside = seq(alt(*lists), self.gap)
+        return self.enclosed("{}" if is_object else "[]", inside)
+
+
+def int_if_whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def scalar_pattern(value: Any) -> Node:
+    """A float may be written with or without its exponent. Other scalars have one text."""
+    if not isinstance(value, float):
+        return literal(json.dumps(value, ensure_ascii=False))
+    if math.isinf(value):  # json.loads reads 1e999 as infinity.
+        return NOTHING
+    return alt(literal(repr(value)), literal(format(Decimal(repr(value)), "f")))

@@ -1,0 +1,175 @@
+"""The grammar rules for the objects that meet a conjunction.
+
+Declared properties come in the schema's order, and undeclared ones after them. That takes a few
+rules for each property. Any order takes a rule for each set of properties, so it suits only a few.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from playground.automata.regex import tree
+from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, optional, repeat, seq
+from playground.constraints.schema import strings
+from playground.constraints.schema.builder import RuleBuilder
+from playground.constraints.schema.conjunction import Conjunction
+from playground.constraints.schema.dnf import to_dnf
+
+MAX_NAME_CLASSES = 256
+MAX_ANY_ORDER_NAMES = 8
+MAX_UNORDERED_NAMES = 4  # Those that the schema names outside `properties`.
+
+
+class _NameClass(NamedTuple):
+    """The undeclared names that match the same `patternProperties`, and so share a subschema."""
+
+    required: list[Node]
+    excluded: list[Node]
+    matched_patterns: tuple[str, ...] = ()
+
+
+def lower_object(to: RuleBuilder, term: Conjunction) -> Node:
+    least, most = term.size_range("Properties")
+    undeclared = alt(*_undeclared_members(to, term))
+    # Drop the counts that the required and the declared names already ensure.
+    if least <= len(term.required):
+        least = 0
+    if undeclared is NOTHING and most is not None and most >= len(term.names):
+        most = None
+    if undeclared is not NOTHING and least > 1:  # A name could be written twice, and count once.
+        to.defer(term.keywords("minProperties"))
+    members = {name: _declared_member(to, term, name) for name in term.names}
+    if not to.any_order:
+        return to.enclosed("{}", _in_schema_order(to, term, members, undeclared, least, most))
+    if least or most is not None:
+        to.defer(term.keywords("minProperties", "maxProperties"))
+    if len(members) <= MAX_ANY_ORDER_NAMES:
+        return to.enclosed("{}", _in_any_order(to, term, members, undeclared)[0])
+    # There are too many names to track which are written, so any may come, and come again.
+    to.defer(term.keywords("properties", "required"))
+    member = to.rule(alt(*members.values(), undeclared))
+    inside = seq(member, repeat(seq(to.comma, member)), to.gap)
+    return to.enclosed("{}", inside if term.required else optional(inside))
+
+
+def _in_schema_order(
+    to: RuleBuilder,
+    term: Conjunction,
+    members: dict[str, Node],
+    undeclared: Node,
+    least: int,
+    most: int | None,
+) -> Node:
+    """Built from the last property back. `rests[n]` is what may follow once n are written.
+
+    The count decides whether a comma comes first, and whether `least` and `most` are met. Beyond
+    the last entry of `rests` it makes no difference.
+    """
+
+    def undeclared_tail(count: int) -> Node:
+        if count == 0:
+            return to.rule(alt(seq(undeclared, undeclared_tail(1)), NOTHING if least else EMPTY))
+        room = None if most is None else most - count
+        return seq(repeat(seq(to.comma, undeclared), max(least - count, 0), room), to.gap)
+
+    def write_or_skip(name: str, count: int, rests: list[Node]) -> Node:
+        member = seq(to.comma, members[name]) if count else members[name]
+        if most is not None and count >= most:
+            member = NOTHING
+        required = name in term.required
+        if count + 1 == len(rests):
+            return to.rule(seq(member if required else optional(member), rests[count]))
+        return to.rule(alt(seq(member, rests[count + 1]), NOTHING if required else rests[count]))
+
+    counts = range(min(max(least, 1, most or 0), len(members) + 1) + 1)
+    unordered = {name: members[name] for name in members if name not in term.ordered_names}
+    if 0 < len(unordered) <= MAX_UNORDERED_NAMES and not least and most is None:
+        names = list(term.ordered_names)
+        rests = _in_any_order(to, term, unordered, undeclared)
+    else:
+        names = list(members)
+        rests = [undeclared_tail(count) for count in counts]
+    for name in reversed(names):
+        rests = [write_or_skip(name, count, rests) for count in counts]
+    return rests[0]
+
+
+def _in_any_order(
+    to: RuleBuilder, term: Conjunction, members: dict[str, Node], undeclared: Node
+) -> list[Node]:
+    """Each member at most once, among undeclared ones: at an object's start, and further on."""
+    required = term.required & members.keys()
+    any_undeclared = repeat(seq(to.comma, undeclared))
+
+    @cache
+    def after(written: frozenset[str]) -> Node:
+        left = (name for name in members if name not in written)
+        more = (seq(to.comma, members[name], after(written | {name})) for name in left)
+        return to.rule(seq(any_undeclared, alt(*more, to.gap if required <= written else NOTHING)))
+
+    firsts = (seq(member, after(frozenset([name]))) for name, member in members.items())
+    start = alt(*firsts, seq(undeclared, after(frozenset())), NOTHING if required else EMPTY)
+    return [to.rule(start), after(frozenset())]
+
+
+def _declared_member(to: RuleBuilder, term: Conjunction, name: str) -> Node:
+    if not all(subschema.accepts(name) for subschema in term.name_subschemas):
+        return NOTHING
+    return seq(to.constant(name), to.colon, to.value(term.member(name)))
+
+
+def _undeclared_members(to: RuleBuilder, term: Conjunction) -> Iterator[Node]:
+    """A `"name": value` for each class of undeclared names."""
+
+    def value_for(matched_patterns: tuple[str, ...]) -> Node:
+        explicit = matched_patterns or term.values("additionalProperties") or term.name_subschemas
+        if not explicit and not to.implicit_properties:
+            to.omitted_implicit_properties = True
+            return NOTHING
+        return to.value(term.undeclared_member(matched_patterns))
+
+    def name_for(required: list[Node], excluded: list[Node]) -> Node:
+        return to.terminal(tree.meet(required, [declared, *excluded]), "a property name")
+
+    if not term.name_patterns and value_for(()) is NOTHING:
+        return
+    declared = alt(*map(strings.exactly, term.names))
+    classes = _name_classes(to, term)
+    if classes is None:
+        to.defer(term.keywords("patternProperties"))
+        yield seq(name_for([strings.quoted(tree.ANYTHING)], []), to.colon, to.value(()))
+    for required, excluded, matched_patterns in classes or ():
+        if (value := value_for(matched_patterns)) is not NOTHING:
+            yield seq(name_for(required, excluded), to.colon, value)
+
+
+def _name_classes(to: RuleBuilder, term: Conjunction) -> list[_NameClass] | None:
+    """Take the names that `propertyNames` allows, and split them by each pattern in turn.
+
+    None if a pattern is not regular, or if the patterns overlap in too many ways.
+    """
+    classes = []
+    for names in to_dnf(term.name_subschemas):
+        if names.enum is not None:
+            listed = (strings.exactly(name) for name in names.enum if isinstance(name, str))
+            classes.append(_NameClass([alt(*listed)], []))
+        elif "string" in names.types:
+            to.defer(names.deferred)
+            yes, no = (
+                strings.required_and_excluded(names, to.deferred) if names.subschemas else ([], [])
+            )
+            classes.append(_NameClass([strings.quoted(tree.ANYTHING), *yes], no))
+    for source in term.name_patterns:
+        if (pattern := strings.containing_match(source)) is None:
+            return None
+        split = [
+            _NameClass([*yes, pattern], no, (*matched, source)) for yes, no, matched in classes
+        ]
+        split += [_NameClass(yes, [*no, pattern], matched) for yes, no, matched in classes]
+        classes = [c for c in split if not is_empty(tree.meet(c.required, c.excluded))]
+        if len(classes) > MAX_NAME_CLASSES:
+            return None
+    return classes

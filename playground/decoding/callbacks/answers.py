@@ -1,140 +1,168 @@
-"""Turn what a callback returned into a text to insert, or a syntax for the model to follow."""
+"""Turn what a callback returned into a syntax for the value. The matcher then masks by it.
+
+A value is checked against the schema and written out, and its syntax is just that text. A returned
+constraint is joined with the schema's subschemas at that place, and the model writes under both.
+"""
 
 from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from playground.automata.regex import tree
 from playground.automata.regex.flatten import flatten
 from playground.automata.regex.parse import parse
 from playground.automata.regex.write import write
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Constraint, Declared
+from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
+from playground.constraints.convert import as_constraint
+from playground.constraints.json_prefix import JsonPrefix
 from playground.constraints.json_text import loads
 from playground.constraints.regex import Regex
 from playground.constraints.relaxation import relaxation_of
 from playground.constraints.schema import JsonSchema
-from playground.constraints.schema.alternatives import shapes
-from playground.constraints.schema.derived import Cause, derived
-from playground.constraints.schema.document import Part
+from playground.constraints.schema.conjunction import AllOf, all_of, type_of
+from playground.constraints.schema.dnf import to_dnf
+from playground.constraints.schema.document import Keyword, Subschema
 from playground.constraints.schema.lowering import Lowering
-from playground.constraints.schema.places import member_parts, objection
-from playground.constraints.schema.shapes import Parts, joined, type_of
+from playground.constraints.schema.partial import broken_keyword, subschemas_at
+from playground.constraints.schema.synthetic import synthesize
 from playground.core.errors import InputError
-from playground.decoding.callbacks.state import Cell, plain
+from playground.decoding.callbacks.state import ObjectView, TableCell, unwrap
 
-# What follows the value is the business of the whole schema's matcher.
-_AFTERWARDS = tree.seq(parse(r"[]}, \t\n]"), tree.ANYTHING)
+# The token that ends a value may go on beyond it. The whole schema's matcher judges that part.
+_AFTER_VALUE = tree.seq(parse(r"[]}, \t\n]"), tree.ANYTHING)
 
 
-def spelt(schema: JsonSchema, options: list[Parts], answer: object) -> str:
-    """The value's text, if it meets one of the options. Raises `InputError` if not."""
+class Answer(NamedTuple):
+    syntax: Syntax
+    text: str | None  # The value to insert, or None if the model is to write it.
+
+
+def resolve(schema: JsonSchema, prefix: JsonPrefix, before: str, returned: object) -> Answer:
+    """Raises `InputError` if what was returned does not fit the schema at the end of `prefix`.
+
+    The syntax begins with `before`: the text that precedes the value in the token that was drawn.
+    """
+    alternatives = subschemas_at(schema.document, prefix, len(prefix.containers))
+    from_outlines = type(returned).__module__.startswith("outlines")
+    if isinstance(returned, Constraint | re.Pattern) or from_outlines:
+        return Answer(syntax_under(schema, alternatives, before, as_constraint(returned)), None)
+    text = spelt(schema, alternatives, returned)
+    return Answer(syntax_of_text(before, text), text)
+
+
+def syntax_of_text(before: str, text: str) -> Syntax:  # OLD: resolve
+    pattern = tree.seq(tree.literal(before + text), tree.optional(_AFTER_VALUE))
+    return Syntax.of_pattern(pattern, "the value")
+
+
+def spelt(schema: JsonSchema, alternatives: list[AllOf], returned: object) -> str:  # OLD: resolve
     try:
-        if isinstance(answer, Cell) and not _takes_strings(options):
-            answer = loads(answer)
-        value = json.loads(json.dumps(answer, allow_nan=False, default=_as_json))
+        if isinstance(returned, TableCell) and not _takes_strings(alternatives):
+            returned = loads(returned)
+        value = json.loads(json.dumps(returned, allow_nan=False, default=_as_json))
     except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"it returned {answer!r:.80}, which is not JSON ({error})") from None
-    if broken := objection(options, value):
-        raise InputError(f"it returned {answer!r:.80}, which breaks {broken}")
-    separators = (",", ":") if schema.whitespace == "compact" else (", ", ": ")
-    return _text(value, options, separators)
+        raise InputError(f"it returned {returned!r:.80}, which is not JSON ({error})") from None
+    if broken := broken_keyword(alternatives, value):
+        raise InputError(f"it returned {returned!r:.80}, which breaks {broken}")
+    return _serialise(value, alternatives, "" if schema.whitespace == "compact" else " ")
+
+
+def _takes_strings(alternatives: list[AllOf]) -> bool:
+    terms = (term for option in alternatives for term in to_dnf(option) if "string" in term.types)
+    return any(term.enum is None or str in map(type, term.enum) for term in terms)
 
 
 def _as_json(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True)
-    if plain(value) is value:
-        raise TypeError(f"a {type(value).__name__} is no JSON value")
-    return plain(value)
+    if isinstance(value, ObjectView):
+        return unwrap(value)
+    raise TypeError(f"a {type(value).__name__} is no JSON value")
 
 
-def _text(value: Any, options: list[Parts], separators: tuple[str, str]) -> str:
-    """Properties in the schema's order, and numbers without an exponent."""
+def _serialise(value: Any, alternatives: list[AllOf], space: str) -> str:
+    """As the schema's grammar writes it: properties in its order, and numbers with no exponent."""
     if isinstance(value, float) and math.isfinite(value):
         return str(int(value)) if value.is_integer() else format(Decimal(repr(value)), "f")
     if not isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False)
-    fitting = [
-        s for parts in options for s in shapes(parts) if all(p.accepts(value) for p in s.parts)
+    terms = [
+        term
+        for option in alternatives
+        for term in to_dnf(option)
+        if type_of(value) in term.types and all(s.accepts(value) for s in term.subschemas)
     ]
-    fitting = [shape for shape in fitting if type_of(value) in shape.types]
-    value = next((v for shape in fitting for v in shape.listed or () if v == value), value)
+    # An object that an enum lists is written in the order that it has there.
+    value = next((listed for term in terms for listed in term.enum or () if listed == value), value)
 
     def member(step: str | int) -> str:
-        return _text(value[step], [member_parts(shape, step) for shape in fitting], separators)
+        return _serialise(value[step], [term.member(step) for term in terms], space)
 
-    comma, colon = separators
     if isinstance(value, list):
-        return "[" + comma.join(map(member, range(len(value)))) + "]"
-    placed = fitting[0].names if fitting and fitting[0].listed is None else []
-    names = dict.fromkeys([*(name for name in placed if name in value), *value])
-    return (
-        "{" + comma.join(json.dumps(n, ensure_ascii=False) + colon + member(n) for n in names) + "}"
-    )
+        return "[" + f",{space}".join(map(member, range(len(value)))) + "]"
+    declared = terms[0].names if terms and terms[0].enum is None else []
+    names = dict.fromkeys([*(name for name in declared if name in value), *value])
+    pairs = (f"{json.dumps(name, ensure_ascii=False)}:{space}{member(name)}" for name in names)
+    return "{" + f",{space}".join(pairs) + "}"
 
 
-def syntax_of_text(before: str, text: str) -> Syntax:
-    return Syntax.of_pattern(
-        tree.seq(tree.literal(before + text), tree.optional(_AFTERWARDS)), "the value"
-    )
-
-
-def syntax_under(
-    schema: JsonSchema, options: list[Parts], before: str, answer: Constraint
+def syntax_under(  # OLD: resolve
+    schema: JsonSchema, alternatives: list[AllOf], before: str, returned: Constraint
 ) -> Syntax:
-    """The text `before`, then a value that meets both the schema and the returned constraint."""
-    if not isinstance(answer, Regex | Choice | JsonSchema):
-        raise InputError(
-            f"it returned a {type(answer).__name__}, not a Regex, a Choice or a JsonSchema"
-        )
-    if relaxation := relaxation_of(answer):
-        raise InputError(
-            f"it returned a constraint with {relaxation.constructs[0]}, which has no exact mask"
-        )
-    for extra in _readings(answer):
+    if not isinstance(returned, Regex | Choice | JsonSchema):
+        kind = type(returned).__name__
+        raise InputError(f"it returned a {kind}, not a Regex, a Choice or a JsonSchema")
+    if relaxation := relaxation_of(returned):
+        construct = relaxation.constructs[0]
+        raise InputError(f"it returned a constraint with {construct}, which has no exact mask")
+    for extra in _as_subschemas(returned):
         to = Lowering(schema.whitespace, schema.any_order)
-        value = tree.alt(*(to.value(joined(parts, [extra])) for parts in options))
-        opening = to.mark(before) if before else tree.EMPTY
-        afterwards = tree.optional(to.terminal(_AFTERWARDS, "more"))
-        syntax = to.syntax(tree.seq(opening, value, afterwards)).pruned()
+        value = tree.alt(*(to.value(all_of(option, [extra])) for option in alternatives))
+        opening = to.literal(before) if before else tree.EMPTY
+        after = tree.optional(to.terminal(_AFTER_VALUE, "more"))
+        syntax = to.syntax(tree.seq(opening, value, after)).pruned()
         if not syntax.is_empty:
             return syntax
-    raise InputError(f"no value meets both the schema there and {answer!r:.120}")
+    raise InputError(f"no value meets both the schema there and {returned!r:.120}")
 
 
-def _takes_strings(options: list[Parts]) -> bool:
-    return any(
-        "string" in shape.types and (shape.listed is None or str in map(type, shape.listed))
-        for parts in options
-        for shape in shapes(parts)
-    )
+def _as_subschemas(returned: Regex | Choice | JsonSchema) -> Iterator[Subschema]:
+    """What the constraint may mean, the likeliest first.
 
+    A regex or a choice is about the content of a string. Where the schema takes no such string,
+    it is about the text of a number, a boolean or null.
+    """
 
-def _readings(answer: Declared) -> Iterator[Part]:
-    """A regex or a choice is about a string's content or, where none fits, the value's text."""
-    if isinstance(answer, JsonSchema):
-        yield answer.document.root
+    def root(schema: object) -> Subschema:
+        return JsonSchema(schema).document.root
+
+    if isinstance(returned, JsonSchema):
+        yield returned.document.root
         return
-    texts = answer.choices if isinstance(answer, Choice) else ("true", "false", "null")
-    values = []
-    for text in texts:
-        with suppress(ValueError):
-            values += [loads(text)] * (answer.fault(text) is None)
-    if isinstance(answer, Choice):
-        yield JsonSchema({"enum": texts}).document.root
+    if isinstance(returned, Choice):
+        texts = returned.choices
+        yield root({"enum": texts})
     else:
-        (terminal,) = answer.syntax.terminals.values()
+        texts = ("true", "false", "null")
+        (terminal,) = returned.syntax.terminals.values()
         pattern = flatten(terminal.pattern)
         if pattern is None:
             raise InputError("it returned a regex whose lookaround is too large to spell in JSON")
-        yield JsonSchema({"type": "string", "pattern": rf"\A(?:{write(pattern)})\Z"}).document.root
-        holder = JsonSchema({"type": "number"}).document.root
-        yield derived(Cause(holder, "type"), {"type": "number", "$spelt": pattern})
-    yield JsonSchema({"enum": values}).document.root
+        yield root({"type": "string", "pattern": rf"\A(?:{write(pattern)})\Z"})
+        origin = Keyword(root({"type": "number"}), "type")
+        yield synthesize(origin, {"type": "number", "$numberText": pattern})
+    values = []
+    for text in texts:
+        with suppress(ValueError):
+            value = loads(text)
+            if returned.fault(text) is None:
+                values.append(value)
+    yield root({"enum": values})

@@ -1,8 +1,7 @@
-"""Callbacks that are data, and so can come from a page or a link. They run no sender's code."""
+"""Callbacks that are data, so that a page or a link can hold them. None runs its sender's code."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,14 +12,16 @@ from playground.constraints.json_text import read_json
 from playground.core.errors import ConstraintError, InputError
 from playground.core.trace import CallbackSource
 from playground.decoding.callbacks.lookup import Lookup
-from playground.decoding.callbacks.state import Callback, ObjectView, State, plain
+from playground.decoding.callbacks.state import Callback, State, field_text, find_field
 
 KINDS = ("constant", "template", "lookup", "function")
-_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(?P<name>[^{}]*)\}")
 
 
 @dataclass(frozen=True)
-class _Declared:
+class _DeclaredCallback:
+    """A callback that remembers its source, so that a saved run can make it again."""
+
     source: CallbackSource
     function: Callback
 
@@ -29,8 +30,8 @@ class _Declared:
 
 
 def source_of(path: str, callback: Callback) -> CallbackSource:
-    """How a run records a callback. Of a function it keeps only the name."""
-    if isinstance(callback, _Declared):
+    """What a saved run stores of a callback. For a Python function, that is only its name."""
+    if isinstance(callback, _DeclaredCallback):
         return callback.source
     return CallbackSource(path, "function", getattr(callback, "__name__", type(callback).__name__))
 
@@ -38,13 +39,13 @@ def source_of(path: str, callback: Callback) -> CallbackSource:
 def declared_callbacks(
     sources: Iterable[CallbackSource], functions: Mapping[str, Callback] | None = None
 ) -> dict[str, Callback]:
-    """`functions` are those that the operator registered, which the kind "function" names."""
+    """The callbacks by path. The kind "function" picks one of the operator's `functions`."""
     callbacks: dict[str, Callback] = {}
     for source in sources:
         if source.path in callbacks:
             raise InputError(f"There are two callbacks at {source.path}.")
         try:
-            callbacks[source.path] = _Declared(source, _callback(source, functions or {}))
+            callbacks[source.path] = _DeclaredCallback(source, _callback(source, functions or {}))
         except (ConstraintError, InputError) as error:
             message = f"The callback at {source.path}: {error.message}"
             raise InputError(
@@ -70,26 +71,16 @@ def _callback(source: CallbackSource, functions: Mapping[str, Callback]) -> Call
     raise InputError(f"There is no kind {source.kind!r}.", hint=f"Choose {', '.join(KINDS)}.")
 
 
-def _field(state: State, name: str) -> Any:
-    """`title`, `parent.name` or `address.city`, from the object that is being written."""
-    value: Any = state.current_object
-    for step in name.strip().split("."):
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        elif isinstance(value, ObjectView) and step in value:
-            value = value[step]
-        elif isinstance(value, ObjectView) and step == "parent":
-            value = value.parent
-        else:
-            raise InputError(f"the field {name.strip()} is not written before this value")
-    return value
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, default=plain, ensure_ascii=False)
-
-
 def _fill(template: str, state: State) -> str:
-    return _FIELD.sub(
-        lambda m: m[0][0] if m[1] is None else _as_text(_field(state, m[1])), template
-    )
+    """Replace `{title}`, `{parent.name}` or `{tags.0}` by that field. `{{` is a plain brace."""
+
+    def replacement(match: re.Match[str]) -> str:
+        if match["name"] is None:
+            return match[0][0]
+        name = match["name"].strip()
+        try:
+            return field_text(find_field(state.current_object, name.split(".")))
+        except LookupError:
+            raise InputError(f"the field {name} is not written before this value") from None
+
+    return _PLACEHOLDER.sub(replacement, template)

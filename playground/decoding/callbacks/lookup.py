@@ -1,31 +1,40 @@
-"""A callback that finds its answer in a table. Columns count by their names, in any order."""
+"""A callback that finds its answer in a table.
+
+At `$.books[*].isbn`, with the columns `parent.name,title,isbn`, it finds the rows whose first two
+cells equal those fields of the document, and answers with the third. With no such row the model
+writes the value, and with several it chooses among them. Letter case and spacing are ignored.
+"""
 
 from __future__ import annotations
 
-import json
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
 from playground.constraints.choice import Choice
 from playground.constraints.load.files import plain_lines
 from playground.constraints.load.tables import folded, name_key, read_table
-from playground.core.errors import InputError
-from playground.decoding.callbacks.state import DECLINE, Cell, ObjectView, State, plain
+from playground.core.errors import ConstraintError, InputError
+from playground.decoding.callbacks.selectors import last_name
+from playground.decoding.callbacks.state import (
+    DECLINE,
+    ObjectView,
+    State,
+    TableCell,
+    field_text,
+    find_field,
+)
 
-_LAST_NAME = re.compile(r"""(?:\.([^][.]+)|\[\s*['"](.*?)['"]\s*\])(?:\[[^]'"]*\])*\s*$""")
-_ABSENT = object()
+_Index = dict[tuple[str, ...], list[str]]
 
 
 class Lookup:
-    """The answer is in the column that is named as the value is, else in the only one left over.
-
-    Rows are matched on the columns that name a field that is already written. With no such row
-    the model writes the value, and with several it chooses among them.
-    """
-
     def __init__(self, path: str, text: str) -> None:
-        self._table = read_table(plain_lines(text, []), [_last_name(path)], [])
+        expected_columns = []
+        with suppress(ConstraintError):  # A malformed path is reported when the run is set up.
+            expected_columns.append(last_name(path))
+        self._table = read_table(plain_lines(text, []), expected_columns, [])
         if not self._table.rows:
             raise InputError(
                 "The table needs a header and at least one row.",
@@ -34,70 +43,64 @@ class Lookup:
         for name in self._table.names:
             if self._table.names.count(name) > 1:
                 raise InputError(f"The table has two columns called {name}.")
-        self._indexes: dict[tuple[int, ...], dict[tuple[str, ...], list[str]]] = {}
+        self._indexes: dict[tuple[int, ...], _Index] = {}
 
     def __call__(self, state: State) -> Any:
-        names, own = self._table.names, _last_name(state.path)
-        answer = self._table.column(own)
-        fields = {i: _field(state.current_object, n) for i, n in enumerate(names) if i != answer}
-        keys = {i: _key(value) for i, value in fields.items() if value is not _ABSENT}
-        spare = [i for i in fields if i not in keys]
-        if answer is None and len(spare) != 1:
-            raise InputError(
-                f"no column of the table is called {own}, so the answer is in doubt: "
-                f"there are {', '.join(names)}"
-            )
-        answer = spare.pop() if answer is None else answer
-        for index in spare:
-            _check_spare(names[index], state.current_object, alone=not keys)
-        cells = self._index(answer, *keys).get(tuple(keys.values()))
+        names = self._table.names
+        view = state.current_object
+        wanted = last_name(state.path)
+        answer_column = self._table.column(wanted)
+        keys: dict[int, str] = {}  # For each column that names a written field, its value.
+        unmatched = []
+        for column, name in enumerate(names):
+            if column != answer_column:
+                steps = [name] if view is not None and name in view else name.split(".")
+                try:
+                    keys[column] = _match_key(find_field(view, steps, fold=name_key))
+                except LookupError:
+                    unmatched.append(column)
+        if answer_column is None:  # Then it must be the only column that is left over.
+            if len(unmatched) != 1:
+                raise InputError(
+                    f"no column of the table is called {wanted}, so the answer is in doubt: "
+                    f"there are {', '.join(names)}"
+                )
+            answer_column = unmatched.pop()
+        for column in unmatched:
+            _check_not_meant_as_key(names[column], view, has_keys=bool(keys))
+        cells = self._index(answer_column, *keys).get(tuple(keys.values()))
         if cells is None:
             return DECLINE
-        return Cell(cells[0]) if len(set(cells)) == 1 else Choice(list(dict.fromkeys(cells)))
+        distinct = list(dict.fromkeys(cells))
+        return TableCell(distinct[0]) if len(distinct) == 1 else Choice(distinct)
 
-    def _index(self, answer: int, *keys: int) -> dict[tuple[str, ...], list[str]]:
-        if (answer, *keys) not in self._indexes:
-            index: dict[tuple[str, ...], list[str]] = {}
+    def _index(self, answer_column: int, *key_columns: int) -> _Index:
+        """The answers, by the cells of the key columns."""
+        columns = (answer_column, *key_columns)
+        if columns not in self._indexes:
+            index: _Index = {}
             for _, cells in self._table.rows:
-                index.setdefault(tuple(_key(cells[i]) for i in keys), []).append(cells[answer])
-            self._indexes[answer, *keys] = index
-        return self._indexes[answer, *keys]
+                key = tuple(_match_key(cells[column]) for column in key_columns)
+                index.setdefault(key, []).append(cells[answer_column])
+            self._indexes[columns] = index
+        return self._indexes[columns]
 
 
-def _last_name(path: str) -> str:
-    found = _LAST_NAME.search("." + path.strip())
-    return (found[1] or found[2] or "").strip() if found else ""
-
-
-def _field(value: Any, name: str) -> Any:
-    """As a template's field, but in any letter case and spacing."""
-    for step in [name] if isinstance(value, ObjectView) and name in value else name.split("."):
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        elif not isinstance(value, ObjectView):
-            return _ABSENT
-        elif same := [key for key in value if name_key(key) == name_key(step)]:
-            value = value[step if step in same else same[0]]
-        elif name_key(step) == "parent":
-            value = value.parent
-        else:
-            return _ABSENT
-    return value
-
-
-def _check_spare(name: str, view: ObjectView | None, alone: bool) -> None:
-    """A column that names no field is left out, unless it looks meant to be matched."""
-    prefix, written = "", dict[str, str]()
+def _check_not_meant_as_key(column: str, view: ObjectView | None, has_keys: bool) -> None:
+    """A column that names no field is ignored, unless it looks like a misspelt or misplaced key."""
+    written: dict[str, str] = {}
+    prefix = ""
     while view is not None:
-        fields = (key for key in view if not isinstance(view[key], ObjectView | list))
-        written = {name_key(key): prefix + key for key in fields} | written
-        prefix, view = prefix + "parent.", view.parent
-    near = get_close_matches(name_key(name), written, 1, cutoff=0.8)
-    if near or alone or name_key(name).startswith("parent."):
-        meant = f" (is {written[near[0]]} meant?)" if near else ""
-        raise InputError(f"the field {name} is not written before this value{meant}")
+        scalars = (name for name in view if not isinstance(view[name], ObjectView | list))
+        written = {name_key(name): prefix + name for name in scalars} | written
+        prefix += "parent."
+        view = view.parent
+    similar = get_close_matches(name_key(column), written, 1, cutoff=0.8)
+    if similar or not has_keys or name_key(column).startswith("parent."):
+        guess = f" (is {written[similar[0]]} meant?)" if similar else ""
+        raise InputError(f"the field {column} is not written before this value{guess}")
 
 
-def _key(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, default=plain, ensure_ascii=False)
-    return re.sub(r"\A(-?[0-9]+)\.0+\Z", r"\1", folded(text))
+def _match_key(value: Any) -> str:
+    """Equal for a field and a cell that match. A spreadsheet may write 7 as 7.0."""
+    return re.sub(r"\A(-?[0-9]+)\.0+\Z", r"\1", folded(field_text(value)))

@@ -1,9 +1,10 @@
-"""What a callback is told, and how it declines."""
+"""What a callback is told about the document so far, and how it declines to answer."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -16,17 +17,17 @@ class _Decline(Enum):
 
 
 DECLINE = _Decline.DECLINE
-"""Return this to let the model write the value. None is JSON's null."""
+"""Return this to let the model write the value. None would mean JSON's null."""
 
 
-class Cell(str):
-    """A text from a table: a string where the schema takes one, and else read as JSON."""
+class TableCell(str):
+    """An answer from a table. It is a string if the schema takes one, and else is read as JSON."""
 
 
 class ObjectView:
     """An object's fields so far, by attribute or by key. `parent` is the object around it, or None.
 
-    A field called `parent` is reached by key. It has no methods of its own that could hide a field.
+    A field called `parent` is reached by key. A view has no methods, as one could hide a field.
     """
 
     def __init__(self, fields: dict[str, Any], parent: ObjectView | None) -> None:
@@ -37,12 +38,13 @@ class ObjectView:
         return self.__viewed(self.__fields[name])
 
     def __getattr__(self, name: str) -> Any:
-        fields = vars(self).get("_ObjectView__fields", {})
-        if name in fields:
+        if name == "_ObjectView__fields":  # `copy` and `pickle` look at a view before it has any.
+            raise AttributeError(name)
+        if name in self:
             return self[name]
         if name in ("get", "keys", "items", "values"):
-            return getattr({key: self[key] for key in fields}, name)
-        raise AttributeError(f"{name!r} is not written yet; the object has {list(fields)}")
+            return getattr({key: self[key] for key in self}, name)
+        raise AttributeError(f"{name!r} is not written yet; the object has {list(self)}")
 
     def __contains__(self, name: object) -> bool:
         return name in self.__fields
@@ -51,7 +53,7 @@ class ObjectView:
         return iter(self.__fields)
 
     def __eq__(self, other: object) -> bool:
-        return bool(self.__fields == plain(other))
+        return bool(self.__fields == unwrap(other))
 
     def __repr__(self) -> str:
         return repr(self.__fields)
@@ -62,36 +64,59 @@ class ObjectView:
         return ObjectView(value, self) if isinstance(value, dict) else value
 
 
-def plain(value: Any) -> Any:
-    """The dict behind a view, or the value itself."""
+def unwrap(value: Any) -> Any:
+    """The dict behind a view. Any other value is returned as it is."""
     return value._ObjectView__fields if isinstance(value, ObjectView) else value
+
+
+def find_field(value: Any, steps: Iterable[str], fold: Callable[[str], str] = str) -> Any:
+    """Follow field names, indices and "parent" from a view. Raises `LookupError` if one is missing.
+
+    Names are compared after `fold`, and an exact match is preferred.
+    """
+    for step in steps:
+        if isinstance(value, list) and step.isdecimal():
+            value = value[int(step)]
+        elif not isinstance(value, ObjectView):
+            raise LookupError(step)
+        elif matching := [name for name in value if fold(name) == fold(step)]:
+            value = value[step if step in matching else matching[0]]
+        elif fold(step) == "parent":
+            value = value.parent
+        else:
+            raise LookupError(step)
+    return value
+
+
+def field_text(value: Any) -> str:
+    """A string as it is, and any other field as JSON."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, default=unwrap, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
 class State:
-    """`path` is the value's own, such as `$.books[1].isbn`.
+    """The one argument of a callback."""
 
-    `document` is a copy of all that is written, with its open objects and arrays. `current_object`
-    is the innermost open object, or None.
-    """
-
-    path: str
-    document: Any
-    current_object: ObjectView | None
+    path: str  # The path of the value that is wanted, such as `$.books[1].isbn`.
+    document: Any  # A copy of all that is written, with the objects and arrays that are open.
+    current_object: ObjectView | None  # The innermost open object.
 
     @staticmethod
     def at(prefix: JsonPrefix) -> State:
-        members: list[Any] = [copy.deepcopy(container.members) for container in prefix.containers]
+        copies: list[Any] = [copy.deepcopy(container.members) for container in prefix.containers]
+        # A prefix stores a container in its parent only when it closes, so link the open ones.
+        for container, outer, inner in zip(prefix.containers, copies, copies[1:], strict=False):
+            if isinstance(outer, dict):
+                outer[container.key] = inner
+            else:
+                outer.append(inner)
         view = None
-        for container, own, inner in zip(
-            prefix.containers, members, [*members[1:], None], strict=False
-        ):
-            if isinstance(own, dict):
-                view = ObjectView(own, view)
-                own.update({} if inner is None else {container.key: inner})
-            elif inner is not None:
-                own.append(inner)
-        return State(prefix.path(), members[0] if members else None, view)
+        for members in copies:
+            if isinstance(members, dict):
+                view = ObjectView(members, parent=view)
+        return State(prefix.path(), copies[0] if copies else None, view)
 
 
 Callback = Callable[[State], Any]

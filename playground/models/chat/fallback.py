@@ -1,6 +1,9 @@
-"""The fallback form: what a chat template drops, written into plain messages.
+"""The fallback form: what a chat template would drop, written into the text of plain messages.
 
-`docs/tools.md` shows it.
+>>> system, user = {"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}
+>>> from playground.constraints.tools.styles import HERMES
+>>> Conversation([system, user]).with_fallback(["system"], HERMES).messages
+[{'role': 'user', 'content': 'Be brief.\\n\\nHi'}]
 """
 
 from __future__ import annotations
@@ -14,56 +17,63 @@ from playground.constraints.tools.styles import Style, written
 from playground.core.documents import Document
 from playground.models.chat.messages import Message
 
-NOTES = {
+FALLBACK_NOTES = {
     "tools": "The chat template drops tools, so they stand in the system message",
     "documents": "The chat template drops documents, so they stand in the system message",
     "calls": "The chat template drops or refuses earlier calls, so they stand in the messages",
     "results": "The chat template has no place for tool results, so they stand in user messages",
     "system": "The chat template drops or refuses the system message, so it opens the user's",
 }
-"""Each part that can fall back, in the order in which they are tried."""
+"""The features of a conversation that have a fallback form, in the order in which it is tried."""
 
 
 @dataclass(frozen=True)
 class Conversation:
+    """The arguments of `apply_chat_template`."""
+
     messages: Sequence[Message]
     tools: Sequence[dict[str, Any]] = ()
     documents: Sequence[Document] = ()
 
     @property
-    def parts(self) -> list[str]:
-        """Those of `NOTES` that it has, or has once others fall back."""
+    def features(self) -> list[str]:
+        """The keys of `FALLBACK_NOTES` that it uses."""
         roles = {message["role"] for message in self.messages}
-        has_calls = any("tool_calls" in message for message in self.messages)
-        has_system = "system" in roles or self.tools or self.documents
-        present = self.tools, self.documents, has_calls, "tool" in roles, has_system
-        return [part for part, is_there in zip(NOTES, present, strict=True) if is_there]
+        used = {
+            "tools": self.tools,
+            "documents": self.documents,
+            "calls": any("tool_calls" in message for message in self.messages),
+            "results": "tool" in roles,
+            "system": "system" in roles or self.tools or self.documents,  # Their fallback adds one.
+        }
+        return [feature for feature in FALLBACK_NOTES if used[feature]]
 
-    def falling_back(self, parts: Collection[str], style: Style) -> Conversation:
+    def with_fallback(self, features: Collection[str], style: Style) -> Conversation:
         result = self
-        if "tools" in parts:
+        if "tools" in features:
             listed = "\n".join(_json(tool["function"]) for tool in self.tools)
             text = f"You have these tools:\n<tools>\n{listed}\n</tools>\n{how_to_call(style)}"
             result = replace(result.with_system(text), tools=())
-        if "documents" in parts:
+        if "documents" in features:
             result = replace(result.with_system(documents_text(self.documents)), documents=())
         messages = list(result.messages)
-        if "calls" in parts:
+        if "calls" in features:
             messages = [_calls_as_text(message, style) for message in messages]
-        if "results" in parts:
+        if "results" in features:
             messages = _as_user([_result_as_text(m) for m in messages], "tool")
-        if "system" in parts:
+        if "system" in features:
             messages = _as_user(messages, "system")
         return replace(result, messages=messages)
 
     def with_system(self, text: str) -> Conversation:
+        """With the text added to the system message, or as a new one."""
         first, *rest = self.messages
         if first["role"] == "system":
             return replace(self, messages=[_extended(first, text, "\n\n"), *rest])
         return replace(self, messages=[{"role": "system", "content": text}, first, *rest])
 
     def transcript(self) -> str:
-        """For a model with no chat template."""
+        """The prompt for a model that has no chat template."""
         turns = (f"{m['role'].capitalize()}: {m['content']}\n\n" for m in self.messages)
         return "".join(turns) + "Assistant:\n"
 
@@ -98,19 +108,20 @@ def _result_as_text(message: Message) -> Message:
 
 
 def _as_user(messages: Sequence[Message], role: str) -> list[Message]:
-    """The role's messages become the user's. Neighbours merge, as turns may have to alternate."""
+    """Give a role's messages to the user. Neighbours merge, since turns may have to alternate."""
     result: list[Message] = []
-    for before, message in zip([None, *messages], messages, strict=False):
-        roles = {message["role"], before and before["role"]}
-        if role in roles and roles <= {role, "user"}:
+    previous_role = None
+    for message in messages:
+        if {previous_role, message["role"]} in ({role}, {role, "user"}):
             result[-1] = _extended(result[-1], message["content"], "\n\n")
         else:
             result.append(message | {"role": "user"} if message["role"] == role else message)
+        previous_role = message["role"]
     return result
 
 
-def _extended(message: Message, text: str, gap: str) -> Message:
-    return message | {"content": gap.join(filter(None, [message["content"], text]))}
+def _extended(message: Message, text: str, separator: str) -> Message:
+    return message | {"content": separator.join(filter(None, [message["content"], text]))}
 
 
 def _json(value: object) -> str:

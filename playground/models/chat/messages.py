@@ -1,4 +1,4 @@
-"""Bring messages in OpenAI's format into the one shape that chat templates expect."""
+"""Bring messages in OpenAI's format into the form that transformers' chat templates expect."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from playground.core.errors import InputError
 
 Message = dict[str, Any]
 _EXAMPLE = 'Write them as [{"role": "user", "content": "…"}].'
-_ROLES = {"developer": "system", "function": "tool"}
+_ROLE_SYNONYMS = {"developer": "system", "function": "tool"}
 
 
-def copied(messages: object) -> list[Message]:
-    """The messages as plain data. A client library's message objects are taken too."""
+def as_plain_data(messages: object) -> list[Message]:
+    """A deep copy made of dicts and lists. A client library's message objects are taken too."""
     if isinstance(messages, str) or not isinstance(messages, Sequence) or not messages:
         raise InputError("messages: must be a list of at least one message.", hint=_EXAMPLE)
 
@@ -34,20 +34,21 @@ def copied(messages: object) -> list[Message]:
 
 
 def normalised(messages: Sequence[Mapping[str, Any]]) -> list[Message]:
-    """Each content is a text, each call's arguments an object, and each result names its call."""
+    """Make each content a str and each call's arguments a dict. A tool result names its call."""
     result: list[Message] = []
-    waiting: list[Message] = []
+    unanswered: list[Message] = []
     for index, given in enumerate(messages):
         try:
             message = _message(given, index)
         except InputError as error:
             raise InputError(f"messages[{index}]: {error.message}", hint=error.hint) from None
         if message["role"] == "assistant":
-            waiting = list(message.get("tool_calls", ()))
+            unanswered = list(message.get("tool_calls", ()))
         elif message["role"] == "tool":
-            answered = (c for c in waiting if message.get("tool_call_id", c["id"]) == c["id"])
-            if call := next(answered, None):
-                waiting.remove(call)
+            # A result with no id answers the first call that has none yet.
+            calls = (c for c in unanswered if message.get("tool_call_id", c["id"]) == c["id"])
+            if call := next(calls, None):
+                unanswered.remove(call)
                 message = {"tool_call_id": call["id"], "name": call["function"]["name"]} | message
         result.append(message)
     return result
@@ -63,15 +64,16 @@ def _message(given: object, index: int) -> Message:
     if not isinstance(given, Mapping) or not isinstance(given.get("role"), str):
         raise InputError("it needs a role and a content.", hint=_EXAMPLE)
     message = {key: value for key, value in given.items() if value is not None}
-    message["role"] = _ROLES.get(given["role"], given["role"])
+    message["role"] = _ROLE_SYNONYMS.get(given["role"], given["role"])
     calls = message.pop("tool_calls", [])
     if not isinstance(calls, list | tuple):
         raise InputError("tool_calls must be a list.")
-    if "function_call" in message:
+    if "function_call" in message:  # OpenAI's older form of a single call.
         calls = [*calls, message.pop("function_call")]
+    may_be_null = given["role"] == "assistant" and "content" in given
     if calls:
         message["tool_calls"] = [_call(c, f"call_{index}_{n}") for n, c in enumerate(calls)]
-    elif "content" not in message and not (given["role"] == "assistant" and "content" in given):
+    elif "content" not in message and not may_be_null:
         raise InputError("it needs a role and a content.", hint=_EXAMPLE)
     if not all(isinstance(message.get(key, ""), str) for key in ("tool_call_id", "name")):
         raise InputError("its tool_call_id and its name must be texts.")
@@ -79,6 +81,7 @@ def _message(given: object, index: int) -> Message:
 
 
 def _text(content: object, role: str) -> str:
+    """A content is a str or a list of typed parts. A tool's result may also be any JSON."""
     if isinstance(content, str):
         return content
     parts = content if isinstance(content, list) else [None]
@@ -96,12 +99,12 @@ def _text(content: object, role: str) -> str:
 
 
 def _call(given: object, default_id: str) -> Message:
-    function = given.get("function", given) if isinstance(given, dict) else None
-    if not (isinstance(given, dict) and isinstance(function, dict)) or not isinstance(
-        function.get("name"), str
-    ):
+    call = given if isinstance(given, dict) else {}
+    function = call.get("function", call)
+    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise InputError('a call is {"id": …, "function": {"name": …, "arguments": …}}.')
-    name, arguments = function["name"], function.get("arguments") or {}
+    name = function["name"]
+    arguments = function.get("arguments") or {}
     try:
         arguments = loads(arguments) if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError) as error:
@@ -109,4 +112,4 @@ def _call(given: object, default_id: str) -> Message:
     if not isinstance(arguments, dict):
         raise InputError(f"the arguments of {name} must be a JSON object.")
     function = {"name": name, "arguments": arguments}
-    return {"id": str(given.get("id") or default_id), "type": "function", "function": function}
+    return {"id": str(call.get("id") or default_id), "type": "function", "function": function}

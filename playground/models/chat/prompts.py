@@ -1,57 +1,165 @@
-"""Turn a raw prompt or chat messages into the tokens that the model reads."""
+"""Render and tokenize a prompt, and find the prefix of it that other prompts will share."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from numbers import Integral
 from typing import Any
 
-from playground.core.documents import Document
+from playground.constraints.tools.styles import HERMES, Style
+from playground.core.documents import Document, checked_documents
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.core.trace import Prompt
 from playground.core.vocabulary import utf8
 from playground.models.chat.fallback import Conversation
-from playground.models.chat.messages import copied, normalised
-from playground.models.chat.templates import render
+from playground.models.chat.messages import as_plain_data, normalised
+from playground.models.chat.templates import native_call_style, render_conversation
 
 Messages = Sequence[Mapping[str, Any]]
+_ANOTHER_QUESTION = {"role": "user", "content": "¤"}
 
 
-def raw_prompt(tokenizer: Any, text: str) -> Prompt:
-    _check(text)
-    bare = tokenizer.encode(text, add_special_tokens=False, verbose=False)
-    marked = tokenizer("a", return_special_tokens_mask=True)
-    # What the tokenizer puts before a text is kept. An end token after it would end the text.
-    opening = marked["input_ids"][: marked["special_tokens_mask"].index(0)]
-    token_ids = bare if bare[: len(opening)] == opening else opening + bare
-    if not token_ids:
-        if tokenizer.bos_token_id is None:
+class PromptRenderer:
+    """Any thread may use it. It holds the lock that a transformers tokenizer needs for that."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        self._lock = threading.Lock()
+
+    @property
+    def call_style(self) -> Style:
+        """The syntax of the model's tool calls, or Hermes tags if it has none that is known."""
+        with self._lock:
+            return native_call_style(self._tokenizer) or HERMES
+
+    def render(
+        self,
+        prompt: str | None,
+        messages: Messages | None,
+        prefix_stop: int | str | None = None,
+        tools: Messages = (),
+        documents: object = None,
+        *,
+        context_length: int | None,
+        vocabulary_size: int,
+    ) -> Prompt:
+        """`tools` are in OpenAI's format. With them or documents, a `prompt` is the user's turn."""
+        if prompt is not None and messages is not None:
+            raise InputError("Give either a prompt or messages, not both.")
+        text = "" if prompt is None else prompt
+        checked = () if documents is None else checked_documents(documents)
+        if messages is None and (tools or checked):
+            messages = [{"role": "user", "content": text}]
+        with self._lock:
+            rendered = self._raw(text) if messages is None else self._chat(messages, tools, checked)
+            self._check_fits(rendered.token_ids, context_length, vocabulary_size)
+            other = self._same_prefix(rendered, prefix_stop)
+        # The last token is never part of the prefix, since its logits are the first step's.
+        return replace(rendered, prefix_length=common_prefix_length(rendered.token_ids[:-1], other))
+
+    def _raw(self, text: str) -> Prompt:
+        _check_text(text)
+        token_ids = self._encode(text)
+        # Keep the special tokens that the tokenizer puts before a text, such as <s>. Those that it
+        # puts after one are left out, since they would tell the model that the text has ended.
+        sample = self._tokenizer("a", return_special_tokens_mask=True)
+        leading = tuple(sample["input_ids"][: sample["special_tokens_mask"].index(0)])
+        if token_ids[: len(leading)] != leading:
+            token_ids = leading + token_ids
+        if not token_ids and self._tokenizer.bos_token_id is None:
             raise InputError(
                 "The prompt is empty, and this model has no start token to begin from.",
                 hint="Write at least one character.",
             )
-        token_ids = [tokenizer.bos_token_id]
-    return Prompt(text, tuple(token_ids))
+        return Prompt(text, token_ids or (self._tokenizer.bos_token_id,))
+
+    def _chat(self, messages: Messages, tools: Messages, documents: Sequence[Document]) -> Prompt:
+        given = as_plain_data(messages)
+        conversation = Conversation(normalised(given), list(map(dict, tools)), tuple(documents))
+        has_template = bool(self._tokenizer.chat_template)
+        # With no template, tools and documents get a plain transcript. An ordinary chat does not.
+        if not has_template and set(conversation.features) <= {"system"}:
+            raise InputError("This model has no chat template.", hint="Give it a raw prompt.")
+        text, notes = render_conversation(self._tokenizer, conversation)
+        _check_text(text)
+        token_ids = self._encode(text) if has_template else self._raw(text).token_ids
+        return Prompt(
+            text,
+            token_ids,
+            tuple(given),
+            tools=tuple(tools),
+            documents=tuple(documents),
+            notes=notes,
+        )
+
+    def _same_prefix(self, prompt: Prompt, prefix_stop: int | str | None) -> tuple[int, ...]:
+        """The tokens of another prompt that agrees with this one just as far as its prefix goes."""
+        if prefix_stop is not None:
+            text = prompt.text[: _prefix_end(prompt.text, prefix_stop)]
+            if prompt.messages is None and text:
+                return self._raw(text).token_ids
+            return self._encode(text)
+        if prompt.messages is None:
+            return ()
+        # Only the template knows where it puts tools and documents, so it is given a new question.
+        system = takewhile(lambda m: m["role"] in ("system", "developer"), prompt.messages)
+        try:
+            return self._chat(
+                [*system, _ANOTHER_QUESTION], prompt.tools, prompt.documents
+            ).token_ids
+        except InputError:
+            return ()
+
+    def _encode(self, text: str) -> tuple[int, ...]:
+        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+    def _check_fits(self, token_ids: Sequence[int], context_length: int | None, size: int) -> None:
+        if context_length and len(token_ids) > context_length:
+            raise InputError(
+                f"The prompt has {len(token_ids):,} tokens, which is more than "
+                f"the model's context of {context_length:,}.",
+                hint="Shorten the prompt.",
+            )
+        if max(token_ids) >= size:
+            token = self._tokenizer.convert_ids_to_tokens(max(token_ids))
+            raise InputError(f"The prompt holds {token!r}, a token that the weights do not have.")
+
+
+def common_prefix_length(first: Sequence[int], second: Sequence[int]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
+def _check_text(text: str) -> None:
+    """Refuse a text before it is tokenized, which takes a second for each million characters."""
+    limits.check("prompt_characters", len(text), f"The prompt has {len(text):,} characters")
+    utf8(text)  # It raises for a lone surrogate.
+
+
+def _prefix_end(text: str, prefix_stop: int | str) -> int:
+    """In characters. `prefix_stop` is that position, or a text with which the prefix ends."""
+    if isinstance(prefix_stop, str):
+        if not prefix_stop or prefix_stop not in text:
+            raise InputError(f"prefix_stop is {prefix_stop!r}, which does not stand in the prompt.")
+        return text.index(prefix_stop) + len(prefix_stop)
+    is_position = isinstance(prefix_stop, Integral) and not isinstance(prefix_stop, bool)
+    if not is_position or not 0 <= prefix_stop <= len(text):
+        raise InputError(
+            f"prefix_stop must be a text of the prompt, or a position from 0 to {len(text):,}, "
+            f"not {prefix_stop!r}."
+        )
+    return int(prefix_stop)
+
+
+def raw_prompt(tokenizer: Any, text: str) -> Prompt:  # OLD: PromptRenderer
+    return PromptRenderer(tokenizer)._raw(text)
 
 
 def chat_prompt(
-    tokenizer: Any, messages: Messages, tools: Messages = (), documents: Sequence[Document] = ()
-) -> Prompt:
-    """With tools or documents, a model that has no chat template reads a plain transcript."""
-    copies, shelf = copied(messages), tuple(documents)
-    conversation = Conversation(normalised(copies), list(map(dict, tools)), shelf)
-    if not tokenizer.chat_template and not set(conversation.parts) - {"system"}:
-        raise InputError("This model has no chat template.", hint="Give it a raw prompt.")
-    text, notes = render(tokenizer, conversation)
-    _check(text)
-    if tokenizer.chat_template:
-        token_ids = tuple(tokenizer.encode(text, add_special_tokens=False, verbose=False))
-    else:
-        token_ids = raw_prompt(tokenizer, text).token_ids
-    return Prompt(text, token_ids, tuple(copies), tools=tuple(tools), documents=shelf, notes=notes)
-
-
-def _check(text: str) -> None:
-    """Before the tokenizer sees it, which takes a second for each million characters."""
-    limits.check("prompt_characters", len(text), f"The prompt has {len(text):,} characters")
-    utf8(text)
+    tokenizer: Any, messages: Messages, tools: Messages, documents: Any
+) -> Prompt:  # OLD
+    return PromptRenderer(tokenizer)._chat(messages, tools, documents)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from playground.automata.parsing.recogniser import Recogniser
-from playground.automata.regex import anchors, tree
+from playground.automata.regex import tree
+from playground.automata.regex.parse import for_fullmatch
 from playground.automata.syntax import Syntax
 from playground.constraints.explain.reason import Reason, first_character, listing, shortened
 from playground.constraints.explain.regex_source import Atom, marked_pattern
@@ -17,7 +18,7 @@ class RegexNarrator:
     def __init__(self, constraint: Regex) -> None:
         self._source = constraint.pattern
         pattern, self.atoms = marked_pattern(self._source)
-        syntax = Syntax.of_pattern(cover(anchors.fullmatch(pattern), True), "the regex")
+        syntax = Syntax.of_pattern(cover(for_fullmatch(pattern), True), "the regex")
         self.tracker = Tracker(lambda: Recogniser(syntax))
 
     def active(self, prefix: bytes) -> Reason:

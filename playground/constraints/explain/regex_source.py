@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from playground.automata.regex import tree
-from playground.automata.regex.compiling import parsed
 from playground.automata.regex.parse import FIRST_MARK, parse
+from playground.automata.regex.python_re import parsed
 from playground.constraints.explain.reason import Span
 from playground.core.timeouts.deadline import tick
 

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from playground.automata.regex.matching import matches
+from playground.automata.regex.python_re import matches
 from playground.constraints.schema.document import Keyword, Subschema
-from playground.core.timeouts.cached import cached_property
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import cached_property, tick
 
 AllOf = tuple[Subschema, ...]
 """Subschemas that an instance must all meet. The empty tuple allows any instance."""

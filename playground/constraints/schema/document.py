@@ -22,7 +22,7 @@ import referencing
 import referencing.exceptions
 import referencing.jsonschema
 
-from playground.automata.regex.compiling import check_regex
+from playground.automata.regex.python_re import check_regex
 from playground.constraints.json_text import place_of
 from playground.constraints.schema.keywords import (
     ANNOTATIONS,
@@ -34,8 +34,7 @@ from playground.constraints.schema.keywords import (
 )
 from playground.constraints.schema.validation import FORMAT_CHECKER, interruptible
 from playground.core.errors import ConstraintError
-from playground.core.timeouts.cached import cached_property
-from playground.core.timeouts.deadline import Deadline, tick
+from playground.core.timeouts.deadline import Deadline, cached_property, tick
 
 SchemaPath = tuple[str | int, ...]
 _MAX_SPELL_CHECKS = 1000  # Each takes a tenth of a millisecond.

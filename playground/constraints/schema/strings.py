@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from functools import lru_cache
 
-from playground.automata.regex import anchors, tree
+from playground.automata.regex import tree
 from playground.automata.regex.flatten import flatten
-from playground.automata.regex.parse import parse
+from playground.automata.regex.parse import for_search, parse
 from playground.automata.regex.tree import Node, alt, literal, seq
 from playground.constraints.schema.conjunction import Conjunction
 from playground.constraints.schema.document import Keyword
@@ -66,7 +66,7 @@ def quoted(content: Node) -> Node:
 
 def containing_match(source: str) -> Node | None:
     """The JSON strings in which `re.search` finds a pattern. None if no plain regex says that."""
-    search = anchors.search(parse(source))
+    search = for_search(parse(source))
     plain = None if tree.irregular_construct(search) else flatten(search)
     return None if plain is None else quoted(plain)
 

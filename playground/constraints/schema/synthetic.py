@@ -20,8 +20,7 @@ from typing import Any
 
 from playground.automata.regex.write import write
 from playground.constraints.schema.document import Keyword, Subschema
-from playground.core.timeouts.cached import cached_property
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import cached_property, tick
 
 
 class SyntheticSubschema(Subschema):

@@ -10,7 +10,7 @@ from typing import Any
 import jsonschema
 from jsonschema import _keywords, _legacy_keywords, _utils
 
-from playground.automata.regex.matching import matches
+from playground.automata.regex.python_re import matches
 from playground.core.timeouts.deadline import has_deadline, tick
 
 FORMAT_CHECKER = jsonschema.Draft202012Validator.FORMAT_CHECKER

@@ -7,7 +7,7 @@ import torch
 import playground as pg
 from playground.core.trace import CallbackSource
 from playground.decoding.callbacks.declared import declared_callbacks
-from playground.decoding.callbacks.matcher import Steered
+from playground.decoding.callbacks.matcher import CallbackMatcher
 from tests.oracles import allowed, bytes_and, fed
 
 
@@ -72,7 +72,7 @@ def test_a_real_model_writes_the_titles_and_the_callback_the_numbers(smol, path)
 
 def steered(schema, callbacks, *tokens):
     constraint, vocabulary = pg.JsonSchema(schema, "compact"), bytes_and(*tokens)
-    return Steered(pg.compile(constraint, vocabulary), constraint, callbacks, {}), vocabulary
+    return CallbackMatcher(pg.compile(constraint, vocabulary), constraint, callbacks, {}), vocabulary
 
 
 @pytest.mark.parametrize(("answer", "rest"), [("42", b'":"42"'), (pg.Choice(["9x", "8"]), None)])
@@ -83,8 +83,8 @@ def test_a_token_that_crosses_into_the_value_asks_once_and_is_not_written(answer
     )
     matcher = fed(start, '{"a')
     assert calls == []
-    assert matcher.commit(vocabulary.ids_by_bytes[b'":"7'][0])
-    assert b"".join(vocabulary.tokens[i] for i in matcher.queue) == (rest or b"")
+    assert matcher.intercept(vocabulary.ids_by_bytes[b'":"7'][0])
+    assert b"".join(vocabulary.tokens[i] for i in matcher.pending) == (rest or b"")
     assert allowed(matcher) == {b'"'} | (set() if rest else {b'":"9'})
     assert fed(matcher, '":"42"}' if rest else '":"9x"}')
     assert fed(start, '{"a":"7"}') is None

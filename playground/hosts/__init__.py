@@ -1,1 +1,8 @@
-"""The ways in: the Gradio page, the notebook widget, the HTTP API and the command line."""
+"""The programs around the library: each is a way for a user to reach a `Session`.
+
+page/       the web page: Gradio's shell around the renderer, and a controller for each tab
+api/        the OpenAI-compatible HTTP API, on the same port
+server/     what those two share: access control, errors, and the scheduler
+cli/        the command line, which also starts the server
+widget.py   the renderer in a Jupyter notebook
+"""

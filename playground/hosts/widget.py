@@ -1,18 +1,24 @@
-"""The notebook host."""
+"""The renderer in a Jupyter notebook. `inspector/adapters/widget.js` is its other end."""
 
 from __future__ import annotations
 
 import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import anywidget
 
 from playground.core.errors import InputError
 from playground.decoding.session import Session
-from playground.decoding.watching import TURN, watch
 from playground.inspector import assets
 from playground.inspector.controller import Controller
 from playground.inspector.views.displays import html_of
+
+# JupyterLab delivers clicks on a thread of their own, even while a cell runs, and a session is not
+# thread-safe. Widgets may share sessions, so a lock for each could deadlock: there is one for all.
+_LOCK = threading.RLock()
 
 
 class Playground(anywidget.AnyWidget):
@@ -24,7 +30,6 @@ class Playground(anywidget.AnyWidget):
 
     # The renderer is sent when a view asks for it, so that no saved notebook holds a copy.
     _esm = assets.host_script("widget.js")
-    _answering: ClassVar[Playground | None] = None
 
     def __init__(
         self, session: Any = None, *constraint: object, max_tokens: int = 256, **settings: Any
@@ -32,48 +37,69 @@ class Playground(anywidget.AnyWidget):
         if not isinstance(max_tokens, int) or max_tokens < 1:
             raise InputError(f"max_tokens must be a whole number, 1 or more, not {max_tokens!r}.")
         given = _session(session or settings.pop("model", None), constraint, settings)
-        self._controller = Controller.for_session(given, len(given.steps) + max_tokens)
+        self._channel = _Channel(self, given, len(given.steps) + max_tokens)
         super().__init__()
-        watch(given, self)
-        self.on_msg(self._answer)
+        self.on_msg(self._channel.receive)
 
     @property
     def session(self) -> Session:
         """The session on show: the one that was given, until an edit or a branch makes another."""
-        assert self._controller.runs.session is not None
-        return self._controller.runs.session
+        return self._channel.controller.runs.tree.session
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        """Where there is no kernel, as on a course's site, the run so far stands in for it."""
+        """Add the run as plain HTML, which is shown where there is no kernel."""
         bundle = super()._repr_mimebundle_(**options)
         return bundle and ({**bundle[0], "text/html": html_of(self.session)}, bundle[1])
 
-    def _session_changed(self, session: Session) -> None:
-        if Playground._answering is self:
-            return
-        # A call in a cell brings its branch into view. A click in another widget does not.
-        if Playground._answering is None:
-            self._controller.runs.tree.switch_to_session(session)
-        if news := self._controller.unasked_update():
-            self.send({"news": news})
 
-    def _answer(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
-        if wanted := message.get("asset"):
-            plotly = wanted == "plotly"
-            text = (
-                assets.PLOTLY.read_text("utf-8") if plotly else json.dumps(vars(assets.renderer()))
-            )
-            self.send({"id": message["id"], "text": text})
-            return
-        with TURN:
-            before, Playground._answering = (self.session, self.session.trace), self
+class _Channel:
+    """Answers a widget's messages, and observes its sessions to send it what Python changes."""
+
+    _answering: ClassVar[_Channel | None] = None  # The one whose click is being handled.
+
+    def __init__(self, widget: Playground, session: Session, max_tokens: int) -> None:
+        self._widget = widget
+        self.controller = Controller.for_session(session, max_tokens)
+        session.observers.add(self)
+
+    def receive(self, widget: Playground, message: dict[str, Any], _buffers: object) -> None:
+        if message.get("asset") == "plotly":
+            widget.send({"id": message["id"], "text": assets.PLOTLY.read_text("utf-8")})
+        elif message.get("asset"):
+            widget.send({"id": message["id"], "text": json.dumps(vars(assets.renderer()))})
+        else:
+            with _LOCK:
+                before = widget.session, widget.session.trace
+                _Channel._answering = self
+                try:
+                    text = self.controller.answer(message["request"])
+                finally:
+                    _Channel._answering = None
+                widget.session.observers.add(self)  # The click may have made a new branch.
+                changed = (widget.session, widget.session.trace) != before
+                widget.send({"id": message["id"], "text": text, "changed": changed})
+
+    @contextmanager
+    def observe(self, session: Session) -> Iterator[None]:
+        with _LOCK:
             try:
-                text = self._controller.answer(message["request"])
+                yield
             finally:
-                Playground._answering = None
-            watch(self.session, self)
-            changed = (self.session, self.session.trace) != before
-            self.send({"id": message["id"], "text": text, "changed": changed})
+                if _Channel._answering is not self:  # Else the click's own reply has the change.
+                    self._repaint(session)
+
+    def _repaint(self, session: Session) -> None:
+        runs = self.controller.runs
+        # A call in a cell brings its session's branch into view. A click in another widget doesn't.
+        if _Channel._answering is None:
+            runs.tree.switch_to_session(session)
+        if runs.snapshot is None:  # No view has opened yet.
+            return
+        sent = runs.snapshot.trace
+        vocabulary = sent.model.vocabulary_fingerprint
+        seen = {"run": runs.snapshot.run_id, "steps": len(sent.steps), "vocabulary": vocabulary}
+        reply = self.controller.answer(json.dumps({"action": "show", "seen": seen}))
+        self._widget.send({"news": reply})
 
 
 def _session(first: Any, constraint: tuple[object, ...], settings: dict[str, Any]) -> Session:

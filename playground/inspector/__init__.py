@@ -3,7 +3,8 @@
     protocol.py       the requests and replies that travel between the two, as JSON
     controller.py     takes a request, calls its handler, and turns an error into a reply
     handlers/         one typed function for each request, in one registry
-    runs.py           what the handlers work on: `live_runs.py` or `recorded_runs.py`
+    live_runs.py      what the handlers work on: sessions that a model decodes
+    recorded_runs.py  or, with no model, a recording that is revealed step by step
     views/            turn steps and analyses into the text and figures that a panel shows
     static/           the renderer, a set of ES modules with no build step
 

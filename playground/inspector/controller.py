@@ -16,7 +16,7 @@ import json
 import logging
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
@@ -27,29 +27,12 @@ from playground.core.trace import ConstraintSource
 from playground.examples.engines import lending
 from playground.inspector import html_file
 from playground.inspector.choices import menus_of
-from playground.inspector.handlers import (
-    actions,
-    analysis,
-    distortion,
-    editor,
-    sharing,
-    tokens,
-    uploads,
-)
-from playground.inspector.handlers.registry import Handler, RequestContext, handlers_in
+from playground.inspector.handlers import actions, distortion, editor, run, sharing
+from playground.inspector.handlers.registry import Handler, RequestContext, Runs, handlers_in
 from playground.inspector.live_runs import LiveRuns, NotebookRuns
 from playground.inspector.model_registry import ModelRegistry, NoModels
-from playground.inspector.protocol import (
-    EarlyReply,
-    Envelope,
-    Problem,
-    Reply,
-    Seen,
-    errors_shown_at,
-)
+from playground.inspector.protocol import EarlyReply, Envelope, Problem, Reply, errors_shown_at
 from playground.inspector.recorded_runs import RecordedRuns
-from playground.inspector.recording import Recording
-from playground.inspector.runs import Runs
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -57,7 +40,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 # The registry: every request that the renderer can make, by name.
-HANDLERS = handlers_in(actions, analysis, distortion, editor, html_file, sharing, tokens, uploads)
+HANDLERS = handlers_in(actions, distortion, editor, html_file, run, sharing)
 
 # OLD: the renderer's former spellings
 _OLD = {"standing": "token_stats", "course": "token_history", "name": "token"}
@@ -74,8 +57,11 @@ class ParsedRequest:
     arguments: BaseModel
 
     @property
-    def is_step(self) -> bool:
-        return self.handler is actions.step
+    def is_plain_step(self) -> bool:
+        """Whether it needs just the next token's logits. One that jumps or drafts needs more."""
+        arguments = dict(self.arguments)
+        is_step = self.handler is actions.step
+        return is_step and not arguments["jump_forward"] and not arguments["drafts"]
 
 
 def parse_request(text: str) -> ParsedRequest:
@@ -166,15 +152,6 @@ class Controller:
             hint = "This is its own fault. Its log has the details."
             return Reply(problem=Problem("run", message, hint)).to_json()
 
-    def unasked_update(self) -> str | None:
-        """A reply with what Python has changed since the last one. None before the first one."""
-        last = self.runs.snapshot
-        if last is None:
-            return None
-        vocabulary = last.trace.model.vocabulary_fingerprint
-        seen = Seen(run=last.run_id, steps=len(last.trace.steps), vocabulary=vocabulary)
-        return replace(self.runs.update(seen), restored=self.runs.tree.setup).to_json()
-
     def _dispatch(self, request: ParsedRequest) -> Reply:
         handler = request.handler
         arguments = dict(request.arguments)
@@ -184,7 +161,8 @@ class Controller:
                 reply: Reply = handler.function(context, **arguments)
                 return reply
         with self._session_lock if handler.is_slow else self._timing_lock:
-            run = self.runs.snapshot and self.runs.snapshot.run
-            if isinstance(run, Recording) and handler.name in run.stored_answers:
-                return Reply(answer=run.stored_answers[handler.name])
+            if isinstance(self.runs, RecordedRuns) and self.runs.snapshot:
+                stored = self.runs.revealed.stored_answers
+                if handler.name in stored:
+                    return Reply(answer=stored[handler.name])
             return Reply(answer=handler.function(context, **arguments))

@@ -22,8 +22,9 @@ from playground.core.errors import ConstraintError, InputError, TraceError
 from playground.core.trace import Trace
 from playground.examples.engines import constraint_for, lending
 from playground.inspector import assets
-from playground.inspector.handlers import actions, analysis, tokens
+from playground.inspector.handlers import actions
 from playground.inspector.handlers.registry import Handler, RequestContext, slow_query
+from playground.inspector.handlers.run import find_next_big_prune, why
 from playground.inspector.handlers.sharing import SavedFile
 from playground.inspector.protocol import Envelope, Menus, Problem, Reply, Setup
 from playground.inspector.recorded_runs import RecordedRuns
@@ -67,7 +68,9 @@ def export_html(run: Run, path: str | os.PathLike[str]) -> Path:
 
 @slow_query("html")
 def save_html(context: RequestContext) -> SavedFile:
-    return SavedFile("run.html", html_file(context.snapshot.run))
+    runs = context.runs
+    run = runs.revealed if isinstance(runs, RecordedRuns) else context.session
+    return SavedFile("run.html", html_file(run))
 
 
 def html_file(run: Run | Recording) -> str:
@@ -93,10 +96,7 @@ def html_file(run: Run | Recording) -> str:
 def _menus(setup: Setup) -> Menus:
     """Menus that offer only what the run used."""
     return Menus(
-        examples=(),
-        first_example="",
         models=(setup.model,),
-        any_model=False,
         engines=(setup.engine,),
         programs=(setup.constraint.source,) if setup.constraint.kind == "python" else (),
         functions=tuple(c.text for c in setup.callbacks if c.kind == "function"),
@@ -111,13 +111,13 @@ def _answer_queries(
 
     steps = range(len(recording.trace.steps))
     queries = [AnsweredQuery(name, {}, answer) for name, answer in recording.stored_answers.items()]
-    queries += [ask(analysis.find_next_big_prune, after=after) for after in (-1, *steps)]
+    queries += [ask(find_next_big_prune, after=after) for after in (-1, *steps)]
     source = recording.trace.constraint
     # A trace holds only the name of its user's completion engine, and then goes without reasons.
     with suppress(ConstraintError):
         built_once = {source: constraint or constraint_for(source)} if source else {}
         with lending(built_once):
-            queries += [ask(tokens.why, step=step) for step in steps]
+            queries += [ask(why, step=step) for step in steps]
     return queries
 
 

@@ -18,15 +18,17 @@ from playground.inspector.protocol import (
     ModelStatus,
     Problem,
     Reply,
+    SavedTokens,
     Seen,
     Setup,
+    Snapshot,
     errors_shown_at,
+    lost_run,
 )
 from playground.inspector.run_tree import RunTree
-from playground.inspector.runs import SavedTokens, Snapshot, lost_run
-from playground.inspector.setups import check_setup, setup_of_session, setup_of_trace
+from playground.inspector.setups import new_session, setup_of_session, setup_of_trace
 from playground.inspector.views.run import run_view
-from playground.inspector.views.vocabulary_map import vocabulary_map
+from playground.inspector.views.tokens import vocabulary_map
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -34,17 +36,13 @@ if TYPE_CHECKING:
 
 
 class LiveRuns:
-    """The `Runs` of a page that has models. See that protocol for what each method does."""
+    """One page's runs. While a model loads, a method that needs it raises `EarlyReply`."""
 
     def __init__(self, registry: ModelRegistry) -> None:
         self.menus = menus_of(registry)
         self.snapshot: Snapshot | None = None
         self._registry = registry
         self._tree: RunTree | None = None
-
-    @property
-    def session(self) -> Session | None:
-        return self._tree.session if self._tree else None
 
     @property
     def tree(self) -> RunTree:
@@ -57,22 +55,22 @@ class LiveRuns:
         return self._tree.size if self._tree else 0
 
     def open(self, seen: Seen) -> Reply:
+        """What a renderer that has just started should show."""
         if self._tree is None:
             return Reply()
         model = status_of(self._tree.session.model)
         return replace(self.update(seen), restored=self._tree.setup, model=model)
 
     def update(self, seen: Seen) -> Reply:
+        """Take a new snapshot, and give the part of it that the renderer has not `seen`."""
         session = self.tree.session
         trace = session.trace
-        run_id = self._run_id(session, trace)
-        self.snapshot = Snapshot(run_id, self.tree.setup, trace, session)
-        known_steps = min(seen.steps, len(trace.steps)) if seen.run == run_id else 0
+        self.snapshot = Snapshot(self._run_id(session, trace), self.tree.setup, trace, session)
         vocabulary = session.model.vocabulary
         has_vocabulary = seen.vocabulary == vocabulary.fingerprint
         return Reply(
-            run_id=run_id,
-            run=run_view(trace, session.vocabulary, known_steps),
+            run_id=self.snapshot.run_id,
+            run=run_view(trace, session.vocabulary, seen.steps_of(self.snapshot)),
             branches=self.tree.view(),
             vocabulary=None if has_vocabulary else vocabulary_map(vocabulary),
         )
@@ -95,6 +93,7 @@ class LiveRuns:
         _cut_off_at(session, max_tokens)
 
     def retake(self, tokens: SavedTokens, max_tokens: int | None) -> Problem | None:
+        """Add the tokens to the run as far as they fit. The result says why the rest did not."""
         session = self.tree.session
         if tokens.vocabulary not in (None, session.model.vocabulary.fingerprint):
             raise InputError(
@@ -139,7 +138,7 @@ class LiveRuns:
     def _run_id(self, session: Session, trace: Trace) -> str:
         """A run keeps its id while it only grows, so that the renderer can append to it."""
         last = self.snapshot
-        if last and last.run is session and len(last.trace.steps) <= len(trace.steps):
+        if last and last.session is session and len(last.trace.steps) <= len(trace.steps):
             pairs = zip(last.trace.steps, trace.steps, strict=False)
             if all(sent is step for sent, step in pairs):
                 return last.run_id
@@ -153,8 +152,7 @@ class LiveRuns:
         return model
 
     def _new_session(self, setup: Setup) -> Session:
-        checked = check_setup(setup, self._registry.functions)
-        return checked.session(self._model(setup.model))
+        return new_session(setup, self._registry.functions, self._model)
 
     def _edited_session(self, setup: Setup) -> Session:
         """A session under `setup`, with those steps of the current run that it would take too."""

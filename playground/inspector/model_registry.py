@@ -6,13 +6,13 @@ import logging
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from playground.core.errors import ModelError, PlaygroundError
 from playground.decoding.callbacks.state import Callback
 from playground.examples import FIRST, load_examples
 from playground.inspector.protocol import ModelStatus
-from playground.inspector.views.vocabulary_map import vocabulary_map
+from playground.inspector.views.tokens import vocabulary_map
 
 if TYPE_CHECKING:
     from playground.models.base import Model
@@ -35,7 +35,7 @@ class ModelRegistry:
 
     With `any_model` the page may name others, and the two most recently used of those stay loaded.
     `functions` are the callbacks that the operator registered, by name. `engine` is the default
-    engine. With `base_url`, the models are remote ones on that server.
+    engine. `load_options` go to `load_model`.
     """
 
     def __init__(
@@ -46,18 +46,14 @@ class ModelRegistry:
         any_model: bool,
         functions: Mapping[str, Callback] | None = None,
         engine: str = "auto",
-        base_url: str | None = None,
-        tokenizer: str | None = None,
-        cuda_graphs: bool = False,
+        **load_options: Any,
     ) -> None:
         self.engine = engine
         self.functions = dict(functions or {})
         self.offered = tuple(dict.fromkeys(offered))
         self.any_model = any_model
         self._device = device
-        self._base_url = base_url
-        self._tokenizer = tokenizer
-        self._cuda_graphs = cuda_graphs
+        self._load_options = load_options
         self._entries: dict[str, _Entry] = {}  # The most recently used is last.
         self._lock = threading.Lock()
         self._loading_lock = threading.Lock()
@@ -96,14 +92,7 @@ class ModelRegistry:
                 report("Starting PyTorch", None)
                 from playground.models.loading import load_model
 
-                model = load_model(
-                    name,
-                    self._device,
-                    base_url=self._base_url,
-                    tokenizer=self._tokenizer,
-                    cuda_graphs=self._cuda_graphs,
-                    progress=report,
-                )
+                model = load_model(name, self._device, progress=report, **self._load_options)
             vocabulary_map(model.vocabulary)  # It is cached, so the first reply need not wait.
             entry.model = model
         except PlaygroundError as error:
@@ -146,5 +135,5 @@ def needs_model(what: str = "That") -> ModelError:
 
 def status_of(model: Model) -> ModelStatus:
     info = model.info
-    where = f"{info.device} · {info.dtype}" if model.whole_logits else "on a server"
+    where = "on a server" if info.is_remote else f"{info.device} · {info.dtype}"
     return ModelStatus(info.name, True, where, chat=model.has_chat_template)

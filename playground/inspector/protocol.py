@@ -16,15 +16,18 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from playground.core.errors import ConstraintError, PlaygroundError
-from playground.core.trace import CallbackSource, ConstraintSource
+from playground.core.errors import ConstraintError, InputError, PlaygroundError
+from playground.core.trace import CallbackSource, ConstraintSource, Trace
 from playground.inspector.views.branches import BranchView
 from playground.inspector.views.run import RunView
-from playground.inspector.views.vocabulary_map import VocabularyMap
+from playground.inspector.views.tokens import VocabularyMap
+
+if TYPE_CHECKING:
+    from playground.decoding.session import Session
 
 # The part of the page beside which an error is shown.
 ErrorPlace = Literal["constraint", "prompt", "sampling", "callbacks", "model", "branch", "run"]
@@ -68,6 +71,23 @@ class Seen(BaseModel):
     steps: int = Field(default=0, ge=0)
     vocabulary: str | None = None
 
+    def steps_of(self, snapshot: Snapshot) -> int:
+        """How many of the snapshot's first steps the renderer holds."""
+        return min(self.steps, len(snapshot.trace.steps)) if self.run == snapshot.run_id else 0
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The run as it was last sent, which is what queries are about. A recording has no session.
+
+    The trace is frozen, so a query may read it while another thread uses the session.
+    """
+
+    run_id: str
+    setup: Setup
+    trace: Trace
+    session: Session | None = None
+
 
 class Envelope(BaseModel):
     """A request as the renderer sends it. `action` is an action's name, or "query" with `name`."""
@@ -79,6 +99,16 @@ class Envelope(BaseModel):
     setup: Setup | None = None
     max_tokens: float | None = None
     playing: bool = False  # OLD: args.drafts = None
+
+
+@dataclass(frozen=True)
+class SavedTokens:
+    """Tokens to take again. `forced` and `jumped` are the positions of those not sampled."""
+
+    token_ids: tuple[int, ...]
+    forced: tuple[int, ...]
+    jumped: tuple[int, ...]
+    vocabulary: str | None  # The fingerprint of the vocabulary that the ids belong to.
 
 
 @dataclass(frozen=True)
@@ -123,13 +153,13 @@ class MenuExample:
 class Menus:
     """What the page's menus offer. `programs` name completion engines, `functions` callbacks."""
 
-    examples: tuple[MenuExample, ...]
-    first_example: str
     models: tuple[str, ...]
-    any_model: bool
     engines: tuple[str, ...]
     programs: tuple[str, ...]
     functions: tuple[str, ...]
+    any_model: bool = False
+    examples: tuple[MenuExample, ...] = ()
+    first_example: str = ""
 
 
 @dataclass(frozen=True)
@@ -158,6 +188,10 @@ class Reply:
 
     def to_json(self) -> str:
         return json.dumps(self, default=vars, allow_nan=False, separators=(",", ":"))
+
+
+def lost_run() -> InputError:
+    return InputError("The server no longer holds this run.", hint="Reset starts it again.")
 
 
 class EarlyReply(Exception):

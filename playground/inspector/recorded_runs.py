@@ -4,25 +4,33 @@ from __future__ import annotations
 
 import base64
 import secrets
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NoReturn
 
 from playground.core.trace import Outcome, Trace
 from playground.core.vocabulary import Vocabulary
 from playground.examples import load_examples
 from playground.inspector.model_registry import needs_model
-from playground.inspector.protocol import Menus, ModelStatus, Problem, Reply, Seen, Setup
+from playground.inspector.protocol import (
+    Menus,
+    ModelStatus,
+    Problem,
+    Reply,
+    SavedTokens,
+    Seen,
+    Setup,
+    Snapshot,
+    lost_run,
+)
 from playground.inspector.recording import Recording, load_recording, stored_vocabulary_map
-from playground.inspector.runs import SavedTokens, Snapshot, lost_run
 from playground.inspector.views.run import run_view
-from playground.inspector.views.vocabulary_map import VocabularyMap
+from playground.inspector.views.tokens import VocabularyMap
 
 
 class RecordedRuns:
-    """The `Runs` in which a step reveals one more step of the recording of the typed setup."""
+    """Has the methods of `LiveRuns`, but a step reveals one more step of a recording."""
 
-    session = None
     size = 0
 
     def __init__(self, menus: Menus, recording: Recording | None = None) -> None:
@@ -31,12 +39,19 @@ class RecordedRuns:
         self.snapshot: Snapshot | None = None
         self._opened_file: Recording | None = None
         self._whole = recording
-        self._revealed = recording  # The first steps of `_whole`.
+        self._revealed = recording
         self._run_id = "file"
 
     @property
     def tree(self) -> NoReturn:
         raise needs_model("Another branch")
+
+    @property
+    def revealed(self) -> Recording:
+        """The recording as far as it has been stepped through."""
+        if self._revealed is None:
+            raise lost_run()
+        return self._revealed
 
     def open(self, seen: Seen) -> Reply:
         if self._whole is None:
@@ -45,10 +60,10 @@ class RecordedRuns:
         return replace(self.update(seen), restored=self._whole.setup)
 
     def update(self, seen: Seen) -> Reply:
-        _, recording = self._current()
+        recording = self.revealed
         trace = recording.trace
-        self.snapshot = Snapshot(self._run_id, recording.setup, trace, recording)
-        known_steps = min(seen.steps, len(trace.steps)) if seen.run == self._run_id else 0
+        self.snapshot = Snapshot(self._run_id, recording.setup, trace)
+        known_steps = seen.steps_of(self.snapshot)
         where = f"{trace.model.device}, {trace.model.dtype}"
         return Reply(
             run_id=self._run_id,
@@ -63,16 +78,13 @@ class RecordedRuns:
         return ModelStatus(name, True, "recorded", chat=True)
 
     def reset(self, setup: Setup) -> None:
-        for recording in self._recordings():
-            if recording and recording.setup == setup:
-                return self._start(recording, 0)
-        raise needs_model("What is typed was not recorded. Running it")
+        self._start(self._recording_of(setup), 0)
 
     def step(self, setup: Setup, max_tokens: int, jump_forward: bool, drafts: bool | None) -> None:
-        if self._whole is None or self._whole.setup != setup:
-            self.reset(setup)
-        whole, revealed = self._current()
-        count = len(revealed.trace.steps)
+        whole = self._recording_of(setup)
+        if whole is not self._whole:
+            self._start(whole, 0)
+        count = len(self.revealed.trace.steps)
         if count == len(whole.trace.steps):
             raise needs_model("Going on from the end of a recording")
         if count < max_tokens:
@@ -84,9 +96,9 @@ class RecordedRuns:
         self._revealed = revealed
 
     def retake(self, tokens: SavedTokens, max_tokens: int | None) -> Problem | None:
-        whole, revealed = self._current()
+        whole = self._recording_of(self.revealed.setup)
         steps = whole.trace.steps
-        count = len(revealed.trace.steps)
+        count = len(self.revealed.trace.steps)
         problem = None
         for token_id in tokens.token_ids:
             if count == len(steps) or steps[count].token_id != token_id:
@@ -106,21 +118,18 @@ class RecordedRuns:
     def recreate_branch(self, setup: Setup, parent: str, step: int, label: str) -> None:
         self.reset(setup)
 
-    def _recordings(self) -> Iterator[Recording | None]:
+    def _recording_of(self, setup: Setup) -> Recording:
         """The current one is first, so that Reset keeps a saved run that has an example's setup."""
-        yield self._whole
-        yield from map(load_recording, load_examples())
-        yield self._opened_file
+        shipped = map(load_recording, load_examples())
+        for recording in chain([self._whole], shipped, [self._opened_file]):
+            if recording and recording.setup == setup:
+                return recording
+        raise needs_model("What is typed was not recorded. Running it")
 
     def _start(self, recording: Recording, step_count: int) -> None:
         self._whole = recording
         self._revealed = recording.first_steps(step_count)
         self._run_id = secrets.token_hex(8)
-
-    def _current(self) -> tuple[Recording, Recording]:
-        if self._whole is None or self._revealed is None:
-            raise lost_run()
-        return self._whole, self._revealed
 
 
 def _blank_map(trace: Trace) -> VocabularyMap:

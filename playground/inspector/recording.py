@@ -20,7 +20,7 @@ from playground.core.trace_file import dumps, loads
 from playground.inspector.protocol import Setup
 from playground.inspector.setups import setup_of_trace
 from playground.inspector.views.prompt import PromptTokens, prompt_tokens
-from playground.inspector.views.vocabulary_map import VocabularyMap, vocabulary_map
+from playground.inspector.views.tokens import VocabularyMap, vocabulary_map
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session

@@ -14,11 +14,10 @@ from playground.constraints.regex import Regex
 from playground.core.errors import ModelError
 from playground.decoding.session import Session
 from playground.examples import Example, load_examples
-from playground.inspector import recording
 from playground.inspector.choices import setup_of_example
 from playground.inspector.controller import Controller
-from playground.inspector.recording import Recording, save_recording
-from playground.inspector.setups import check_setup
+from playground.inspector.recording import FOLDER, Recording, save_recording
+from playground.inspector.setups import new_session
 from playground.models.base import Model
 from playground.models.loading import load_model
 
@@ -28,7 +27,7 @@ _SAMPLE_COUNTS = {"distortion": 64, "particles": 32}  # The defaults of the Dist
 def play(example: Example, model: Model) -> Session:
     """The example's run, as the page makes it."""
     setup = setup_of_example(example, example.model)
-    session = check_setup(setup, functions={}).session(model)
+    session = new_session(setup, {}, lambda _name: model)
     session.run(example.max_tokens)
     return session
 
@@ -67,7 +66,7 @@ def _warm_model(name: str) -> Model:
     return model
 
 
-def main(arguments: Sequence[str] | None = None, folder: Path = recording.FOLDER) -> None:
+def main(arguments: Sequence[str] | None = None, folder: Path = FOLDER) -> None:
     examples = load_examples()
     parser = argparse.ArgumentParser(description="Record examples for --no-model.")
     parser.add_argument("names", nargs="*", metavar="EXAMPLE", help="all of them, if none is named")

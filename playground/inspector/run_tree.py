@@ -12,8 +12,7 @@ from playground.core.limits import limits
 from playground.examples.engines import constraint_for
 from playground.inspector.protocol import Setup
 from playground.inspector.setups import differences
-from playground.inspector.views.branches import BranchView, tree_view
-from playground.inspector.views.pairs import code
+from playground.inspector.views.branches import BranchView, as_code, tree_view
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -77,7 +76,7 @@ class RunTree:
         child = self.branches.branch(step, tokens)
         self._setups[child.name] = setup
         forced = child.session.steps[step:]
-        listed = " ".join(map(code, forced[:_TOKENS_IN_LABEL]))
+        listed = " ".join(map(as_code, forced[:_TOKENS_IN_LABEL]))
         more = "…" if len(forced) > _TOKENS_IN_LABEL else ""
         self._replace_current(child.session, f"{listed}{more} forced at step {step}", child.step)
 

@@ -1,16 +1,11 @@
-"""Convert between a `Setup`, which is what the editor holds, and the library's own objects.
-
-`check_setup(setup, functions).session(model)` goes one way. `setup_of_link`, `setup_of_trace` and
-`setup_of_session` go the other.
-"""
+"""Convert between a `Setup`, which is what the editor holds, and the library's own objects."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
 from playground.constraints.kinds import KINDS, with_defaults
 from playground.constraints.schema import JsonSchema
@@ -30,42 +25,9 @@ if TYPE_CHECKING:
     from playground.models.base import Model
 
 _ANY_TEXT = ConstraintSource("regex", "(?s).*")
-# The part of the page that holds each field of a setup, in the page's order.
-_PART_OF_FIELD = {
-    "constraint": "constraint",
-    "engine": "engine",
-    "prompt": "prompt",
-    "chat": "prompt",
-    "messages": "prompt",
-    "documents": "documents",
-    "top_documents": "documents",
-    "sampling": "sampling",
-    "callbacks": "callbacks",
-    "model": "model",
-}
-
-
-@dataclass(frozen=True)
-class CheckedSetup:
-    """A setup that has passed every check which needs no model."""
-
-    setup: Setup
-    constraint: Constraint
-    sampling: Sampling
-    callbacks: dict[str, Callback]
-
-    def session(self, model: Model) -> Session:
-        from playground.decoding.session import Session  # It imports torch.
-
-        with errors_shown_at("prompt"):
-            return Session(
-                model,
-                self.constraint,
-                engine=self.setup.engine,
-                callbacks=self.callbacks,
-                **prompt_arguments(self.setup),
-                **asdict(self.sampling),
-            )
+# The parts of the page, in its order, and the other fields of a setup that some of them hold.
+_PARTS = ("constraint", "engine", "prompt", "documents", "sampling", "callbacks", "model")
+_PART_OF_FIELD = {"chat": "prompt", "messages": "prompt", "top_documents": "documents"}
 
 
 @dataclass(frozen=True)
@@ -76,8 +38,10 @@ class RetrievedDocument:
     score: float | None
 
 
-def check_setup(setup: Setup, functions: Mapping[str, Callback]) -> CheckedSetup:
-    """Done before the model is asked for, so that a typo is reported without waiting for it."""
+def new_session(
+    setup: Setup, functions: Mapping[str, Callback], model_called: Callable[[str], Model]
+) -> Session:
+    """The model is asked for last, so that a typo is reported without waiting for it to load."""
     with errors_shown_at("sampling"):
         sampling = sampling_of(setup.sampling)
     with errors_shown_at("constraint"):
@@ -89,7 +53,12 @@ def check_setup(setup: Setup, functions: Mapping[str, Callback]) -> CheckedSetup
 
             for path in callbacks:
                 read_path(path, constraint.document)
-    return CheckedSetup(setup, constraint, sampling, callbacks)
+    model = model_called(setup.model)
+    from playground.decoding.session import Session  # It imports torch.
+
+    with errors_shown_at("prompt"):
+        settings = prompt_arguments(setup) | asdict(sampling)
+        return Session(model, constraint, engine=setup.engine, callbacks=callbacks, **settings)
 
 
 def sampling_of(fields: SamplingFields) -> Sampling:
@@ -138,13 +107,12 @@ def _messages(setup: Setup) -> tuple[dict[str, Any], ...]:
 
 def differences(old: Setup, new: Setup) -> list[str]:
     """The names of the parts of the page that were edited, in the page's order."""
-    edited = [
-        part for field, part in _PART_OF_FIELD.items() if getattr(old, field) != getattr(new, field)
-    ]
+    fields = [name for name in Setup.model_fields if getattr(old, name) != getattr(new, name)]
+    edited = sorted({_PART_OF_FIELD.get(name, name) for name in fields}, key=_PARTS.index)
     # Tools are listed in the prompt too, so an edit of them is more than one of the constraint.
     if _tool_list(old) != _tool_list(new):
         edited[edited.index("constraint")] = "tools"
-    return list(dict.fromkeys(edited))
+    return edited
 
 
 def _tool_list(setup: Setup) -> str | None:

@@ -1,8 +1,10 @@
-"""The widget's Python side. `ui/test_jupyterlab.py` drives it in a browser."""
+"""The widget's Python side. `page/test_jupyterlab.py` drives it in a browser."""
 
 import json
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -88,6 +90,28 @@ def test_a_click_in_another_widget_on_the_same_session_does_not_change_the_branc
     second.ask("branch", args={"step": 0, "text": "98"})
     first.ask("step")
     assert second.widget.session.text == "98"
+
+
+def test_a_click_waits_for_the_step_that_a_cell_is_taking(tiny):
+    began, release = threading.Event(), threading.Event()
+
+    def stall(state):
+        began.set()
+        return release.wait(60)
+
+    session = pg.Session(
+        tiny, pg.JsonSchema({"type": "boolean"}), prompt="x", callbacks={"$": stall}
+    )
+    view = View(pg.Playground(session))
+    with ThreadPoolExecutor() as pool:
+        cell = pool.submit(session.step)
+        assert began.wait(60)
+        click = pool.submit(view.ask, "step")
+        with pytest.raises(TimeoutError):
+            click.result(timeout=0.2)
+        release.set()
+        assert cell.result().index == 0
+        assert [step["index"] for step in click.result()["run"]["steps"]] == [0, 1]
 
 
 def test_a_completion_engine_survives_an_edit_of_the_prompt(tiny):

@@ -111,7 +111,7 @@ def test_a_server_can_be_held_to_the_models_that_it_offers(loading, smol, gpt2):
 def test_a_saved_run_opens_without_the_page(client, tmp_path):
     client.ask("step")
     (tmp_path / "run.json").write_text(client.query("save")["text"], encoding="utf-8")
-    assert pg.load_trace(tmp_path / "run.json") == client.controller.runs.session.trace
+    assert pg.load_trace(tmp_path / "run.json") == client.controller.runs.tree.session.trace
 
 
 def test_a_tab_that_was_dropped_is_told_and_can_start_again(registry, smol):
@@ -132,16 +132,16 @@ def tree(reply):
 def test_an_edit_goes_on_as_a_fresh_run_would_and_keeps_the_old_one(client, smol):
     for _ in range(3):
         client.ask("step")
-    old = client.controller.runs.session
+    old = client.controller.runs.tree.session
     source = f" {old.text[1]}[a-z]{{3}}"
     edited = {"kind": "regex", "source": source}
     reply = client.ask("step", constraint=edited)
     fresh = pg.Session(smol, pg.Regex(source), prompt="Room number")
-    assert client.controller.runs.session.steps == [fresh.step() for _ in client.steps]
+    assert client.controller.runs.tree.session.steps == [fresh.step() for _ in client.steps]
     assert tree(reply) == [("A", 0, "3 tokens", False), ("B", 1, "3 tokens", True)]
     back = client.ask("switch", args={"name": "A"}, constraint=edited)
     assert back["restored"]["constraint"]["source"] == " [0-9]{3}"
-    assert (client.controller.runs.session, len(client.steps)) == (old, 3)
+    assert (client.controller.runs.tree.session, len(client.steps)) == (old, 3)
 
 
 def test_reset_keeps_a_run_that_could_not_be_made_again(client):
@@ -171,7 +171,13 @@ def test_reset_keeps_a_run_that_could_not_be_made_again(client):
         ("query", "read_link", {"link": "run=v99.AAAA"}, "version 99"),
         ("query", "plain_grammar", {"name": "os.system"}, "no completion engine"),
         ("query", "code", {"target": "cobol"}, "no target"),
+        ("query", "automaton", {"step": 99}, "no step 99"),
+        ("query", "automaton", {"step": "0"}, "step: Input should be a valid integer"),
+        ("query", "next_big_prune", {}, "after: Field required"),
+        ("query", "disagreements", {"engine": "csd", "step": 0, "page": 0}, "compared"),
         ("query", "fly", {}, "no query"),
+        ("query", "reset", {}, "no query"),
+        ("why", "", {}, "no action"),
     ],
 )
 def test_a_bad_question_gets_a_message_and_changes_nothing(
@@ -193,7 +199,7 @@ def test_a_question_about_a_replaced_run_is_not_answered_from_the_new_one(client
 def test_the_pages_of_allowed_tokens_hold_the_whole_mask_once(client):
     client.ask("step")
     client.ask("step")
-    step = client.controller.runs.session.steps[1]
+    step = client.controller.runs.tree.session.steps[1]
     pages = [client.query("tokens", step=1, offset=n) for n in range(0, step.allowed_count, 8)]
     listed = [row["candidate"] for page in pages for row in page["rows"]]
     assert sorted(c["token"]["id"] for c in listed) == step.mask.nonzero()[0].tolist()
@@ -215,7 +221,7 @@ def test_a_link_whose_tokens_no_longer_fit_is_restored_as_far_as_they_do(client,
     client.ask("reset")
     reply = client.ask("retake", args={"token_ids": smol.vocabulary.encode(" 1x")})
     assert "only up to step 2" in reply["problem"]["message"]
-    assert client.controller.runs.session.text == " 1"
+    assert client.controller.runs.tree.session.text == " 1"
 
 
 def test_a_saved_conversation_with_no_constraint_opens_and_goes_on(client, smol):
@@ -226,4 +232,4 @@ def test_a_saved_conversation_with_no_constraint_opens_and_goes_on(client, smol)
     assert (client.setup["messages"], client.setup["chat"]) == (messages, True)
     client.ask("step")
     saved.step()
-    assert client.controller.runs.session.text == saved.text
+    assert client.controller.runs.tree.session.text == saved.text

@@ -7,13 +7,14 @@ import pytest
 import playground as pg
 from playground.core.trace_file import dumps, loads
 from playground.examples import load_examples
-from playground.inspector.recordings import recorded
-from playground.inspector.replay_controller import NoModels, ReplayController
+from playground.inspector.controller import Controller
+from playground.inspector.model_registry import NoModels
+from playground.inspector.recording import load_recording
 
 
 class Tab:
     def __init__(self, name="bound"):
-        self.controller, self.typed = ReplayController(NoModels()), {}
+        self.controller, self.typed = Controller.for_page(NoModels()), {}
         examples = {e["name"]: e for e in self.ask("open")["choices"]["examples"]}
         self.typed = {key: examples[name][key] for key in ("setup", "max_tokens")}
 
@@ -32,7 +33,7 @@ class Tab:
 
 @pytest.mark.parametrize("name", load_examples())
 def test_each_example_in_the_menu_replays_with_its_reasons(name):
-    tab, whole = Tab(name), recorded(name).recording.trace
+    tab, whole = Tab(name), load_recording(name).trace
     assert "No model is running" in tab.ask("step")["recorded"]
     assert (tab.trace().steps, tab.trace().outcome) == (whole.steps[:1], None)
     rest = [step.token_id for step in whole.steps[1:]]

@@ -1,1 +1,1 @@
-"""The Gradio page, and the routes by which its renderer reaches a controller."""
+"""The web page. `app.py` builds the server, and `routes.py` connects a tab to its controller."""

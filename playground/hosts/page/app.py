@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from playground.hosts.api.routes import api_router
 from playground.hosts.page.routes import page_router
-from playground.hosts.server.access import Access, Guard
+from playground.hosts.server.access import Access, AccessMiddleware
 from playground.hosts.server.refusals import Refusal
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector import assets
@@ -27,9 +27,9 @@ _GRADIO_FILES = re.compile(r"/|/config|/theme\.css|/favicon\.ico|/(assets|static
 
 
 def create_app(registry: ModelRegistry, access: Access | None = None) -> FastAPI:
-    """The page at `/`. Other routes go before `mount_gradio_app`, which takes every path left."""
-    app, scheduler = FastAPI(title="Decoding Playground", openapi_url=None), Scheduler()
-    app.add_middleware(Guard, access=access or Access())
+    app = FastAPI(title="Decoding Playground", openapi_url=None)
+    scheduler = Scheduler()
+    app.add_middleware(AccessMiddleware, access=access or Access())
     app.include_router(api_router(registry, scheduler))
     app.include_router(page_router(registry, scheduler))
 
@@ -38,8 +38,8 @@ def create_app(registry: ModelRegistry, access: Access | None = None) -> FastAPI
         return refusal.response()
 
     @app.exception_handler(ClientDisconnect)
-    async def let_go(request: Request, error: ClientDisconnect) -> Response:
-        return Response(status_code=499)
+    async def end_quietly(request: Request, error: ClientDisconnect) -> Response:
+        return Response(status_code=499)  # nginx's code for a client that has gone.
 
     @app.get("/playground/plotly.min.js", include_in_schema=False)
     def plotly() -> FileResponse:
@@ -49,7 +49,8 @@ def create_app(registry: ModelRegistry, access: Access | None = None) -> FastAPI
     def style() -> Response:
         return Response(assets.stylesheet() + _read("page.css"), media_type="text/css")
 
-    app.mount("/playground", _Modules(directory=assets.STATIC))
+    app.mount("/playground", _RevalidatedFiles(directory=assets.STATIC))
+    # Gradio is mounted last, since it takes every path that is left.
     mounted: FastAPI = gr.mount_gradio_app(
         app,
         _blocks(),
@@ -62,12 +63,13 @@ def create_app(registry: ModelRegistry, access: Access | None = None) -> FastAPI
         run_history=False,
         ssr_mode=False,
         enable_monitoring=False,
-        app_kwargs={"middleware": [Middleware(_FilesOnly)]},
+        app_kwargs={"middleware": [Middleware(_GradioFilesOnly)]},
     )
     return mounted
 
 
 def _blocks() -> gr.Blocks:
+    """Gradio's part is one HTML component, in which `page.js` starts the renderer."""
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as blocks:
         gr.HTML(
             html_template=assets.markup(),
@@ -78,7 +80,7 @@ def _blocks() -> gr.Blocks:
     return page
 
 
-class _FilesOnly:
+class _GradioFilesOnly:
     """Gradio serves the page's shell. Its routes for uploads, files and proxying are closed."""
 
     def __init__(self, app: ASGIApp) -> None:
@@ -91,8 +93,8 @@ class _FilesOnly:
             await Refusal("There is no such route.", None, 404).response()(scope, receive, send)
 
 
-class _Modules(StaticFiles):
-    """Has the browser ask again each time, so that an upgrade never mixes old and new modules."""
+class _RevalidatedFiles(StaticFiles):
+    """The browser checks its cached copy each time, so an upgrade never mixes two versions."""
 
     def file_response(self, *args: Any, **options: Any) -> Response:
         response = super().file_response(*args, **options)

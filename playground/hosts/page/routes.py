@@ -35,16 +35,15 @@ def page_router(registry: ModelRegistry, scheduler: Scheduler) -> APIRouter:
             parsed = parse_request(text)
         except EarlyReply as early:
             return _json(early.reply.to_json())
-        session = controller.runs.session
-        shares_pass = parsed.is_step and not any(dict(parsed.arguments).values())
-        sessions = [session] if session and shares_pass else []
+        session = controller.runs.snapshot and controller.runs.snapshot.session
+        sessions = [session] if session and parsed.is_plain_step else []
         reply = await scheduler.take(tab, partial(controller.handle, parsed), sessions)
-        tabs.note_use(tab)
+        tabs.touch(tab)
         return _json(reply)
 
     @router.get("/others/{tab}")
     async def others(tab: str) -> int:
-        return scheduler.others(tab)
+        return scheduler.count_others(tab)
 
     @router.post("/close/{tab}", status_code=204)
     async def close(tab: str) -> None:

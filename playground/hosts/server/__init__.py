@@ -1,1 +1,1 @@
-"""What the page and the API share on one port: who may ask, and whose turn it is."""
+"""What the page and the HTTP API share on one port: access control, errors and the scheduler."""

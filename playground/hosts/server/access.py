@@ -1,4 +1,8 @@
-"""Who may ask: the host's name, the origin, the password and the API key."""
+"""Access control: every request's host name, origin and password or API key are checked.
+
+The first two checks matter even on a laptop. Any site that the user visits can have the browser
+send requests to localhost (CSRF), or can point its own name there (DNS rebinding).
+"""
 
 from __future__ import annotations
 
@@ -20,25 +24,25 @@ from playground.hosts.server.refusals import Refusal
 
 @dataclass(frozen=True)
 class Access:
-    """`hosts` are the names that the server is reached by, beside its addresses and own name."""
+    """`hosts` are host names to accept besides IP addresses, localhost and this machine's own."""
 
     password: str | None = None
     api_key: str | None = None
     hosts: tuple[str, ...] = ()
 
 
-class Guard:
-    """ASGI middleware that stands before every route."""
+class AccessMiddleware:
+    """Refuses what `access` does not allow, and forbids other sites to put the page in a frame."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
         self._access = access
-        own = socket.gethostname()
-        names = ("localhost", own, f"{own.partition('.')[0]}.local", *access.hosts)
-        self._names = {name.lower() for name in names}
+        machine = socket.gethostname()
+        names = ("localhost", machine, f"{machine.partition('.')[0]}.local", *access.hosts)
+        self._host_names = {name.lower() for name in names}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def unframed(message: Message) -> None:
+        async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message)["Content-Security-Policy"] = "frame-ancestors 'self'"
             await send(message)
@@ -48,23 +52,24 @@ class Guard:
         elif scope["type"] == "http" and (refusal := self._refusal(scope)):
             await refusal(scope, receive, send)
         else:
-            await self._app(scope, receive, unframed)
+            await self._app(scope, receive, send_with_policy)
 
     def _refusal(self, scope: Scope) -> Response | None:
-        headers, access = Headers(scope=scope), self._access
-        if not self._is_ours(name := _name_in(headers.get("host", "localhost"))):
+        headers = Headers(scope=scope)
+        name = _host_name(headers.get("host", "localhost"))
+        if not self._is_allowed_host(name):
             message = f"This server does not answer to the name {name!r}. "
             message += "Use its address, or start it with --allow-host and that name."
             return Refusal(message, None, 403, "host_not_allowed").response()
-        if _is_foreign(headers, scope["method"]):
+        if _is_cross_origin(headers, scope["method"]):
             message = "A page of another origin may not use this server."
             return Refusal(message, None, 403, "origin_not_allowed").response()
-        if is_api(scope["path"]):
-            if _lacks(headers, access.api_key or access.password):
+        if _is_api_path(scope["path"]):
+            if not _is_authorized(headers, self._access.api_key or self._access.password):
                 message = "The API key is missing or wrong. Send `Authorization: Bearer KEY`."
                 refusal = Refusal(message, None, 401, "invalid_api_key")
                 return refusal.response({"WWW-Authenticate": "Bearer"})
-        elif _lacks(headers, access.password):
+        elif not _is_authorized(headers, self._access.password):
             return Response(
                 "This playground has a password. Reload, and give it with any user name.",
                 401,
@@ -73,57 +78,62 @@ class Guard:
             )
         return None
 
-    def _is_ours(self, name: str) -> bool:
-        """Someone else's name can be pointed at this machine, which an address cannot."""
+    def _is_allowed_host(self, name: str) -> bool:
+        """Any IP address is allowed, since DNS rebinding needs a name."""
         try:
             ipaddress.ip_address(name)
         except ValueError:
-            return name in self._names or name.endswith(".localhost")
+            return name in self._host_names or name.endswith(".localhost")
         return True
 
 
-def is_api(path: str) -> bool:
+def _is_api_path(path: str) -> bool:
     return path.split("/")[1:2] in (["v1"], ["generate"])
 
 
 async def body_of(request: Request) -> bytes:
-    """Refuses a large body before reading it, or if it comes in chunks, as it passes the limit."""
-    body, promised = bytearray(), int(request.headers.get("content-length", 0))
-    if promised <= limits.upload_bytes:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limits.upload_bytes:
-                break
-        else:
-            return bytes(body)
-    raise Refusal.past("upload_bytes", "The request is too large", 413)
+    """The request's body. One that is too large is refused before it has all been read."""
+    _check_body_size(int(request.headers.get("content-length", 0)))
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        _check_body_size(len(body))  # A chunked body declares no length.
+    return bytes(body)
 
 
-def _name_in(host: str) -> str:
+def _check_body_size(size: int) -> None:
+    if size > limits.upload_bytes:
+        raise Refusal.past("upload_bytes", "The request is too large", 413)
+
+
+def _host_name(host: str) -> str:
     try:
         return (urlsplit(f"//{host}").hostname or "").removesuffix(".")
     except ValueError:
         return host
 
 
-def _is_foreign(headers: Headers, method: str) -> bool:
-    """Browsers say where a request comes from. From elsewhere, one may only follow a link."""
-    if (site := headers.get("sec-fetch-site")) in ("cross-site", "same-site"):
+def _is_cross_origin(headers: Headers, method: str) -> bool:
+    """Whether a page of another origin sent it. Following a link from such a page is allowed."""
+    site = headers.get("sec-fetch-site")
+    if site in ("cross-site", "same-site"):
         return method != "GET" or headers.get("sec-fetch-mode") != "navigate"
-    # A proxy may have changed the host, and then only the browser's own word can be trusted.
-    if site == "same-origin" or (origin := headers.get("origin")) is None:
+    # A proxy may have rewritten the Host header, so the browser's own verdict comes first.
+    origin = headers.get("origin")
+    if site == "same-origin" or origin is None:
         return False
     return origin.partition("://")[2].lower() != headers.get("host", "").lower()
 
 
-def _lacks(headers: Headers, secret: str | None) -> bool:
+def _is_authorized(headers: Headers, secret: str | None) -> bool:
+    """The secret may come as a bearer token, or as the password of basic authentication."""
     if secret is None:
-        return False
+        return True
     scheme, _, text = headers.get("authorization", "").partition(" ")
     given = text.strip().encode("latin-1")
     if scheme.lower() == "basic":
         try:
             given = base64.b64decode(given).partition(b":")[2]
         except ValueError:
-            return True
-    return not secrets.compare_digest(given, secret.encode())
+            return False
+    return secrets.compare_digest(given, secret.encode())

@@ -1,4 +1,4 @@
-"""A refused request, in the shape of OpenAI's errors."""
+"""An HTTP error, with a body in the format of OpenAI's API."""
 
 from __future__ import annotations
 
@@ -14,27 +14,32 @@ from playground.core.errors import InputError, PlaygroundError
 from playground.core.limits import limits
 
 Json = dict[str, Any]
-_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-_NAMED = re.compile(r"(messages|documents|tools|tool_choice|prefix_stop)(\[\d+\])?(?=:? )")
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+# The library starts some messages with the argument that they are about, as in "tools[1]: …".
+_LEADING_FIELD = re.compile(r"(messages|documents|tools|tool_choice|prefix_stop)(\[\d+\])?(?=:? )")
 
 
 class Refusal(InputError):
-    """`param` is the field at fault, as a path such as `messages[0].content`."""
+    """`param` is the request's field that is wrong, as a path such as `messages[0].content`."""
 
     def __init__(
         self, message: str, param: str | None = None, status: int = 400, code: str | None = None
     ) -> None:
-        is_named = not param or message.startswith((f"{param}:", f"{param} "))
-        super().__init__(message if is_named else f"{param}: {message}")
-        self.param, self.status, self.code = param, status, code
+        if param and not message.startswith((f"{param}:", f"{param} ")):
+            message = f"{param}: {message}"
+        super().__init__(message)
+        self.param = param
+        self.status = status
+        self.code = code
 
     @staticmethod
     def past(limit: str, what: str, status: int) -> Refusal:
+        """The error for a request that exceeds the field `limit` of `limits`."""
         return Refusal(str(limits.refusal(limit, what, InputError)), None, status, limit)
 
     def body(self) -> Json:
-        usual = "server_error" if self.status >= 500 else "invalid_request_error"
-        kind = _TYPES.get(self.status, usual)
+        default_type = "server_error" if self.status >= 500 else "invalid_request_error"
+        kind = _ERROR_TYPES.get(self.status, default_type)
         error = {"message": self.message, "type": kind, "param": self.param, "code": self.code}
         return {"error": error}
 
@@ -44,11 +49,11 @@ class Refusal(InputError):
 
 @contextmanager
 def blamed_on(param: str, kind: type[PlaygroundError] = PlaygroundError) -> Iterator[None]:
-    """Name the field that an error of this kind is about, unless it already names one."""
+    """Report an error of this kind as one in the field `param`, unless it names its own."""
     try:
         yield
     except Refusal:
         raise
     except kind as error:
-        named = _NAMED.match(error.message)
-        raise Refusal(str(error), named[0] if named else param) from error
+        field = _LEADING_FIELD.match(error.message)
+        raise Refusal(str(error), field[0] if field else param) from error

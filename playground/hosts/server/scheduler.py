@@ -1,7 +1,15 @@
-"""Serve everyone in rounds: one forward pass for all who step, then each one's work in turn.
+"""Continuous batching: one forward pass serves the next token of everyone who is decoding.
 
-Work is done one piece at a time, since a thread that waits for the interpreter would count that
-wait as its constraint's overhead. A slow piece is left to go on alone, so it holds nobody up.
+As in vLLM's engine loop, the batch is formed anew in each iteration, so a client may join or leave
+at any token (iteration-level scheduling; Yu et al., "Orca", OSDI 2022). If A and B ask for a step
+while C asks a query, an iteration is:
+
+    1. C's query                 the first waiting task of each client that does not step
+    2. a pass over [A, B]        `prefetch` caches the logits of both sessions
+    3. A's step, then B's step   each finds its logits cached, and masks and samples
+
+Tasks run one at a time, since a thread that waits for the GIL would measure that wait as its
+constraint's overhead. But a task that takes long is left to go on in the background.
 """
 
 from __future__ import annotations
@@ -24,98 +32,104 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
-_PATIENCE_SECONDS = 0.05
-_PASS_PATIENCE_SECONDS = 2.0
-_LINGER_SECONDS = 0.005
+# How long the loop waits for a task (for each session that it steps) and for a forward pass.
+_TASK_WAIT_SECONDS = 0.05
+_PASS_WAIT_SECONDS = 2.0
+_JOIN_SECONDS = 0.005
 
 
 @dataclass(eq=False)
-class _Turn:
-    who: Hashable
+class _Task:
+    client: Hashable
     work: Callable[[], Any]
     sessions: Sequence[Session]
     result: asyncio.Future[Any]
 
 
 class Scheduler:
-    """Use it from one event loop."""
+    """Each client has its turn in each iteration, however many tasks it submits. Use it from one
+    event loop."""
 
     def __init__(self) -> None:
-        self._waiting: list[_Turn] = []
-        self._unanswered: set[_Turn] = set()
-        self._rounds: asyncio.Task[None] | None = None
-        # A thread is made only when none is idle, and `require_room` bounds the work.
-        self._threads = ThreadPoolExecutor(sys.maxsize, "turn")
+        self._waiting: list[_Task] = []
+        self._unfinished: set[_Task] = set()  # Those that wait, and those that run.
+        self._loop: asyncio.Task[None] | None = None
+        # A thread is started only when none is idle, and `require_room` bounds the tasks.
+        self._threads = ThreadPoolExecutor(sys.maxsize, "task")
 
-    def others(self, who: Hashable) -> int:
-        """How many others are waiting or being served."""
-        return len({turn.who for turn in self._unanswered} - {who})
+    def count_others(self, client: Hashable) -> int:
+        """How many other clients have an unfinished task."""
+        return len({task.client for task in self._unfinished} - {client})
 
-    def require_room(self, also_waiting: int = 0) -> None:
-        """Call it before taking on something new. What has begun is never refused."""
-        if (waiting := max(len(self._unanswered), also_waiting)) > limits.queue_length:
-            raise Refusal.past("queue_length", f"The server is busy with {waiting} requests", 429)
+    def require_room(self, in_flight: int = 0) -> None:
+        """Admission control for a new request. One that was admitted is never refused later."""
+        count = max(len(self._unfinished), in_flight)
+        if count > limits.queue_length:
+            raise Refusal.past("queue_length", f"The server is busy with {count} requests", 429)
 
     async def take(
-        self, who: Hashable, work: Callable[[], T], sessions: Sequence[Session] = ()
+        self, client: Hashable, work: Callable[[], T], sessions: Sequence[Session] = ()
     ) -> T:
-        """Do `work` in a thread when it is `who`'s turn. `sessions` are those that it will step."""
-        turn = _Turn(who, work, sessions, asyncio.get_running_loop().create_future())
-        self._waiting.append(turn)
-        self._unanswered.add(turn)
-        if self._rounds is None or self._rounds.done():
-            self._rounds = asyncio.create_task(self._serve())
+        """Run `work` in a thread when it is scheduled. It will step each of `sessions` once."""
+        task = _Task(client, work, sessions, asyncio.get_running_loop().create_future())
+        self._waiting.append(task)
+        self._unfinished.add(task)
+        if self._loop is None or self._loop.done():
+            self._loop = asyncio.create_task(self._run_loop())
         try:
-            result: T = await turn.result
+            result: T = await task.result
             return result
         finally:
-            self._unanswered.discard(turn)
+            self._unfinished.discard(task)
 
-    async def _serve(self) -> None:
+    async def _run_loop(self) -> None:
         while self._waiting:
-            for turn in self._one_each(stepping=False):
-                await self._do(turn)
-            if not (turns := self._one_each(stepping=True)):
+            for task in self._schedule(stepping=False):
+                await self._execute(task)
+            batch = self._schedule(stepping=True)
+            if not batch:
                 continue
-            # A prompt may be long, so it is read in its owner's turn, which can be left behind.
-            begun = [session for turn in turns for session in turn.sessions if session.steps]
-            await asyncio.wait([self._start(partial(_pass, begun))], timeout=_PASS_PATIENCE_SECONDS)
-            for turn in turns:
-                await self._do(turn)
-            if self._waiting:  # Else two who came at different times would never share a pass.
-                await asyncio.sleep(_LINGER_SECONDS)
+            # Prefill is not batched. A long prompt would stall the pass, but not its own task.
+            decoding = [session for task in batch for session in task.sessions if session.steps]
+            if decoding:
+                forward_pass = self._in_thread(partial(_prefetch, decoding))
+                await asyncio.wait([forward_pass], timeout=_PASS_WAIT_SECONDS)
+            for task in batch:
+                await self._execute(task)
+            # Let those just served ask again. Else two who are out of phase never share a pass.
+            if self._waiting:
+                await asyncio.sleep(_JOIN_SECONDS)
 
-    def _one_each(self, stepping: bool) -> list[_Turn]:
-        firsts: dict[Hashable, _Turn] = {}
-        for turn in self._waiting:
-            if bool(turn.sessions) == stepping:
-                firsts.setdefault(turn.who, turn)
-        self._waiting = [turn for turn in self._waiting if firsts.get(turn.who) is not turn]
-        return list(firsts.values())
+    def _schedule(self, stepping: bool) -> list[_Task]:
+        """Take each client's oldest task, of those that step or of those that do not."""
+        oldest: dict[Hashable, _Task] = {}
+        for task in self._waiting:
+            if bool(task.sessions) == stepping:
+                oldest.setdefault(task.client, task)
+        self._waiting = [task for task in self._waiting if oldest.get(task.client) is not task]
+        return list(oldest.values())
 
-    async def _do(self, turn: _Turn) -> None:
-        if not turn.result.cancelled():
-            running = self._start(turn.work)
-            running.add_done_callback(partial(_pass_on, turn.result))
-            await asyncio.wait([running], timeout=_PATIENCE_SECONDS * max(1, len(turn.sessions)))
+    async def _execute(self, task: _Task) -> None:
+        if not task.result.cancelled():
+            running = self._in_thread(task.work)
+            running.add_done_callback(partial(_deliver, task.result))
+            await asyncio.wait([running], timeout=_TASK_WAIT_SECONDS * max(1, len(task.sessions)))
 
-    def _start(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work)
 
 
-def _pass(sessions: Sequence[Session]) -> None:
-    if not sessions:
-        return
-    from playground.decoding.batch import prefetch
+def _prefetch(sessions: Sequence[Session]) -> None:
+    from playground.decoding.batch import prefetch  # It imports torch.
 
     try:
         prefetch(sessions)
-    except PlaygroundError as error:  # Each step tries alone, and tells its owner.
+    except PlaygroundError as error:  # Each step then makes its own pass, and reports its error.
         _log.warning("A shared forward pass failed: %s", error)
 
 
-def _pass_on(result: asyncio.Future[T], done: asyncio.Future[T]) -> None:
-    error = done.exception()
+def _deliver(result: asyncio.Future[T], done: asyncio.Future[T]) -> None:
+    error = done.exception()  # Read in any case, or asyncio logs it as never retrieved.
     if result.cancelled():
         return
     if error:

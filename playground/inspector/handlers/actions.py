@@ -7,8 +7,7 @@ from dataclasses import replace
 from playground.core.trace_file import loads
 from playground.inspector.handlers.registry import Index, RequestContext, action
 from playground.inspector.model_registry import status_of
-from playground.inspector.protocol import Reply, Setup, errors_shown_at
-from playground.inspector.runs import SavedTokens, lost_run
+from playground.inspector.protocol import Reply, SavedTokens, Setup, errors_shown_at, lost_run
 from playground.inspector.views import timeline
 
 
@@ -67,7 +66,7 @@ def switch(context: RequestContext, name: str) -> Reply:
 
 @action("show")
 def show(context: RequestContext) -> Reply:
-    """Catch up with what another view of the same widget has done."""
+    """Catch up with what Python, or another view of the same widget, has done."""
     return replace(_update(context), restored=context.runs.tree.setup)
 
 

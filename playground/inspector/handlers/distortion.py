@@ -17,11 +17,14 @@ from playground.analysis.importance import Work
 from playground.analysis.smc import Particles, decoding
 from playground.core.errors import InputError
 from playground.core.limits import limits
-from playground.inspector.handlers.registry import RequestContext, slow_query
-from playground.inspector.runs import Runs
+from playground.inspector.handlers.registry import RequestContext, Runs, slow_query
 from playground.inspector.setups import whole_number
-from playground.inspector.views import particles
-from playground.inspector.views.distortion import TextTable, distortion_table, particles_table
+from playground.inspector.views.distortion import (
+    TextTable,
+    distortion_table,
+    particles_chart,
+    particles_table,
+)
 
 _SLICE_SECONDS = 0.1
 # A page has one job at most. The job has its own session, so the page's run may change meanwhile.
@@ -98,4 +101,4 @@ def _result(found: Distortion | Particles) -> JobResult:
     if isinstance(found, Distortion):
         return JobResult(distortion_table(found))
     token_ids = tuple(step.token_id for step in found.session.steps)
-    return JobResult(particles_table(found), particles.figure(found.rounds), token_ids)
+    return JobResult(particles_table(found), particles_chart(found.rounds), token_ids)

@@ -1,7 +1,9 @@
-"""Queries about what is typed. They need no model, so they are answered while one loads."""
+"""Queries about what is typed, pasted or uploaded. They need no model."""
 
 from __future__ import annotations
 
+import base64
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,18 +16,27 @@ from playground.analysis.replay import first_refusal
 from playground.constraints.base import Constraint
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.samples import sample_texts
+from playground.constraints.kinds import KINDS
 from playground.constraints.lark_engine import LarkCompletionEngine, grammar_of
+from playground.constraints.load.constraints import LOADABLE_KINDS, load_text, read_tool_list
+from playground.constraints.load.documents import read_documents
+from playground.constraints.load.files import decode_text
+from playground.constraints.load.parsers import LoadResult, Offer
 from playground.constraints.quotes import Citations, Quotes
-from playground.constraints.tools import in_call_style
-from playground.core.errors import InputError, UnsupportedConstraint
+from playground.constraints.tools import ToolCalls, in_call_style
+from playground.core.documents import Document
+from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
 from playground.core.trace import ConstraintSource, Step
 from playground.examples.engines import constraint_for, lent
 from playground.inspector.handlers.registry import RequestContext, query
+from playground.inspector.protocol import Problem
 from playground.inspector.setups import RetrievedDocument, documents_in_prompt, retrieve_documents
-from playground.inspector.views.pairs import code
-from playground.inspector.views.verdicts import VerdictView, verdict_view
+from playground.inspector.views.branches import as_code
+from playground.inspector.views.reasons import VerdictView, verdict_view
 
 _SAMPLE_COUNT = 3
+# A text that parses as one of these surely is one. Nearly any text parses as a regex or as choices.
+_UNMISTAKABLE_KINDS = ("json_schema", "lark")
 
 # Sessions do not use this cache: a constraint that is already parsed would understate their
 # compile time.
@@ -38,6 +49,30 @@ class CheckedTexts:
 
     verdicts: tuple[VerdictView, ...]
     run: str | None
+
+
+@dataclass(frozen=True)
+class UploadedText:
+    text: str
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class UploadedDocuments:
+    documents: list[Document]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class UploadedConstraint:
+    """With an `error`, `source` is the text as it came, provided that its kind is known."""
+
+    source: ConstraintSource | None
+    notes: list[str]
+    warnings: tuple[str, ...] = ()
+    offers: tuple[Offer, ...] = ()
+    error: Problem | None = None
+    fault: Problem | None = None  # OLD: error
 
 
 @query("check")
@@ -91,13 +126,53 @@ def documents_constraint(context: RequestContext, name: str) -> ConstraintSource
     return Quotes(documents, prose=name == "prose").describe()
 
 
+@query("read_text")
+def upload_text(context: RequestContext, text: str, name: str = "") -> UploadedText:
+    return _decode(text, name)
+
+
+@query("read_documents")
+def upload_documents(context: RequestContext, text: str, name: str = "") -> UploadedDocuments:
+    upload = _decode(text, name)
+    return UploadedDocuments(read_documents(upload.text, name, upload.notes), upload.notes)
+
+
+@query("read_constraint")
+def upload_constraint(
+    context: RequestContext, text: str, name: str = "", constraint: ConstraintSource | None = None
+) -> UploadedConstraint:
+    """`constraint` gives the kind and the start rule of the editor's open tab."""
+    tab = constraint or ConstraintSource("", "")
+    upload = _decode(text, name)
+    if tab.kind == "tools":
+        with suppress(ConstraintError):
+            notes = list(upload.notes)
+            tools = ConstraintSource("tools", read_tool_list(upload.text, notes))
+            return UploadedConstraint(tools, notes)
+        if not name:  # The text stays in the editor, which says what is wrong with it.
+            return UploadedConstraint(None, [])
+    if name or tab.kind not in LOADABLE_KINDS:
+        result = load_text(upload.text, None, name, upload.notes)
+    else:
+        result = _read_pasted(upload.text, tab)
+    offers = tuple(result.offers)
+    if result.constraint:
+        return UploadedConstraint(result.source, result.notes, result.constraint.warnings, offers)
+    assert result.error is not None
+    kind = result.kind if result.kind != "choice" else None
+    as_it_came = ConstraintSource(kind, upload.text) if kind else None
+    error = Problem.of(result.error, "constraint")
+    return UploadedConstraint(as_it_came, [], offers=offers, error=error, fault=error)
+
+
 def _build(context: RequestContext, source: ConstraintSource | None) -> Constraint:
     """The constraint of `source`, which is by default the one in the editor."""
     source = source or context.setup.constraint
     constraint = lent(source) or _cached_constraint(source)
-    session = context.runs.session
-    # Each model has its own syntax for tool calls.
-    return in_call_style(constraint, session.model.call_style) if session else constraint
+    session = context.runs.snapshot and context.runs.snapshot.session
+    if session and isinstance(constraint, ToolCalls):  # Each model has its own syntax for calls.
+        return in_call_style(constraint, session.model.call_style)
+    return constraint
 
 
 def _verdict_on_run(constraint: Constraint, steps: Sequence[Step]) -> str:
@@ -106,4 +181,33 @@ def _verdict_on_run(constraint: Constraint, steps: Sequence[Step]) -> str:
         return "This constraint allows every token of the run."
     index, explanation = refusal
     reason = explanation.reason.replace("`", "‹U+0060›")  # The renderer reads backticks as code.
-    return f"This constraint refuses {code(steps[index])} at step {index}: {reason}."
+    return f"This constraint refuses {as_code(steps[index])} at step {index}: {reason}."
+
+
+def _decode(text: str, file_name: str) -> UploadedText:
+    """Pasted text comes with no file name. A file comes as its bytes in base64."""
+    if not file_name:
+        return UploadedText(text, [])
+    try:
+        data = base64.b64decode(text, validate=True)
+    except ValueError:
+        raise InputError("The file did not arrive whole.") from None
+    notes: list[str] = []
+    return UploadedText(decode_text(data, notes), notes)
+
+
+def _read_pasted(text: str, tab: ConstraintSource) -> LoadResult:
+    """Read the text as the open tab's kind, unless it fails as that and is plainly of another."""
+    defines_start = tab.start and re.search(rf"^[ \t?!]*+{re.escape(tab.start)}\b", text, re.M)
+    as_tab = load_text(text, tab.kind, start=tab.start if defines_start else None)
+    if as_tab.constraint and tab.kind in _UNMISTAKABLE_KINDS:
+        return as_tab
+    guess = load_text(text)
+    if not (guess.constraint and guess.source and guess.kind and guess.kind != tab.kind):
+        return as_tab
+    if as_tab.error and guess.kind in _UNMISTAKABLE_KINDS:
+        return guess
+    if as_tab.error or guess.kind in _UNMISTAKABLE_KINDS or guess.language:
+        label = f"Read it as {KINDS[guess.kind].description}"
+        as_tab.offers.append(Offer("It may be of another kind.", label, guess.source))
+    return as_tab

@@ -30,15 +30,16 @@ from pydantic import BaseModel, Field, StrictInt, create_model
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.core.trace import Step
+from playground.inspector.live_runs import LiveRuns
 from playground.inspector.model_registry import needs_model
-from playground.inspector.protocol import Envelope, Setup
-from playground.inspector.recording import Recording
-from playground.inspector.runs import Runs, Snapshot, lost_run
+from playground.inspector.protocol import Envelope, Setup, Snapshot, lost_run
+from playground.inspector.recorded_runs import RecordedRuns
 from playground.inspector.setups import whole_number
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
+Runs = LiveRuns | RecordedRuns
 Index = Annotated[StrictInt, Field(ge=0)]
 
 
@@ -126,10 +127,10 @@ class RequestContext:
     @property
     def session(self) -> Session:
         """The snapshot's session. Outside `session_lock`, read only its fixed settings."""
-        run = self.snapshot.run
-        if isinstance(run, Recording):
+        session = self.snapshot.session
+        if session is None:
             raise needs_model()
-        return run
+        return session
 
     @property
     def max_tokens(self) -> int:

@@ -9,8 +9,7 @@ from playground.core import share_link, trace_file
 from playground.core.share_link import SharedRun
 from playground.examples.engines import constraint_for
 from playground.inspector.handlers.registry import RequestContext, query, slow_query
-from playground.inspector.protocol import Setup
-from playground.inspector.runs import SavedTokens
+from playground.inspector.protocol import SavedTokens, Setup
 from playground.inspector.setups import prompt_arguments, sampling_of, setup_of_link, setup_of_trace
 
 _LONG_LINK = 8_000  # In characters.
@@ -101,7 +100,9 @@ def read_saved_run(context: RequestContext, text: str) -> OpenedSetup:
 
 @slow_query("save")
 def save_run(context: RequestContext) -> SavedFile:
-    return SavedFile("run.json", trace_file.dumps(context.snapshot.run.trace))
+    # A remote session's own trace also counts the requests that queries have made since.
+    run = context.snapshot.session or context.snapshot
+    return SavedFile("run.json", trace_file.dumps(run.trace))
 
 
 @slow_query("csv")

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import playground as pg
 from playground.hosts.server.access import Access
 from playground.hosts.server.scheduler import Scheduler
-from playground.inspector.replay_controller import NoModels
+from playground.inspector.model_registry import NoModels
 from tests.hosts.page.screen import Screen
 from tests.servers import Stocked, client_of, serving
 
@@ -138,7 +138,7 @@ def test_behind_a_password_the_page_works_and_shows_its_wait(context, small, mon
         screen = Screen.open(context, address).settle()
         expect(screen.tokens).to_have_count(1)
         release.clear()
-        monkeypatch.setattr(Scheduler, "others", lambda scheduler, who: 29)
+        monkeypatch.setattr(Scheduler, "count_others", lambda scheduler, who: 29)
         screen.page.keyboard.press("ArrowRight")
         expect(screen.page.locator(".dp-waiting")).to_have_text(
             "Waiting: taking turns with 29 others"

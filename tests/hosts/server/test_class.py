@@ -11,9 +11,9 @@ import pytest
 import playground as pg
 from benchmarks.served import ENDLESS, Tab
 from playground.core.limits import limits
-from playground.decoding.logit_store import LogitStore
 from playground.hosts.server.refusals import Refusal
 from playground.hosts.server.scheduler import Scheduler
+from playground.models.local.scorer import LocalScorer
 from tests.servers import Stocked, client_of, eventually, serving
 
 
@@ -36,8 +36,10 @@ def visitor(small):
 
 
 def test_thirty_visitors_share_passes_and_get_their_own_tokens(visitor, small, monkeypatch):
-    compute, widths = small.compute, []
-    monkeypatch.setattr(small, "compute", lambda rows: widths.append(len(rows)) or compute(rows))
+    execute, widths = small.runner.execute, []
+    monkeypatch.setattr(
+        small.runner, "execute", lambda rows: widths.append(len(rows)) or execute(rows)
+    )
     monkeypatch.setattr(limits, "kv_cache_bytes", 200_000)  # Room for a few of them.
 
     def play(seed):
@@ -85,8 +87,7 @@ def test_who_sends_many_requests_gets_one_turn_in_each_round(monkeypatch):
         scheduler.require_room()
 
     monkeypatch.setattr(limits, "queue_length", 5)
-    with ThreadPoolExecutor() as pool:  # Playwright may hold this thread's event loop.
-        pool.submit(asyncio.run, crowd()).result()
+    asyncio.run(crowd())
     assert "".join(order) == "abcaa"
 
 
@@ -120,8 +121,8 @@ def test_a_tabs_branches_and_tokens_are_limited_by_name(visitor, monkeypatch):
 
 def test_a_closed_tab_and_an_answered_request_free_their_logits_at_once(visitor, monkeypatch):
     """The cycle collector counts objects, not bytes, so it would leave them for a long time."""
-    make, stores = LogitStore.__init__, weakref.WeakSet()
-    monkeypatch.setattr(LogitStore, "__init__", lambda s, *args: stores.add(s) or make(s, *args))
+    make, stores = LocalScorer.__init__, weakref.WeakSet()
+    monkeypatch.setattr(LocalScorer, "__init__", lambda s, *args: stores.add(s) or make(s, *args))
     gc.disable()
     try:
         tab = visitor()

@@ -1,9 +1,12 @@
-"""Queries about a whole run. Each calls `playground.analysis`, and gives the result to a view."""
+"""Queries about the run. Most call `playground.analysis`, and give its result to a view.
+
+The analyses that import torch are imported inside their handlers, once there is a session.
+"""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -15,23 +18,43 @@ from playground.analysis.compare import Comparison, compare
 from playground.analysis.findings import Finding, findings, next_big_prune
 from playground.core.errors import InputError, RunStopped
 from playground.core.trace import Step, text_of
-from playground.decoding.turns import turn_of
+from playground.examples.engines import constraint_for
 from playground.inspector.handlers.registry import Index, RequestContext, query, slow_query
 from playground.inspector.views.automaton import AutomatonView, automaton_view
-from playground.inspector.views.candidates import token_of
-from playground.inspector.views.documents import EffectView, effect_view
+from playground.inspector.views.branches import SideBySide, fork_view, replay_view
+from playground.inspector.views.candidates import ROWS
 from playground.inspector.views.engines import DisputePage, EnginesView, dispute_page, engines_view
-from playground.inspector.views.pairs import SideBySide, fork_view, replay_view
-from playground.inspector.views.tokens import TokenView
+from playground.inspector.views.prompt import EffectView, PromptTokens, effect_view, prompt_tokens
+from playground.inspector.views.reasons import StepReasons, step_reasons
+from playground.inspector.views.token_stats import (
+    TokenHistory,
+    TokenStatsView,
+    removed_view,
+    token_history,
+    token_stats_view,
+)
+from playground.inspector.views.tokens import TokenView, token_of, token_view
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
+_MAX_SEARCH_RESULTS = 200
 _UNCONSTRAINED_TOKENS = 12
 
 # Comparing the engines takes seconds, so each session's last result is cached for paging through,
 # with the steps that it covers.
 _comparisons: WeakKeyDictionary[Session, tuple[list[Step], Comparison]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class TokenPage:
+    """`more` means that the search stopped at `total`. `spelling` means that no single token
+    holds the text, so the rows are the tokens that spell it."""
+
+    rows: tuple[TokenStatsView, ...]
+    total: int
+    more: bool = False
+    spelling: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,6 +79,75 @@ class TurnView:
     message: dict[str, object]
 
 
+@query("why")
+def why(context: RequestContext, step: Index = 0) -> StepReasons:
+    """Why the step's candidates were masked, and what top-k and top-p removed besides."""
+    session = context.snapshot.session
+    asked = context.step_at(step)
+    if session is None:
+        source = context.snapshot.trace.constraint
+        return step_reasons(constraint_for(source) if source else None, context.steps, step)
+    answer = step_reasons(session.constraint, context.steps, step)
+    sampling = session.sampling
+    truncates = sampling.temperature and (sampling.top_k or sampling.top_p < 1)
+    if asked.forced or not truncates or session.model.info.is_remote:
+        return answer
+    from playground.analysis import tokens
+
+    with context.session_lock:
+        return replace(answer, removed=removed_view(asked, tokens.removed(session, step)))
+
+
+@query("token")
+def token(context: RequestContext, token_id: int) -> TokenView:
+    return token_view(*context.session.vocabulary.token(token_id))
+
+
+@slow_query("tokens")
+def token_page(
+    context: RequestContext, step: Index = 0, text: str = "", offset: Index = 0
+) -> TokenPage:
+    """A page of the tokens that hold `text` or, with no text, of the allowed tokens."""
+    session = context.session
+    asked = context.step_at(step)
+    from playground.analysis import tokens
+
+    if not text:
+        allowed = tokens.allowed_tokens(session, step, offset, ROWS)
+        return TokenPage(tuple(token_stats_view(session, s) for s in allowed), asked.allowed_count)
+    found = tokens.search_tokens(session.vocabulary, text, _MAX_SEARCH_RESULTS + 1)
+    token_ids = [match.token_id for match in found]
+    token_ids = token_ids or list(dict.fromkeys(session.vocabulary.encode(text)))
+    listed = token_ids[:_MAX_SEARCH_RESULTS]
+    page = [tokens.token_standing(session, i, step) for i in listed[offset : offset + ROWS]]
+    rows = tuple(token_stats_view(session, stats) for stats in page)
+    return TokenPage(rows, len(listed), more=listed != token_ids, spelling=not found)
+
+
+@slow_query("token_stats")
+def token_stats(context: RequestContext, token_id: int, step: Index = 0) -> TokenStatsView:
+    """One token's probability, rank and status at one step."""
+    session = context.session
+    asked = context.step_at(step)
+    from playground.analysis import tokens
+
+    return token_stats_view(session, tokens.token_standing(session, token_id, asked.index))
+
+
+@slow_query("token_history")
+def follow_token(context: RequestContext, token_id: int) -> TokenHistory:
+    """One token's probability and status at every step."""
+    session = context.session
+    from playground.analysis import tokens
+
+    return token_history(session.steps, tokens.follow_token(session, token_id))
+
+
+@slow_query("prompt")
+def prompt(context: RequestContext) -> PromptTokens:
+    return prompt_tokens(context.session)
+
+
 @slow_query("findings")
 def list_findings(context: RequestContext) -> list[Finding]:
     return findings(context.session)
@@ -69,7 +161,7 @@ def find_next_big_prune(context: RequestContext, after: StrictInt) -> int | None
 @query("turn")
 def tool_calls(context: RequestContext) -> TurnView:
     """The tool calls that the run has made so far."""
-    turn = turn_of(context.session, text_of(context.steps))
+    turn = context.session.turn(text_of(context.steps))
     calls = tuple(CallView(call.id, call.name, call.text, call.closed) for call in turn.calls)
     return TurnView(calls, turn.message)
 
@@ -140,6 +232,6 @@ def compare_with_branch(context: RequestContext, name: str) -> SideBySide:
 def effect_of_documents(context: RequestContext) -> EffectView:
     """How much the documents in the prompt changed the probability of each token."""
     session = context.session
-    from playground.analysis.documents import document_effect  # It imports torch.
+    from playground.analysis.documents import document_effect
 
     return effect_view(document_effect(session))

@@ -88,26 +88,24 @@ class LoadResult:
 def parse_regex(text: str, result: LoadResult) -> Regex:
     """Nearly any text is a regex, so a wrapping comes off only where it cannot be content."""
     wrapping, inner = _regex_wrapping(text.strip(), result.language)
-    if not wrapping:
-        regex = Regex(text)
-        _offer_tidy_regex(text, result)
-        return regex
     is_source_code = result.language in (_PYTHON if wrapping == "Python" else _JAVASCRIPT)
-    if is_source_code or not is_regex(text):
+    if wrapping and (is_source_code or not is_regex(text)):
         result.notes.append(f"The regex was taken out of its {wrapping} wrapping.")
         result.rewritten = True
-        regex = Regex(inner)
-        _offer_tidy_regex(inner, result)
-        return regex
+        text, wrapping = inner, ""
+    regex = Regex(text)
     if wrapping == "Python":
         result.offer("It may be a wrapping.", "Unwrap it", "regex", inner)
         raise ConstraintError(
             'The regex is ambiguous: it is written as a string of Python, r"…".',
             hint="To match its r and its quotes, put the whole in (?:…).",
         )
-    doubt = f"What looks like a {wrapping} wrapping is a valid regex too, and has to match."
-    result.offer(doubt, "Unwrap it", "regex", inner)
-    return Regex(text)
+    if wrapping:
+        doubt = f"What looks like a {wrapping} wrapping is a valid regex too, and has to match."
+        result.offer(doubt, "Unwrap it", "regex", inner)
+    else:
+        _offer_tidy_regex(text, result)
+    return regex
 
 
 def is_regex(text: str) -> bool:

@@ -65,6 +65,7 @@ def parse_schema(text: str, result: LoadResult) -> JsonSchema:
 
 
 def looks_like_schema(value: Any) -> bool:
+    """Tells a schema, or a request around one, from data that happens to have a key `title`."""
     if not isinstance(value, dict):
         return False
     if isinstance(value.get("type"), str):
@@ -158,7 +159,7 @@ def _offer_inferred_schema(sample: Any, result: LoadResult) -> None:
 def _forbid_other_properties(schema: dict[str, Any]) -> dict[str, Any]:
     """A model should write the sample's properties, and no others."""
     inner = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
-    for part in [*inner, schema["items"]] if "items" in schema else inner:
+    for part in filter(None, [*inner, schema.get("items")]):
         _forbid_other_properties(part)
     if "properties" in schema:
         schema["additionalProperties"] = False

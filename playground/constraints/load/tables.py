@@ -26,7 +26,7 @@ from playground.core.limits import limits
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars"}
 _MARKDOWN_RULE = re.compile(r"^(?=.*\|)(?=.*-)[-:| \t]+$", re.M)
 _NAMED_SEPARATOR = re.compile(r'\A\s*"?sep=(.)"?$', re.I | re.M)  # Excel's convention.
-_BETWEEN_RECORDS = re.compile(r"(?:[\s,]|(?://|#)[^\n]*+)*+")
+_UP_TO_RECORD = re.compile(r"(?:[\s,]|(?://|#)[^\n]*+)*+(?=.)")  # Skips commas and comments.
 _MAX_TITLE_ROWS = 20
 
 
@@ -123,25 +123,25 @@ def json_records(text: str, text_names: Collection[str] = ()) -> list[tuple[int 
     records: list[tuple[int | None, Any]] = []
     decoder = json.JSONDecoder()
     offset, line = 0, 1
-    while (start := _BETWEEN_RECORDS.match(text, offset).end()) < len(text):  # type: ignore[union-attr]
+    while gap := _UP_TO_RECORD.match(text, offset):
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = decoder.raw_decode(text, gap.end())
         except json.JSONDecodeError as error:
             message = f"The text is not JSON or JSON lines: {error.msg.removesuffix(' at')}."
             raise InputError(message, line=error.lineno, column=error.colno) from None
         except (ValueError, RecursionError) as error:
             raise InputError(f"The JSON cannot be read: {error}.") from None
-        records.append((line + text.count("\n", offset, start), value))
-        line, offset = line + text.count("\n", offset, end), end
+        records.append((line + gap[0].count("\n"), value))
+        line += text.count("\n", offset, end)
+        offset = end
     return records
 
 
 def table_of(records: Sequence[tuple[int | None, Any]]) -> Table:
     """Records are objects, or lists of which the first is the header."""
     if records and all(isinstance(record, list) for _, record in records):
-        return _with_header(
-            [TableRow(line, list(map(_cell, record))) for line, record in records], ","
-        )
+        rows = [TableRow(line, list(map(_cell, record))) for line, record in records]
+        return _with_header(rows, ",")
     for number, (line, record) in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(f"Record {number} is not a JSON object.", line=line)

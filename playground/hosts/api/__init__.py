@@ -3,8 +3,8 @@
 A request passes through the modules in this order:
 
     routes       reads it, waits for its model, and takes turns with the other requests
-    protocol     says what each route accepts, with the help of `fields` and `constraint_fields`
-    generation   runs its `n` completions, each of which is a `completion` around one `Session`
+    protocol     says what each route accepts, with the help of `fields`
+    generation   runs its completions, with one `Session` for each
     responses    writes the answer, whole or as a stream
 
 `curl` serves the page, into which a request can be pasted.

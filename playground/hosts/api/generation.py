@@ -1,26 +1,160 @@
-"""The completions of one request, stepped together, and the playground's report on them."""
+"""Run a request's completions, and release their text as a client may receive it.
+
+What a stream has sent cannot be taken back, so text is held until it is certain: until it is whole
+characters, and cannot turn into a stop string. With the stop string "END", the tokens "1 E", "N"
+and "d" are released as "1 ", "" and "ENd". vLLM's incremental detokenizer does the same job.
+"""
 
 from __future__ import annotations
 
+import codecs
 import math
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from playground.core import interval
-from playground.core.errors import ConstraintError
+from playground.core.errors import ConstraintError, ModelError, RunStopped
 from playground.core.limits import limits
 from playground.core.trace import Candidate, Step, Trace
 from playground.core.vocabulary import Token
-from playground.hosts.api.completion import Completion, Delta
 from playground.hosts.api.protocol import GenerationRequest
 from playground.hosts.server.refusals import Json, Refusal, blamed_on
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
     from playground.models.base import Model
+
+_MIN_LOGPROB = -9999.0  # JSON has no infinity. OpenAI writes this for a probability of zero.
+
+
+@dataclass(frozen=True)
+class TokenLogprobs:
+    """A token and the most likely ones at its step, by the model before any mask or temperature."""
+
+    token: Token
+    logprob: float
+    top: tuple[tuple[Token, float], ...]
+    byte_offset: int
+    text_offset: int
+
+
+@dataclass(frozen=True)
+class Delta:
+    """What a completion has released since its last delta."""
+
+    completion: Completion
+    text: str
+    logprobs: list[TokenLogprobs]
+    is_first: bool
+    finish_reason: str | None
+
+
+class Completion:
+    """One of an answer's `choices`."""
+
+    def __init__(self, index: int, session: Session, request: GenerationRequest) -> None:
+        self.index = index
+        self.session = session
+        self.text = ""
+        self.finish_reason: str | None = None  # Then "stop", "length", "dead_end" or "error".
+        self.stop_string: str | None = None
+        self.model_failed = False
+        self._request = request
+        self._stops = [stop.encode() for stop in request.stops]
+        self._steps: list[Step] = []
+        self._bytes = b""
+        self._released = 0  # How many of the bytes the client may have seen.
+        self._logprobs: list[TokenLogprobs] = []
+        self._held_logprobs: list[TokenLogprobs] = []
+        self._is_first = True
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    @property
+    def num_tokens(self) -> int:
+        return len(self._steps)
+
+    def as_delta(self) -> Delta:
+        """All that was released, for an answer that is not streamed."""
+        return Delta(self, self.text, self._logprobs, True, self.finish_reason)
+
+    def step(self) -> Delta:
+        session, request = self.session, self._request
+        try:
+            session.step(jump_forward=request.jump_forward, drafts=request.drafts)
+        except RunStopped as stopped:  # The session's outcome says why.
+            self.model_failed = isinstance(stopped.__cause__, ModelError)
+        steps = session.steps
+        if not session.engine.exact and steps[: self.num_tokens] != self._steps:
+            # The session has backtracked. Nothing was released yet, so start again.
+            self._bytes, self._steps, self._held_logprobs = b"", [], []
+        for step in steps[self.num_tokens :]:
+            self._append(step)
+        _, max_tokens = request.asked_tokens
+        if self.stop_string or session.stop_reason == "eos":
+            self.finish_reason = "stop"
+        elif session.stop_reason is None and self.num_tokens == max_tokens:
+            return self.cut_off()
+        else:
+            self.finish_reason = session.stop_reason
+        return self._release()
+
+    def cut_off(self) -> Delta:
+        self.session.cut_off()
+        self.finish_reason = "length"
+        return self._release()
+
+    def _append(self, step: Step) -> None:
+        self._steps.append(step)
+        if self._request.num_logprobs is not None and not step.chosen.is_end:
+            self._held_logprobs.append(self._logprobs_of(step, self._request.num_logprobs))
+        self._bytes += step.chosen.token_bytes
+        starts = ((self._bytes.find(stop, self._released), stop) for stop in self._stops)
+        if found := [(start + len(stop), start, stop) for start, stop in starts if start >= 0]:
+            # The stop string that ends first wins, so the cut does not depend on the tokenization.
+            end, start, stop = min(found)
+            self._bytes = self._bytes[: end if self._request.include_stop_str_in_output else start]
+            self.stop_string = stop.decode()
+
+    def _logprobs_of(self, step: Step, count: int) -> TokenLogprobs:
+        if count <= len(step.top):
+            top = [(candidate.token, candidate.log_prob) for candidate in step.top[:count]]
+        else:  # A step records only its few best candidates.
+            logprobs = self.session.log_probs(step.index)
+            best = np.argsort(-logprobs, kind="stable")[:count]
+            vocabulary = self.session.vocabulary
+            top = [(vocabulary.token(i), max(float(logprobs[i]), _MIN_LOGPROB)) for i in best]
+        logprob = max(step.chosen.log_prob, _MIN_LOGPROB)
+        text_offset = len(self._bytes.decode(errors="ignore"))
+        return TokenLogprobs(step.chosen.token, logprob, tuple(top), len(self._bytes), text_offset)
+
+    def _certain_length(self) -> int:
+        """How many bytes can neither be undone by backtracking nor turn into a stop string."""
+        if self.finish_reason:
+            return len(self._bytes)
+        if not self.session.engine.exact:
+            return self._released
+        for start in range(self._released, len(self._bytes)):
+            if any(stop.startswith(self._bytes[start:]) for stop in self._stops):
+                return start
+        return len(self._bytes)
+
+    def _release(self) -> Delta:
+        end = self._certain_length()
+        # The decoder is never flushed, so half a character at the very end is left out.
+        text = self._decoder.decode(self._bytes[self._released : end])
+        logprobs = [held for held in self._held_logprobs if held.byte_offset < end]
+        delta = Delta(self, text, logprobs, self._is_first, self.finish_reason)
+        self.text += text
+        self._logprobs += logprobs
+        del self._held_logprobs[: len(logprobs)]
+        self._released = end
+        self._is_first = False
+        return delta
 
 
 class Generation:
@@ -46,15 +180,15 @@ class Generation:
         from playground.decoding.session import Session
 
         request = self.request
-        if request.num_logprobs is not None and not model.whole_logits:
-            message = "The model is on another server, which gives only bounds for some tokens."
-            raise Refusal(f"{message} `figures` has them.", "logprobs")
         settings: dict[str, Any] = asdict(request.sampling) | {"engine": self._engine}
         settings |= {"prefix_stop": request.prefix_stop, "documents": request.documents}
         for prompt in request.prompts():
             blame_constraint = blamed_on(self._constraint_field or "", ConstraintError)
             with blamed_on(request.PROMPT_FIELD), blame_constraint:
                 session = Session(model, self._constraint, **prompt, **settings)
+            if request.num_logprobs is not None and session.scorer.max_logprobs is not None:
+                message = "The model is on another server, which gives only bounds for some tokens."
+                raise Refusal(f"{message} `figures` has them.", "logprobs")
             self.notes += [*session.prompt.notes, *session.engine.notes]
             for copy in copies(session, request.n):
                 self.completions.append(Completion(len(self.completions), copy, request))
@@ -105,11 +239,12 @@ class Generation:
 
     def _run_report(self, completion: Completion) -> Json:
         trace = completion.session.trace
+        masses = map(interval.log_allowed_mass, trace.steps)
         run: Json = {
             "link": self._link_to(trace),
             "seed": trace.sampling.seed,
             "engine": trace.engine.name,
-            "exact": trace.engine.exact and all(map(_is_exact, trace.steps)),
+            "exact": trace.engine.exact and all(mass.is_exact for mass in masses),
             "compile_seconds": trace.engine.compile_seconds,
             "valid": trace.valid,
             "outcome": trace.outcome and trace.outcome.message,
@@ -139,18 +274,13 @@ def _figures(step: Step) -> Json:
         "log_allowed_mass": _finite(step.log_allowed_mass),
         "only_end": step.only_end,
         "pruned_interval": step.pruned_interval,
-        "exact": _is_exact(step),
+        "exact": interval.log_allowed_mass(step).is_exact,
         "top_masked": _candidate(step.top_masked[0]) if step.top_masked else None,
         "overhead_seconds": step.timing.overhead,
         "forward_seconds": step.timing.forward,
         "network_seconds": step.timing.network,
         "approximate": interval.is_approximate(step),
     }
-
-
-def _is_exact(step: Step) -> bool:
-    """The figures are only bounds under an inexact mask, or if a server lists too few tokens."""
-    return interval.log_allowed_mass(step).is_exact
 
 
 def _candidate(candidate: Candidate) -> Json:

@@ -21,8 +21,7 @@ from playground.constraints.tools import ToolCalls
 from playground.core.limits import limits
 from playground.core.trace import Sampling
 from playground.engines import ENGINES
-from playground.hosts.api.constraint_fields import ConstraintField, ConstraintFields, ResponseFormat
-from playground.hosts.api.fields import Fields
+from playground.hosts.api.fields import ConstraintField, ConstraintFields, Fields, ResponseFormat
 from playground.hosts.server.refusals import Json, Refusal, blamed_on
 
 _SEED_LIMIT = 2**52  # The page holds a seed as a JavaScript number, and each completion adds one.

@@ -10,10 +10,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from playground.constraints.tools.turn import Turn
 from playground.core.vocabulary import Token
-from playground.decoding.turns import turn_of
 from playground.hosts.api import protocol
-from playground.hosts.api.completion import Completion, Delta
-from playground.hosts.api.generation import Generation, token_text
+from playground.hosts.api.generation import Completion, Delta, Generation, token_text
 from playground.hosts.server.refusals import Json
 
 R = TypeVar("R", bound=protocol.GenerationRequest)
@@ -23,6 +21,8 @@ R = TypeVar("R", bound=protocol.GenerationRequest)
 class ResponseWriter(ABC, Generic[R]):
     """Writes the answer to one request. A stream is made of server-sent events, as OpenAI's is."""
 
+    ID_PREFIX: ClassVar = ""
+    CHUNK_OBJECT: ClassVar = ""  # The `object` field of a chunk, if the route's chunks have one.
     MEDIA_TYPE: ClassVar = "text/event-stream"
     END_OF_STREAM: ClassVar = "data: [DONE]\n\n"
 
@@ -38,8 +38,8 @@ class ResponseWriter(ABC, Generic[R]):
         chunks = list(self._chunks(deltas))
         if not self.generation.unfinished:
             chunks[-1]["playground"] = self.generation.report()
-            if self.request.stream_options.include_usage:
-                chunks += self._usage_chunks()
+            if self.CHUNK_OBJECT and self.request.stream_options.include_usage:
+                chunks.append(self._chunk([]) | {"usage": self.generation.usage()})
         return "".join(map(self.frame, chunks))
 
     def frame(self, chunk: Json) -> str:
@@ -51,12 +51,12 @@ class ResponseWriter(ABC, Generic[R]):
     def _chunks(self, deltas: list[Delta]) -> Iterator[Json]:
         raise NotImplementedError("This route's request refuses `stream`.")
 
-    def _usage_chunks(self) -> list[Json]:
-        return []
+    def _chunk(self, choices: list[Json]) -> Json:
+        return self._header(self.CHUNK_OBJECT) | {"choices": choices}
 
-    def _header(self, id_prefix: str, object_type: str) -> Json:
+    def _header(self, object_type: str) -> Json:
         return {
-            "id": id_prefix + self.generation.id,
+            "id": self.ID_PREFIX + self.generation.id,
             "object": object_type,
             "created": self.generation.created,
             "model": self.generation.completions[0].session.model.name,
@@ -80,19 +80,15 @@ class GenerateWriter(ResponseWriter[protocol.GenerateRequest]):
 
 
 class CompletionWriter(ResponseWriter[protocol.CompletionRequest]):
+    ID_PREFIX: ClassVar = "cmpl-"
+    CHUNK_OBJECT: ClassVar = "text_completion"
+
     def _response(self) -> Json:
-        deltas = [completion.as_delta() for completion in self.generation.completions]
-        return self._chunk(deltas) | {"usage": self.generation.usage()}
+        choices = [self._choice(each.as_delta()) for each in self.generation.completions]
+        return self._chunk(choices) | {"usage": self.generation.usage()}
 
     def _chunks(self, deltas: list[Delta]) -> Iterator[Json]:
-        return (self._chunk([delta]) for delta in deltas)
-
-    def _usage_chunks(self) -> list[Json]:
-        return [self._chunk([]) | {"usage": self.generation.usage()}]
-
-    def _chunk(self, deltas: list[Delta]) -> Json:
-        choices = [self._choice(delta) for delta in deltas]
-        return self._header("cmpl-", "text_completion") | {"choices": choices}
+        return (self._chunk([self._choice(delta)]) for delta in deltas)
 
     def _choice(self, delta: Delta) -> Json:
         logprobs = {
@@ -115,6 +111,9 @@ class CompletionWriter(ResponseWriter[protocol.CompletionRequest]):
 
 @dataclass
 class ChatCompletionWriter(ResponseWriter[protocol.ChatCompletionRequest]):
+    ID_PREFIX: ClassVar = "chatcmpl-"
+    CHUNK_OBJECT: ClassVar = "chat.completion.chunk"
+
     _sent: dict[Completion, Turn] = field(default_factory=dict)
 
     def _response(self) -> Json:
@@ -127,7 +126,7 @@ class ChatCompletionWriter(ResponseWriter[protocol.ChatCompletionRequest]):
             if "tool_calls" in message and not message["content"]:
                 message["content"] = None
             choices.append(self._choice(delta) | {"message": message})
-        header = self._header("chatcmpl-", "chat.completion")
+        header = self._header("chat.completion")
         return header | {"choices": choices, "usage": self.generation.usage()}
 
     def _chunks(self, deltas: list[Delta]) -> Iterator[Json]:
@@ -136,16 +135,10 @@ class ChatCompletionWriter(ResponseWriter[protocol.ChatCompletionRequest]):
             if message or delta.logprobs or delta.finish_reason:
                 yield self._chunk([self._choice(delta) | {"delta": message}])
 
-    def _usage_chunks(self) -> list[Json]:
-        return [self._chunk([]) | {"usage": self.generation.usage()}]
-
-    def _chunk(self, choices: list[Json]) -> Json:
-        return self._header("chatcmpl-", "chat.completion.chunk") | {"choices": choices}
-
     def _message_delta(self, delta: Delta) -> Json:
         """Parse the text so far into content and tool calls, and return what is not yet sent."""
         completion = delta.completion
-        turn = turn_of(completion.session, completion.text, final=bool(completion.finish_reason))
+        turn = completion.session.turn(completion.text, final=bool(completion.finish_reason))
         sent = self._sent.get(completion, Turn(""))
         self._sent[completion] = turn
         message: Json = {"role": "assistant", "content": ""} if delta.is_first else {}
@@ -181,6 +174,8 @@ def _logprob(token: Token, logprob: float) -> Json:
 
 
 class ResponsesWriter(ResponseWriter[protocol.ResponsesRequest]):
+    ID_PREFIX: ClassVar = "resp_"
+
     def _response(self) -> Json:
         generation = self.generation
         [completion] = generation.completions
@@ -192,7 +187,7 @@ class ResponsesWriter(ResponseWriter[protocol.ResponsesRequest]):
         status = "completed" if completion.finish_reason == "stop" else "incomplete"
         is_cut_off = completion.finish_reason == "length"
         reason = "max_output_tokens" if is_cut_off else completion.finish_reason
-        header = self._header("resp_", "response")
+        header = self._header("response")
         usage = generation.usage()
         return {
             "created_at": header.pop("created"),

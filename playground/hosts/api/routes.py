@@ -12,7 +12,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 from cachetools import FIFOCache
 from fastapi import APIRouter, Request
@@ -30,9 +30,7 @@ from playground.hosts.api.responses import WRITERS, ResponseWriter
 from playground.hosts.server.access import body_of
 from playground.hosts.server.refusals import Json, Refusal
 from playground.hosts.server.scheduler import Scheduler
-
-if TYPE_CHECKING:
-    from playground.models.base import Model
+from playground.inspector.model_registry import ModelRegistry
 
 CALLS: dict[str, type[protocol.GenerationRequest]] = {
     "/generate": protocol.GenerateRequest,
@@ -45,16 +43,7 @@ _link_log = logging.getLogger("playground.hosts.api.links")  # The command line 
 _POLL_SECONDS = 0.1
 
 
-class ServedModels(Protocol):
-    """The models that the operator listed, the default first, and the default engine."""
-
-    offered: tuple[str, ...]
-    engine: str
-
-    def fetch(self, name: str) -> tuple[object, Model | None]: ...
-
-
-def api_router(models: ServedModels, scheduler: Scheduler) -> APIRouter:
+def api_router(models: ModelRegistry, scheduler: Scheduler) -> APIRouter:
     router = APIRouter()
     runs = _RunStore()
     handler = _RequestHandler(models, scheduler, runs)
@@ -125,7 +114,7 @@ class _RunStore:
 class _RequestHandler:
     """All slow work goes through the scheduler, so that the event loop stays free."""
 
-    def __init__(self, models: ServedModels, scheduler: Scheduler, runs: _RunStore) -> None:
+    def __init__(self, models: ModelRegistry, scheduler: Scheduler, runs: _RunStore) -> None:
         self._models = models
         self._scheduler = scheduler
         self._runs = runs
@@ -205,10 +194,10 @@ class _RequestHandler:
             deltas = generation.step(completions)
             return writer.stream(deltas) if generation.request.stream else ""
 
-        request = generation.request  # One that looks ahead has a pass of its own.
-        sessions = (
-            [] if request.jump_forward or request.drafts else [c.session for c in completions]
-        )
+        # The scheduler's shared forward pass scores one token for each session. A request that
+        # scores several at once stays out of it.
+        looks_ahead = generation.request.jump_forward or generation.request.drafts
+        sessions = [] if looks_ahead else [completion.session for completion in completions]
         return await self._scheduler.take(generation, step, sessions)
 
     async def _stream(self, writer: ResponseWriter[Any], http: Request) -> AsyncIterator[str]:
@@ -224,7 +213,7 @@ class _RequestHandler:
         yield writer.END_OF_STREAM
 
 
-def _unknown_model(name: str, models: ServedModels) -> Refusal:
+def _unknown_model(name: str, models: ModelRegistry) -> Refusal:
     message = f"This server does not offer {name!r}. It has {', '.join(models.offered)}. "
     message += "Its operator can add another with --model or --allow-model."
     return Refusal(message, "model", 404, "model_not_found")

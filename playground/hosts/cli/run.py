@@ -87,13 +87,8 @@ def _add_prompt_options(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--chat", action="store_true", help="send it as a user's message, as the next ones do too")
     add("--system", metavar="TEXT", help="a system message before it")
-    add(
-        "--documents",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a file of documents: text, Markdown, JSON lines or CSV; may be repeated",
-    )
+    text = "a file of documents: text, Markdown, JSON lines or CSV; may be repeated"
+    add("--documents", action="append", default=[], metavar="PATH", help=text)
     add("--top-documents", type=int, metavar="K", help="give only the K that BM25 ranks highest")
     add("--tools", metavar="PATH", help="a file of tools in OpenAI's format")
     add("--tool-choice", metavar="CHOICE", help="auto (the default), none, required or a name")
@@ -190,16 +185,14 @@ def _step_table(trace: Trace) -> str:
 
 
 def _cells(step: Step) -> tuple[str, str, str, str, str, str]:
-    masked = (
-        f"{_label(c)} ({numbers.probability_percent(c.probability)})" for c in step.top_masked
-    )
+    top = [f"{_label(c)} ({numbers.probability_percent(c.probability)})" for c in step.top_masked]
     return (
         str(step.index),
         "≈ " * interval.is_approximate(step) + _label(step.chosen),
         numbers.count(interval.allowed_count(step)),
         "only the end" if step.only_end else numbers.pruned(interval.log_allowed_mass(step)),
         numbers.duration(step.timing.overhead),
-        next(masked, ""),
+        top[0] if top else "",
     )
 
 
@@ -222,7 +215,7 @@ def _run_json(session: Session, notes: list[str]) -> dict[str, object]:
         "model": trace.model.name,
         "engine": trace.engine.name,
         "exact": trace.engine.exact and all(len(set(s.pruned_interval)) == 1 for s in trace.steps),
-        **({} if session.model.whole_logits else {"usage": asdict(trace.usage)}),
+        **({} if session.scorer.max_logprobs is None else {"usage": asdict(trace.usage)}),
         "log_allowed_mass": _finite(trace.log_allowed_mass),
         "notes": notes,
         "steps": [{k: _finite(v) for k, v in step.items()} for step in steps],

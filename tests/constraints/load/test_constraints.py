@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 import playground as pg
-from playground.constraints.load.constraints import load_constraint, load_text
+from playground.constraints.kinds import kind_of
+from playground.constraints.load.constraints import LOADABLE_KINDS, load_constraint, load_text
 from tests.oracles import CASES, constraint_of
 
 SCHEMA = {
@@ -248,6 +249,30 @@ def test_the_kind_comes_from_the_caller_the_extension_the_fence_and_the_content(
     assert type(load(text)) is type(load(text, "a.json")) is pg.Choice
     with pytest.warns(UserWarning, match="valid regex too"):
         assert type(load('name: "[a-z]+"')) is pg.Grammar
+
+
+def test_each_loadable_kind_is_found_by_its_content_and_taken_by_its_name():
+    samples = {kind_of(clean).name: text for text, clean in CLEAN.values()}
+    assert samples.keys() == set(LOADABLE_KINDS)
+    for kind, text in samples.items():
+        assert kind_of(load_text(text).unwrap()).name == kind
+        assert kind_of(load_text(text, kind).unwrap()).name == kind
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ('{"type" "object"}', "json_schema"),
+        ("type: object\n  x: y: z", "json_schema"),
+        ('["a", "b" "c"]', "choice"),
+        ("start: (a)+ nothing", "lark"),
+        ("root ::= nothing", "lark"),
+    ],
+)
+def test_a_broken_text_gets_the_error_of_its_own_kind_and_does_not_pass_for_a_regex(text, kind):
+    result = load_text(text)
+    assert (result.kind, result.constraint) == (kind, None)
+    assert "Name its kind" in result.error.hint
 
 
 def test_a_sample_gets_an_offer_of_its_schema(load):

@@ -201,4 +201,5 @@ def test_the_exported_snippets_run_here(
     exec(pg.code_for(session.trace, target).text, {})
     printed = capsys.readouterr().out.removesuffix("\n")
     assert constraint.fault(printed) is None
-    assert target == "openai" or printed == session.text
+    if target == "vllm":  # The snippet for OpenAI carries no seed, so it may give another text.
+        assert printed == session.text

@@ -215,14 +215,21 @@ def test_old_links_make_room_for_new_ones(generate, http, monkeypatch):
     assert (kept[0], kept[-2]) == (404, 200)
 
 
+def test_the_newest_link_works_however_large_its_run(generate, http, monkeypatch):
+    monkeypatch.setattr(limits, "linked_bytes", 1)
+    links = [generate(regex="[c-z]{5}")["playground"]["link"] for _ in range(2)]
+    keys = [link.partition("#request=")[2] for link in links]
+    assert [http.get(f"/playground/runs/{key}").status_code for key in keys] == [404, 200]
+
+
 @pytest.mark.parametrize("switch", ["jump_forward", "drafts"])
 def test_the_speed_switches_reach_the_session(generate, small, switch, monkeypatch):
-    compute, passes = small.compute, []
-    monkeypatch.setattr(small, "compute", lambda wanted: passes.append(1) or compute(wanted))
+    execute, passes = small.runner.execute, []
+    monkeypatch.setattr(small.runner, "execute", lambda batch: passes.append(1) or execute(batch))
     text = "one two three four"
     answer = generate(prompt=f"{text} {text} ", regex=text, temperature=0, **{switch: True})
     assert answer["text"][0].endswith(text)
-    assert len(passes) < len(text) / 2
+    assert 0 < len(passes) < len(text) / 2
 
 
 def test_a_marked_prefix_is_reused_and_changes_nothing(complete, small):

@@ -134,10 +134,10 @@ def test_an_unlisted_folder_is_never_loaded_even_on_loopback(small, tiny):
 
 
 def test_a_run_that_fails_is_an_error_with_its_link(client, small, monkeypatch):
-    def fail(wanted):
+    def fail(batch):
         raise ModelError("The model ran out of memory.")
 
-    monkeypatch.setattr(small, "compute", fail)
+    monkeypatch.setattr(small.runner, "execute", fail)
     for stream in (False, True):
         with pytest.raises(openai.APIError, match=r"out of memory.*#request="):
             list(client.completions.create(model=small.name, prompt="x", stream=stream))

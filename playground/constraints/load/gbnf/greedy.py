@@ -68,7 +68,7 @@ class GreedyRepeats:
         return all(self._is_ll1(*part) for part in self.children(node, follow))
 
     def _first(self, node: Node) -> tuple[Chars, bool]:
-        """The FIRST set, which are the characters that it may begin with, and if it is nullable."""
+        """The characters that the node may begin with (FIRST), and whether it may be empty."""
         tick()
         if isinstance(node, Chars):
             return node, False
@@ -84,6 +84,7 @@ class GreedyRepeats:
         return _union(*(first for first, _ in found)), nullable
 
     def _compute_first_sets(self) -> None:
+        """A fixed point: when a rule's set grows, the rules that use it are looked at again."""
         users: dict[str, dict[str, None]] = {name: {} for name in self._rules}
         for name, body in self._rules.items():
             for used in symbols(body):
@@ -120,9 +121,7 @@ class GreedyRepeats:
 
     def _inline(self, node: Node) -> Node | None:
         """The node with its rules written out, if it is small and none of them is recursive."""
-        if node.size > _MAX_TERMINAL_NODES or not all(
-            name in self._inlined for name in symbols(node)
-        ):
+        if node.size > _MAX_TERMINAL_NODES or not self._inlined.keys() >= set(symbols(node)):
             return None
         inlined = tree.map_leaves(
             node, lambda leaf: self._inlined[leaf.name] if isinstance(leaf, tree.Symbol) else leaf

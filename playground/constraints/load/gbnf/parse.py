@@ -42,7 +42,8 @@ class GbnfParser:
     def __init__(self, source: str) -> None:
         self._source = source
         self._tokens = _TOKEN.finditer(source)
-        self._token = next(self._tokens)
+        self._text = ""
+        self._advance()
         self._first_uses: dict[str, int] = {}  # The offset at which each rule is first referred to.
 
     def parse(self, notes: list[str]) -> dict[str, Node]:
@@ -61,23 +62,15 @@ class GbnfParser:
                 raise self._error(f"The rule {name} is used, but not defined.", offset)
         return rules
 
-    @property
-    def _kind(self) -> str:
-        return self._token.lastgroup or ""
-
-    @property
-    def _text(self) -> str:
-        return self._token[self._kind]
-
-    @property
-    def _offset(self) -> int:
-        return self._token.start(self._kind)
-
     def _advance(self) -> str:
+        """Move on to the next token, and return the text of the one that was current."""
         tick()
-        text = self._text
-        self._token = next(self._tokens)
-        return text
+        consumed = self._text
+        token = next(self._tokens)
+        self._kind = token.lastgroup or ""
+        self._text = token[self._kind]
+        self._offset = token.start(self._kind)
+        return consumed
 
     def _alternatives(self, depth: int) -> Node:
         alternatives = [self._sequence(depth)]

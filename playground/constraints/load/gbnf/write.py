@@ -38,11 +38,8 @@ class LarkWriter:
             self._rule = self._names[name]
             place = len(self._lines)  # The rules that are split off from it come after it.
             follow = self._repeats.follow[name]
-            options = (
-                self._repeats.children(body, follow)
-                if isinstance(body, tree.Alt)
-                else [(body, follow)]
-            )
+            is_alt = isinstance(body, tree.Alt)  # At a rule's top, it needs no parentheses.
+            options = self._repeats.children(body, follow) if is_alt else [(body, follow)]
             text = " | ".join(self._expression(*option).text for option in options)
             self._lines.insert(place, f"{self._rule}: {text.strip()}".strip())
         return "\n".join(self._lines)
@@ -73,7 +70,7 @@ class LarkWriter:
             options = [self._expression(*part) for part in self._repeats.children(node, follow)]
             text = " | ".join(option.text for option in options)
             return _LarkExpr(f"({text})", sum(option.expansions for option in options))
-        exprs: list[_LarkExpr] = []
+        exprs: list[_LarkExpr] = []  # The node is a sequence. Adjacent characters make one string.
         children = self._repeats.children(node, follow)
         for is_literal, parts in groupby(children, lambda part: bool(_single_character(part[0]))):
             if is_literal:

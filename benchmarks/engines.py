@@ -73,7 +73,7 @@ def workers_time() -> float:
 
 def takes(matcher: pg.Matcher, text: str, seconds: list[float]) -> bool:
     vocabulary = matcher.vocabulary
-    matcher._prepare()
+    matcher.warm_up()
     for token in (*vocabulary.encode(text), min(vocabulary.eos_ids)):
         began = process_time()
         taken = matcher.mask()[token] and matcher.try_advance(token)

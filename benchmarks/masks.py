@@ -55,7 +55,7 @@ def ways_of(own: pg.Matcher, peer: Any) -> dict[str, Way]:
     def ours(method: str) -> Way:
         def run(tokens: list[int]) -> list[float]:
             matcher = own.cold_copy()
-            matcher._prepare()
+            matcher.warm_up()
             return timed(getattr(matcher, method), (), matcher.advance, tokens)
 
         return run

@@ -349,9 +349,6 @@ class Session(Displayed):
     def save(self, path: str | os.PathLike[str]) -> None:
         save_trace(self.trace, path)
 
-    def logits_after(self, completions: Any) -> list[Any]:  # OLD: require_logits(scorer, …)
-        return require_logits(self.scorer, completions)
-
     def kept_logits(self, step: int) -> Any:  # OLD: scorer.is_cached and scorer.logits
         ids = self.token_ids[: self._index(step)]
         logits = self.scorer.logits([ids]) if self.scorer.is_cached(ids) else None

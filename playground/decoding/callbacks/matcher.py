@@ -14,17 +14,13 @@ from __future__ import annotations
 import copy
 import hashlib
 import json
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, Self
 
-from playground.constraints.base import Constraint
-from playground.constraints.convert import as_constraint
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.schema import JsonSchema
-from playground.constraints.schema.places import parts_at
 from playground.core.errors import ConstraintError, EngineError, PlaygroundError
 from playground.core.trace import Step, bytes_of
 from playground.core.vocabulary import Mask, unfinished, utf8
@@ -304,16 +300,9 @@ class CallbackMatcher(Matcher):
         depth = len(prefix.containers)
         # The override's text is whole characters, so it may have to begin in the last token.
         begun = unfinished(self._prefix.partial)
-        options = parts_at(self._schema.document, prefix, depth)
-        opening = (begun + before).decode()
+        syntax, text = answers.resolve(self._schema, prefix, (begun + before).decode(), result)
         pending: tuple[int, ...] = ()
-        if isinstance(result, Constraint | re.Pattern) or type(result).__module__.startswith(
-            "outlines"
-        ):
-            syntax = answers.syntax_under(self._schema, options, opening, as_constraint(result))
-        else:
-            text = answers.spelt(self._schema, options, result)
-            syntax = answers.syntax_of_text(opening, text)
+        if text is not None:
             pending = tuple(self.vocabulary.encode_bytes(before + utf8(text)))
             if not all(map(self._inner.fork().try_advance, pending)):
                 raise EngineError(
@@ -326,6 +315,3 @@ class CallbackMatcher(Matcher):
 
 def _call_key(path: JsonPath, state: State) -> _CallKey:
     return path.text, state.path, hashlib.sha256(json.dumps(state.document).encode()).hexdigest()
-
-
-Steered = CallbackMatcher  # OLD

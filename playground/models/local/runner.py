@@ -17,7 +17,7 @@ import transformers
 
 from playground.core.trace import Prompt
 from playground.models import clock
-from playground.models.chat.prefixes import shared_length
+from playground.models.chat.prompts import common_prefix_length
 from playground.models.local.network import Network
 from playground.models.scorer import PromptStats, TokenIds
 
@@ -113,7 +113,7 @@ def _crop(cache: Any, cached: TokenIds, wanted: TokenIds) -> tuple[Any, int]:
     # A sliding window or a recurrent state has forgotten its past, and must be recomputed.
     if any(type(layer) is not transformers.DynamicLayer for layer in getattr(cache, "layers", [0])):
         return None, 0
-    shared = shared_length(cached, wanted)
+    shared = common_prefix_length(cached, wanted)
     if shared < len(cached):
         cache.crop(shared - len(cached))
     return cache, shared

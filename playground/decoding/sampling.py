@@ -1,5 +1,0 @@
-"""OLD: models.sampler.truncate."""
-
-from playground.models.sampler import truncate
-
-truncated = truncate

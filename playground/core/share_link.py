@@ -1,4 +1,4 @@
-"""A run packed into the `#fragment` of a URL, so no server stores it. See `docs/formats.md`."""
+"""A run in the `#fragment` of a URL, so no server stores it. See `docs/reference/formats.md`."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ allows. Masking removes the *pruned mass* 1 - Z, and divides every allowed proba
 If the model says "Yes" 0.6, "yes" 0.3 and "no" 0.1, and the constraint is `yes|no`, then Z is 0.4,
 the pruned mass is 0.6, and "yes" is drawn with probability 0.3 / 0.4 = 0.75.
 
-The fields' names are released, and `trace_file` stores them. `docs/definitions.md` has the terms.
+The names of the fields are public API. `docs/reference/definitions.md` defines the terms.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ class Step(Displayed):
     backtracks: int = 0  # How often the run came back to this step from a dead end.
     callback: str | None = None  # The JSON path of the value here, if a callback governs it.
     inserted: bool = False  # The callback supplied the token.
-    replaced: tuple[int, ...] = field(default=(), repr=False)  # Drawn, and overruled by it.
+    replaced: tuple[int, ...] = field(default=(), repr=False)  # Drawn; a callback overruled.
     jumped: bool = False  # Not drawn, since the constraint fixes this text (jump-forward decoding).
     draft: int | None = field(default=None, compare=False)  # What speculative decoding proposed.
     partial: Partial | None = None  # Set if the model is on a server. Z is then an upper bound.

@@ -1,4 +1,4 @@
-"""Saving and loading a run as JSON. `docs/formats.md` describes the format.
+"""Saving and loading a run as JSON. `docs/reference/formats.md` describes the format.
 
 The pydantic records here are version 1 of the format, with the checks on a file's values. They are
 apart from the classes of `trace.py` so that a change to those cannot alter the format unnoticed.

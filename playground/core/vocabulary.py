@@ -63,7 +63,6 @@ class Vocabulary:
             )
         self.tokens = tuple(b"" if i in self.eos_ids else t for i, t in enumerate(tokens))
         self.usual_tokens = usual_tokens
-        self._usual_tokens = usual_tokens  # OLD: usual_tokens
         self._special_names = dict(special_names or {})
 
     def __repr__(self) -> str:

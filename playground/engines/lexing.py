@@ -21,8 +21,8 @@ from playground.automata.regex.partition import partition
 from playground.automata.regex.search import reachable
 from playground.automata.regex.tree import Chars, Node
 from playground.automata.syntax import Syntax
+from playground.constraints.refusals import refusal
 from playground.core.timeouts.deadline import tick
-from playground.engines.refusals import refusal
 
 _Pair = tuple[State, State]
 
@@ -47,7 +47,7 @@ def lexerless_patterns(syntax: Syntax, engine: str) -> dict[str, Node]:
         if name in syntax.ignore and isinstance(pattern, tree.Repeat) and pattern.most is None:
             following.remove(name)  # Two runs of white space are one run.
         accepting = (state for state in starts[name].explore() if state.exit)
-        continuing = tree.chars(r for state in accepting for r in _next_chars(state).ranges)
+        continuing = tree.union(map(_next_chars, accepting))
         for other in sorted(following):
             if tree.shared(continuing, _next_chars(starts[other])) is not tree.NOTHING:
                 what = f"{syntax.terminals[other].label} after {terminal.label}"
@@ -62,8 +62,9 @@ def _plain_patterns(lexer: Lexer, engine: str) -> dict[str, Node]:
         if _looks_outside(terminal.pattern):
             why = "it sees one terminal at a time"
             raise refusal(engine, f"the lookaround in {terminal.label}", why, terminal.line)
-        start = None if terminal.text else lexer.state(name, lexer.begin)
-        pattern = pattern_of(start) if start else terminal.pattern
+        pattern: Node | None = terminal.pattern
+        if not terminal.text:
+            pattern = pattern_of(lexer.state(name, lexer.begin))
         if pattern is None or pattern is tree.NOTHING:
             why = "it matches nothing, or is too large to check against Python's way of matching"
             raise refusal(engine, f"the terminal {terminal.label}", why, terminal.line)
@@ -126,8 +127,7 @@ class _GreedyLexerCheck:
         """Refuse if `long` wrongly reads past the end of `short`. Returns whether they can tie."""
         if tree.shared(self._first_chars[short], self._first_chars[long]) is tree.NOTHING:
             return False
-        follow = (self._first_chars[name] for name in self._follow[short])
-        follow_chars = tree.chars(r for members in follow for r in members.ranges)
+        follow_chars = tree.union(self._first_chars[name] for name in self._follow[short])
         lark_prefers_long = self._terminals[long].rank < self._terminals[short].rank
         can_tie = False
         start = self._starts[short], self._starts[long]
@@ -136,8 +136,8 @@ class _GreedyLexerCheck:
                 continue
             can_tie |= in_long.exit is not None
             # The characters before which Lark ends `short`, and those on which `long` reads on.
-            unguarded = _next_chars(in_short.automaton.following(in_short.exit))
-            lark_ends = tree.shared(follow_chars, unguarded)
+            guard_allows = _next_chars(in_short.automaton.following(in_short.exit))
+            lark_ends = tree.shared(follow_chars, guard_allows)
             if lalr_expects_both and lark_prefers_long:
                 lark_ends = tree.without(
                     lark_ends, _next_chars(in_long, lambda s: s.exit is not None)
@@ -170,7 +170,7 @@ def _successors(pair: _Pair) -> Iterator[_Pair]:
 
 def _next_chars(state: State, wanted: Callable[[State], bool] = bool) -> Chars:
     """The characters that lead from `state` to a live state that is wanted."""
-    return tree.chars(r for m, target in state.ways() if wanted(target) for r in m.ranges)
+    return tree.union(members for members, target in state.ways() if wanted(target))
 
 
 def _lead_bytes(members: Chars) -> set[int]:

@@ -5,7 +5,7 @@ import random
 from tests.oracles import texts_over
 
 TEXTS = list(texts_over("ab\n", 4))
-_ATOMS = ["a", "b", "a", "b", "[ab]", ".", "\n", "^", "$", r"\b", "(?<=a)", "(?<!b)"]
+_ATOMS = ["a", "b", "a", "b", "[ab]", ".", "\n", "^", "$", r"(?a:\b)", "(?<=a)", "(?<!b)"]
 _FORMS = ["{}{}", "{}{}", "{}{}", "(?:{}|{})", "(?:{}|{})", "(?={}){}", "{}(?!{})"]
 _QUANTIFIERS = ["*", "+", "?", "{2}", "{1,3}", "*?", "+?", "??"]
 

@@ -36,7 +36,11 @@ _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 
 @lru_cache(maxsize=1024)
 def parse(pattern: str, marks: bool = False) -> Node:
-    """With `marks`, `X{0}ATOM` is read as a `Marked` ATOM, whose mark is ord(X) - `FIRST_MARK`."""
+    """The tree of a regex. With `marks`, its character classes know where they came from.
+
+    `re`'s parser keeps no positions, so the caller writes `X{0}`, which matches the empty text,
+    before each class. The class is then `Marked` with ord(X) - `FIRST_MARK`.
+    """
     items = parsed(pattern)
     builder = _TreeBuilder(frozenset(), marks)
     node = builder.sequence(items, items.state.flags)
@@ -58,7 +62,7 @@ def for_search(node: Node) -> Node:
 
 
 class _TreeBuilder:
-    """Converts the (opcode, argument) pairs of `re`. Only the `kept_groups` leave a node."""
+    """Converts the (opcode, argument) pairs of `re`. Groups vanish, except the `kept_groups`."""
 
     def __init__(self, kept_groups: frozenset[int], marks: bool) -> None:
         self.marks = marks
@@ -160,6 +164,7 @@ def _mark(least: int, most: int, body: Any) -> int | None:
 
 
 def _lookaround(body: Node, behind: bool, negated: bool) -> Node:
+    """A lookaround, or an `Irregular` node if derivatives cannot follow its body."""
     inside = list(tree.descendants(body))
     within = (f"{n.construct} in a lookaround" for n in inside if isinstance(n, tree.Irregular))
     construct = next(within, None)
@@ -173,11 +178,13 @@ def _lookaround(body: Node, behind: bool, negated: bool) -> Node:
 def _anchor(name: str, flags: int) -> Node:
     if name.endswith("BOUNDARY"):
         word = _category(r"\w", flags & re.ASCII)
-        after, not_after = look(word, behind=True), look(word, behind=True, negated=True)
-        before, not_before = look(word), look(word, negated=True)
+        after_word = look(word, behind=True)
+        after_other = look(word, behind=True, negated=True)
+        before_word = look(word)
+        before_other = look(word, negated=True)
         if name == "AT_BOUNDARY":
-            return alt(seq(after, not_before), seq(not_after, before))
-        inside = alt(seq(after, before), seq(not_after, not_before))
+            return alt(seq(after_word, before_other), seq(after_other, before_word))
+        inside = alt(seq(after_word, before_word), seq(after_other, before_other))
         # Before Python 3.14, \B never matches in an empty text.
         some_text = alt(look(tree.ANY), look(tree.ANY, behind=True))
         return inside if re.fullmatch(r"\B", "") else seq(some_text, inside)
@@ -202,7 +209,7 @@ def _char_class(op: str, argument: Any, flags: int) -> Chars:
                 ranges.append((value, value))
             case "RANGE":
                 ranges.append(value)
-            case _:
+            case _:  # Such as CATEGORY_DIGIT or CATEGORY_NOT_WORD.
                 category = _category(_CATEGORIES[str(value).rpartition("_")[2]], flags & re.ASCII)
                 ranges += (tree.complement(category) if "NOT" in str(value) else category).ranges
     listed = tree.complement(tree.chars(ranges)) if negated else tree.chars(ranges)
@@ -214,7 +221,7 @@ def _char_class(op: str, argument: Any, flags: int) -> Chars:
     item = getattr(_parser, op), list(argument) if op == "IN" else argument
     letters, cased = _cased_letters()
     found = _compiler.compile(_parser.SubPattern(state, [item])).findall(letters)
-    return tree.chars(tree.without(listed, cased).ranges + tree.one_of("".join(found)).ranges)
+    return tree.union([tree.without(listed, cased), tree.one_of("".join(found))])
 
 
 def _every_character() -> str:
@@ -224,6 +231,7 @@ def _every_character() -> str:
 
 @cache
 def _category(escape: str, flags: int) -> Chars:
+    """What `\\d`, `\\s` or `\\w` matches in this version of Python."""
     runs = re.finditer(escape + "+", _every_character(), flags)
     return tree.chars((run.start(), run.end() - 1) for run in runs)
 

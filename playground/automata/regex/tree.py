@@ -153,12 +153,17 @@ def one_of(characters: str) -> Chars:
 
 
 def complement(members: Chars) -> Chars:
+    """The gaps between the ranges."""
     edges = [-1, *(edge for pair in members.ranges for edge in pair), LAST_CHARACTER + 1]
     return chars((edges[i] + 1, edges[i + 1] - 1) for i in range(0, len(edges), 2))
 
 
+def union(classes: Iterable[Chars]) -> Chars:
+    return chars(pair for members in classes for pair in members.ranges)
+
+
 def without(members: Chars, removed: Chars) -> Chars:
-    return complement(chars(complement(members).ranges + removed.ranges))
+    return complement(union([complement(members), removed]))
 
 
 def shared(left: Chars, right: Chars) -> Chars:
@@ -205,7 +210,7 @@ def alt(*nodes: Node) -> Node:
     if len(options) < 2:
         return options[0] if options else NOTHING
     if all(type(option) is Chars for option in options):  # `Marked` classes must stay apart.
-        return chars(r for option in options for r in cast(Chars, option).ranges)
+        return union(cast(tuple[Chars, ...], options))
     plain = all(option.plain for option in options)
     nullable = any(option.nullable for option in options)
     return _intern(Alt, plain, nullable, 1 + sum(o.size for o in options), options)

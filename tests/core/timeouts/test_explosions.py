@@ -17,11 +17,11 @@ import pytest
 import playground as pg
 from playground.automata.regex.tree import literal, optional, seq, symbol
 from playground.automata.syntax import Syntax, Terminal
-from playground.constraints.base import Lowered
 from playground.constraints.tools import ToolCalls
 from playground.core.limits import limits
 from playground.core.timeouts.deadline import Deadline, has_deadline, tick
 from playground.core.timeouts.workers import isolated
+from playground.engines import llguidance
 from tests.oracles import allowed, vocabulary_of
 
 LETTERS = vocabulary_of([*"abc", "aa"])
@@ -210,4 +210,4 @@ def test_a_chain_of_rules_that_would_overflow_llguidances_stack_is_refused():
     rules = {f"r{n}": seq(optional(symbol("A")), symbol(f"r{n + 1}")) for n in range(4000)}
     terminals = {"A": Terminal(literal("a"), "a"), "r4000": Terminal(literal("b"), "b")}
     with pytest.raises(pg.UnsupportedConstraint, match="stack would overflow"):
-        pg.compile(Lowered(Syntax("r0", rules, terminals)), LETTERS, "llguidance")
+        llguidance.build(Syntax("r0", rules, terminals).pruned(), LETTERS)

@@ -1,2 +1,0 @@
-# OLD: playground.automata.parsing.recogniser.PrefixRecogniser
-from playground.automata.parsing.recogniser import PrefixRecogniser as Reader  # noqa: F401

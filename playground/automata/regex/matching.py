@@ -1,2 +1,0 @@
-# OLD: playground.automata.regex.python_re
-from playground.automata.regex.python_re import backtracking, matches  # noqa: F401

@@ -54,6 +54,12 @@ def toy(tmp_path_factory):
     return pg.load_model(folder, device="cpu")
 
 
+@pytest.fixture(autouse=True)
+def validate_each_text_once(monkeypatch):
+    """Hundreds of runs write the same few texts, and each verdict is a trip to a worker process."""
+    monkeypatch.setattr(pg.Regex, "fault", functools.cache(pg.Regex.fault))
+
+
 def session_of(toy, pattern, **options):
     return pg.Session(toy, pg.Regex(pattern), prompt=PROMPT, **options)
 

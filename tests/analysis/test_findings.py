@@ -27,9 +27,15 @@ def example(smol, gpt2):
     return play
 
 
-def run(model, constraint, prompt, *, chat=False, begun=(), limit=40):
+@functools.cache
+def prompted(model, prompt, chat):
+    """Runs of one prompt share this session's logits, so no forward pass is taken twice."""
     asked = {"messages": [{"role": "user", "content": prompt}]} if chat else {"prompt": prompt}
-    session = pg.Session(model, constraint, **asked)
+    return pg.Session(model, None, **asked)
+
+
+def run(model, constraint, prompt, *, chat=False, begun=(), limit=40):
+    session = prompted(model, prompt, chat).under(constraint)
     for piece in begun:
         session.force(piece)
     if limit is not None:
@@ -219,7 +225,7 @@ def test_a_cut_off_run_goes_on_under_a_higher_limit(example):
     whole = example("bound")
     session = whole.branch(19)
     assert "cut_off" not in kinds(session)
-    session.run(0)
+    session.cut_off()
     finding = only(session, "cut_off")
     assert (finding.step, finding.fix.max_tokens) == (18, 51)
     assert apply_fix(session, finding.fix).text == whole.text
@@ -286,7 +292,8 @@ def test_digits_that_the_escape_does_not_let_in_are_no_finding(tiny, pattern):
 
 
 def test_findings_need_no_forward_pass(example, smol):
-    session, passes = example("bound").branch(21), []
+    session = pg.Session.from_trace(smol, example("bound").branch(21).trace)  # It has no logits.
+    passes = []
     hook = smol.network.register_forward_pre_hook(lambda *_: passes.append(1))
     try:
         assert len(findings(session)) == 2

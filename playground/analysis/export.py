@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from playground.decoding.session import Session
 
 Run = Union["Session", Trace]
+_Snippet = tuple[str, dict[str, str]]  # A file's name, and values for its placeholders.
 
 TARGETS = {
     "playground": "Decoding Playground",
@@ -37,7 +38,6 @@ TARGETS = {
     "openai": "OpenAI API",
 }
 _SERVERS = ("vllm", "openai")
-_LOCAL_SERVER = 'base_url="http://localhost:8000/v1"'
 _SNIPPETS = Path(__file__).parent / "snippets"
 
 _PHASES = ("forward", "mask", "apply", "advance", "sample", "statistics", "hidden", "network")
@@ -50,7 +50,9 @@ _COLUMNS: dict[str, Callable[[Step], object]] = {
     "probability_after_mask": lambda s: (
         None if s.chosen.is_bound else s.probability_after_mask(s.chosen)
     ),
-    **{name: attrgetter(name) for name in ("allowed_count", "pruned_mass", "log_allowed_mass")},
+    "allowed_count": lambda s: s.allowed_count,
+    "pruned_mass": lambda s: s.pruned_mass,
+    "log_allowed_mass": lambda s: s.log_allowed_mass,
     "only_end": lambda s: s.only_end,
     "exact": lambda s: s.exact,
     "top_masked_token": lambda s: s.top_masked[0] if s.top_masked else None,
@@ -133,26 +135,28 @@ def code_for(run: Run, target: str, max_tokens: int = 256) -> Code:
         warnings += ("The documents are sent in a system message, which no template drops.",)
 
     # These fill the placeholders of a file in snippets/. Each target adds its own.
-    values = {
+    values = asdict(trace.sampling) | {
         "model": repr(trace.model.name),
         "dtype": repr(trace.model.dtype),
-        "max_tokens": str(int(max_tokens)),
+        "max_tokens": int(max_tokens),
         "name": "messages" if messages else "prompt",
         "prompt": _literal(messages or prompt.text),
     }
     if isinstance(constraint, ToolCalls) and target in _SERVERS:
-        snippet = "tools"
-        values |= _tool_values(constraint, trace, target)
+        snippet = f"{target}_tools"
+        values["tools"] = _literal(list(constraint.definitions))
+        values["tool_choice"] = repr(_tool_choice(constraint))
+        values["parallel"] = constraint.parallel
     else:
-        snippet = target
-        values |= _TARGET_VALUES[target](constraint, trace)
+        snippet, own_values = _WRITERS[target](constraint, trace)
+        values |= own_values
     template = Template((_SNIPPETS / f"{snippet}.txt").read_text(encoding="utf-8"))
     # A warning may quote the user's text. Escaped, no line break in it can end the comment.
     comments = [f"# Warning: {json.dumps(w, ensure_ascii=False)[1:-1]}\n" for w in warnings]
     return Code("".join(comments) + template.substitute(values), warnings)
 
 
-def _playground_values(constraint: Constraint | None, trace: Trace) -> dict[str, str]:
+def _playground(constraint: Constraint | None, trace: Trace) -> _Snippet:
     is_selectable = trace.engine.exact and trace.engine.name in ENGINES
     options = asdict(trace.sampling) | {"engine": trace.engine.name if is_selectable else "auto"}
     lists: dict[str, list[object]] = {"tools": [], "documents": list(trace.prompt.documents)}
@@ -168,61 +172,38 @@ def _playground_values(constraint: Constraint | None, trace: Trace) -> dict[str,
     given += [f"{name} = {value}" for name, value in variables.items()]
     values = {"given": "\n".join(given), "settings": ", ".join(arguments)}
     if (model := trace.model).is_remote:  # A trace does not hold the server's address.
-        values["model"] = f"{model.name!r}, {_LOCAL_SERVER}, tokenizer={model.tokenizer!r}"
-    return values
+        server = f'base_url="http://localhost:8000/v1", tokenizer={model.tokenizer!r}'
+        values["model"] = f"{model.name!r}, {server}"
+    return "playground", values
 
 
-def _outlines_values(constraint: Constraint, trace: Trace) -> dict[str, str]:
+def _outlines(constraint: Constraint, trace: Trace) -> _Snippet:
     sampling = trace.sampling
     settings = "do_sample=False"
     if sampling.temperature:
         settings = f"do_sample=True, temperature={sampling.temperature}, "
         settings += f"top_k={sampling.top_k}, top_p={sampling.top_p}"
+    call = _spelt(constraint, "outlines")
     prompt = _literal(trace.prompt.text)
-    return {"constraint": _spelt(constraint, "outlines"), "prompt": prompt, "settings": settings}
+    return "outlines", {"constraint": call, "prompt": prompt, "settings": settings}
 
 
-def _vllm_values(constraint: Constraint, trace: Trace) -> dict[str, str]:
-    return {
+def _vllm(constraint: Constraint, trace: Trace) -> _Snippet:
+    return "vllm", {
         "constraint": _literal(_spelt(constraint, "vllm")),
         "route": "chat.completions" if trace.prompt.messages else "completions",
         "answer": "message.content" if trace.prompt.messages else "text",
-        "settings": ", ".join(
-            f"{k}={v}" for k, v in asdict(trace.sampling).items() if k != "top_k"
-        ),
-        "top_k": str(trace.sampling.top_k),
     }
 
 
-def _openai_values(constraint: Constraint, trace: Trace) -> dict[str, str]:
+def _openai(constraint: Constraint, trace: Trace) -> _Snippet:
     form = _spelt(constraint, "openai")
-    use = 'text={"format": constraint}'
-    answer = "response.output_text"
-    if form["type"] == "grammar":  # This API takes a grammar only for the input of a custom tool.
-        use = 'tools=[{"type": "custom", "name": "answer", "format": constraint}],\n'
-        use += '    tool_choice="required"'
-        answer = 'next(item.input for item in response.output if item.type == "custom_tool_call")'
-    return {"constraint": _literal(form), "use": use, "answer": answer}
+    return f"openai_{form['type']}", {"constraint": _literal(form)}
 
 
-def _tool_values(calls: ToolCalls, trace: Trace, target: str) -> dict[str, str]:
-    values = {"tools": _literal(list(calls.definitions)), "parallel": str(calls.parallel)}
-    values["tool_choice"] = repr(_tool_choice(calls))
-    if target == "openai":
-        return values | {"address": "", "model": '"gpt-5"', "settings": ""}
-    sampling = asdict(trace.sampling)
-    sampling["extra_body"] = {"top_k": sampling.pop("top_k")}
-    settings = "".join(f"\n    {name}={value}," for name, value in sampling.items())
-    return values | {"address": f'{_LOCAL_SERVER}, api_key="unused"', "settings": settings}
+_WRITERS = {"playground": _playground, "outlines": _outlines, "vllm": _vllm, "openai": _openai}
 
-
-_TARGET_VALUES: dict[str, Callable[[Constraint, Trace], dict[str, str]]] = {
-    "playground": _playground_values,
-    "outlines": _outlines_values,
-    "vllm": _vllm_values,
-    "openai": _openai_values,
-}
-
+_STRICT_SCHEMA = {"type": "json_schema", "name": "output", "strict": True}
 _OUTLINES_SPACES = {"compact": ', whitespace_pattern=""'}
 # How each target spells each kind of constraint `c`: as Python, or as a field of a request.
 SPELLINGS: dict[str, dict[str, Callable[[Any], Any]]] = {
@@ -253,12 +234,7 @@ SPELLINGS: dict[str, dict[str, Callable[[Any], Any]]] = {
             f"JsonSchema({_literal(c.schema)}{_OUTLINES_SPACES.get(c.whitespace, '')})"
         ),
         "vllm": lambda c: {"json": c.schema},
-        "openai": lambda c: {
-            "type": "json_schema",
-            "name": "output",
-            "strict": True,
-            "schema": c.schema,
-        },
+        "openai": lambda c: _STRICT_SCHEMA | {"schema": c.schema},
     },
     "quotes": {"playground": lambda c: f"pg.Quotes({_literal(c.documents)}, prose={c.prose})"},
 }

@@ -24,7 +24,7 @@ from playground.constraints.tools import ToolCalls
 from playground.core.errors import InputError
 
 if TYPE_CHECKING:
-    from playground.constraints.schema.document import Part
+    from playground.constraints.schema.document import Subschema
 
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 _NAMES = {"minProperties", "maxProperties", "propertyNames", "patternProperties"}
@@ -146,9 +146,9 @@ def _is_regex(word: str) -> bool:
 
 def _schema_warnings(target: str, schema: JsonSchema) -> Iterator[str]:
     rules = {"outlines": _outlines, "vllm": _vllm, "openai": _openai}[target]
-    for part in schema.document.parts:
-        if isinstance(part.schema, dict):
-            yield from (f"{clause} at {part.pointer()}" for clause in rules(part))
+    for subschema in schema.document.subschemas:
+        if isinstance(subschema.schema, dict):
+            yield from (f"{clause} at {subschema.pointer()}" for clause in rules(subschema))
     root = schema.document.root.keywords
     if target == "openai" and (root.get("type") != "object" or "anyOf" in root):
         yield "needs an object at the root"
@@ -156,9 +156,9 @@ def _schema_warnings(target: str, schema: JsonSchema) -> Iterator[str]:
         yield f'has no setting in a request for whitespace="{schema.whitespace}"'
 
 
-def _combinations(part: Part) -> Iterator[str]:
+def _combinations(subschema: Subschema) -> Iterator[str]:
     """Neither outlines nor xgrammar intersects two schemas."""
-    keywords = part.keywords
+    keywords = subschema.keywords
     if len(keywords.get("allOf", ())) > 1:
         yield "does not intersect the members of allOf"
     if "oneOf" in keywords:
@@ -171,36 +171,36 @@ def _combinations(part: Part) -> Iterator[str]:
         yield f"ignores required for the undeclared {', '.join(sorted(undeclared))}"
 
 
-def _outlines(part: Part) -> Iterator[str]:
-    keywords = part.keywords
+def _outlines(subschema: Subschema) -> Iterator[str]:
+    keywords = subschema.keywords
     yield from (f"ignores {k}" for k in keywords if k in _BOUNDS | _NAMES | _LOGIC | _ARRAYS)
     if keywords.keys() & _LENGTHS:
         yield from (f"ignores {k} beside a length" for k in ("pattern", "format") if k in keywords)
-    if "$ref" in keywords and any(_refers_to(part.target, part, set())):
+    if "$ref" in keywords and any(_refers_to(subschema.target, subschema, set())):
         yield "follows only three levels of the recursive $ref"
-    yield from _combinations(part)
+    yield from _combinations(subschema)
 
 
-def _refers_to(start: Part, goal: Part, seen: set[Part]) -> Iterator[bool]:
+def _refers_to(start: Subschema, goal: Subschema, seen: set[Subschema]) -> Iterator[bool]:
     """For each $ref that can be reached from `start`, whether it is the `goal`."""
     seen.add(start)
-    for part in start.document.parts:
-        if part.path[: len(start.path)] == start.path and "$ref" in part.keywords:
-            yield part is goal
-            if part.target not in seen:
-                yield from _refers_to(part.target, goal, seen)
+    for subschema in start.document.subschemas:
+        if subschema.path[: len(start.path)] == start.path and "$ref" in subschema.keywords:
+            yield subschema is goal
+            if subschema.target not in seen:
+                yield from _refers_to(subschema.target, goal, seen)
 
 
-def _vllm(part: Part) -> Iterator[str]:
-    keywords = part.keywords
+def _vllm(subschema: Subschema) -> Iterator[str]:
+    keywords = subschema.keywords
     yield from (f"ignores or refuses {k}" for k in keywords if k in _LOGIC | _ARRAYS)
     if "pattern" in keywords:
         yield from (f"may ignore {k} beside pattern" for k in _LENGTHS if k in keywords)
-    yield from _combinations(part)
+    yield from _combinations(subschema)
 
 
-def _openai(part: Part) -> Iterator[str]:
-    keywords = part.keywords
+def _openai(subschema: Subschema) -> Iterator[str]:
+    keywords = subschema.keywords
     unlisted = _NAMES | _LOGIC | _ARRAYS | {"allOf", "oneOf", "prefixItems", *_LENGTHS}
     yield from (f"does not list {k} as supported" for k in keywords if k in unlisted)
     if "format" in keywords and keywords["format"] not in _OPENAI_FORMATS:

@@ -110,7 +110,7 @@ def decoding(
     particles = [_Particle(root) for _ in range(count)]
     rounds: list[Round] = []
     extensible: list[str] = []
-    while len(rounds) < limit and _active(particles):
+    while len(rounds) < limit and _count_active(particles):
         tokens = _extend_and_reweight(particles, count_end, rng, extensible)
         log_weights = [particle.log_weight for particle in particles]
         if max(log_weights) == -math.inf:
@@ -120,20 +120,21 @@ def decoding(
             )
         weights = softmax(log_weights)
         effective = importance.effective_sample_size(log_weights)
-        continues = len(rounds) + 1 < limit and _active(particles)
+        continues = len(rounds) + 1 < limit and _count_active(particles)
         parents = None
+        # A copy starts with a fresh weight: the number of copies has taken the old one's place.
         if continues and effective < _ESS_THRESHOLD * count:
             parents = tuple(systematic_sample(weights, count, rng).tolist())
             particles = [_Particle(particles[parent].session) for parent in parents]
         rounds.append(Round(tokens, tuple(weights.tolist()), effective, parents))
-        stopped = count - _active(particles)
+        stopped = count - _count_active(particles)
         message = f"Step {len(rounds)}: {stopped} of {count} particles have stopped"
         yield message, max(stopped / count, len(rounds) / limit)
 
     finished = [particle for particle in particles if particle.session.stop_reason == "eos"]
     distribution = _weight_of_each_text(finished)
     chosen = _choose(finished or particles, session.sampling.temperature == 0, rng)
-    # Taking the tokens again as the user samples marks as forced only those that SMC changed.
+    # With the user's own sampling, `retake` marks as forced just the tokens that SMC changed.
     start.sampling = session.sampling
     start.retake(chosen.session.token_ids)
     start.cut_off()
@@ -191,7 +192,7 @@ def _children(session: Session, token_ids: list[int]) -> dict[int, Session]:
     return children
 
 
-def _active(particles: list[_Particle]) -> int:
+def _count_active(particles: list[_Particle]) -> int:
     return sum(particle.is_active for particle in particles)
 
 

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from playground.decoding.session import Session
 
 T = TypeVar("T")
-BIG_PRUNE = 0.5
 
 
 @dataclass(frozen=True)

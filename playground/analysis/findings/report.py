@@ -7,13 +7,14 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from playground.analysis.findings import degeneration, overruled, tokenization
-from playground.analysis.findings.finding import BIG_PRUNE, Evidence, Finding, Fix
+from playground.analysis.findings.finding import Evidence, Finding, Fix
 from playground.constraints.kinds import from_source
 from playground.core.trace import Step
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
+_BIG_PRUNE = 0.5
 _MAX_PER_DETECTOR = 5
 # These explain a big prune. A step gets the first explanation that fits, so specific ones go first.
 _PRUNE_DETECTORS = (
@@ -51,7 +52,7 @@ def findings(session: Session) -> list[Finding]:
 def next_big_prune(steps: Sequence[Step], after: int = -1) -> int | None:
     """The first step past `after` that prunes half or more, unless it allows only the end."""
     later = steps[max(0, after + 1) :]
-    return next((s.index for s in later if s.pruned_mass >= BIG_PRUNE and not s.only_end), None)
+    return next((s.index for s in later if s.pruned_mass >= _BIG_PRUNE and not s.only_end), None)
 
 
 def apply_fix(session: Session, fix: Fix, max_tokens: int = 256) -> Session:

@@ -11,23 +11,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
-from playground.analysis.findings import edits
-from playground.analysis.findings.finding import (
-    BIG_PRUNE,
-    Evidence,
-    Finding,
-    Fix,
-    Force,
-    masked_argmax,
-)
-from playground.analysis.findings.wording import (
-    code,
-    percent,
-    pruned,
-    token,
-    visible,
-    with_probability,
-)
+from playground.analysis.findings import edits, wording
+from playground.analysis.findings.finding import Evidence, Finding, Fix, Force, masked_argmax
+from playground.analysis.findings.wording import code, pruned, visible, with_probability
 from playground.analysis.odds import in_mask
 from playground.core.errors import InputError
 from playground.core.trace import ConstraintSource
@@ -36,9 +22,9 @@ _TOKENS_SHOWN = 6
 
 
 def first_token(run: Evidence) -> Iterator[Finding]:
-    """A big prune at the first step, with its most specific explanation."""
+    """The first step prunes half or more. This gives the most specific explanation that fits."""
     step = run.steps[0]
-    if step.pruned_mass < BIG_PRUNE or step.only_end or run.source is None:
+    if step.pruned_mass < 0.5 or step.only_end or run.source is None:
         return
     if finding := _trailing_space(run, run.source) or _leading_space(run, run.source):
         yield finding
@@ -81,8 +67,10 @@ def _leading_space(run: Evidence, source: ConstraintSource) -> Finding | None:
     words = [c for c in step.top_masked if c.token_bytes[:1] == b" " and c.token_bytes.strip()]
     fitting = [c for c in words if run.allows(0, c.token_bytes[1:])]
     if fitting and sum(c.probability for c in fitting) > step.allowed_mass:
-        text = f"The model gave {token(fitting[0])} {percent(fitting[0].probability)}, and it is "
-        text += "masked only for the space in front."
+        text = (
+            f"The model gave {wording.token(fitting[0])} {wording.percent(fitting[0].probability)}"
+        )
+        text += ", and it is masked only for the space in front."
     elif step.allowed_mass < 0.01 and all(c in words for c in step.top[:3]):
         text = "The model’s likeliest tokens begin with a space, as "
         text += f"{with_probability(words[0])} does, and the constraint cannot."

@@ -29,6 +29,7 @@ from playground.inspector.handlers.sharing import SavedFile
 from playground.inspector.protocol import Envelope, Menus, Problem, Reply, Setup
 from playground.inspector.recorded_runs import RecordedRuns
 from playground.inspector.recording import Recording
+from playground.inspector.setups import programs_of
 from playground.inspector.views.displays import html_of
 
 _REFUSAL = Problem("run", "That needs the model or its tokenizer, and this file holds neither.")
@@ -98,7 +99,7 @@ def _menus(setup: Setup) -> Menus:
     return Menus(
         models=(setup.model,),
         engines=(setup.engine,),
-        programs=(setup.constraint.source,) if setup.constraint.kind == "python" else (),
+        programs=programs_of(setup),
         functions=tuple(c.text for c in setup.callbacks if c.kind == "function"),
     )
 
@@ -113,7 +114,7 @@ def _answer_queries(
     queries = [AnsweredQuery(name, {}, answer) for name, answer in recording.stored_answers.items()]
     queries += [ask(find_next_big_prune, after=after) for after in (-1, *steps)]
     source = recording.trace.constraint
-    # A trace holds only the name of its user's completion engine, and then goes without reasons.
+    # A trace cannot rebuild a user's own completion engine. Such a file has no reasons.
     with suppress(ConstraintError):
         built_once = {source: constraint or constraint_for(source)} if source else {}
         with lending(built_once):

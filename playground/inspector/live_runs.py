@@ -26,7 +26,7 @@ from playground.inspector.protocol import (
     lost_run,
 )
 from playground.inspector.run_tree import RunTree
-from playground.inspector.setups import new_session, setup_of_session, setup_of_trace
+from playground.inspector.setups import new_session, programs_of, setup_of_session, setup_of_trace
 from playground.inspector.views.run import run_view
 from playground.inspector.views.tokens import vocabulary_map
 
@@ -82,6 +82,7 @@ class LiveRuns:
         self._add_root(self._new_session(setup), setup, "started afresh")
 
     def step(self, setup: Setup, max_tokens: int, jump_forward: bool, drafts: bool | None) -> None:
+        """Take one step under `setup`, and cut the run off if it then has `max_tokens`."""
         if self._tree is None:
             self._tree = RunTree(self._new_session(setup), setup)
         elif setup != self._tree.setup:
@@ -187,14 +188,13 @@ class NotebookRuns(LiveRuns):
         setup, functions = setup_of_session(session)
         super().__init__(OneModel(session.model, functions))
         self._tree = RunTree(session, setup)
-        if setup.constraint.kind == "python":  # The user's own completion engine joins the menu.
-            programs = dict.fromkeys([setup.constraint.source, *self.menus.programs])
-            self.menus = replace(self.menus, programs=tuple(programs))
+        programs = dict.fromkeys([*programs_of(setup), *self.menus.programs])
+        self.menus = replace(self.menus, programs=tuple(programs))
 
     def reset(self, setup: Setup) -> None:
         """Without an edit the session itself is rewound, so that the user's variable follows."""
         tree = self.tree
-        if setup == tree.setup and (len(tree.branches.all) == 1 or tree.is_replaceable):
+        if setup == tree.setup and (len(tree.all) == 1 or tree.is_replaceable):
             tree.session.rewind(0)
         else:
             super().reset(setup)

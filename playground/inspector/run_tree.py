@@ -21,28 +21,28 @@ _TOKENS_IN_LABEL = 6
 _CHARACTERS_PER_STEP = 500  # This much of a prompt or a constraint takes the memory of one step.
 
 
-class RunTree:
+class RunTree(Branches):
     """Forcing a token or editing the setup adds a child. Reset or an example adds a root."""
 
     def __init__(self, session: Session, setup: Setup, label: str = "") -> None:
-        self.branches = Branches(session, label or "the first run")
-        self._setups = {self._current_name: setup}
+        super().__init__(session, label or "the first run")
+        self._setups = {self.current.name: setup}
         # `Branches` gives every later branch a parent. These ones are drawn without it.
         self._roots: set[str] = set()
         self._last_replay: tuple[object, Replay] | None = None
 
     @property
     def session(self) -> Session:
-        return self.branches.current.session
+        return self.current.session
 
     @property
     def setup(self) -> Setup:
-        return self._setups[self._current_name]
+        return self._setups[self.current.name]
 
     @property
     def size(self) -> int:
         """About how much memory the runs take, counted in steps."""
-        sessions = [branch.session for branch in self.branches.all]
+        sessions = [branch.session for branch in self.all]
         setups = list(self._setups.values())  # A copy, since another thread may add a branch.
         texts = {setup.constraint.source for setup in setups}
         texts |= {session.prompt.text for session in sessions}
@@ -55,25 +55,23 @@ class RunTree:
     def is_replaceable(self) -> bool:
         """Whether the current run has no child, and its setup alone would make it again."""
         has_child = any(
-            branch.parent == self._current_name and branch.name not in self._roots
-            for branch in self.branches.all
+            branch.parent == self.current.name and branch.name not in self._roots
+            for branch in self.all
         )
         return not has_child and not any(step.forced for step in self.session.steps)
 
     def view(self) -> tuple[BranchView, ...]:
-        return tree_view(self.branches, self._roots)
+        return tree_view(self, self._roots)
 
     def switch_to_session(self, session: Session) -> None:
         """Make the session's branch the current one, if it has a branch here."""
-        for branch in self.branches.all:
-            if branch.session is session:
-                self.branches.switch(branch.name)
+        self.current = next((b for b in self.all if b.session is session), self.current)
 
     def add_forced(self, step: int, tokens: int | str) -> None:
         """Add a child that takes a token id, or a text's tokens, at `step`."""
         setup = self.setup
         self._require_room()
-        child = self.branches.branch(step, tokens)
+        child = self.branch(step, tokens)
         self._setups[child.name] = setup
         forced = child.session.steps[step:]
         listed = " ".join(map(as_code, forced[:_TOKENS_IN_LABEL]))
@@ -87,34 +85,33 @@ class RunTree:
             return
         self._require_room()
         label = f"{' and '.join(differences(self.setup, setup))} edited"
-        child = self.branches.add(session, label)
+        child = self.add(session, label)
         self._setups[child.name] = setup
 
     def add_root(self, session: Session, setup: Setup, label: str, *, replacing: bool) -> None:
         """Add a run that comes from no other, beside the current one or `replacing` it."""
-        current = self.branches.current
         if replacing and setup == self.setup and not session.steps:
             # The same run starts over, so it keeps its label and its place in the tree.
-            self._replace_current(session, current.label, current.step)
+            self._replace_current(session, self.current.label, self.current.step)
             return
         if replacing:
             self._replace_current(session, label, 0)
         else:
             self._require_room()
-            self.branches.add(session, label)
-        self._roots.add(self._current_name)
-        self._setups[self._current_name] = setup
+            self.add(session, label)
+        self._roots.add(self.current.name)
+        self._setups[self.current.name] = setup
 
     def recreate(self, session: Session, setup: Setup, parent: str, step: int, label: str) -> None:
         """Add a branch that the renderer describes. `parent` is empty for a root."""
         if parent:
-            self.branches.switch(parent)
+            self.switch(parent)
             if setup == self.setup:
                 session = self.session.branch(step)
         self.add_root(session, setup, label, replacing=False)
         self._replace_current(session, label, step)
         if parent:
-            self._roots.remove(self._current_name)
+            self._roots.remove(self.current.name)
 
     def can_replay(self, setup: Setup) -> bool:
         """Whether the current run's logits still hold under `setup`: only its masks differ."""
@@ -130,18 +127,13 @@ class RunTree:
             self._last_replay = key, replay(self.session, constraint, setup.engine)
         return self._last_replay[1]
 
-    @property
-    def _current_name(self) -> str:
-        return self.branches.current.name
-
     def _require_room(self) -> None:
-        count = len(self.branches.all)
+        count = len(self.all)
         if count >= limits.branches:
             what = f"This tab has {count:,} branches, and a reload keeps only the one on show"
             raise limits.refusal("branches", what, InputError)
 
     def _replace_current(self, session: Session, label: str, step: int) -> None:
-        branches = self.branches
-        index = branches.all.index(branches.current)
-        branches.current = replace(branches.current, session=session, label=label, step=step)
-        branches.all[index] = branches.current
+        index = self.all.index(self.current)
+        self.current = replace(self.current, session=session, label=label, step=step)
+        self.all[index] = self.current

@@ -119,6 +119,11 @@ def _tool_list(setup: Setup) -> str | None:
     return setup.constraint.source if setup.constraint.kind == "tools" else None
 
 
+def programs_of(setup: Setup) -> tuple[str, ...]:
+    """The name of the setup's constraint, if that is Python code which its text cannot rebuild."""
+    return () if KINDS[setup.constraint.kind].build else (setup.constraint.source,)
+
+
 def setup_of_link(run: SharedRun) -> Setup:
     prompt = run.prompt or ""
     messages = run.messages

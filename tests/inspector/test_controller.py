@@ -108,6 +108,17 @@ def test_a_server_can_be_held_to_the_models_that_it_offers(loading, smol, gpt2):
     assert "does not offer" in client.ask("load")["problem"]["message"]
 
 
+def test_a_step_reports_the_progress_of_a_model_that_is_still_loading(client, loading):
+    loading.may_finish.clear()
+    request = json.dumps({"action": "step", "setup": client.setup})
+    reply = json.loads(client.controller.answer(request))
+    assert (reply["model"]["ready"], reply["run"], reply["problem"]) == (False, None, None)
+    typo = {"kind": "regex", "source": "a(b"}
+    assert client.ask("step", constraint=typo)["problem"]["place"] == "constraint"
+    loading.may_finish.set()
+    assert len(client.ask("step")["run"]["steps"]) == 1
+
+
 def test_a_saved_run_opens_without_the_page(client, tmp_path):
     client.ask("step")
     (tmp_path / "run.json").write_text(client.query("save")["text"], encoding="utf-8")

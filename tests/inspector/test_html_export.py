@@ -1,6 +1,28 @@
+import json
+import re
+
 import pytest
 
 import playground as pg
+from playground.inspector.controller import Controller
+
+
+def test_a_file_holds_the_answers_that_the_live_page_gives(tiny, tmp_path):
+    class Digits(pg.LarkCompletionEngine):  # The file's trace cannot rebuild it.
+        def __init__(self):
+            super().__init__("start: /[0-9]{3}/")
+
+    session = pg.Session(tiny, Digits(), prompt="x")
+    session.run()
+    page = pg.export_html(session, tmp_path / "run.html").read_text(encoding="utf-8")
+    queries = json.loads(re.search(r'id="dp-data">(.*?)</script>', page, re.S)[1])["queries"]
+    assert {query["name"] for query in queries} == {"findings", "prompt", "next_big_prune", "why"}
+    assert [q["args"]["step"] for q in queries if q["name"] == "why"] == [0, 1, 2, 3]
+    live = Controller.for_session(session)
+    live.answer('{"action": "open"}')
+    for query in queries:
+        reply = json.loads(live.answer(json.dumps({"action": "query", **query})))
+        assert (reply["problem"], reply["answer"]) == (None, query["answer"])
 
 
 def test_what_cannot_be_exported_is_named(tiny, tmp_path):

@@ -60,7 +60,7 @@ def branch(
 def switch(context: RequestContext, name: str) -> Reply:
     """Show the branch called `name`, and put its setup in the editor."""
     tree = context.runs.tree
-    tree.branches.switch(name)
+    tree.switch(name)
     return replace(_update(context), restored=tree.setup, model=status_of(tree.session.model))
 
 

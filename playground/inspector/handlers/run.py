@@ -222,10 +222,10 @@ def replay_edit(context: RequestContext) -> SideBySide:
 def compare_with_branch(context: RequestContext, name: str) -> SideBySide:
     """The branch called `name` beside the current one."""
     current = context.session
-    branches = context.runs.tree.branches
-    other = branches[name].session
+    tree = context.runs.tree
+    other = tree[name].session
     fork = compare_branches(other, current)
-    return fork_view((name, branches.current.name), other.steps, current.steps, fork)
+    return fork_view((name, tree.current.name), other.steps, current.steps, fork)
 
 
 @slow_query("effect")

@@ -10,7 +10,13 @@ from playground.core.share_link import SharedRun
 from playground.examples.engines import constraint_for
 from playground.inspector.handlers.registry import RequestContext, query, slow_query
 from playground.inspector.protocol import SavedTokens, Setup
-from playground.inspector.setups import prompt_arguments, sampling_of, setup_of_link, setup_of_trace
+from playground.inspector.setups import (
+    programs_of,
+    prompt_arguments,
+    sampling_of,
+    setup_of_link,
+    setup_of_trace,
+)
 
 _LONG_LINK = 8_000  # In characters.
 _TOKENS_TO_GO_ON = 128  # How far a run that is opened may continue.
@@ -31,7 +37,7 @@ class OpenedSetup:
     tokens: SavedTokens | None = None
 
     def __post_init__(self) -> None:
-        if self.setup.constraint.kind == "python":
+        if programs_of(self.setup):
             constraint_for(self.setup.constraint)  # It raises for an engine that the menu lacks.
 
 

@@ -4,6 +4,7 @@ import functools
 import heapq
 import itertools
 import json
+import random
 import re
 from pathlib import Path
 
@@ -196,14 +197,24 @@ def _owed(column):
     return min(len(item.rest) + _owed(origin) for origin, group in groups for item in group.items)
 
 
-def random_walk(start, rng, longest=48):
-    """The text of a walk over allowed tokens, or None if it does not end in time."""
+def random_walk(start, rng, longest=48, hurry_after=None):
+    """The text of a walk over allowed tokens, or None if it does not end in time.
+
+    After `hurry_after` tokens it ends as soon as it may, and prefers tokens that close something.
+    """
     matcher, text, vocabulary = start.fork(), b"", start.vocabulary
-    for _ in range(longest):
+    end = min(vocabulary.eos_ids)
+    closers = [i for byte in b'"}])' for i in vocabulary.ids_by_bytes.get(bytes([byte]), ())]
+    for count in range(longest):
         mask = matcher.mask()
         assert mask.any() or not matcher.exact, f"dead end after {text!r}"
-        end = min(vocabulary.eos_ids)
-        token_id = end if mask[end] and rng.random() < 0.3 else rng.choice(np.flatnonzero(mask))
+        hurries = hurry_after is not None and count >= hurry_after
+        if mask[end] and (hurries or rng.random() < 0.3):
+            token_id = end
+        elif hurries and mask[closers].any() and rng.random() < 0.8:
+            token_id = rng.choice([i for i in closers if mask[i]])
+        else:
+            token_id = rng.choice(np.flatnonzero(mask))
         try:
             matcher.advance(token_id)
         except pg.TokenRejected:
@@ -213,3 +224,11 @@ def random_walk(start, rng, longest=48):
             return text.decode()
         text += vocabulary.tokens[token_id]
     return None
+
+
+def finished_walks(start, count, longest=200, hurry_after=8):
+    """The texts of `count` random walks that ended. It fails if too few do."""
+    walks = (random_walk(start, random.Random(s), longest, hurry_after) for s in range(10 * count))
+    texts = list(itertools.islice((text for text in walks if text is not None), count))
+    assert len(texts) == count, f"only {len(texts)} of {10 * count} walks ended"
+    return texts

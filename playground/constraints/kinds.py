@@ -10,8 +10,8 @@ its kind, its text and a few options. `Constraint.describe` makes one, and this 
 'start'
 
 A new kind needs a subclass of `Constraint`, a row in `KINDS`, and a row in
-`explain.narrators.WORDINGS` for its reasons. The tests in `tests/constraints/test_kind_laws.py` run
-over every row.
+`explain.narrators.WORDINGS` for its reasons. The tests in `tests/constraints/test_kinds.py` run over
+every row.
 """
 
 from __future__ import annotations

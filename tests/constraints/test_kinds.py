@@ -1,175 +1,150 @@
-"""The forms in which a constraint can be given."""
+"""What holds for every kind of constraint. A new row of `KINDS` needs examples here."""
 
-import re
-import subprocess
-import sys
-from typing import Literal
-
-import pydantic
+import numpy as np
 import pytest
-import regex
-from outlines import types
 
 import playground as pg
-from tests.oracles import accepts, bytes_and, schema_oracle
+from playground.constraints.explain.explain import explain
+from playground.constraints.explain.narrators import WORDINGS
+from playground.constraints.kinds import KINDS, from_source, kind_of, with_defaults
+from playground.constraints.tools import ToolCalls
+from playground.core.trace import ConstraintSource
+from playground.engines import ENGINES
+from tests.oracles import accepts, bytes_and, fed, finished_walks, vocabulary_of
 
-VOCABULARY = bytes_and()
-DRAFT4, DRAFT7 = (f"http://json-schema.org/draft-0{n}/schema#" for n in (4, 7))
-
-
-class Cat(pydantic.BaseModel):
-    kind: Literal["cat"]
-    lives: int = pydantic.Field(le=9)
-
-
-class Dog(pydantic.BaseModel):
-    kind: Literal["dog"]
-
-
-class Home(pydantic.BaseModel):
-    pet: Cat | Dog = pydantic.Field(discriminator="kind")
-    note: str | None = None
+VOCABULARY = bytes_and("ab", '{"', "true}")
+DOCUMENTS = [{"title": "A", "text": "the tide is low"}]
+TOOLS = [{"name": "f", "parameters": {"properties": {"a": {"type": "boolean"}}, "required": ["a"]}}]
+CALL = '<tool_call>{"name":"f","arguments":{"a":%s}}</tool_call>'
+UNIQUE = {"type": "array", "items": {"type": "integer"}, "uniqueItems": True}
 
 
-@pytest.mark.parametrize(
-    ("constraint", "good", "bad"),
-    [
-        (
-            pg.JsonSchema(Home),
-            '{"pet":{"kind":"cat","lives":9},"note":null}',
-            '{"pet":{"kind":"cat","lives":10}}',
-        ),
-        (pg.JsonSchema(True), '[{"a":-1e3}]', " 1"),
-        (pg.JsonSchema({"type": "string", "maxLength": 1}), '"\\ud83e\\udda9"', '"\\ud83e"'),
-        (
-            pg.JsonSchema(
-                {"$schema": DRAFT4, "type": "integer", "maximum": 5, "exclusiveMaximum": True}
-            ),
-            "4",
-            "5",
-        ),
-        (
-            pg.JsonSchema(
-                {"$schema": DRAFT7, "items": [{"type": "null"}], "additionalItems": False}
-            ),
-            "[null]",
-            "[null,null]",
-        ),
-        (
-            pg.JsonSchema(
-                {"$schema": DRAFT7, "$ref": "#/x", "maximum": 1, "x": {"type": "integer"}}
-            ),
-            "2",
-            "2.5",
-        ),
-        (
-            pg.JsonSchema({"$ref": "#/$defs/x", "maximum": 1, "$defs": {"x": {"type": "integer"}}}),
-            "1",
-            "2",
-        ),
-        (pg.JsonSchema({"type": "array", "minItems": 3, "maxItems": 100_000}), "[1,2,3]", "[1,2]"),
-        (pg.JsonSchema({"enum": [1, 2], "not": {"const": 2}}), "1", "2"),
-        (pg.Regex(re.compile("a.", re.IGNORECASE | re.DOTALL)), "A\n", "b\n"),
-        (pg.Regex(regex.compile(r"\d", regex.ASCII)), "3", "٣"),
-        (pg.Regex(r"\d\w\s"), "٣é\x1c", "3\u0301 "),
-        (pg.Grammar('start: "a"\n%extend start: "b"'), "b", "c"),
-        (pg.Grammar("start: C_COMMENT\n%import common.C_COMMENT"), "/* a **/", "/* a */ */"),
-        (pg.Grammar('start: /\\w+/ "—" /\\w+/'), "é—a", "é–a"),
-        (pg.Grammar('start: /if\\b/ /[a-z]+/\n%ignore " "'), "if x", "ifx"),
+class Twice(pg.CompletionEngine):
+    def complete(self, prefix):
+        return ["[a-z]", prefix, None][len(prefix)]
+
+    def is_complete(self, prefix):
+        return len(prefix) == 2 and prefix[0] == prefix[1]
+
+
+# For each kind: constraints, each with a text that it accepts and one that it does not.
+EXAMPLES = {
+    "regex": [(pg.Regex("a+bé"), "aabé", "aabe"), (pg.Regex(r"([ab])\1"), "bb", "ba")],
+    "json_schema": [
+        (pg.JsonSchema({"type": "integer", "maximum": 20}), "19", "21"),
+        (pg.JsonSchema(UNIQUE, "compact", any_order=True), "[1,2]", "[1,1]"),
     ],
-    ids=lambda value: repr(value)[:40],
-)
-def test_it_accepts_one_text_and_not_its_neighbour(constraint, good, bad):
-    taken = 0
-    for engine in ("llguidance", "csd"):
-        try:
-            matcher = pg.compile(constraint, VOCABULARY, engine)
-        except pg.UnsupportedConstraint:
-            assert isinstance(constraint, pg.Grammar)
-            continue
-        taken += 1
-        assert (accepts(matcher, good), accepts(matcher, bad)) == (True, False)
-    assert taken
-
-
-@pytest.mark.parametrize(
-    ("term", "good", "bad"),
-    [
-        (types.ipv4, "10.0.0.255", "10.0.0.256"),
-        (types.either("C", "C++") + types.optional(types.digit), "C++7", "C+"),
-        (types.Choice(["a.b", "c"]), "a.b", "axb"),
-        (types.json_schema({"type": "integer", "maximum": 5}), "5", "6"),
+    "lark": [(pg.Grammar('pair: "(" pair? ")"', "pair"), "(())", "())")],
+    "choice": [(pg.Choice(["ab", "abc"]), "ab", "abd")],
+    "python": [
+        (Twice(), "aa", "ab"),
+        (pg.LarkCompletionEngine('start: "a" "b"+'), "abb", "aba"),
     ],
-    ids=lambda value: repr(value)[:30],
-)
-@pytest.mark.parametrize("engine", ["outlines", "auto"])
-def test_an_outlines_term_is_a_constraint(term, good, bad, engine):
-    matcher = pg.compile(term, VOCABULARY, engine)
-    assert (accepts(matcher, good), accepts(matcher, bad)) == (True, False)
-    assert pg.check(term, good).ok
-
-
-def test_a_schema_inside_an_outlines_term_is_refused_since_its_bounds_would_be_dropped():
-    with pytest.raises(pg.ConstraintError, match="inside another term"):
-        pg.compile("n=" + types.json_schema({"type": "integer", "maximum": 5}), VOCABULARY)
-
-
-def test_outlines_says_when_it_leaves_out_undeclared_properties():
-    schema = {"type": "object", "properties": {"a": {"type": "null"}}}
-    matcher = pg.compile(pg.JsonSchema(schema), VOCABULARY, "outlines")
-    assert not accepts(matcher, '{"b":1}')
-    assert "undeclared properties" in matcher.notes[0]
-    closed = pg.JsonSchema({**schema, "additionalProperties": False})
-    assert pg.compile(closed, VOCABULARY, "outlines").notes == ()
-
-
-def test_what_a_schema_ignores_is_said():
-    notes = pg.compile(pg.JsonSchema({"format": "colour", "maxlength": 3}), VOCABULARY).notes
-    assert any("'colour' is unknown" in note for note in notes)
-    assert any("maxlength" in note for note in notes)
-
-
-@pytest.mark.parametrize(
-    ("constraint", "engine", "why"),
-    [
-        (pg.Regex("a"), "llguidance", "first exact engine"),
-        (pg.Grammar('start: "a"'), "csd", "first exact engine"),
-        (pg.Regex("(?=[ab]*a[ab]{12}$).*"), "csd", "llguidance cannot take the lookaround"),
-        (pg.Regex(r"(a|b)\1"), "csd", "no engine is exact"),
+    "tools": [
+        (ToolCalls(TOOLS, "f"), CALL % "true", CALL % "1"),
+        (ToolCalls(TOOLS, "auto", False, pg.Choice(["no"])), "no", "nay"),
     ],
-    ids=repr,
+    "quotes": [
+        (pg.Quotes(DOCUMENTS), "tide is", "tide was"),
+        (pg.Quotes(DOCUMENTS, prose=True), 'So "low" [A].', 'So "high" [A].'),
+    ],
+}
+
+
+@pytest.fixture(
+    params=[(name, index) for name, rows in EXAMPLES.items() for index in range(len(rows))],
+    ids=lambda param: "{}-{}".format(*param),
 )
-def test_auto_says_which_engine_and_why(constraint, engine, why):
-    matcher = pg.compile(constraint, VOCABULARY)
-    assert matcher.engine == engine
-    assert why in matcher.notes[0]
+def example(request):
+    name, index = request.param
+    return KINDS[name], *EXAMPLES[name][index]
 
 
-def test_checking_a_text_imports_neither_torch_nor_gradio():
-    code = (
-        "import sys, playground as pg; pg.check(pg.JsonSchema({}), '1'); pg.load_trace;"
-        "print([name for name in ('torch', 'gradio', 'transformers') if name in sys.modules])"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+def test_every_kind_has_examples_and_a_wording():
+    assert EXAMPLES.keys() == KINDS.keys() == WORDINGS.keys()
 
 
-@pytest.mark.parametrize("source", ["[[:digit:]]", r"\p{L}", "(?:a){e<=1}", "(?V1)[[a-z]--[b]]"])
-def test_syntax_of_the_regex_package_is_refused_and_not_misread(source):
-    with pytest.raises(pg.ConstraintError, match="belongs to the regex package"):
-        pg.Regex(regex.compile(source))
+def test_a_constraint_is_described_as_its_kind_with_only_that_kinds_options(example):
+    kind, constraint, _, _ = example
+    source = constraint.describe()
+    assert kind_of(constraint) is kind
+    assert source.kind == kind.name
+    assert with_defaults(source) == source
 
 
-def test_unevaluated_properties_follow_jsonschema_in_2019_09():
-    schema = {
-        "$schema": "https://json-schema.org/draft/2019-09/schema",
-        "additionalProperties": {"type": "string"},
-        "unevaluatedProperties": False,
-    }
-    matcher = pg.compile(pg.JsonSchema(schema), VOCABULARY)
-    assert accepts(matcher, '{"a":"a"}') == schema_oracle(schema)('{"a":"a"}')
+def test_the_stored_form_leads_back_unless_it_names_a_program(example):
+    kind, constraint, good, bad = example
+    if kind.build is None:
+        with pytest.raises(pg.ConstraintError, match="cannot be made from text"):
+            from_source(constraint.describe())
+        return
+    again = from_source(constraint.describe())
+    assert (again, hash(again)) == (constraint, hash(constraint))
+    assert (pg.check(again, good).ok, pg.check(again, bad).ok) == (True, False)
 
 
-def test_llguidance_refuses_a_grammar_in_which_two_readings_would_compete():
-    grammar = pg.Grammar('start: "a"? /a|ab/ /ab?a?/\n%ignore / +/')
-    with pytest.raises(pg.UnsupportedConstraint, match="cannot back up"):
-        pg.compile(grammar, VOCABULARY, "llguidance")
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if kind.build])
+def test_the_listed_defaults_are_those_that_an_empty_option_gets(name):
+    bare = ConstraintSource(name, EXAMPLES[name][0][0].describe().source.replace("pair", "start"))
+    assert from_source(with_defaults(bare)) == from_source(bare)
+
+
+def test_the_options_of_another_kind_are_dropped():
+    source = ConstraintSource("lark", "…", whitespace="compact", any_order=True)
+    expected = ConstraintSource("lark", "…", start="start")
+    assert with_defaults(source) == expected
+
+
+@pytest.mark.parametrize("engine", ["auto", *ENGINES])
+def test_the_masks_agree_with_the_validator_or_the_engine_refuses_by_name(example, engine):
+    _, constraint, good, bad = example
+    assert (constraint.fault(good), bool(constraint.fault(bad))) == (None, True)
+    try:
+        start = pg.compile(constraint, VOCABULARY, engine)
+    except pg.UnsupportedConstraint as refusal:
+        refused_by = refusal.message.partition(" cannot take ")[0]
+    else:
+        assert (accepts(start, good), accepts(start, bad)) == (True, False)
+        for text in finished_walks(start, 3):
+            assert constraint.fault(text) is None, text
+        return
+    assert refused_by == engine != "auto"
+
+
+def test_every_token_has_a_reason_that_agrees_with_advance(example):
+    _, constraint, good, bad = example
+    vocabulary = vocabulary_of(sorted({bytes([byte]) for byte in (good + bad).encode()}))
+    matcher, prefix = pg.compile(constraint, vocabulary), b""
+    for token_id in [*vocabulary.encode(good), 0]:
+        allows = [matcher.allows(other) for other in range(vocabulary.size)]
+        assert np.array_equal(allows, matcher.exact_mask())
+        for other, is_allowed in enumerate(allows):
+            found = explain(constraint, prefix, vocabulary.token(other), is_allowed)
+            assert found.allowed == is_allowed, found
+            assert found.reason not in ("", *(row.narrowing for row in WORDINGS.values()))
+        matcher.advance(token_id)
+        prefix += vocabulary.tokens[token_id]
+
+
+def test_its_samples_are_accepted(example):
+    _, constraint, _, _ = example
+    texts = pg.sample_texts(constraint, 2)
+    assert len(texts) == 2
+    assert [constraint.fault(text) for text in texts] == [None, None]
+
+
+def test_an_inexact_matcher_asks_the_validator_once_for_allows_and_advance(monkeypatch):
+    asked, regex = [], pg.Regex(r"([cd])\1")
+    matcher = fed(pg.compile(regex, bytes_and()), "cc")
+    monkeypatch.setattr(regex, "fault", asked.append)
+    assert matcher.allows(0)
+    matcher.advance(0)
+    assert asked == ["cc"]
+
+
+def test_a_token_that_passed_the_check_once_is_checked_again_later():
+    matcher = fed(pg.compile(pg.Regex(r"([ab])[ab]\1"), VOCABULARY), "a")
+    (b,) = VOCABULARY.encode("b")
+    assert matcher.allows(b)
+    matcher.advance(b)
+    assert (matcher.mask()[b], matcher.allows(b)) == (True, False)

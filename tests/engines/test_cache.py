@@ -41,10 +41,25 @@ def test_the_constraint_that_was_wanted_longest_ago_is_dropped(monkeypatch):
 
 def test_the_cache_lets_an_old_vocabulary_go():
     references = []
-    for _ in range(8):
+    for _ in range(4):
         vocabulary = vocabulary_of([*"abc"])
         for engine in ENGINES:
             pg.compile(pg.Regex("a+"), vocabulary, engine)
         references.append(weakref.ref(vocabulary))
     gc.collect()
     assert references[0]() is None
+
+
+def test_a_matcher_larger_than_the_cache_is_not_cached(monkeypatch):
+    monkeypatch.setattr(limits, "compiled_bytes", 1_000)
+    vocabulary = vocabulary_of(["a"])
+    assert [pg.compile(pg.Regex("a"), vocabulary).cached for _ in range(2)] == [False, False]
+
+
+def test_a_subclass_does_not_share_the_matcher_of_its_parent():
+    class Mine(pg.Regex):
+        pass
+
+    vocabulary = vocabulary_of(["a"])
+    pg.compile(pg.Regex("a"), vocabulary)
+    assert not pg.compile(Mine("a"), vocabulary).cached

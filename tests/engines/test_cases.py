@@ -1,13 +1,11 @@
 """Sixty kinds of fault seen in other engines, on a real vocabulary."""
 
-import random
-
 import pytest
 
 import playground as pg
 from playground.core.limits import limits
 from playground.engines import ENGINES
-from tests.oracles import CASES, accepts, constraint_of, oracle_of, random_walk
+from tests.oracles import CASES, accepts, constraint_of, finished_walks, oracle_of
 
 REFUSED = {
     "auto": set(),
@@ -45,9 +43,8 @@ def test_a_case_is_masked_rightly_or_refused(case, engine, smol_vocabulary, monk
         assert accepts_in_usual_tokens(start, text) == (text in case["accept"]), text
         assert accepts(start, text) == (text in case["accept"]), text
     oracle = oracle_of(case)
-    for seed in range(3):
-        text = random_walk(start, random.Random(seed))
-        assert text is None or oracle(text), text
+    for text in finished_walks(start, 3):
+        assert oracle(text), text
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])

@@ -102,6 +102,22 @@ def test_a_refused_token_changes_nothing(matcher, token_id):
     assert allowed(matcher) == {b"b", b"c", "<end>"}
 
 
+def test_allows_is_the_mask_for_one_token_and_changes_nothing(matcher):
+    for token_id in (A, B, C, 0, None):
+        mask = matcher.mask().tolist()
+        assert [matcher.allows(i) for i in range(-1, 9)] == [False, *mask, False]
+        assert matcher.mask().tolist() == mask
+        if token_id is not None:
+            matcher.advance(token_id)
+
+
+def test_a_cold_copy_masks_as_the_original_does(matcher):
+    copy = matcher.cold_copy()
+    copy.warm_up()
+    matcher.advance(A)
+    assert allowed(copy) == {b"a", b"ab"}
+
+
 def test_nothing_follows_the_end(matcher):
     matcher.advance(AB)
     matcher.advance(0)

@@ -11,29 +11,25 @@ from pathlib import Path
 from playground.core.trace import CallbackSource, ConstraintSource
 
 FIRST = "bound"
-"""The example that is loaded on arrival. Its model is the default model."""
+"""The example with which the page opens. Its model is the default model."""
 
 
 @dataclass(frozen=True)
 class Example:
-    """A run that is worth seeing. `story` holds for `model`, decoded greedily.
-
-    With `chat`, `prompt` is one user message. Backticks in the story mark code. `measured` names
-    what the story points to, and so its recording holds too: "engines", "distortion", "particles"
-    or "effect".
-    """
+    """A run that is worth seeing."""
 
     name: str
     title: str
-    story: str
+    story: str  # What to look at. It is true of `model`, decoded greedily. Backticks mark code.
     model: str
     prompt: str
     constraint: ConstraintSource
-    chat: bool = False
-    position: int = 1000
+    chat: bool = False  # Whether `prompt` is a user message, and not a raw prompt.
+    position: int = 1000  # In the menu.
     max_tokens: int = 128
     callbacks: tuple[CallbackSource, ...] = ()
     documents: tuple[dict[str, str], ...] = ()
+    # The measurements that the story refers to, which its recording must hold for --no-model.
     measured: tuple[str, ...] = ()
 
 

@@ -1,4 +1,7 @@
-"""The completion engines that are offered by name. A client names one, and never sends code."""
+"""Make a constraint from its stored source, where that names a completion engine.
+
+A page or a link can name one of the engines that ship. It can never send code.
+"""
 
 from __future__ import annotations
 
@@ -8,41 +11,41 @@ from contextvars import ContextVar
 from functools import cache
 
 from playground.constraints.base import Constraint
-from playground.constraints.convert import from_source
+from playground.constraints.kinds import from_source
 from playground.core.errors import ConstraintError
 from playground.core.trace import ConstraintSource
 from playground.examples.sql import SqlEngine
 from playground.examples.variables import DeclaredVariables
 
 NAMED_ENGINES = {"SqlEngine": SqlEngine, "DeclaredVariables": DeclaredVariables}
-_lent: ContextVar[Mapping[ConstraintSource, Constraint]] = ContextVar("lent")
+_prebuilt: ContextVar[Mapping[ConstraintSource, Constraint]] = ContextVar("prebuilt")
 
 
 @contextmanager
 def lending(constraints: Mapping[ConstraintSource, Constraint]) -> Iterator[None]:
-    """Within this, each of these sources stands for a constraint that was made in Python."""
-    token = _lent.set(constraints)
+    """Inside this block, these sources give these objects, such as a notebook's own engine."""
+    token = _prebuilt.set(constraints)
     try:
         yield
     finally:
-        _lent.reset(token)
+        _prebuilt.reset(token)
 
 
 def lent(source: ConstraintSource) -> Constraint | None:
-    return _lent.get({}).get(source)
+    return _prebuilt.get({}).get(source)
 
 
 def constraint_for(source: ConstraintSource) -> Constraint:
     """As `from_source`, and for the kind "python" the engine of that name."""
-    if own := lent(source):
-        return own
+    if constraint := lent(source):
+        return constraint
     if source.kind == "python":
-        return _named(source.source)
+        return _engine_named(source.source)
     return from_source(source, constraint_for)
 
 
 @cache
-def _named(name: str) -> Constraint:
+def _engine_named(name: str) -> Constraint:
     if name not in NAMED_ENGINES:
         raise ConstraintError(
             f"There is no completion engine called {name!r} here.",

@@ -1,4 +1,4 @@
-"""A little language in which a variable is declared once, and before it is used."""
+"""A small completion engine: a language in which a variable is declared once, before its use."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ class DeclaredVariables(LarkCompletionEngine):
         super().__init__((Path(__file__).parent / "grammars/variables.lark").read_text("utf-8"))
 
     def narrow(self, terminal: str, parsed: tuple[lark.Token, ...]) -> list[str] | str | None:
+        """VARIABLE may be any declared name. NEW, the name in a `let`, may be any other."""
         names = [str(token) for token in parsed if token.type == "NEW"]
         if terminal == "VARIABLE":
             # A name counts once its declaration has ended, so `let x = x;` is refused.

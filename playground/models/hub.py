@@ -13,7 +13,7 @@ from huggingface_hub.utils import tqdm
 from playground.core.errors import ModelError, PlaygroundError
 
 Progress = Callable[[str, float | None], None]
-"""Told what is being done, and the share of it that is done if that is known."""
+"""Called with a description of the work, and the fraction that is done if that is known."""
 
 
 def download_weights(name: str, progress: Progress) -> None:
@@ -24,8 +24,8 @@ def download_weights(name: str, progress: Progress) -> None:
         if isinstance(huggingface_hub.try_to_load_from_cache(name, cached), str):
             return
 
-    class Bar(tqdm):
-        done = 0.0
+    class ReportingBar(tqdm):
+        done = 0.0  # A bar that is switched off does not count for itself.
 
         def __init__(self, *args: Any, **options: Any) -> None:
             self.counts_bytes = options.get("unit") == "B"
@@ -37,7 +37,8 @@ def download_weights(name: str, progress: Progress) -> None:
                 progress(f"Downloading {self.total / 1e6:,.0f} MB", min(self.done / self.total, 1))
             return super().update(n)
 
-    huggingface_hub.snapshot_download(name, allow_patterns=["model*.safetensors"], tqdm_class=Bar)
+    weights = ["model*.safetensors"]
+    huggingface_hub.snapshot_download(name, allow_patterns=weights, tqdm_class=ReportingBar)
 
 
 @contextmanager
@@ -50,10 +51,10 @@ def loading(name: str) -> Iterator[None]:
     except PlaygroundError:
         raise
     except Exception as error:
-        raise _explained(name, error) from error
+        raise _as_model_error(name, error) from error
 
 
-def _explained(name: str, error: Exception) -> ModelError:
+def _as_model_error(name: str, error: Exception) -> ModelError:
     detail = str(error).strip() or repr(error)
     if "trust_remote_code" in detail:
         return ModelError(

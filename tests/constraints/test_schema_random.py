@@ -7,7 +7,7 @@ import random
 import pytest
 
 import playground as pg
-from playground.constraints.schema import formats
+from playground.constraints.schema.formats import FORMAT_PATTERNS
 from tests.oracles import accepts, allowed, bytes_and, random_walk, schema_oracle, texts_over
 
 ROUNDS = int(os.environ.get("ROUNDS", "60"))
@@ -90,7 +90,7 @@ def spellings_of_a_random_value(rng, depth=2):
 
 @pytest.mark.parametrize("first_seed", range(0, ROUNDS * 2, ROUNDS // 2))
 def test_random_schemas_mean_what_jsonschema_means(first_seed):
-    taken = 0
+    taken = finished = 0
     for seed in range(first_seed, first_seed + ROUNDS // 2):
         rng = random.Random(seed)
         schema = random_schema(rng)
@@ -99,7 +99,8 @@ def test_random_schemas_mean_what_jsonschema_means(first_seed):
             schema_oracle(schema),
             pg.JsonSchema(schema, "compact", any_order=seed % 4 == 0),
         )
-        values = [spellings_of_a_random_value(rng) for _ in range(60)]
+        drawn = (tuple(spellings_of_a_random_value(rng)) for _ in range(60))
+        values = list(dict.fromkeys(drawn))
         try:
             own = pg.compile(constraint, VOCABULARY)
             peer = pg.compile(constraint, VOCABULARY, "csd") if own.exact else own
@@ -116,10 +117,11 @@ def test_random_schemas_mean_what_jsonschema_means(first_seed):
             assert verdict.ok == accepts(own, texts[0])
             assert verdict.reason
             assert_engines_agree(own, peer, texts[0])
-        for _ in range(5):
-            text = random_walk(own, rng, 100)
-            assert text is None or oracle(text), text
+        walks = [text for _ in range(5) if (text := random_walk(own, rng, 100)) is not None]
+        assert [text for text in walks if not oracle(text)] == []
+        finished += len(walks)
     assert taken > ROUNDS / 4
+    assert finished > 3 * taken
 
 
 def assert_engines_agree(own, peer, text):
@@ -135,6 +137,7 @@ def test_random_bounds_admit_exactly_the_numbers_between_them(kind):
     texts = [str(n) for n in range(-130, 131)] + [
         f"{n / 100:.{d}f}" for n in range(-210, 211, 3) for d in (1, 2, 3)
     ]
+    taken = 0
     for seed in range(ROUNDS // 2):
         rng = random.Random(seed)
         limits = sorted(
@@ -162,6 +165,8 @@ def test_random_bounds_admit_exactly_the_numbers_between_them(kind):
             assert not any(map(oracle, spelt)), schema
             continue
         assert [t for t in spelt if accepts(matcher, t) != oracle(t)] == [], schema
+        taken += 1
+    assert taken > ROUNDS / 4
 
 
 @pytest.mark.parametrize(
@@ -207,7 +212,7 @@ SAMPLES = {
 }
 
 
-@pytest.mark.parametrize("name", formats.PATTERNS)
+@pytest.mark.parametrize("name", FORMAT_PATTERNS)
 def test_a_format_agrees_with_its_checker_around_its_samples(name):
     schema = {"type": "string", "format": name}
     matcher, oracle, rng = (
@@ -226,6 +231,6 @@ def test_a_format_agrees_with_its_checker_around_its_samples(name):
             # The checkers of these two let through text that is plainly not of the format.
             lax = name in ("duration", "uuid") and oracle(text)
             assert lax or accepts(matcher, text) == oracle(text), text
-    for _ in range(20):
-        text = random_walk(matcher, rng, 300)
-        assert text is None or oracle(text), text
+    walks = [text for _ in range(20) if (text := random_walk(matcher, rng, 300)) is not None]
+    assert len(walks) >= 5
+    assert [text for text in walks if not oracle(text)] == []

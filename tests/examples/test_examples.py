@@ -16,7 +16,7 @@ from playground.examples.engines import constraint_for
 from playground.examples.sql import GRAMMARS
 from playground.inspector import recordings
 from playground.inspector.choices import setup_of_example
-from playground.inspector.recording import Recording
+from playground.inspector.recording import FOLDER, Recording, load_recording
 
 EXAMPLES = load_examples()
 # In nats. Another CPU adds in another order, which moves a float32 logit by about 0.0001.
@@ -192,24 +192,24 @@ def check_recording(recording, session):
             return
     fresh = Recording.of(session)
     assert (trace.text, trace.outcome) == (session.text, session.outcome)
-    assert (recording.prompt, recording.kinds) == (fresh.prompt, fresh.kinds)
+    assert (recording.prompt, recording.vocabulary_map) == (fresh.prompt, fresh.vocabulary_map)
     found = [[(f.kind, f.step) for f in run.findings] for run in (recording, fresh)]
     assert found[0] == found[1]
 
 
 @pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
 def test_a_recording_is_what_the_model_does(example, played):
-    recorded = recordings.recorded(example.name)
+    recorded = load_recording(example.name)
     stale = f"The example has changed. Run: make recordings ARGS={example.name}"
     assert recorded is not None, stale
     assert recorded.setup == setup_of_example(example, example.model), stale
-    assert tuple(recorded.recording.measured) == example.measured, stale
-    check_recording(recorded.recording, played(example.name))
+    assert tuple(recorded.measured) == example.measured, stale
+    check_recording(recorded, played(example.name))
 
 
 def test_the_recorded_tabs_say_what_the_model_does(played):
     def pairs(example, name):
-        held = recordings.recorded(example).recording.measured[name]
+        held = load_recording(example).measured[name]
         return held, recordings.measure(played(example), name)
 
     old, new = (answer["table"]["rows"] for answer in pairs("greedy-trap", "distortion"))
@@ -222,8 +222,8 @@ def test_the_recorded_tabs_say_what_the_model_does(played):
     assert old == pytest.approx(new, abs=0.02)
 
 
-def test_a_figure_that_is_a_hundredth_off_fails_the_check_recording(played):
-    recording = recordings.recorded("greedy-trap").recording
+def test_a_recording_with_a_figure_a_hundredth_off_is_caught(played):
+    recording = load_recording("greedy-trap")
     first, *rest = recording.trace.steps
     steps = (replace(first, log_allowed_mass=first.log_allowed_mass - 0.01), *rest)
     with pytest.raises(AssertionError, match="step 0"):
@@ -233,15 +233,14 @@ def test_a_figure_that_is_a_hundredth_off_fails_the_check_recording(played):
 
 
 def test_no_recording_outlives_its_example():
-    names = {path.name.removesuffix(".json.gz") for path in recordings.FOLDER.iterdir()}
+    names = {path.name.removesuffix(".json.gz") for path in FOLDER.iterdir()}
     assert {name for name in names if not name.startswith("vocabulary-")} == set(EXAMPLES)
 
 
 def test_the_command_records_what_is_named(smol, played, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr("playground.models.loading.load_model", lambda name, device: smol)
-    monkeypatch.setattr(recordings, "FOLDER", tmp_path)
-    recordings.main(["first-mask"])
-    check_recording(recordings.recorded.__wrapped__("first-mask").recording, played("first-mask"))
+    monkeypatch.setattr(recordings, "load_model", lambda name, device: smol)
+    recordings.main(["first-mask"], tmp_path)
+    check_recording(load_recording("first-mask", tmp_path), played("first-mask"))
     with pytest.raises(SystemExit):
         recordings.main(["absent"])
     assert "There is no example 'absent'" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""Reasons that name the choices which are still open."""
+"""Reasons for a `Choice`, which list the choices that begin with the text so far."""
 
 from __future__ import annotations
 
@@ -13,17 +13,16 @@ class ChoiceNarrator:
         self._choices = list(zip(constraint.choices, spans, strict=True))
 
     def active(self, prefix: bytes) -> Reason:
-        return self._naming(prefix, "the text can become ")
+        return self._listing(prefix, "the text can become ")
 
     def refused(self, prefix: bytes, rest: bytes) -> Reason:
         if not rest:
-            return self._naming(prefix, "the text is not yet ")
+            return self._listing(prefix, "the text is not yet ")
         verb = "goes on" if prefix else "begins"
-        return self._naming(
-            prefix, f"no choice {verb} with {first_character(prefix, rest)}; it must be "
-        )
+        shown = first_character(prefix, rest)
+        return self._listing(prefix, f"no choice {verb} with {shown}; it must be ")
 
-    def _naming(self, prefix: bytes, opening: str) -> Reason:
+    def _listing(self, prefix: bytes, opening: str) -> Reason:
         left = [(text, span) for text, span in self._choices if text.encode().startswith(prefix)]
         rule = listing(repr(shortened(text)) for text, _ in left)
         return Reason(opening + rule, rule, tuple(span for _, span in left[:100]))

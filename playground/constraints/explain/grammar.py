@@ -1,4 +1,4 @@
-"""Reasons that name a grammar's open rule and the terminals that it expects."""
+"""Reasons for a grammar: the rule that is open, and the terminals that the parser expects."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import re
 from itertools import accumulate
 
 from playground.automata.parsing.outlook import Expectation, expectations
-from playground.automata.parsing.recogniser import Recogniser
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
 from playground.constraints.explain.tracker import Tracker
 from playground.constraints.grammar import Grammar
@@ -17,59 +16,52 @@ class GrammarNarrator:
     def __init__(self, constraint: Grammar, tracker: Tracker) -> None:
         self._source = constraint.source
         self._tracker = tracker
-        self._lines = [0, *accumulate(len(line) + 1 for line in self._source.split("\n"))]
+        self._line_starts = [0, *accumulate(len(line) + 1 for line in self._source.split("\n"))]
 
     def active(self, prefix: bytes) -> Reason:
-        return self._expecting(self.expected(prefix), "{rule} expects {terminals}")
+        return self._naming(self._expected(prefix), "expects")
 
     def refused(self, prefix: bytes, rest: bytes) -> Reason:
-        expected = self.expected(prefix)
+        expected = self._expected(prefix)
         if not rest:
-            return self._expecting(expected, "{rule} still needs {terminals}")
+            return self._naming(expected, "still needs")
         shown = first_character(prefix, rest)
         if all(expectation.ignored for expectation in expected):
             return Reason(f"the text is complete, so {shown} cannot follow")
-        begun = [e for e in expected if e.begun]
-        if begun and not any(not e.begun for e in expected):
-            sentence = "{rule} is in the middle of {terminals}, which cannot go on with {shown}"
-            return self._expecting(begun, sentence, shown)
-        return self._expecting(expected, "{rule} expects {terminals}, not {shown}", shown)
+        if all(expectation.begun for expectation in expected):
+            closing = f", which cannot go on with {shown}"
+            return self._naming(expected, "is in the middle of", closing)
+        return self._naming(expected, "expects", f", not {shown}")
 
-    def expected(self, prefix: bytes) -> list[Expectation]:
-        position = self._tracker.position(prefix)
-        reader: Recogniser = self._tracker.reader
-        return expectations(reader, position)
+    def _expected(self, prefix: bytes) -> list[Expectation]:
+        position = self._tracker.position(prefix)  # First, since it may replace the reader.
+        return expectations(self._tracker.reader, position)
 
-    def _expecting(self, expected: list[Expectation], sentence: str, shown: str = "") -> Reason:
+    def _naming(self, expected: list[Expectation], verb: str, closing: str = "") -> Reason:
+        # An %ignore terminal may come almost anywhere, so it is named only if it is all there is.
         named = [e for e in expected if not e.ignored] or [e for e in expected if e.begun]
         if not named:
             return Reason("the text is complete")
-        shared = [
-            rules[0]
-            for rules in zip(*(e.rules for e in named), strict=False)
-            if len(set(rules)) == 1
-        ]
-        rule = f"rule {shared[-1].name}" if shared else "the grammar"
+        # The subject is the innermost rule that is open around all the terminals.
+        levels = zip(*(e.rules for e in named), strict=False)
+        common = [rules[0] for rules in levels if len(set(rules)) == 1]
+        subject = f"rule {common[-1].name}" if common else "the grammar"
         terminals = listing(shortened(e.terminal.name) for e in named)
-        spans = dict.fromkeys(span for e in named if (span := self._span(e)))
-        return Reason(
-            sentence.format(rule=rule, terminals=terminals, shown=shown), terminals, tuple(spans)
-        )
+        spans = dict.fromkeys(filter(None, map(self._span, named)))
+        return Reason(f"{subject} {verb} {terminals}{closing}", terminals, tuple(spans))
 
     def _span(self, expectation: Expectation) -> Span | None:
         """Where the innermost rule uses the terminal, or else where the terminal is defined."""
         tick()
         name = expectation.terminal.name
+        boundary = r"\b" if name.isidentifier() else ""
+        use = re.compile(boundary + re.escape(name) + boundary)
         lines = [rule.line for rule in expectation.rules[-1:]] + [expectation.terminal.line]
         for line in filter(None, lines):
-            start = self._lines[line - 1]
-            end = next(
-                (s for s in self._lines[line:-1] if not self._source[s:].lstrip().startswith("|")),
-                None,
-            )
-            edges = r"\b" if name.isidentifier() else ""
-            if use := re.compile(edges + re.escape(name) + edges).search(
-                self._source, start, end or len(self._source)
-            ):
-                return Span(*use.span())
+            # A definition goes on over the lines that begin with "|".
+            later = self._line_starts[line:-1]
+            ends = (start for start in later if not self._source[start:].lstrip().startswith("|"))
+            end = next(ends, len(self._source))
+            if found := use.search(self._source, self._line_starts[line - 1], end):
+                return Span(*found.span())
         return None

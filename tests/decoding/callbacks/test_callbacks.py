@@ -34,8 +34,7 @@ def written(model, schema, callbacks, whitespace="compact", **options):
     return session
 
 
-@pytest.mark.parametrize("path", ["$.books[*].isbn", r"author.books[\d].isbn", "$..isbn"])
-def test_a_real_model_writes_the_titles_and_the_callback_the_numbers(smol, path):
+def test_a_real_model_writes_the_titles_and_the_callback_the_numbers(smol):
     asked, passes = [], []
 
     def lookup(state):
@@ -44,7 +43,8 @@ def test_a_real_model_writes_the_titles_and_the_callback_the_numbers(smol, path)
         return f'978-{len(asked)} "é"'
 
     messages = [{"role": "user", "content": "Name Jane Austen and two of her books, as JSON."}]
-    session = pg.Session(smol, pg.JsonSchema(Author), messages=messages, callbacks={path: lookup})
+    callbacks = {"$.books[*].isbn": lookup}
+    session = pg.Session(smol, pg.JsonSchema(Author), messages=messages, callbacks=callbacks)
     hook = smol.network.register_forward_hook(lambda *_: passes.append(1))
     author = Author.model_validate_json(session.run(120))
     hook.remove()
@@ -70,15 +70,36 @@ def test_a_real_model_writes_the_titles_and_the_callback_the_numbers(smol, path)
     assert "a callback decides $.books[0].isbn" in str(session.explain("x", inserted[1].index))
 
 
-def steered(schema, callbacks, *tokens):
+def with_callbacks(schema, callbacks, *tokens):
     constraint, vocabulary = pg.JsonSchema(schema, "compact"), bytes_and(*tokens)
-    return CallbackMatcher(pg.compile(constraint, vocabulary), constraint, callbacks, {}), vocabulary
+    return CallbackMatcher(
+        pg.compile(constraint, vocabulary), constraint, callbacks, {}
+    ), vocabulary
+
+
+@pytest.mark.parametrize("path", ["$.books[*].isbn", r"author.books[\d].isbn", "$..isbn"])
+def test_each_spelling_of_a_path_asks_at_the_same_values(path):
+    asked = []
+
+    def lookup(state):
+        book = state.current_object
+        asked.append((state.path, book.parent.name, book["title"], state.document["books"][-1]))
+        return f"978-{len(asked)}"
+
+    start, _ = with_callbacks(Author, {path: lookup})
+    text = '{"name":"J","books":[{"title":"A","isbn":"978-1"},{"title":"B","isbn":"978-2"}]}'
+    assert fed(start, text)
+    assert fed(start, text.replace("978-2", "978-3")) is None
+    assert asked == [
+        ("$.books[0].isbn", "J", "A", {"title": "A"}),
+        ("$.books[1].isbn", "J", "B", {"title": "B"}),
+    ]
 
 
 @pytest.mark.parametrize(("answer", "rest"), [("42", b'":"42"'), (pg.Choice(["9x", "8"]), None)])
 def test_a_token_that_crosses_into_the_value_asks_once_and_is_not_written(answer, rest):
     calls = []
-    start, vocabulary = steered(
+    start, vocabulary = with_callbacks(
         record(a={"type": "string"}), {"$.a": lambda s: calls.append(1) or answer}, '":"9', '":"7'
     )
     matcher = fed(start, '{"a')
@@ -160,11 +181,11 @@ def test_paths_go_through_references_unions_and_recursion():
         above = state.current_object.parent
         return above.id + 1 if above else 0
 
-    start, _ = steered(TREE, {"$..id": depth})
+    start, _ = with_callbacks(TREE, {"$..id": depth})
     assert fed(start, '{"id":0,"kids":[{"id":1,"kids":[{"id":2,"kids":[]}]},{"id":1,"kids":null}]}')
     assert fed(start, '{"id":0,"kids":[{"id":12') is None
     grid = {"type": "array", "items": {"type": "array", "items": {"type": "integer"}}}
-    start, _ = steered(grid, {"$[*][1]": lambda state: len(state.document)})
+    start, _ = with_callbacks(grid, {"$[*][1]": lambda state: len(state.document)})
     assert [bool(fed(start, text)) for text in ("[[],[5,2,5],[7]]", "[[5,2]]")] == [True, False]
 
 

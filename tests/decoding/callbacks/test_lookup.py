@@ -1,3 +1,4 @@
+import json
 from itertools import permutations
 
 import pytest
@@ -41,6 +42,13 @@ def test_the_order_of_the_columns_and_an_extra_one_change_nothing():
 )
 def test_every_form_of_a_table_gives_the_answer(text):
     assert answer(text) == "2"
+
+
+@pytest.mark.parametrize("name", ["the code", 'a "b"'])
+def test_the_answer_column_is_found_under_names_that_need_quotes(name):
+    state = State.at(read_prefix(b'{"my book":{"title":"Emma",%s:' % json.dumps(name).encode()))
+    table = json.dumps([{"title": "Emma", name: "2", "price": "8"}])
+    assert Lookup(state.path, table)(state) == "2"
 
 
 @pytest.mark.parametrize(

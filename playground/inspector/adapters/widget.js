@@ -1,7 +1,10 @@
 // The notebook's host, which carries the renderer's requests over the widget's channel.
 
+/** @param {{ model: WidgetModel, el: HTMLElement }} view */
 function render({ model, el }) {
+  /** @type {Map<string, (text: string) => void>} */
   const waiting = new Map();
+  /** @param {{ request: string } | { asset: string }} message @returns {Promise<string>} */
   const ask = (message) =>
     new Promise((resolve) => {
       const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
@@ -19,12 +22,15 @@ function render({ model, el }) {
     })),
   );
 
-  // Every view of the widget hears every message, and takes each in before the next.
+  // Every view of the widget hears every message, also the replies to another view's requests.
+  /** @param {WidgetMessage} message */
   const hear = ({ id, text, changed, news }) => {
-    if (waiting.has(id)) waiting.get(id)(text);
+    if (waiting.has(id)) waiting.get(id)?.(text);
     else if (changed || news) mounted.then((view) => view.refresh(news));
     waiting.delete(id);
   };
+  // Each message gets a task of its own, so that it is fully applied before the next is read.
+  /** @param {WidgetMessage} message */
   const listen = (message) => setTimeout(hear, 0, message);
   model.on("msg:custom", listen);
   return () => {

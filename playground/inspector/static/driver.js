@@ -1,12 +1,17 @@
-// What the controls do. Requests go one at a time, so the run is never ahead of the screen.
+// What the controls do. Actions are sent one at a time, so the run is never ahead of the screen.
 
-import { createArrivals } from "./arrivals.js";
+import { createLoading } from "./loading.js";
+import { nextPoll } from "./recovery.js";
 import { createRequests } from "./requests.js";
-import { firstDrafts, typedSetup } from "./setup.js";
+import { firstDrafts, typedConstraint, typedSetup } from "./setup.js";
 import { canStep, isStale, stepCount } from "./store.js";
 
-const POLL_MS = 250;
 const PLAY_MS = 50; // The shortest time for which Play shows a step.
+
+/**
+ * Where an error in each field of the setup is shown. Any other field belongs to the constraint.
+ * @type {Record<string, Problem["place"]>}
+ */
 const PLACE_OF = {
   model: "model",
   prompt: "prompt",
@@ -18,97 +23,122 @@ const PLACE_OF = {
   callbacks: "callbacks",
 };
 
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+/**
+ * @typedef {object} ActionQueue
+ * @property {(task: (wanted: IsWanted) => unknown) => Promise<unknown>} enqueue
+ *   Run a task after those before it, unless there has been an interrupt by then.
+ * @property {() => void} interrupt
+ *   Stop Play, and make every task that is waiting or under way unwanted.
+ * @property {<N extends ActionName>(
+ *   action: N, args: ActionArgs<N>, wanted: IsWanted, follow?: IsWanted
+ * ) => Promise<boolean>} act
+ *   Send an action once the model has loaded. Its newest step is shown if `follow()` still holds.
+ */
 
+/** @param {Store} store @param {Host} host */
 export function createDriver(store, host) {
-  const { ask, absorb } = createRequests(store, host);
-  let queue = Promise.resolve();
-  let turn = 0; // Raised by anything that makes the waiting actions unwanted.
+  const { ask, query, applyReply } = createRequests(store, host);
+  /** @type {Promise<unknown>} */
+  let actions = Promise.resolve();
+  /** @type {Promise<unknown>} */
+  let slowQueries = Promise.resolve();
+  // A task notes these counters when it begins, and stops once the one that it watches has moved.
+  let interrupts = 0;
   let plays = 0;
-  let questions = Promise.resolve();
 
-  /** Run `task(wanted)` after those before it, unless something has overtaken it by then. */
-  function enqueue(task) {
-    const asked = turn;
-    const wanted = () => asked === turn;
+  /** @type {ActionQueue["enqueue"]} */
+  const enqueue = (task) => {
+    const interruptsBefore = interrupts;
+    const wanted = () => interruptsBefore === interrupts;
     store.set({ pending: store.state.pending + 1 });
-    queue = queue
+    actions = actions
       .then(() => wanted() && task(wanted))
       .catch((error) => reportError(error))
       .finally(() => store.set({ pending: store.state.pending - 1 }));
-    return queue;
-  }
+    return actions;
+  };
 
   function interrupt() {
-    turn += 1;
+    interrupts += 1;
     pause();
   }
 
-  /** Ask about the run without changing it. Resolves to the answer, or to { problem }. */
-  async function askNow(name, args = {}) {
-    const { problem, answer } = await ask("query", { name, args });
-    return problem ? { problem } : answer;
-  }
+  /**
+   * Like `query`, but one at a time, so that a step never waits behind more than one of them.
+   * @type {Query}
+   */
+  const queryInTurn = (name, args) => {
+    const result = slowQueries.then(() => query(name, args));
+    slowQueries = result;
+    return result;
+  };
 
-  /** As `askNow`, but one at a time, so that a step never waits for more than one. */
-  function query(name, args) {
-    questions = questions.then(() => askNow(name, args));
-    return questions;
-  }
-
-  /** Wait for the chosen model. False if it cannot be loaded, or is no longer wanted. */
+  /**
+   * Wait for the chosen model. False if it cannot be loaded, or is no longer wanted.
+   * @param {IsWanted} wanted
+   */
   async function modelLoads(wanted) {
     while (wanted()) {
       const { model, setup } = store.state;
       if (model?.ready && model.name === setup.model) {
-        if (setup.chat && !setup.messages && !model.chat)
-          store.set({ setup: { ...setup, chat: false } });
+        // A model with no chat template reads a single message as a raw prompt.
+        const mustBeRaw = setup.chat && !setup.messages && !model.chat;
+        if (mustBeRaw) store.set({ setup: { ...setup, chat: false } });
         return true;
       }
-      const reply = await ask("load");
+      const reply = await ask("load", {});
       if (reply.setup.model !== store.state.setup.model) continue;
-      if (!absorb(reply)) return false;
-      if (!reply.model.ready) await sleep(POLL_MS);
+      if (!applyReply(reply)) return false;
+      if (!reply.model?.ready) await nextPoll();
     }
     return false;
   }
 
-  async function act(action, wanted, follow = wanted, extra = {}) {
+  /** @type {ActionQueue["act"]} */
+  const act = async (action, args, wanted, follow = wanted) => {
     while (await modelLoads(wanted)) {
-      const reply = await ask(action, extra);
-      if (!absorb(reply, follow())) return false;
+      const reply = await ask(action, args);
+      if (!applyReply(reply, follow())) return false;
       if (reply.run) return true;
     }
     return false;
-  }
+  };
 
-  /** One step on: through the recorded steps first, and then by the model. */
-  async function advance(wanted, follow, args = {}) {
+  /**
+   * Move one step on: through the steps that the run already has, and then by asking the model.
+   * @param {ActionArgs<"step">} args @param {IsWanted} wanted @param {IsWanted} follow
+   */
+  async function advance(args, wanted, follow) {
     const { state } = store;
     if (!canStep(state)) return false;
     if (isStale(state) || state.cursor >= stepCount(state) - 1) {
-      return act("step", wanted, follow, { args });
+      return act("step", args, wanted, follow);
     }
     store.set({ cursor: state.cursor + 1 });
     return true;
   }
 
-  /** Step until the run stops, once `first` has resolved to true. */
-  function play(first = () => true) {
-    const mine = ++plays;
+  /**
+   * Step until the run stops, provided that `prepare` succeeds.
+   * @param {() => boolean | Promise<boolean>} prepare
+   */
+  function play(prepare = () => true) {
+    const thisPlay = ++plays;
     store.set({ playing: true });
     enqueue(async (wanted) => {
-      const playing = () => wanted() && mine === plays;
-      if (!(await first())) return pause();
+      const playing = () => wanted() && thisPlay === plays;
+      if (!(await prepare())) return pause();
       while (playing()) {
-        const shown = sleep(PLAY_MS);
-        if (!(await advance(playing, wanted, store.state.shortcuts))) break;
+        const shownLongEnough = new Promise((resolve) => setTimeout(resolve, PLAY_MS));
+        const { jump_forward, drafts } = store.state.shortcuts;
+        // With `drafts` null, a model on a server still drafts, which saves requests.
+        if (!(await advance({ jump_forward, drafts: drafts || null }, playing, wanted))) break;
         const { run, cursor } = store.state;
-        if (run.outcome && cursor === run.steps.length - 1) break;
+        if (!run || (run.outcome && cursor === run.steps.length - 1)) break;
         const { jumped, draft } = run.steps[cursor];
-        if (!jumped && draft !== "accepted") await shown;
+        if (!jumped && draft !== "accepted") await shownLongEnough;
       }
-      if (mine === plays) pause();
+      if (thisPlay === plays) pause();
     });
   }
 
@@ -117,78 +147,94 @@ export function createDriver(store, host) {
     store.set({ playing: false });
   }
 
+  /** @param {number} index */
   function select(index) {
     if (!stepCount(store.state)) return;
     interrupt();
     store.set({ cursor: Math.max(0, Math.min(index, stepCount(store.state) - 1)) });
   }
 
-  /** Change what is typed. An error that the change may have mended goes away. */
+  /**
+   * Change what is typed. An error that the change may have mended goes away.
+   * @param {Partial<TypedSetup>} patch
+   */
   function edit(patch) {
     const { setup, problem } = store.state;
     const places = Object.keys(patch).map((name) => PLACE_OF[name] ?? "constraint");
+    const mayBeMended = places.some((place) => place === problem?.place);
     pause();
-    store.set({
-      setup: { ...setup, ...patch },
-      problem: places.includes(problem?.place) ? null : problem,
-    });
+    store.set({ setup: { ...setup, ...patch }, problem: mayBeMended ? null : problem });
   }
 
-  /** Branch from the run on show, whatever has been typed since. */
-  async function grow(args) {
-    const reply = await ask("branch", { args });
-    return absorb({ ...reply, setup: store.state.run?.setup });
+  /**
+   * Branch from the run on show, whatever has been typed since.
+   * @param {ActionArgs<"branch">} args
+   */
+  async function branchFromRun(args) {
+    const reply = await ask("branch", args);
+    return applyReply({ ...reply, setup: store.state.run?.setup ?? reply.setup });
   }
 
-  /** Take in a change that Python has sent as `news`, or ask for one that another view made. */
+  /**
+   * In a notebook, take in `news` that a cell has caused, or fetch what another view has changed.
+   * @param {string} [news]
+   * @returns {Promise<unknown>}
+   */
   async function refresh(news) {
-    const reply = news ? JSON.parse(news) : await ask("show");
-    if (!reply.run) return absorb(reply);
+    /** @type {Reply} */
+    const reply = news ? JSON.parse(news) : await ask("show", {});
+    if (!reply.run) return applyReply(reply);
     const { state } = store;
-    const same = reply.run_id === state.run?.id;
-    if (reply.run.known > (same ? stepCount(state) : 0)) return refresh();
-    if (!same) interrupt();
+    const isSameRun = reply.run_id === state.run?.id;
+    const hasMissedSteps = reply.run.known > (isSameRun ? stepCount(state) : 0);
+    if (hasMissedSteps) return refresh();
+    if (!isSameRun) interrupt();
     const follow = Boolean(news) || state.cursor === stepCount(state) - 1;
-    absorb({ ...reply, restored: same ? null : reply.restored }, follow);
+    applyReply({ ...reply, restored: isSameRun ? null : reply.restored }, follow);
     if (isStale(state)) store.set({ setup: state.setup }); // An edit that has not run is kept.
   }
 
-  const arrivals = createArrivals(store, host, { enqueue, interrupt, act, askNow });
+  const loading = createLoading(store, host, { enqueue, interrupt, act }, query);
 
-  /** For a change that is meant for the run on show, and not for what has been typed since. */
-  function backToRun() {
+  /** Put the run's own setup back in the editor, for a change that is meant for that run. */
+  function editRunOnShow() {
     interrupt();
     const { run, setup } = store.state;
-    arrivals.setAside();
+    if (!run) return;
+    loading.setAside();
     const { kind, drafts } = run.setup;
-    const used = [kind, drafts[kind].answer].filter(Boolean).map((name) => [name, drafts[name]]);
-    edit({ ...run.setup, drafts: { ...setup.drafts, ...Object.fromEntries(used) } });
+    const { answer } = drafts[kind];
+    const used = { [kind]: drafts[kind], ...(answer && { [answer]: drafts[answer] }) };
+    edit({ ...run.setup, drafts: { ...setup.drafts, ...used } });
   }
 
   return {
-    ...arrivals,
+    ...loading,
+    query,
+    queryInTurn,
     select,
     edit,
     pause,
-    askNow,
-    query,
+    refresh,
 
+    /**
+     * The first request. Resolves to whether there is anything to show.
+     * @param {string} [link]
+     */
     async open(link) {
-      const reply = await ask("open");
+      const reply = await ask("open", {});
       const { restored, choices } = reply;
-      if (restored) store.set({ setup: typedSetup(restored, firstDrafts(choices)) });
-      if (!absorb(reply)) return false;
+      if (restored && choices) store.set({ setup: typedSetup(restored, firstDrafts(choices)) });
+      if (!applyReply(reply)) return false;
       store.set({ maxTokens: reply.max_tokens });
-      if (!restored) await arrivals.start(link);
+      if (!restored) await loading.loadFirstSetup(link);
       if (store.state.host === "file") select(0);
       return true;
     },
 
-    refresh,
-
     step() {
       pause();
-      return enqueue((wanted) => advance(wanted, wanted));
+      return enqueue((wanted) => advance({}, wanted, wanted));
     },
 
     back: () => select(store.state.cursor - 1),
@@ -198,35 +244,47 @@ export function createDriver(store, host) {
     reset() {
       if (store.state.host === "file") return select(0);
       interrupt();
-      enqueue((wanted) => act("reset", wanted));
+      enqueue((wanted) => act("reset", {}, wanted));
     },
 
-    /** A new branch that takes `what`, which is { token_id } or { text }, at the step on show. */
-    branch(what) {
+    /**
+     * Make a branch that takes a token or a text at the step on show.
+     * @param {Omit<ActionArgs<"branch">, "step">} tokenOrText
+     */
+    branch(tokenOrText) {
       const step = Math.max(0, store.state.cursor);
       interrupt();
-      return enqueue(() => grow({ step, ...what }));
+      return enqueue(() => branchFromRun({ step, ...tokenOrText }));
     },
 
-    /** Show another branch, and put what it was made with in the editor. */
+    /**
+     * Show another branch, and put what it was made with in the editor.
+     * @param {string} name
+     */
     switchTo(name) {
       interrupt();
-      arrivals.setAside();
-      enqueue(async () => absorb(await ask("switch", { args: { name } })));
+      loading.setAside();
+      enqueue(async () => applyReply(await ask("switch", { name })));
     },
 
-    /** Change what is typed as a finding proposes, or branch, and run to the end. */
+    /**
+     * Make the edit or the branch that a finding proposes, and run to the end.
+     * @param {py.Fix} fix
+     */
     applyFix({ constraint, prompt, max_tokens: maxTokens, force }) {
-      backToRun();
-      if (constraint) edit(typedSetup({ constraint }, store.state.setup.drafts));
-      if (typeof prompt === "string") edit({ prompt });
+      editRunOnShow();
+      if (constraint) edit(typedConstraint(constraint, store.state.setup.drafts));
+      if (prompt !== null) edit({ prompt });
       store.set({ cursor: stepCount(store.state) - 1, ...(maxTokens && { maxTokens }) });
-      play(() => !force || grow(force));
+      play(() => !force || branchFromRun({ step: force.step, token_id: force.token_id }));
     },
 
-    /** Run to the end with `change(setup)` made to the setup of the run on show. */
+    /**
+     * Change the setup of the run on show, and run to the end.
+     * @param {(setup: TypedSetup) => Partial<TypedSetup>} change
+     */
     playWith(change) {
-      backToRun();
+      editRunOnShow();
       edit(change(store.state.setup));
       play();
     },
@@ -235,15 +293,16 @@ export function createDriver(store, host) {
     async nextBigPrune() {
       pause();
       const { cursor, run } = store.state;
-      let index = await askNow("next_big_prune", { after: cursor });
-      if (index === null) index = await askNow("next_big_prune", { after: -1 });
+      let next = await query("next_big_prune", { after: cursor });
+      if (!next.problem && next.answer === null)
+        next = await query("next_big_prune", { after: -1 });
       if (store.state.run?.id !== run?.id) return;
-      if (index?.problem) store.set({ problem: index.problem });
-      else if (index === null)
-        store.set({ offer: { text: "No step of this run has a big prune.", passing: true } });
-      else select(index);
+      if (next.problem) store.set({ problem: next.problem });
+      else if (next.answer !== null) select(next.answer);
+      else store.set({ offer: { text: "No step of this run has a big prune.", passing: true } });
     },
 
+    /** @param {string} model */
     chooseModel(model) {
       interrupt();
       edit({ model });

@@ -5,6 +5,7 @@ const EDGE_SPACE = /(?<space>^[ \t]+|(?<![ \t])[ \t]+$)/g;
 const JSON_TEXT =
   /(?<name>"(?:[^"\\]|\\.)*"(?=\s*:))|(?<string>"(?:[^"\\]|\\.)*"?)|(?<literal>-?\d[\d.eE+-]*|\b(?:true|false|null)\b)/g;
 
+/** @type {Record<string, RegExp>} */
 const LANGUAGES = {
   json_schema: JSON_TEXT,
   tools: JSON_TEXT,
@@ -16,12 +17,16 @@ const LANGUAGES = {
   prompt: /(?<space>(?<![ \t])[ \t]+$)/g,
 };
 
-/** A line as [{ text, kind }], where `kind` is "" for plain text. */
+/**
+ * A line as [{ text, kind }], where `kind` is "" for plain text.
+ * @param {string} line @param {string} language
+ */
 export function spans(line, language) {
   const found = [];
   let end = 0;
   for (const match of line.matchAll(LANGUAGES[language])) {
-    const kind = Object.keys(match.groups).find((name) => match.groups[name] !== undefined);
+    const { groups = {} } = match;
+    const kind = Object.keys(groups).find((name) => groups[name] !== undefined) ?? "";
     const texts = kind === "space" ? [...match[0]] : [match[0]];
     found.push({ text: line.slice(end, match.index), kind: "" });
     for (const text of texts) found.push({ text, kind });

@@ -1,8 +1,38 @@
-// The renderer's entry. A host puts layout.html in the document, and calls `mount` on its root.
+// The renderer: one ES module with no build step, which serves the Gradio page, the notebook widget
+// and the exported HTML file. A host puts layout.html in its document, and calls `mount` on it.
+//
+// Python does the measuring and the wording (inspector/views/). The renderer only lays that out:
+//
+//   a click -> driver -> request -> Python's controller -> reply -> store -> the panels that watch
+//
+//   store.js     The one state, with `set` and `watch`.
+//   driver.js    What the controls do: step, play, edit, branch. These send *actions*.
+//   queries.js   `watchQuery` keeps a read-only *query* answered while the state changes.
+//   requests.js  Sends either kind through the host, and applies replies to the store.
+//   panels/      One function for each part of the page. Panels meet only in the store.
+//
+// To add a panel:
+//
+// 1. Give it an element in layout.html, such as <p data-panel="surprisal"></p>. With
+//    data-for="page notebook", only those hosts have it.
+// 2. Write its function in panels/, and add that to PANELS below:
+//
+//      /** @type {Panel} */
+//      export function surprisal(element, { store }) {
+//        store.watch(
+//          (state) => [currentStep(state)],
+//          (step) => (element.textContent = step ? `${step.surprisal} bits` : ""),
+//        );
+//      }
+//
+// 3. If it needs more than the store holds, write a `@query` function in inspector/handlers/ and
+//    ask it with `watchQuery`, as panels/what_if.js does. A tab under the run goes in dock.js.
+// 4. Run `npm run check`. It checks the JSDoc types against typings/renderer.d.ts, and against the
+//    namespace `py`, which it generates from Python's handlers and dataclasses.
 
 import { createDriver } from "./driver.js";
+import { find, findAll } from "./elements.js";
 import { listenToKeys } from "./keys.js";
-import { rememberOnLeaving } from "./memory.js";
 import { banner } from "./panels/banner.js";
 import { lineage } from "./panels/branches.js";
 import { callbacks } from "./panels/callbacks.js";
@@ -12,30 +42,32 @@ import { constraint } from "./panels/constraint.js";
 import { dock } from "./panels/dock.js";
 import { documents } from "./panels/documents.js";
 import { effect } from "./panels/effect.js";
-import { engine } from "./panels/engine.js";
 import { examples, story } from "./panels/examples.js";
 import { figures } from "./panels/figures.js";
 import { follow } from "./panels/follow.js";
 import { largeType } from "./panels/large_type.js";
 import { mask } from "./panels/mask.js";
 import { model } from "./panels/model.js";
-import { notices, offers, recorded, showProblems } from "./panels/notices.js";
+import { engine, notices, offers, recorded, server, showProblems } from "./panels/notices.js";
 import { paste } from "./panels/paste.js";
 import { prompt, rendered } from "./panels/prompt.js";
 import { replay } from "./panels/replay.js";
 import { ribbon } from "./panels/ribbon.js";
 import { sampling } from "./panels/sampling.js";
-import { server } from "./panels/server.js";
 import { share } from "./panels/share.js";
 import { tests } from "./panels/tests.js";
 import { timeline } from "./panels/timeline.js";
 import { transport } from "./panels/transport.js";
 import { waiting } from "./panels/waiting.js";
 import { whatIf } from "./panels/what_if.js";
+import { saveOnLeaving } from "./storage.js";
 import { createStore } from "./store.js";
 import { followTheme } from "./theme.js";
 
-// Each is called as panel(element, { store, driver, host, signal }) for its `data-panel`.
+/**
+ * By their `data-panel` in layout.html, which also decides the class of each one's element.
+ * @type {Record<string, Panel<any>>}
+ */
 const PANELS = {
   banner,
   callbacks,
@@ -54,7 +86,6 @@ const PANELS = {
   mask,
   model,
   notices,
-  server,
   offers,
   paste,
   prompt,
@@ -63,6 +94,7 @@ const PANELS = {
   replay,
   ribbon,
   sampling,
+  server,
   share,
   story,
   tests,
@@ -72,49 +104,44 @@ const PANELS = {
   whatIf,
 };
 
-/**
- * host.kind is "page", "notebook" or "file", and a part with `data-for` lists those that have it.
- * host.send(json) resolves to the controller's reply. host.plotlyAddress() resolves to where
- * plotly.min.js is. host.keysFrom is the node whose keys drive the run. host.takeLink(), if
- * there is one, gives the shared run in the address and removes it from there. host.server,
- * if there is one, is a server that others share: see ui/page.js.
- */
+/** @param {HTMLElement} root @param {Host} host */
 export function mount(root, host) {
-  const life = new AbortController();
-  const { kind = "page" } = host;
-  const store = createStore(kind);
+  const lifetime = new AbortController();
+  const { signal } = lifetime;
+  const store = createStore(host.kind);
   const driver = createDriver(store, host);
-  const context = { store, driver, host, signal: life.signal };
+  const context = { store, driver, host, signal };
   followTheme(root, context);
   showProblems(root, context);
 
   driver.open(host.takeLink?.()).then((opened) => {
-    // A mere part of a panel stays in the document, so that the panel need not know the host.
-    for (const part of root.querySelectorAll(`[data-for]:not([data-for~=${kind}])`)) {
-      if (part.dataset.panel) part.remove();
-      else part.style.display = "none";
+    // A panel that this host lacks is removed. A part of one is only hidden, so that the panel's
+    // code finds the same elements on every host.
+    for (const absent of findAll(root, `[data-for]:not([data-for~=${host.kind}])`)) {
+      if (absent.dataset.panel) absent.remove();
+      else absent.style.display = "none";
     }
-    root.querySelector(".dp-setup").disabled = kind === "file";
-    Object.assign(root.dataset, { ready: "", host: kind });
+    find(root, "fieldset").disabled = host.kind === "file";
+    Object.assign(root.dataset, { ready: "", host: host.kind });
     if (!opened) return;
-    for (const element of root.querySelectorAll("[data-panel]")) {
-      PANELS[element.dataset.panel](element, context);
+    for (const element of findAll(root, "[data-panel]")) {
+      PANELS[String(element.dataset.panel)](element, context);
     }
     listenToKeys(root, context);
-    if (kind !== "page") return;
-    rememberOnLeaving(context);
+    if (host.kind !== "page") return;
+    saveOnLeaving(context);
     const openLink = () => {
-      const link = host.takeLink();
+      const link = host.takeLink?.();
       if (link) driver.openLink(link);
     };
-    addEventListener("hashchange", openLink, { signal: life.signal });
+    addEventListener("hashchange", openLink, { signal });
   });
 
   return {
     refresh: driver.refresh,
     unmount() {
       driver.pause();
-      life.abort();
+      lifetime.abort();
     },
   };
 }

@@ -1,85 +1,116 @@
-// Make a tab's runs again on a server that has lost them, from what the page has seen of each.
+// Make a visitor's runs again on a server that has lost them, from what the page has seen of each.
+// Each branch is created anew from its setup, and then takes its old tokens.
 
-import { readingKey } from "./setup.js";
+import { inputKey } from "./setup.js";
+import { currentBranch } from "./store.js";
 
 const RETAKEN_AT_ONCE = 16; // So that a long run grows on the screen, and can be interrupted.
 const POLL_MS = 250;
 
+/** @typedef {{ setup: TypedSetup, run: Pick<Run, "id" | "steps"> | null }} Shown */
+
+/** Resolves when it is time to ask again whether a model has loaded. */
+export const nextPoll = () => new Promise((resolve) => setTimeout(resolve, POLL_MS));
+
+/** @param {py.StepView[]} steps @returns {Tokens} */
 export const tokensOf = (steps) => ({
   token_ids: steps.map((step) => step.token.id),
   forced: steps.filter((step) => step.forced).map((step) => step.index),
   jumped: steps.filter((step) => step.jumped).map((step) => step.index),
 });
 
-/** The arguments of each `retake` that takes `tokens`, from the step `start` on. */
+/**
+ * Split `tokens`, from the step `start` on, into the arguments of several `retake` actions.
+ * @param {Tokens} tokens
+ * @returns {Generator<ActionArgs<"retake">>}
+ */
 export function* retakes({ token_ids: ids, forced, jumped = [], vocabulary = null }, start = 0) {
   for (let from = start; from < ids.length; from += RETAKEN_AT_ONCE) {
     const to = from + RETAKEN_AT_ONCE;
-    const here = (marks) => marks.filter((i) => from <= i && i < to).map((i) => i - from);
-    yield { token_ids: ids.slice(from, to), forced: here(forced), jumped: here(jumped), vocabulary };
+    /** @param {number[]} steps */
+    const within = (steps) => steps.filter((i) => from <= i && i < to).map((i) => i - from);
+    const part = ids.slice(from, to);
+    yield { token_ids: part, forced: within(forced), jumped: within(jumped), vocabulary };
   }
 }
 
-/** How many first steps a run has from its origin. */
-function shared(origin, { setup, steps }) {
-  if (readingKey(origin.setup) !== readingKey(setup)) return 0;
-  const same = (a, b) => a.token.id === b?.token.id && a.forced === b.forced;
-  const fork = steps.findIndex((step, i) => !same(step, origin.steps[i]));
+/** @param {Run} origin @param {Run} run */
+function stepsInCommon(origin, { setup, steps }) {
+  if (inputKey(origin.setup) !== inputKey(setup)) return 0;
+  const fork = steps.findIndex(({ token, forced }, i) => {
+    const original = origin.steps.at(i);
+    return token.id !== original?.token.id || forced !== original.forced;
+  });
   return fork < 0 ? steps.length : fork;
 }
 
-/** `send(action, extra, state)` asks as if the store held `state`, and resolves to the reply. */
-export function createRecovery(store, send, absorb) {
-  const runs = new Map();
+/**
+ * The server names branches A, B, … Z, AA in the order in which they are made.
+ * @param {py.BranchView} a @param {py.BranchView} b
+ */
+const byAge = (a, b) => a.name.length - b.name.length || a.name.localeCompare(b.name);
+
+/**
+ * Returns the function that recovers. It resolves to the reply that stopped it, or to null.
+ * @param {Store} store
+ * @param {<N extends ActionName>(action: N, args: ActionArgs<N>, as: Shown) => Promise<Reply>} send
+ * @param {(reply: Reply) => void} applyReply
+ */
+export function createRecovery(store, send, applyReply) {
+  /** @type {Record<string, Run>} */
+  const lastSeen = {}; // By the branch's name.
   store.watch(
-    ({ run, branches }) => [run, branches.find((branch) => branch.current)?.name],
-    (run, name) => run && runs.set(name, run),
+    (state) => [state.run, currentBranch(state)?.name],
+    (run, name) => run && name && (lastSeen[name] = run),
   );
 
-  async function regrow({ name, origin, label }) {
-    const { setup, steps } = runs.get(name);
-    const state = { ...store.state, setup, run: null };
-    const step = origin ? shared(runs.get(origin), runs.get(name)) : 0;
-    const args = { name: origin ?? "", step, text: label };
-    let reply = await send("regrow", { args }, state);
+  /** @param {Run} run @param {py.BranchView} [branch] */
+  async function recreate(run, branch) {
+    const { setup, steps } = run;
+    const parent = branch?.origin ?? "";
+    const step = parent ? stepsInCommon(lastSeen[parent], run) : 0;
+    const begin = () =>
+      send("recreate_branch", { parent, step, label: branch?.label }, { setup, run: null });
+    let reply = await begin();
     while (!reply.problem && !reply.run) {
-      store.set({ model: reply.model });
-      await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-      reply = await send("regrow", { args }, state);
+      store.set({ model: reply.model }); // The model is still loading.
+      await nextPoll();
+      reply = await begin();
     }
-    if (reply.problem) return reply;
-    const id = reply.run_id;
+    if (reply.problem || !reply.run || !reply.run_id) return reply;
+    const shown = { setup, run: { id: reply.run_id, steps } };
     for (const args of retakes(tokensOf(steps), reply.run.steps.length)) {
-      reply = await send("retake", { args }, { ...state, run: { id, steps } });
+      reply = await send("retake", args, shown);
       if (reply.problem) break;
     }
     return reply;
   }
 
-  /** A server with no model shows one run, which has no name. */
-  async function regrowRecording(run) {
-    const reply = await regrow({});
-    if (reply.problem) return reply;
+  /**
+   * A server with no model shows one recording, and has no branches.
+   * @param {Run} run
+   */
+  async function recoverRecording(run) {
+    const reply = await recreate(run);
+    if (reply.problem || !reply.run_id) return reply;
     store.set({ run: { ...run, id: reply.run_id } });
     return null;
   }
 
-  /** Resolves to the reply that stopped it, or to null once all is as it was. */
   return async function recover() {
     const { run, branches } = store.state;
+    const current = currentBranch(store.state);
     if (!run) return null;
-    // The server names them A, B, C… in the order in which they are made.
-    const byAge = (a, b) => a.name.length - b.name.length || a.name.localeCompare(b.name);
+    if (!current) return recoverRecording(run);
     for (const branch of branches.toSorted(byAge)) {
-      const reply = await regrow(branch);
+      const reply = await recreate(lastSeen[branch.name], branch);
       if (reply.problem) return reply;
     }
-    if (!branches.length) return regrowRecording(run);
-    const { name } = branches.find((branch) => branch.current);
-    const reply = await send("switch", { args: { name } }, { ...store.state, run: null });
+    const { setup } = store.state;
+    const reply = await send("switch", { name: current.name }, { setup, run: null });
     if (reply.problem) return reply;
     const { cursor } = store.state;
-    absorb({ ...reply, restored: null, setup: run.setup });
+    applyReply({ ...reply, restored: null, setup: run.setup });
     store.set({ cursor });
     return null;
   };

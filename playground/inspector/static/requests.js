@@ -1,15 +1,16 @@
-// One request to the controller, and what its reply changes in the store.
+// Send one request to the controller, and apply its reply to the store.
 
 import { createRecovery } from "./recovery.js";
 import { sentSetup, typedSetup } from "./setup.js";
 
+/** @type {Problem} */
 const UNREACHABLE = {
   place: "run",
   message: "The server does not answer.",
   hint: "Check that it is running, and try again. What you typed is still here.",
 };
-const LOST = 410;
-const TAKEN_AS_SENT = [
+const GONE = 410; // The server has restarted, or has dropped this visitor's runs.
+const COPIED_TO_STATE = /** @type {const} */ ([
   "model",
   "vocabulary",
   "timeline",
@@ -17,41 +18,55 @@ const TAKEN_AS_SENT = [
   "branches",
   "recorded",
   "measured",
-];
+]);
 
+/** @typedef {Pick<py.Envelope, "action" | "name" | "args">} Call */
+
+/** @param {Store} store @param {Host} host */
 export function createRequests(store, host) {
-  const recover = createRecovery(store, send, absorb);
+  const recover = createRecovery(
+    store,
+    (action, args, seen) => send({ action, args: { ...args } }, seen),
+    applyReply,
+  );
+  /** @type {Promise<Reply | null> | null} */
   let recovery = null;
   let recoveries = 0;
-  let lost = false;
+  let runsAreLost = false;
 
-  async function send(action, extra, { run, vocabulary, setup, maxTokens, playing } = store.state) {
-    const request = {
-      action,
-      ...extra,
-      playing,
+  /**
+   * `shown` has the setup that goes with the request, and the run that need not be sent again.
+   * @param {Call} call
+   * @param {import("./recovery.js").Shown} shown
+   * @returns {Promise<Reply>}
+   */
+  async function send(call, { setup, run } = store.state) {
+    const { vocabulary, maxTokens } = store.state;
+    /** @type {py.Envelope} */
+    const envelope = {
+      ...call,
       seen: { run: run?.id, steps: run?.steps.length, vocabulary: vocabulary?.fingerprint },
-      ...(setup && { setup: sentSetup(setup) }),
-      ...((setup || maxTokens) && { max_tokens: maxTokens }),
+      setup: setup ? sentSetup(setup) : undefined,
+      max_tokens: setup || maxTokens ? maxTokens : undefined,
     };
     try {
-      return { ...JSON.parse(await host.send(JSON.stringify(request))), setup };
+      return { ...JSON.parse(await host.send(JSON.stringify(envelope))), setup };
     } catch (error) {
-      const status = error?.status ?? 0;
-      const problem = status ? { place: "run", message: error.message } : UNREACHABLE;
-      return { problem, status, setup };
+      const { message, status = 0 } = /** @type {HostError} */ (error);
+      return { problem: status ? { place: "run", message } : UNREACHABLE, status, setup };
     }
   }
 
-  /** One recovery serves all who ask. If the server goes away in the middle, it is begun anew. */
-  function recovered() {
+  /** All waiting requests share one recovery. Resolves to the reply that stopped it, or null. */
+  function recoverOnce() {
     if (recovery) return recovery;
     recoveries += 1;
-    host.server.startOver();
+    host.server?.startOver();
     store.set({ recovering: true });
     recovery = recover()
       .then((failure) => {
-        lost = failure?.status !== undefined;
+        // If the server went away in the middle, the next request begins another recovery.
+        runsAreLost = failure?.status !== undefined;
         return failure;
       })
       .finally(() => {
@@ -61,40 +76,62 @@ export function createRequests(store, host) {
     return recovery;
   }
 
-  /** The reply, with the `setup` that was typed when it was asked for. Never rejects. */
-  async function ask(action, extra = {}) {
-    if (!lost) {
-      const era = recoveries;
-      const reply = await send(action, extra);
-      if (reply.status !== LOST) return reply;
-      lost ||= era === recoveries;
+  /**
+   * Never rejects. If the server has lost the runs, they are made again before the call is resent.
+   * @param {Call} call
+   * @returns {Promise<Reply>}
+   */
+  async function sendOrRecover(call) {
+    if (!runsAreLost) {
+      const recoveriesBefore = recoveries;
+      const reply = await send(call);
+      if (reply.status !== GONE) return reply;
+      // A refusal from before the latest recovery began is out of date.
+      runsAreLost ||= recoveriesBefore === recoveries;
     }
-    const failure = lost && (await recovered());
-    return failure ? { problem: failure.problem, setup: store.state.setup } : send(action, extra);
+    const failure = runsAreLost && (await recoverOnce());
+    return failure ? { problem: failure.problem, setup: store.state.setup } : send(call);
   }
 
-  /** Take in a reply. With `follow`, show its newest step. */
-  function absorb(reply, follow = true) {
-    const { run, cursor, setup } = store.state;
+  /** @type {Ask} */
+  const ask = (action, args) => sendOrRecover({ action, args: { ...args } });
+
+  /** @type {Query} */
+  const query = async (name, args) => {
+    const { problem, answer } = await sendOrRecover({ action: "query", name, args: { ...args } });
+    if (problem) return { answer: null, problem };
+    return { answer: /** @type {Answer<typeof name>} */ (answer), problem: null };
+  };
+
+  /**
+   * With `follow`, the newest step comes on show. Returns whether the request succeeded.
+   * @param {Reply} reply
+   */
+  function applyReply(reply, follow = true) {
+    const { run, cursor, setup, offer } = store.state;
+    /** @type {Partial<State>} */
     const patch = { problem: reply.problem };
     if (reply.problem?.place === "model") patch.model = null;
-    for (const name of TAKEN_AS_SENT) if (reply[name]) patch[name] = reply[name];
+    for (const name of COPIED_TO_STATE) {
+      if (reply[name]) Object.assign(patch, { [name]: reply[name] });
+    }
     if (reply.restored && setup) patch.setup = typedSetup(reply.restored, setup.drafts);
-    if (reply.run) {
+    if (reply.run && reply.run_id) {
       const { known, steps, prompt, ...whole } = reply.run;
+      const isSameRun = reply.run_id === run?.id;
       patch.run = {
         ...whole,
         id: reply.run_id,
-        setup: patch.setup ?? (reply.run_id === run?.id ? run.setup : reply.setup),
-        prompt: prompt ?? run.prompt,
-        steps: known ? [...run.steps.slice(0, known), ...steps] : steps,
+        setup: patch.setup ?? (isSameRun ? run.setup : reply.setup),
+        prompt: prompt ?? run?.prompt ?? null,
+        steps: known && run ? [...run.steps.slice(0, known), ...steps] : steps,
       };
-      if (store.state.offer?.passing) patch.offer = null;
-      patch.cursor = follow || reply.run_id !== run?.id ? patch.run.steps.length - 1 : cursor;
+      if (offer?.passing) patch.offer = null;
+      patch.cursor = follow || !isSameRun ? patch.run.steps.length - 1 : cursor;
     }
     store.set(patch);
     return !reply.problem;
   }
 
-  return { ask, absorb };
+  return { ask, query, applyReply };
 }

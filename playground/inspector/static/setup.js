@@ -1,56 +1,94 @@
-// What is typed. It is the controller's `Setup`, but with one draft for each kind of constraint.
+// Convert between Python's `Setup` and what is typed. The typed form has one draft for each kind
+// of constraint, so that switching between the editor's tabs loses nothing.
 
 import { needsChat } from "./conversation.js";
 
-const OPTIONS = { json_schema: "whitespace", lark: "start", quotes: "style" };
-
+/**
+ * A choice's source is a JSON list, which the editor shows as one choice a line.
+ * @param {string} kind @param {string} source
+ * @returns {string}
+ */
 const textOf = (kind, source) => (kind === "choice" ? JSON.parse(source).join("\n") : source);
 
-/** For tools, `answer` is the kind whose draft governs a reply that makes no call. */
-export function draftOf({ kind, source, whitespace, start, style, any_order: anyOrder, ...calls }) {
-  const text = textOf(kind, source);
-  const options = { whitespace: whitespace ?? "flexible", start: start ?? "start", style };
-  const draft = { text, source, ...options, anyOrder: Boolean(anyOrder) };
+/** @param {py.ConstraintSourceInput} constraint @returns {Draft} */
+export function draftOf(constraint) {
+  const { kind, source } = constraint;
+  const draft = {
+    text: textOf(kind, source),
+    source,
+    whitespace: constraint.whitespace ?? "flexible",
+    start: constraint.start ?? "start",
+    style: constraint.style,
+    anyOrder: Boolean(constraint.any_order),
+  };
   if (kind !== "tools") return draft;
-  const { tool_choice: choice, tool_name: only, parallel, answer } = calls;
+  const { tool_choice: choice, tool_name: only, parallel, answer } = constraint;
   return { ...draft, choice, only, parallel, answer: answer?.kind };
 }
 
-/** The typed form of a controller's setup, keeping `drafts` for the other kinds. */
-export function typedSetup({ constraint, ...rest }, drafts = {}) {
-  const given = [constraint.answer, constraint].filter(Boolean).map((c) => [c.kind, draftOf(c)]);
-  return { ...rest, kind: constraint.kind, drafts: { ...drafts, ...Object.fromEntries(given) } };
+/**
+ * The `drafts` of the other kinds are kept.
+ * @param {py.ConstraintSource} constraint @param {TypedConstraint["drafts"]} drafts
+ * @returns {TypedConstraint}
+ */
+export function typedConstraint(constraint, drafts) {
+  const { kind, answer } = constraint;
+  const answerDraft = answer && { [answer.kind]: draftOf(answer) };
+  return { kind, drafts: { ...drafts, ...answerDraft, [kind]: draftOf(constraint) } };
 }
 
-/** A draft of each kind from the first example that has it, so that no tab starts empty. */
+/** @param {py.Setup} setup @param {TypedConstraint["drafts"]} drafts @returns {TypedSetup} */
+export function typedSetup({ constraint, ...rest }, drafts = {}) {
+  return { ...rest, ...typedConstraint(constraint, drafts) };
+}
+
+/**
+ * A draft of each kind from the first example that has that kind, so that no tab starts empty.
+ * @param {py.Menus} menus
+ */
 export function firstDrafts({ examples, programs }) {
   const constraints = examples.map((example) => example.setup.constraint).reverse();
   const all = [{ kind: "python", source: programs[0] }, ...constraints];
-  return Object.fromEntries(all.map((c) => [c.kind, draftOf(c)]));
+  return Object.fromEntries(all.map((constraint) => [constraint.kind, draftOf(constraint)]));
 }
 
+/** @param {TypedConstraint} typed @returns {py.ConstraintSourceInput} */
 export function sentConstraint({ kind, drafts }) {
   const draft = drafts[kind];
-  const constraint = { kind, source: draft.text };
-  if (kind === "choice") {
-    // A list that came from elsewhere may hold what lines cannot, so it stands until it is edited.
-    const untouched = textOf(kind, draft.source) === draft.text;
-    constraint.source = untouched
-      ? draft.source
-      : JSON.stringify(draft.text.split("\n").filter(Boolean));
+  const source = draft.text;
+  switch (kind) {
+    case "choice": {
+      // A loaded list may hold choices that one line cannot, so it is sent as it is until edited.
+      if (textOf(kind, draft.source) === draft.text) return { kind, source: draft.source };
+      return { kind, source: JSON.stringify(draft.text.split("\n").filter(Boolean)) };
+    }
+    case "json_schema":
+      return { kind, source, whitespace: draft.whitespace, any_order: draft.anyOrder };
+    case "lark":
+      return { kind, source, start: draft.start };
+    case "quotes":
+      return { kind, source, style: draft.style };
+    case "tools": {
+      const { choice, only = null, parallel } = draft;
+      const answer = draft.answer ? sentConstraint({ kind: draft.answer, drafts }) : null;
+      return { kind, source, tool_choice: choice, tool_name: only, parallel, answer };
+    }
+    default:
+      return { kind, source };
   }
-  if (OPTIONS[kind]) constraint[OPTIONS[kind]] = draft[OPTIONS[kind]];
-  if (kind === "json_schema" && draft.anyOrder) constraint.any_order = true;
-  if (kind !== "tools") return constraint;
-  const { choice, only = null, parallel } = draft;
-  const answer = draft.answer ? sentConstraint({ kind: draft.answer, drafts }) : null;
-  return { ...constraint, tool_choice: choice, tool_name: only, parallel, answer };
 }
 
-// They are kept while another kind is on show, and apply to a schema alone.
+/**
+ * Callbacks apply only to a schema. They stay typed, unsent, while another kind is on show.
+ * @param {TypedSetup} setup
+ */
 const sentCallbacks = ({ kind, callbacks }) => (kind === "json_schema" && callbacks) || [];
 
-// Messages are kept while the prompt is raw.
+/**
+ * Messages stay typed, unsent, while the prompt is raw.
+ * @param {TypedSetup} setup
+ * @returns {Pick<py.SetupInput, "prompt" | "chat" | "messages" | "documents" | "top_documents">}
+ */
 function sentPrompt(setup) {
   const chat = setup.chat || needsChat(setup);
   const messages = (chat && setup.messages) || null;
@@ -59,6 +97,7 @@ function sentPrompt(setup) {
   return { prompt: messages ? "" : setup.prompt, chat, messages, documents, top_documents: top };
 }
 
+/** @param {TypedSetup} setup @returns {py.SetupInput} */
 export function sentSetup(setup) {
   const { model, engine, sampling } = setup;
   const constraint = sentConstraint(setup);
@@ -66,18 +105,26 @@ export function sentSetup(setup) {
   return { model, engine, ...sentPrompt(setup), sampling, constraint, callbacks };
 }
 
-function remembered(keyOf) {
+/**
+ * Watchers compare setups at every change of state, so each setup's key is computed only once.
+ * @param {(setup: TypedSetup) => unknown} partsOf
+ * @returns {(setup: TypedSetup) => string}
+ */
+function memoizedKey(partsOf) {
   const keys = new WeakMap();
-  return (setup) => keys.get(setup) ?? keys.set(setup, JSON.stringify(keyOf(setup))).get(setup);
+  return (setup) => {
+    if (!keys.has(setup)) keys.set(setup, JSON.stringify(partsOf(setup)));
+    return keys.get(setup);
+  };
 }
 
 /** Equal for two setups exactly when they give the same run. */
-export const setupKey = remembered(sentSetup);
+export const setupKey = memoizedKey(sentSetup);
 
-export const constraintKey = remembered(sentConstraint);
+export const constraintKey = memoizedKey(sentConstraint);
 
-/** Equal for two setups when they differ at most in the engine and in how they constrain. */
-export const readingKey = remembered((setup) => {
-  const tools = setup.kind === "tools" && setup.drafts.tools.text;
+/** Equal for two setups that differ at most in the constraint and the engine. */
+export const inputKey = memoizedKey((setup) => {
+  const tools = setup.kind === "tools" && setup.drafts.tools.text; // The model reads these too.
   return [setup.model, sentPrompt(setup), tools, setup.sampling, sentCallbacks(setup)];
 });

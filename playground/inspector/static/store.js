@@ -1,46 +1,58 @@
-// The state that all panels share. Values are replaced, never changed in place.
+// The state that all panels share, and questions about it. `State` in typings/renderer.d.ts says
+// what each field holds. Watchers compare by identity, so a value is replaced, never changed.
 
-import { constraintKey, readingKey, setupKey } from "./setup.js";
+import { constraintKey, inputKey, setupKey } from "./setup.js";
 
+// Stands for a field that `driver.open` fills before any panel can read it.
+const UNTIL_OPENED = /** @type {never} */ (null);
+
+/** @param {HostKind} host */
 export function createStore(host) {
+  /** @type {(() => void)[]} */
   const watchers = [];
+  /** @type {Store} */
   const store = {
     state: {
-      host, // "page", "notebook" or "file".
-      recorded: null, // Where the run comes from, if no model is behind it.
-      measured: [], // The slow queries that its recording can answer.
-      large: false,
-      choices: null, // What the menus offer.
-      example: null,
-      setup: null, // What is typed: see setup.js.
-      maxTokens: null,
-      model: null,
-      run: null, // { id, setup, steps, prompt, engine, outcome, totals }
-      cursor: -1, // The index of the step on show.
-      branches: [], // The tree of runs, each parent before its children.
-      compared: null, // The name of the branch picked for comparison.
-      why: null, // The reasons for the step on show, once they have come.
-      followed: null, // The id of the token that is followed across the run.
-      listing: { order: "before", text: "", offset: 0 }, // Which tokens the table shows.
-      hovered: null, // The id of the token under the pointer, in the picture of the mask.
-      pointed: null, // Marks in the editor for the reason under the pointer or the focus.
-      unconstrained: false, // Whether to show how the model would go on with no constraint.
-      tests: [""],
-      check: null, // What the typed constraint makes of the test texts and of the run.
-      replayAsked: null, // The setup under which a long run was asked to be replayed.
-      aside: [], // The edits that were replaced before they ran, the latest last.
-      offer: null, // A message, perhaps with a button: { text, failed, passing, label, accept }.
-      retaking: null, // The tokens of a link or a reload, while they are taken again.
-      recovering: false, // Whether the runs are being made again on a server that lost them.
-      vocabulary: null,
-      timeline: null,
-      problem: null,
-      playing: false,
-      shortcuts: { jump_forward: false, drafts: false }, // What Play may use, and Step never does.
-      pending: 0, // Actions that are queued or under way.
-      tab: "Timeline", // The dock's tab on show.
-      findings: [], // Of the run on show: { kind, step, title, text, fix }.
+      host,
       theme: "light",
+      large: false,
+
+      choices: UNTIL_OPENED,
+      timeline: UNTIL_OPENED,
+      setup: UNTIL_OPENED,
+
+      example: null,
+      maxTokens: null,
+      tests: [""],
+      check: null,
+      aside: [],
+
+      model: null,
+      vocabulary: null,
+      run: null,
+      branches: [],
+      findings: [],
+      recorded: null,
+      measured: [],
+
+      cursor: -1,
+      reasons: null,
+      listing: { order: "before", text: "", offset: 0 },
+      followed: null,
+      hovered: null,
+      pointed: null,
+      compared: null,
+      unconstrained: false,
+      replayAsked: null,
+      tab: "Timeline",
+
+      playing: false,
+      shortcuts: { jump_forward: false, drafts: false },
+      pending: 0,
+      retaking: null,
+      recovering: false,
+      problem: null,
+      offer: null,
     },
 
     set(patch) {
@@ -48,12 +60,12 @@ export function createStore(host) {
       watchers.forEach((watcher) => watcher());
     },
 
-    /** Call `render(...pick(state))` now, and again whenever one of the picked values changes. */
     watch(pick, render) {
+      /** @type {unknown[] | null} */
       let last = null;
       const watcher = () => {
         const values = pick(store.state);
-        if (last && values.every((value, i) => value === last[i])) return;
+        if (last?.every((value, i) => value === values[i])) return;
         last = values;
         render(...values);
       };
@@ -64,34 +76,58 @@ export function createStore(host) {
   return store;
 }
 
+/** @param {State} state */
 export const stepCount = (state) => state.run?.steps.length ?? 0;
 
+/** @param {State} state */
 export const currentStep = (state) => state.run?.steps[state.cursor] ?? null;
 
-/** Whether what is typed differs from what the run on show was made with. */
-export const isStale = (state) =>
-  Boolean(state.run && state.setup && setupKey(state.run.setup) !== setupKey(state.setup));
+/** @param {State} state */
+export const currentBranch = (state) => state.branches.find((branch) => branch.current);
 
-/** Whether the editor holds the constraint of the run on show, so that its marks apply. */
+/**
+ * The reasons for the step on show, or null until they have come.
+ * @param {State} state
+ */
+export const currentReasons = ({ reasons, run, cursor }) =>
+  reasons && reasons.run === run?.id && reasons.step === cursor ? reasons : null;
+
+/**
+ * Whether what is typed differs from what the run on show was made with.
+ * @param {State} state
+ */
+export const isStale = ({ run, setup }) =>
+  Boolean(run && setup && setupKey(run.setup) !== setupKey(setup));
+
+/**
+ * Whether the editor holds the constraint of the run on show, so that the run's marks fit it.
+ * @param {State} state
+ */
 export const editorMatches = ({ run, setup }) =>
   Boolean(run && setup && constraintKey(run.setup) === constraintKey(setup));
 
-/** Whether only the constraint or the engine was edited, so that the run can be replayed. */
-export const isReplayable = (state) =>
-  isStale(state) && stepCount(state) > 0 && readingKey(state.run.setup) === readingKey(state.setup);
+/**
+ * Whether only the constraint or the engine was edited, so that the run can be replayed.
+ * @param {State} state
+ */
+export function isReplayable(state) {
+  if (!state.run?.steps.length || !isStale(state)) return false;
+  return inputKey(state.run.setup) === inputKey(state.setup);
+}
 
-/** The reasons for the step on show, or null until they have come. */
-export const currentWhy = ({ why, run, cursor }) =>
-  why && why.run === run?.id && why.step === cursor ? why : null;
-
-/** The error in the constraint: the last action's, else the one found while typing. */
+/**
+ * The error in the constraint: the last action's, or else the one that was found while typing.
+ * @param {State} state
+ */
 export const constraintProblem = ({ problem, check }) =>
   [problem, check?.problem].find((found) => found?.place === "constraint") ?? null;
 
+/** @param {State} state */
 export function canStep(state) {
-  if (state.host === "file") return state.cursor < stepCount(state) - 1;
+  const isLookingBack = state.cursor < stepCount(state) - 1;
+  if (state.host === "file") return isLookingBack;
   const outcome = state.run?.outcome;
-  if (!outcome || isStale(state) || state.cursor < stepCount(state) - 1) return true;
-  if (outcome.reason === "error") return !state.recorded; // A server may be well again.
-  return outcome.reason === "length" && stepCount(state) < state.maxTokens;
+  if (!outcome || isStale(state) || isLookingBack) return true;
+  if (outcome.reason === "error") return !state.recorded; // A server that failed may be back.
+  return outcome.reason === "length" && stepCount(state) < (state.maxTokens ?? 0);
 }

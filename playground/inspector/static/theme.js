@@ -2,6 +2,9 @@
 
 const DARK = '.dark, [data-jp-theme-light="false"], .vscode-dark';
 
+/** @typedef {(name: string) => string} Palette */
+
+/** @type {Panel} */
 export function followTheme(root, { store, signal }) {
   const update = () => {
     const theme = document.body.matches(DARK) ? "dark" : "light";
@@ -14,7 +17,11 @@ export function followTheme(root, { store, signal }) {
   update();
 }
 
-/** A function from the name of a CSS variable to its colour, for what CSS cannot paint. */
+/**
+ * The theme's colours by the names of their CSS variables, for canvases and charts.
+ * @param {HTMLElement} element
+ * @returns {Palette}
+ */
 export function palette(element) {
   const style = getComputedStyle(element);
   return (name) => style.getPropertyValue(`--dp-${name}`).trim();

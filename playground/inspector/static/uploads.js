@@ -2,28 +2,43 @@
 
 const LARGEST_FILE = 64e6;
 
+/** @param {File} file @returns {Promise<string>} */
 const base64Of = (file) =>
   new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split("base64,")[1] ?? "");
+    reader.onload = () => resolve(String(reader.result).split("base64,")[1] ?? "");
     reader.onerror = () => reject(reader.error);
     reader.readAsDataURL(file);
   });
 
-/** Ask the query `name` about a file. Resolves to its answer, or to { problem }. */
-export async function askAboutFile(askNow, name, file, args = {}) {
-  const refusal = (message) => ({ problem: { message } });
+/**
+ * Have `send` make a query of the file's name and its bytes in base64, if it can be read.
+ * @template T
+ * @param {File} file @param {(name: string, text: string) => Promise<Result<T>>} send
+ * @returns {Promise<Result<T>>}
+ */
+export async function upload(file, send) {
+  /** @param {string} message */
+  const refusal = (message) => ({ answer: null, problem: { message } });
   if (file.size > LARGEST_FILE) return refusal(`It is over ${LARGEST_FILE / 1e6} MB.`);
   const text = await base64Of(file).catch(() => null);
-  if (text === null) return refusal("It cannot be read, or is a folder.");
-  return askNow(name, { ...args, name: file.name, text });
+  return text === null ? refusal("It cannot be read, or is a folder.") : send(file.name, text);
 }
 
-/** Have a button ask for files with a hidden input. The same file can be picked again. */
+/** @param {Query} query @param {File} file */
+export const uploadedText = (query, file) =>
+  upload(file, (name, text) => query("read_text", { name, text }));
+
+/**
+ * Have a button ask for files with a hidden input. The same file can be picked again.
+ * @param {HTMLElement} button
+ * @param {HTMLInputElement} input
+ * @param {(...files: File[]) => Promise<unknown>} take
+ */
 export function pickFiles(button, input, take) {
   button.addEventListener("click", () => input.click());
   input.addEventListener("change", async () => {
-    if (input.files.length) await take(...input.files);
+    if (input.files?.length) await take(...input.files);
     input.value = "";
   });
 }

@@ -47,7 +47,7 @@ def test_texts_are_judged_and_errors_marked_before_any_model_is_there(visit_own,
     for text, status in [("😀BIO433", "accepted"), ("😀BI", "incomplete"), ("😀BIx", "rejected")]:
         texts.first.get_by_role("textbox").fill(text)
         expect(texts.first).to_have_attribute("data-status", status)
-    expect(texts.locator(".dp-fault")).to_have_text("x")
+    expect(texts.locator(".dp-error")).to_have_text("x")
     expect(page.locator(".dp-refusing").first).to_contain_text("[")
     page.get_by_role("button", name="Random examples").click()
     expect(page.locator(".dp-tests [data-status=accepted]")).to_have_count(3)

@@ -144,7 +144,7 @@ def test_the_widget_is_live_both_ways(lab, small):
     # Long work comes in slices, over the same channel.
     view.get_by_role("tab", name="Distortion").click()
     press(view, "Measure distortion")
-    expect(view.locator(".dp-weighing tbody th").first).to_have_text(re.compile("<b>[0-9]"))
+    expect(view.locator(".dp-job tbody th").first).to_have_text(re.compile("<b>[0-9]"))
 
     lab.command("docmanager:save")
     assert "print(widget.session.text" in lab.path.read_text()

@@ -56,7 +56,7 @@ def test_the_app_replays_and_judges_texts_where_torch_cannot_be_imported(context
     assert screen.text() == "·New·Zealandend"
     page.get_by_role("tab", name="Distortion").click()
     screen.press("Measure distortion")
-    expect(page.locator(".dp-weighing tbody")).to_contain_text(["Manhattan"])
+    expect(page.locator(".dp-job tbody")).to_contain_text(["Manhattan"])
     screen.example("college")
     expect(page.get_by_role("tab", name="Distortion")).to_be_hidden()
     expect(page.locator(".dp-timeline")).to_be_visible()

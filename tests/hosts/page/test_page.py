@@ -71,7 +71,7 @@ def test_an_error_is_marked_at_its_place_and_nothing_is_lost(visit_own):
     page, schema = screen.page, screen.editor.input_value()
     screen.write("Regex", "😀[0-9]+)x")
     expect(page.locator(".dp-constraint [role=alert]")).to_contain_text("Line 1, column 8")
-    expect(page.locator(".dp-fault")).to_have_text(")")
+    expect(page.locator(".dp-error")).to_have_text(")")
     screen.editor.press("Control+Enter")
     expect(screen.notices).to_contain_text("Nothing ran")
     expect(screen.editor).to_have_value("😀[0-9]+)x")

@@ -13,7 +13,7 @@ CLEAN = json.dumps(SCHEMA, indent=2)
 def screen(visit_tiny, context):
     context.grant_permissions(["clipboard-read", "clipboard-write"])
     screen = visit_tiny().settle()
-    screen.box = screen.page.locator("[data-part=reading]")
+    screen.box = screen.page.locator("[data-part=import]")
     screen.tab = screen.page.locator(".dp-constraint [role=tab][aria-selected=true]")
     return screen
 

@@ -5,111 +5,122 @@ import { el } from "../elements.js";
 const RADIUS = 10;
 const ROW = 26;
 const LETTER = 7; // The width of one character of a label.
-const BEND = 20;
+const BEND = 20; // The width in which an edge curves from one row to another.
 const TOP = 16;
 
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {...Child} children */
 function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
   element.append(...children);
   return element;
 }
 
-const lengthOf = (label, way) => LETTER * ([...label].length + (way ? way.after.length + 1 : 0));
-const toneOf = (way) => (way ? `dp-edge dp-out${way.taken ? " dp-taken" : ""}` : "dp-edge");
-const arrow = (x, y, turn = 0) =>
-  svg("path", {
-    class: "dp-head",
-    d: "M0 0l-7 -3.5v7z",
-    transform: `translate(${x} ${y}) rotate(${turn})`,
-  });
+/** @param {py.DrawnEdge} edge */
+const labelWidth = ({ label, transition }) =>
+  LETTER * ([...label].length + (transition ? transition.after.length + 1 : 0));
 
-function caption(x, y, label, way, anchor = "start") {
-  const share = way ? [svg("tspan", { class: "dp-edge-share", dx: 6 }, way.after)] : [];
-  return svg("text", { x, y, "text-anchor": anchor }, label, ...share);
+/** @param {py.DrawnEdge} edge */
+const edgeClass = ({ transition }) =>
+  transition ? `dp-edge dp-out${transition.taken ? " dp-taken" : ""}` : "dp-edge";
+
+/** @param {number} x @param {number} y */
+function arrowhead(x, y, degrees = 0) {
+  const transform = `translate(${x} ${y}) rotate(${degrees})`;
+  return svg("path", { class: "dp-head", d: "M0 0l-7 -3.5v7z", transform });
 }
 
-export function graph({ states: spots, title }) {
-  const edgesOf = (spot) => spots.filter(({ parent }) => spots[parent] === spot).length;
-  // Where edges fan out to the right, a loop's label stands on the left.
-  const leftLoop = (spot) =>
-    spot.loop !== null && edgesOf(spot) > 1 ? lengthOf(spot.loop.label, spot.loop.transition) : 0;
-  const xs = [RADIUS + 22 + Math.max(lengthOf(spots[0].edge.label), leftLoop(spots[0]))];
-  for (let column = 1; spots.some((spot) => spot.column === column); column++) {
-    const lengths = spots
-      .filter((spot) => spot.column === column)
-      .map((spot) => Math.max(lengthOf(spot.edge.label, spot.edge.transition), leftLoop(spot)));
-    xs.push(xs.at(-1) + 2 * RADIUS + BEND + 14 + Math.max(...lengths));
-  }
-  const at = ({ column, row }) => [xs[column], TOP + row * ROW];
+/** @param {number} x @param {number} y @param {py.DrawnEdge} edge */
+function caption(x, y, { label, transition }, anchor = "start") {
+  const share = transition ? svg("tspan", { class: "dp-edge-share", dx: 6 }, transition.after) : "";
+  return svg("text", { x, y, "text-anchor": anchor }, label, share);
+}
 
-  function edge(spot) {
-    const [x, y] = at(spot);
-    const [left, top] = spot.parent === null ? [-RADIUS, y] : at(spots[spot.parent]);
-    const [from, bend] = [left + RADIUS, spot.parent === null ? 0 : BEND];
-    const d = `M${from} ${top}C${from + bend * 0.7} ${top} ${from + bend * 0.3} ${y} ${from + bend} ${y}H${x - RADIUS - 6}`;
+/** @param {py.AutomatonView} view */
+export function graph({ states, title }) {
+  /** @param {py.DrawnState} state */
+  const edgesOut = (state) =>
+    states.filter(({ parent }) => parent !== null && states[parent] === state).length;
+
+  /**
+   * Where edges fan out to the right, a loop's label stands on the left, and needs room there.
+   * @param {py.DrawnState} state
+   */
+  const leftLoopWidth = (state) => (state.loop && edgesOut(state) > 1 ? labelWidth(state.loop) : 0);
+
+  /** @param {py.DrawnState} state */
+  const roomBefore = (state) => Math.max(labelWidth(state.edge), leftLoopWidth(state));
+
+  const columnXs = [RADIUS + 22 + roomBefore(states[0])];
+  for (let column = 1; states.some((state) => state.column === column); column++) {
+    const widths = states.filter((state) => state.column === column).map(roomBefore);
+    columnXs.push(columnXs[column - 1] + 2 * RADIUS + BEND + 14 + Math.max(...widths));
+  }
+
+  /** @param {py.DrawnState} state */
+  const centreOf = ({ column, row }) => [columnXs[column], TOP + row * ROW];
+
+  /** @param {py.DrawnState} state */
+  function drawEdge(state) {
+    const { parent, edge } = state;
+    const [x, y] = centreOf(state);
+    const [parentX, fromY] = parent === null ? [-RADIUS, y] : centreOf(states[parent]);
+    const fromX = parentX + RADIUS;
+    const bend = parent === null ? 0 : BEND;
+    const curve = `C${fromX + bend * 0.7} ${fromY} ${fromX + bend * 0.3} ${y} ${fromX + bend} ${y}`;
     const line = svg("path", {
       class: "dp-stroke",
-      d,
-      "stroke-width": spot.edge.transition ? 1.2 + 2 * spot.edge.transition.share : 1,
+      d: `M${fromX} ${fromY}${curve}H${x - RADIUS - 6}`,
+      "stroke-width": edge.transition ? 1.2 + 2 * edge.transition.share : 1,
     });
-    const label = spot.edge.label;
-    return svg(
-      "g",
-      { class: toneOf(spot.edge.transition) },
-      line,
-      arrow(x - RADIUS, y),
-      caption(from + bend + 2, y - 5, label, spot.edge.transition),
-    );
+    const label = caption(fromX + bend + 2, y - 5, edge);
+    return svg("g", { class: edgeClass(edge) }, line, arrowhead(x - RADIUS, y), label);
   }
 
-  function loop(spot) {
-    const [x, y] = at(spot);
+  /** @param {py.DrawnState} state */
+  function drawLoop(state) {
+    if (!state.loop) return "";
+    const [x, y] = centreOf(state);
     const line = svg("path", {
       class: "dp-stroke",
       d: `M${x - 6} ${y - 8}C${x - 18} ${y - 34} ${x + 18} ${y - 34} ${x + 8} ${y - 13}`,
     });
-    const [left, anchor] = leftLoop(spot) ? [x - 13, "end"] : [x + 13, "start"];
-    const label = caption(left, y - 23, spot.loop.label, spot.loop.transition, anchor);
-    return svg("g", { class: toneOf(spot.loop.transition) }, line, arrow(x + 6, y - 8, 112), label);
+    const label = leftLoopWidth(state)
+      ? caption(x - 13, y - 23, state.loop, "end")
+      : caption(x + 13, y - 23, state.loop);
+    return svg("g", { class: edgeClass(state.loop) }, line, arrowhead(x + 6, y - 8, 112), label);
   }
 
-  function state(spot) {
-    const [cx, cy] = at(spot);
-    const kinds = ["dp-state", spot.current ? "dp-current" : "", spot.echo ? "dp-echo" : ""];
-    const hasEdges = edgesOf(spot) > 0;
-    const rest = hasEdges
-      ? { x: cx - RADIUS - 2, y: cy + RADIUS + 12, "text-anchor": "end" }
-      : { x: cx + RADIUS + 5, y: cy + 4 };
+  /** @param {py.DrawnState} state */
+  function drawState(state) {
+    const { number, current, accepting, echo, left_out: leftOut } = state;
+    const [cx, cy] = centreOf(state);
+    const classes = ["dp-state", current ? "dp-current" : "", echo ? "dp-echo" : ""];
+    const name = `State ${number}${current ? ", current" : ""}${accepting ? ", accepting" : ""}`;
+    const below = { x: cx - RADIUS - 2, y: cy + RADIUS + 12, "text-anchor": "end" };
+    const undrawnEdges = edgesOut(state)
+      ? svg("text", { class: "dp-rest", ...below }, `+${leftOut}`)
+      : svg("text", { class: "dp-rest", x: cx + RADIUS + 5, y: cy + 4 }, "…");
     return svg(
       "g",
-      { class: kinds.join(" ") },
-      svg(
-        "title",
-        {},
-        `State ${spot.number}${spot.current ? ", current" : ""}${spot.accepting ? ", accepting" : ""}`,
-      ),
-      svg("circle", { cx, cy, r: RADIUS + (spot.accepting ? 1 : 0) }),
-      spot.accepting ? svg("circle", { cx, cy, r: RADIUS - 1.5 }) : "",
-      svg("text", { class: "dp-number", x: cx, y: cy + 3.5 }, String(spot.number)),
-      spot.left_out
-        ? svg("text", { class: "dp-rest", ...rest }, hasEdges ? `+${spot.left_out}` : "…")
-        : "",
+      { class: classes.join(" ") },
+      svg("title", {}, name),
+      svg("circle", { cx, cy, r: RADIUS + (accepting ? 1 : 0) }),
+      accepting ? svg("circle", { cx, cy, r: RADIUS - 1.5 }) : "",
+      svg("text", { class: "dp-number", x: cx, y: cy + 3.5 }, String(number)),
+      leftOut ? undrawnEdges : "",
     );
   }
 
-  const loops = spots.filter((spot) => spot.loop !== null);
-  const width = Math.max(
-    xs.at(-1) + RADIUS + 20,
-    ...loops.map((spot) => at(spot)[0] + 16 + lengthOf(spot.loop.label, spot.loop.transition)),
-  );
-  const height = TOP + Math.max(...spots.map((spot) => spot.row)) * ROW + RADIUS + 6;
+  const loopEnds = states.map((s) => (s.loop ? centreOf(s)[0] + 16 + labelWidth(s.loop) : 0));
+  const width = Math.max(Math.max(...columnXs) + RADIUS + 20, ...loopEnds);
+  const height = TOP + Math.max(...states.map((state) => state.row)) * ROW + RADIUS + 6;
   const picture = svg(
     "svg",
     { width, height, role: "img", "aria-label": `${title}. The table lists its ways out.` },
-    ...spots.map(edge),
-    ...loops.map(loop),
-    ...spots.map(state),
+    ...states.map(drawEdge),
+    ...states.map(drawLoop),
+    ...states.map(drawState),
   );
   return el("div", { className: "dp-graph" }, picture);
 }

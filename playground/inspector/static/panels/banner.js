@@ -1,7 +1,7 @@
 // The step in a sentence: its finding if it has one, with the fix.
 
-import { keepAnswered, settledRun } from "../answers.js";
-import { chip, el, smallButton, withCode } from "../elements.js";
+import { chip, el, focusControl, smallButton, withCode } from "../elements.js";
+import { watchQuery, wholeRun } from "../queries.js";
 import { currentStep } from "../store.js";
 
 const WAIT_MS = 150;
@@ -10,23 +10,39 @@ const NO_STEP = {
   sentence: ["Step writes one token, and Play goes on to the end."],
 };
 
+/** @type {Panel} */
 export function banner(element, context) {
   const { store, driver } = context;
-  let foundFor = null;
+  /** @type {string | undefined} */
+  let runOfFindings; // Findings stay on show while that run grows or is walked through.
 
-  // Findings stay while the same run grows or is walked through, and go with it.
-  const showFindings = (answer, args) => {
-    if (!Array.isArray(answer)) return;
-    foundFor = args.run;
-    store.set({ findings: answer });
-  };
-  keepAnswered(context, "findings", settledRun, showFindings, { waitMs: WAIT_MS, keep: true });
+  watchQuery(context, "findings", {
+    args: wholeRun,
+    waitMs: WAIT_MS,
+    cache: true,
+    show({ answer: findings }) {
+      if (!findings) return;
+      runOfFindings = store.state.run?.id;
+      store.set({ findings });
+    },
+  });
+
+  /** @param {State} state */
+  const currentFinding = ({ run, findings, cursor }) =>
+    run?.id === runOfFindings ? findings.find(({ step }) => step === cursor) : undefined;
+
+  /** @param {py.Fix} fix */
+  function fixButton(fix) {
+    const button = smallButton("", () => {
+      focusControl(element, "play");
+      driver.applyFix(fix);
+    });
+    button.append(...withCode(fix.label));
+    return button;
+  }
 
   store.watch(
-    (state) => [
-      currentStep(state),
-      state.run?.id === foundFor && state.findings.find(({ step }) => step === state.cursor),
-    ],
+    (state) => [currentStep(state), currentFinding(state)],
     (step, finding) => {
       element.classList.toggle("dp-overruled", Boolean(finding || step?.summary.overruled));
       const { headline, sentence } = step?.summary ?? NO_STEP;
@@ -34,20 +50,10 @@ export function banner(element, context) {
         ? withCode(finding.text)
         : sentence.map((piece) => (typeof piece === "string" ? piece : chip(piece)));
       const title = finding ? withCode(finding.title.replace(/[^.?!]$/, "$&.")) : [headline];
-      const fix = finding?.fix;
       element.replaceChildren(
         el("p", {}, el("strong", {}, ...title), " ", ...pieces),
-        fix && !store.state.recorded ? fixButton(fix, driver, element) : "",
+        finding?.fix && !store.state.recorded ? fixButton(finding.fix) : "",
       );
     },
   );
-}
-
-function fixButton(fix, driver, element) {
-  const button = smallButton("", () => {
-    element.closest(".dp").querySelector('[name="play"]').focus({ preventScroll: true });
-    driver.applyFix(fix);
-  });
-  button.append(...withCode(fix.label));
-  return button;
 }

@@ -1,22 +1,32 @@
-// The calls that the run has made, each with a place for its result.
+// The tool calls that the run has made, each with a field for its result.
 
-import { keepAnswered, settledRun } from "../answers.js";
 import { messagesOf } from "../conversation.js";
-import { el, part } from "../elements.js";
+import { el, find, focusControl, part, quietSpan } from "../elements.js";
+import { watchQuery, wholeRun } from "../queries.js";
 
+/** @param {py.CallView} call */
+const keyOf = (call) => `${call.id} ${call.name}`;
+
+/** @type {Panel} */
 export function calls(element, context) {
   const { store, driver } = context;
-  const [form, list] = [element.querySelector("form"), part(element, "list")];
+  const form = find(element, "form");
+  /** @type {Map<string, string>} */
   const results = new Map(); // What is typed outlives a step or a switch of branch.
+  /** @type {py.TurnView | null} */
   let turn = null;
+  /** @type {string | undefined} */
+  let runOfTurn;
 
-  const keyOf = (call) => `${call.id} ${call.name}`;
-  const whole = () => turn.calls.filter((call) => call.closed);
+  const finishedCalls = () => turn?.calls.filter((call) => call.closed) ?? [];
 
+  /** @param {py.CallView} call @param {number} index */
   function row(call, index) {
     const written = el("code", {}, el("strong", {}, call.name), " ", call.arguments);
-    if (!call.closed) written.append(el("span", { className: "dp-quiet" }, " … not finished"));
-    if (!call.closed) return el("li", {}, written);
+    if (!call.closed) {
+      written.append(quietSpan(" … not finished"));
+      return el("li", {}, written);
+    }
     const result = el("textarea", {
       ariaLabel: `Result of call ${index + 1}`,
       placeholder: "Its result, as text or JSON",
@@ -31,32 +41,35 @@ export function calls(element, context) {
 
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    const answers = whole().map((call) => ({
+    if (!turn) return;
+    const { message } = turn;
+    const toolMessages = finishedCalls().map((call) => ({
       role: "tool",
       tool_call_id: call.id,
       content: results.get(keyOf(call)),
     }));
-    const { message } = turn;
-    element.closest(".dp").querySelector('[name="play"]').focus({ preventScroll: true });
+    focusControl(element, "play");
     driver.playWith((setup) => ({
-      messages: [...messagesOf(setup), message, ...answers],
+      messages: [...messagesOf(setup), message, ...toolMessages],
       drafts: { ...setup.drafts, tools: { ...setup.drafts.tools, choice: "auto", only: null } },
     }));
   });
 
-  const hasTools = ({ run }) => run?.setup?.kind === "tools";
-  const question = (state) => (hasTools(state) ? settledRun(state) : null);
-  let shownRun = null;
-  const show = (answer, args) => {
-    // While the same run grows, its calls stay, so that the page does not jump at each step.
-    element.inert = !answer;
-    if (!answer && shownRun === store.state.run?.id) return;
-    shownRun = args?.run;
-    turn = answer?.calls?.length ? answer : null;
-    element.hidden = !turn;
-    if (!turn) return;
-    list.replaceChildren(...turn.calls.map(row));
-    form.querySelector("button").hidden = !whole().length;
-  };
-  keepAnswered(context, "turn", question, show, { keep: true });
+  watchQuery(context, "turn", {
+    args: (state) => state.run?.setup?.kind === "tools" && wholeRun(state),
+    cache: true,
+    show({ answer, problem }) {
+      const isWaiting = !answer && !problem;
+      const run = store.state.run?.id;
+      element.inert = isWaiting;
+      // While the same run grows, its calls stay, so that the page does not jump at each step.
+      if (isWaiting && runOfTurn === run) return;
+      runOfTurn = isWaiting ? undefined : run;
+      turn = answer?.calls.length ? answer : null;
+      element.hidden = !turn;
+      if (!turn) return;
+      part(element, "list").replaceChildren(...turn.calls.map(row));
+      find(form, "button").hidden = !finishedCalls().length;
+    },
+  });
 }

@@ -1,101 +1,113 @@
-// The likeliest tokens with their reasons, all the allowed ones by the page, or any that is searched for.
+// The table of a step's tokens: the likeliest, all the allowed ones by the page, or a search's.
+// The likeliest came with the step. The others are fetched from Python.
 
-import { keepAnswered, shownStep } from "../answers.js";
-import { el, part, redraw, switcher } from "../elements.js";
-import { currentStep, currentWhy } from "../store.js";
+import { el, find, onClickIfEnabled, part, redraw, switcher, withCommas } from "../elements.js";
+import { NO_RESULT, shownStep, watchQuery } from "../queries.js";
+import { currentReasons, currentStep } from "../store.js";
 import { tokenRow } from "./token_rows.js";
 
 const ROWS = 8;
-const count = (number) => number.toLocaleString("en");
 
+/** @type {Panel} */
 export function candidates(element, context) {
   const { store } = context;
-  const search = element.querySelector('[name="search"]');
-  const [earlier, later] = ["earlier", "later"].map((name) =>
-    element.querySelector(`[name="${name}"]`),
-  );
-  let fetched = null;
+  const search = find(element, 'input[name="search"]');
+  const earlier = find(element, '[name="earlier"]');
+  const later = find(element, '[name="later"]');
+  /** @type {Awaiting<py.TokenPage>} */
+  let fetched = NO_RESULT;
 
+  /** @param {Partial<State["listing"]>} patch */
   const list = (patch) => store.set({ listing: { ...store.state.listing, offset: 0, ...patch } });
-  const showOrder = switcher(element.querySelector(".dp-switch"), (order) =>
-    list({ order, text: "" }),
-  );
+  const showOrder = switcher(find(element, ".dp-switch"), (order) => list({ order, text: "" }));
   search.addEventListener("input", () => list({ text: search.value }));
-  const turn = (button, by) =>
-    button.addEventListener(
-      "click",
-      () => button.ariaDisabled !== "true" && list({ offset: store.state.listing.offset + by }),
-    );
-  turn(earlier, -ROWS);
-  turn(later, ROWS);
+  onClickIfEnabled(earlier, () => list({ offset: store.state.listing.offset - ROWS }));
+  onClickIfEnabled(later, () => list({ offset: store.state.listing.offset + ROWS }));
 
   function draw() {
-    const { listing } = store.state;
-    const step = currentStep(store.state);
-    const why = currentWhy(store.state);
-    const rows = isFetched(store.state)
-      ? (fetched?.rows ?? [])
-      : step
-        ? recorded(step, listing.order, why)
-        : [];
+    const { state } = store;
+    const { listing } = state;
+    const step = currentStep(state);
+    const reasons = currentReasons(state);
+    const rows = isFetched(state) ? (fetched.answer?.rows ?? []) : rowsOfStep(state);
     showOrder(listing.text ? null : listing.order);
     if (search.value !== listing.text) search.value = listing.text;
-    redraw(element.querySelector("tbody"), ...rows.map((row) => tokenRow(row, context)));
-    element.dataset.explained = why ? step.index : "";
+    redraw(find(element, "tbody"), ...rows.map((row) => tokenRow(row, context)));
+    element.dataset.explained = String(reasons?.step ?? "");
 
-    const pages = listing.order === "after" && !store.state.recorded;
-    const paged = Boolean(step) && (pages || Boolean(listing.text));
-    const total = fetched?.total ?? (listing.text ? null : step?.allowed_count);
-    part(element, "pager").hidden = !paged;
-    earlier.ariaDisabled = !listing.offset;
-    later.ariaDisabled = !(listing.offset + ROWS < total);
-    part(element, "range").textContent = rangeOf(listing, rows.length, total, fetched);
-    const removed = paged ? [] : (why?.removed ?? []);
+    const hasPages = Boolean(listing.text) || (listing.order === "after" && !state.recorded);
+    const isPaged = step && hasPages;
+    part(element, "pager").hidden = !isPaged;
+    earlier.ariaDisabled = String(!listing.offset);
+    later.ariaDisabled = String(listing.offset + ROWS >= (fetched.answer?.total ?? 0));
+    part(element, "range").textContent = rangeText(listing, rows.length, fetched);
+    const removed = isPaged ? [] : (reasons?.removed ?? []);
     part(element, "removed").replaceChildren(...removed.map((text) => el("span", {}, text)));
-    part(element, "active").textContent =
-      paged || removed.length ? "" : why?.active.text ? `Here: ${why.active.text}` : "\u00a0";
+    const active = reasons?.active.text ? `Here: ${reasons.active.text}` : "\u00a0";
+    part(element, "active").textContent = isPaged || removed.length ? "" : active;
   }
 
-  // A row that is drawn anew never hears the pointer leave.
-  const forget = () => {
-    const { listing, pointed } = store.state;
-    if (listing.offset || pointed) store.set({ pointed: null, listing: { ...listing, offset: 0 } });
-  };
-  store.watch((state) => [currentStep(state)], forget);
-  store.watch((state) => [currentStep(state), currentWhy(state), state.listing], draw);
+  // Another step starts on the first page. Its rows are new, so the old row that the pointer was
+  // on never gets its `pointerleave`, and its marks must be cleared here.
+  store.watch(
+    (state) => [currentStep(state)],
+    () => {
+      const { listing, pointed } = store.state;
+      if (listing.offset || pointed)
+        store.set({ pointed: null, listing: { ...listing, offset: 0 } });
+    },
+  );
+  store.watch((state) => [currentStep(state), currentReasons(state), state.listing], draw);
 
-  const showWhy = (why, args) => why && !why.problem && store.set({ why: { ...why, ...args } });
-  keepAnswered(context, "why", shownStep, showWhy, { keep: true });
+  watchQuery(context, "why", {
+    args: shownStep,
+    cache: true,
+    show({ answer }) {
+      const { run, cursor } = store.state;
+      if (answer) store.set({ reasons: { ...answer, run: run?.id, step: cursor } });
+    },
+  });
 
-  const question = (state) => {
-    const { text, offset } = state.listing;
-    return isFetched(state) && shownStep(state) ? { ...shownStep(state), text, offset } : null;
-  };
-  const showRows = (answer) => {
-    const changed = answer !== fetched;
-    fetched = answer;
-    if (changed) draw();
-  };
-  keepAnswered(context, "tokens", question, showRows, { keep: true });
+  watchQuery(context, "tokens", {
+    args(state) {
+      const { text, offset } = state.listing;
+      const step = isFetched(state) && shownStep(state);
+      return step && { ...step, text, offset };
+    },
+    cache: true,
+    show(result) {
+      if (result === fetched) return;
+      fetched = result;
+      draw();
+    },
+  });
 }
 
-// During Play, and in a recording, the allowed tokens are the ones that came with the step.
-const isFetched = (state) =>
-  Boolean(state.listing.text) ||
-  (state.listing.order === "after" && !state.playing && !state.recorded);
+/**
+ * During Play, and in a recording, even the allowed tokens are the ones that came with the step.
+ * @param {State} state
+ */
+const isFetched = ({ listing, playing, recorded }) =>
+  Boolean(listing.text) || (listing.order === "after" && !playing && !recorded);
 
-function recorded(step, order, why) {
-  const byId = new Map(step.candidates.map((candidate) => [candidate.token.id, candidate]));
-  return step.rows[order].map(({ token_id: id, after_gap: afterGap }) => ({
-    candidate: byId.get(id),
-    reason: why?.reasons[id],
+/** @param {State} state @returns {import("./token_rows.js").TokenRow[]} */
+function rowsOfStep(state) {
+  const step = currentStep(state);
+  if (!step) return [];
+  const byId = Object.fromEntries(step.candidates.map((each) => [each.token.id, each]));
+  return step.rows[state.listing.order].map(({ token_id: id, after_gap: afterGap }) => ({
+    candidate: byId[id],
+    reason: currentReasons(state)?.reasons[id] ?? null,
+    rank: null,
     afterGap,
   }));
 }
 
-function rangeOf({ text, offset }, shown, total, fetched) {
-  if (fetched?.problem) return fetched.problem.message;
-  if (!fetched) return "";
-  if (fetched.spelling) return "No one token holds that text. These spell it.";
-  return `${count(offset + 1)}–${count(offset + shown)} of ${count(total)}${fetched.more ? "+" : ""} ${text ? "found" : "in the mask"}`;
+/** @param {State["listing"]} listing @param {number} shown @param {Awaiting<py.TokenPage>} page */
+function rangeText({ text, offset }, shown, { answer, problem }) {
+  if (!answer) return problem?.message ?? "";
+  if (answer.spelling) return "No one token holds that text. These spell it.";
+  const range = `${withCommas(offset + 1)}–${withCommas(offset + shown)}`;
+  const total = `${withCommas(answer.total)}${answer.more ? "+" : ""}`;
+  return `${range} of ${total} ${text ? "found" : "in the mask"}`;
 }

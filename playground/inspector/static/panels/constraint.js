@@ -1,12 +1,14 @@
 // The constraint's editor: its kind, its text, and the engine.
 
-import { keepAnswered } from "../answers.js";
 import { codeField } from "../code_field.js";
-import { el, part, tabs } from "../elements.js";
+import { el, find, findAll, part, tabs } from "../elements.js";
+import { watchQuery } from "../queries.js";
 import { draftOf } from "../setup.js";
-import { constraintProblem, currentWhy, editorMatches } from "../store.js";
-import { reading } from "./reading.js";
+import { constraintProblem, currentReasons, editorMatches } from "../store.js";
+import { constraintImport } from "./constraint_import.js";
 import { toolOptions } from "./tools.js";
+
+/** @typedef {(patch: Partial<Draft>) => void} EditDraft Changes the draft of the kind on show. */
 
 const KINDS = {
   regex: "Regex",
@@ -17,6 +19,7 @@ const KINDS = {
   quotes: "Quotes",
   python: "Python",
 };
+/** @type {Record<string, string>} */
 const HELP = {
   regex: "Python’s syntax, matched in full. Spaces and line breaks count.",
   json_schema: "You can paste it as YAML or Python too.",
@@ -28,23 +31,26 @@ const HELP = {
     "A completion engine is a program. It can narrow a grammar by what the text so far means.",
 };
 
+/** @type {Panel} */
 export function constraint(element, context) {
   const { store, driver } = context;
+  /** @type {EditDraft} */
   const editDraft = (patch) => {
     const { kind, drafts } = store.state.setup;
     driver.edit({ drafts: { ...drafts, [kind]: { ...drafts[kind], ...patch } } });
   };
-  const showKind = tabs(element.querySelector(".dp-tabs"), KINDS, (kind) => driver.edit({ kind }));
+  const showKind = tabs(find(element, ".dp-tabs"), KINDS, (kind) => driver.edit({ kind }));
   const showText = codeField(part(element, "field"), {
     label: "Constraint",
     numbered: true,
     onInput: (text) => editDraft({ text }),
   });
 
-  const names = ["engine", "whitespace", "start", "order", "style"];
-  const [engine, whitespace, start, order, style] = names.map((name) =>
-    element.querySelector(`[name="${name}"]`),
-  );
+  const engine = find(element, 'select[name="engine"]');
+  const whitespace = find(element, 'select[name="whitespace"]');
+  const start = find(element, 'input[name="start"]');
+  const order = find(element, 'select[name="order"]');
+  const style = find(element, 'select[name="style"]');
   engine.append(...store.state.choices.engines.map((name) => el("option", {}, name)));
   engine.addEventListener("change", () => driver.edit({ engine: engine.value }));
   whitespace.addEventListener("change", () => editDraft({ whitespace: whitespace.value }));
@@ -54,14 +60,14 @@ export function constraint(element, context) {
 
   program(part(element, "program"), context, editDraft);
   toolOptions(element, context, editDraft);
-  reading(element, context);
+  constraintImport(element, context);
 
-  // There is room for the tab of quotes only where it is of use.
+  // To save room, the Quotes tab is shown only while there is something to quote.
   store.watch(
     ({ setup: { kind, drafts, documents } }) => [
       [kind, drafts[kind].answer].includes("quotes") || Boolean(documents?.length),
     ],
-    (wanted) => (element.querySelector('[role="tab"][value="quotes"]').hidden = !wanted),
+    (wanted) => (find(element, '[role="tab"][value="quotes"]').hidden = !wanted),
   );
 
   store.watch(
@@ -70,61 +76,72 @@ export function constraint(element, context) {
       state.setup.drafts[state.setup.kind],
       state.setup.engine,
       constraintProblem(state),
-      editorMatches(state) ? currentWhy(state) : null,
+      editorMatches(state) ? currentReasons(state) : null,
       state.pointed,
     ],
-    (kind, draft, engineName, problem, why, pointed) => {
+    (kind, draft, engineName, problem, reasons, pointed) => {
       showKind(kind);
       const marks = [
-        ...(pointed ?? why?.refusing ?? []).map((mark) => ({ ...mark, kind: "refusing" })),
-        ...(why?.active.marks ?? []).map((mark) => ({ ...mark, kind: "active" })),
+        ...styled(pointed ?? reasons?.refusing ?? [], "refusing"),
+        ...styled(reasons?.active.marks ?? [], "active"),
       ];
       part(element, "field").hidden = kind === "python";
-      if (kind !== "python")
+      if (kind !== "python") {
         showText(draft.text, kind, problem, kind === "choice" ? onLines(marks, draft.text) : marks);
+      }
       part(element, "help").textContent = HELP[kind] ?? "";
       engine.value = engineName;
       whitespace.value = draft.whitespace;
       order.value = draft.anyOrder ? "any" : "as listed";
-      style.value = draft.style;
+      style.value = draft.style ?? "";
       if (start.value !== draft.start) start.value = draft.start;
-      for (const option of element.querySelectorAll("[data-kind]")) {
+      for (const option of findAll(element, "[data-kind]")) {
         option.hidden = option.dataset.kind !== kind;
       }
     },
   );
 }
 
-// A choice's mark counts the choices, and the editor may have empty lines between them.
+/** @param {py.EditorMark[]} marks @param {StyledMark["kind"]} kind */
+const styled = (marks, kind) => marks.map((mark) => ({ ...mark, kind }));
+
+/**
+ * A choice's mark counts the choices, and the editor may have empty lines between them.
+ * @param {StyledMark[]} marks @param {string} text
+ */
 function onLines(marks, text) {
   const lines = text.split("\n").flatMap((line, i) => (line ? [i] : []));
   return marks.map((mark) => ({ ...mark, line: lines[mark.line] }));
 }
 
-/** The choice of a completion engine, above the plain grammar that it narrows. */
+/**
+ * The choice of a completion engine, above the plain grammar that it narrows.
+ * @param {HTMLElement} element @param {Context} context @param {EditDraft} editDraft
+ */
 function program(element, context, editDraft) {
   const { store, driver } = context;
-  const [menu, button] = ["select", "button"].map((tag) => element.querySelector(tag));
+  const menu = find(element, "select");
+  const button = find(element, "button");
   const showGrammar = codeField(part(element, "grammar"), {
     label: "Its plain grammar",
     numbered: true,
-    onInput() {},
   });
-  element.querySelector("textarea").readOnly = true;
+  find(element, "textarea").readOnly = true;
   menu.append(...store.state.choices.programs.map((name) => el("option", {}, name)));
   menu.addEventListener("change", () => editDraft({ text: menu.value }));
 
-  const question = ({ setup }) =>
-    setup.kind === "python" ? { name: setup.drafts.python.text } : null;
-  const show = (grammar) => {
-    menu.value = store.state.setup.drafts.python.text;
-    showGrammar(grammar?.source ?? "", "lark");
-    button.disabled = !grammar?.source;
-    part(element, "grammar").hidden = Boolean(grammar?.problem);
-    button.onclick = () => {
-      const { setup } = store.state;
-      driver.edit({ kind: "lark", drafts: { ...setup.drafts, lark: draftOf(grammar) } });
-    };
-  };
-  keepAnswered(context, "plain_grammar", question, show, { keep: true });
+  watchQuery(context, "plain_grammar", {
+    args: ({ setup }) => setup.kind === "python" && { name: setup.drafts.python.text },
+    cache: true,
+    show({ answer: grammar, problem }) {
+      menu.value = store.state.setup.drafts.python.text;
+      showGrammar(grammar?.source ?? "", "lark");
+      button.disabled = !grammar?.source;
+      part(element, "grammar").hidden = Boolean(problem);
+      button.onclick = () => {
+        const { drafts } = store.state.setup;
+        if (grammar) driver.edit({ kind: "lark", drafts: { ...drafts, lark: draftOf(grammar) } });
+      };
+    },
+  });
 }

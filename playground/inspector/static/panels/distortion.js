@@ -1,169 +1,211 @@
-// What masking does to the distribution over whole texts, and particles as the cure.
+// What masking does to the distribution over whole texts, and sequential Monte Carlo as the cure.
+// Both are long jobs, which Python works on only while this asks it to continue.
 
-import { el, quiet, smallButton } from "../elements.js";
+import {
+  el,
+  meter,
+  numberIn,
+  problemText,
+  quiet,
+  smallButton,
+  spelling,
+  table,
+} from "../elements.js";
+import { NO_RESULT } from "../queries.js";
 import { setupKey } from "../setup.js";
 import { isStale } from "../store.js";
 import { particlesChart } from "./particles_chart.js";
 
-const KINDS = {
+const JOBS = {
   distortion: {
     action: "Measure distortion",
-    count: ["Samples", 64, "Taken only if the constraint has too many texts to search"],
+    countLabel: "Samples",
+    countHelp: "Taken only if the constraint has too many texts to search",
+    count: 64,
     invitation:
       "Sets what masking writes at temperature 1 beside what the model finds likely among the accepted texts.",
   },
   particles: {
     action: "Decode with particles",
-    count: ["Particles", 32, "The texts that are written at once"],
+    countLabel: "Particles",
+    countHelp: "The texts that are written at once",
+    count: 32,
     invitation:
       "Sequential Monte Carlo writes many texts as one batch, and drops those that the mask cost most.",
   },
 };
-const KEY =
+const CHART_KEY =
   "Each row is a particle, and a dot’s area is its weight. Resampling copies along the lines, and drops the crosses.";
+/** @type {Record<string, boolean | null>} */
 const COUNT_END = { "by the prompt": null, "for every text": true, "for no text": false };
+const COUNT_END_HELP = "By the prompt: for every text in a chat, and for none after a raw prompt";
+const CANCELLED = { answer: null, problem: { message: "Cancelled." } };
 
-const subjectOf = ({ run }) => (run?.setup ? setupKey(run.setup) : null);
+/**
+ * @typedef {object} Section One job's controls and result.
+ * @property {HTMLElement} element
+ * @property {() => Promise<Result<py.JobProgress>>} begin
+ * @property {(result: Awaiting<Answer<"continue_job">>) => void} show
+ * @property {string | null} setup The key of the setup that its result belongs to.
+ */
 
+/** @param {State} state */
+const setupOfRun = ({ run }) => (run?.setup ? setupKey(run.setup) : null);
+
+/** @type {DockTab} */
 export function distortion(element, context) {
   const { store, driver, signal } = context;
-  let working = null; // The section whose work the server holds.
+  /** @type {{ section: Section } | null} */
+  let currentJob = null; // The server holds only one job at a time.
   let queue = Promise.resolve();
 
-  async function work(section, mine) {
+  /** @param {Section} section @param {IsWanted} wanted */
+  async function runJob(section, wanted) {
     if (isStale(store.state) || !store.state.run) await driver.step();
-    if (!mine()) return null;
-    if (isStale(store.state)) return { problem: store.state.problem ?? { message: "Cancelled." } };
-    section.subject = subjectOf(store.state);
-    let answer = await driver.askNow(section.name, section.settings());
-    while (mine() && answer.share !== undefined) {
-      section.show(answer);
-      answer = await driver.askNow("weigh_more");
+    if (!wanted()) return CANCELLED;
+    const { problem } = store.state;
+    if (isStale(store.state)) return problem ? { answer: null, problem } : CANCELLED;
+    section.setup = setupOfRun(store.state);
+    /** @type {Result<Answer<"continue_job">>} */
+    let result = await section.begin();
+    while (wanted() && result.answer && "share" in result.answer) {
+      section.show(result);
+      result = await driver.query("continue_job", {});
     }
-    if (!mine()) await driver.askNow("weigh_cancel");
-    return answer;
+    if (!wanted()) await driver.query("cancel_job", {});
+    return result;
   }
 
+  /** @param {Section} section */
   function start(section) {
     cancel();
     driver.pause();
-    const job = (working = { section });
-    const mine = () => working === job && !signal.aborted;
-    section.subject = null;
-    section.show({ message: "Starting", share: 0 });
+    const job = { section };
+    currentJob = job;
+    const wanted = () => currentJob === job && !signal.aborted;
+    section.setup = null;
+    section.show({ answer: { message: "Starting", share: 0 }, problem: null });
     queue = queue.then(async () => {
-      const answer = mine() && (await work(section, mine));
-      if (!mine()) return;
-      working = null;
-      section.show(answer);
+      if (!wanted()) return;
+      const result = await runJob(section, wanted);
+      if (!wanted()) return;
+      currentJob = null;
+      section.show(result);
     });
   }
 
   function cancel() {
-    working?.section.show({ problem: { message: "Cancelled." } });
-    working = null;
+    currentJob?.section.show(CANCELLED);
+    currentJob = null;
   }
 
-  const sections = Object.keys(KINDS).map((name) => createSection(name, context, start, cancel));
+  const sections = [
+    createSection("distortion", context, start, cancel),
+    createSection("particles", context, start, cancel),
+  ];
   element.append(...sections.map((section) => section.element));
   // A result belongs to a prompt and a constraint, and so outlasts steps, resets and branches.
   store.watch(
-    (state) => [subjectOf(state)],
-    (subject) => {
-      for (const section of sections.filter((one) => one.subject && one.subject !== subject)) {
-        if (working?.section === section) cancel();
-        section.subject = null;
-        section.show({});
+    (state) => [setupOfRun(state)],
+    (setup) => {
+      for (const section of sections.filter((each) => each.setup && each.setup !== setup)) {
+        if (currentJob?.section === section) cancel();
+        section.setup = null;
+        section.show(NO_RESULT);
       }
     },
   );
 }
 
+/**
+ * @param {keyof typeof JOBS} name
+ * @param {Context} context
+ * @param {(section: Section) => void} start
+ * @param {() => void} cancel
+ */
 function createSection(name, context, start, cancel) {
   const { store, driver } = context;
-  const { action, count, invitation } = KINDS[name];
-  const [label, value, title] = count;
-  const number = el("input", { type: "number", min: 1, value });
+  const { action, countLabel, countHelp, count, invitation } = JOBS[name];
+  const countInput = el("input", { type: "number", min: "1", value: String(count) });
   const end = el("select", {}, ...Object.keys(COUNT_END).map((text) => el("option", {}, text)));
-  const button = smallButton(action, () => (element.ariaBusy === "true" ? cancel() : start(self)));
-  const meter = el("progress", { ariaLabel: action });
+  const button = smallButton(action, () =>
+    element.ariaBusy === "true" ? cancel() : start(section),
+  );
+  const progressBar = el("progress", { ariaLabel: action });
   const status = el("p", { className: "dp-quiet", role: "status" });
-  const [lead, body, plot] = [el("div", { className: "dp-lead" }), el("div"), el("div")];
-  const endTitle = "By the prompt: for every text in a chat, and for none after a raw prompt";
+  const lead = el("div", { className: "dp-lead" });
+  const plot = el("div");
+  const scroller = el("div", { className: "dp-swarm" }, plot);
+  const body = el("div");
   const controls = el(
     "div",
     { className: "dp-ask" },
     button,
-    el("label", { title }, label, number),
-    el("label", { title: endTitle }, "End token counts", end),
-    meter,
+    el("label", { title: countHelp }, countLabel, countInput),
+    el("label", { title: COUNT_END_HELP }, "End token counts", end),
+    progressBar,
     status,
   );
-  const element = el(
-    "section",
-    { className: "dp-weighing", ariaLabel: action },
-    controls,
-    lead,
-    el("div", { className: "dp-swarm" }, plot),
-    body,
-  );
-  const drawChart = particlesChart(plot, context);
-  let chosen = [];
+  const element = el("section", { className: "dp-job", ariaLabel: action });
+  element.append(controls, lead, scroller, body);
+  const drawChart = particlesChart(plot, scroller, context);
+  /** @type {number[]} */
+  let chosenTokens = [];
   const open = smallButton("Open as a branch", () =>
-    driver.branchWith({ token_ids: chosen, forced: [] }, "chosen by particles"),
+    driver.branchWith({ token_ids: chosenTokens, forced: [] }, "chosen by particles"),
   );
   store.watch(
     (state) => [isStale(state)],
     (stale) => (open.disabled = stale),
   );
 
-  /** Progress as { message, share }, a { problem }, a result with its `table`, or nothing yet. */
-  function show({ message, share, problem, table, figure, token_ids: tokens = [] }) {
-    const busy = share !== undefined;
-    element.ariaBusy = busy;
-    button.textContent = busy ? "Cancel" : action;
-    meter.hidden = !busy;
-    meter.value = share ?? 0;
-    const fault = problem && [problem.message, problem.hint].filter(Boolean).join(" ");
-    status.textContent = busy ? `${message}…` : (fault ?? (table ? "" : invitation));
-    chosen = tokens;
-    lead.replaceChildren(...(table ? [headline(table), tokens.length ? open : ""] : []));
-    body.replaceChildren(figure ? quiet(KEY) : "", ...(table ? sheet(table) : []));
-    drawChart(figure);
-  }
-
-  const settings = () => ({
-    count: Number.isFinite(number.valueAsNumber) ? number.valueAsNumber : null,
-    count_end: COUNT_END[end.value],
-  });
-  const self = { name, element, show, settings, subject: null };
-  show({});
-  return self;
+  /** @type {Section} */
+  const section = {
+    element,
+    setup: null,
+    begin: () =>
+      driver.query(name, { count: numberIn(countInput), count_end: COUNT_END[end.value] }),
+    show({ answer, problem }) {
+      const progress = answer && "share" in answer ? answer : null;
+      const done = answer && "table" in answer ? answer : null;
+      element.ariaBusy = String(Boolean(progress));
+      button.textContent = progress ? "Cancel" : action;
+      progressBar.hidden = !progress;
+      progressBar.value = progress?.share ?? 0;
+      if (progress) status.textContent = `${progress.message}…`;
+      else if (problem) status.textContent = problemText(problem);
+      else status.textContent = done ? "" : invitation;
+      chosenTokens = done?.token_ids ?? [];
+      lead.replaceChildren(done ? headline(done.table) : "", chosenTokens.length ? open : "");
+      body.replaceChildren(
+        done?.figure ? quiet(CHART_KEY) : "",
+        ...(done ? textTable(done.table) : []),
+      );
+      drawChart(done?.figure ?? null);
+    },
+  };
+  section.show(NO_RESULT);
+  return section;
 }
 
-const headline = (table) =>
-  el("p", { role: "status" }, el("strong", {}, table.headline), " ", table.sentence);
+/** @param {py.TextTable} texts */
+const headline = (texts) =>
+  el("p", { role: "status" }, el("strong", {}, texts.headline), " ", texts.sentence);
 
-function sheet({ columns, rows, notes, method }) {
-  const meter = ({ share, label }, index) => {
-    const bar = el("i", { className: index < columns.length - 1 ? "dp-pruned" : "" });
-    bar.style.setProperty("--dp-share", share);
-    return el("td", {}, el("span", { className: "dp-meter" }, bar, label));
-  };
-  const piece = ({ text, mark }) => (mark ? el("span", { className: "dp-mark" }, text) : text);
-  const row = ({ pieces, name, bars }) =>
+/** @param {py.TextTable} texts */
+function textTable({ columns, rows, notes, method }) {
+  const lines = rows.map(({ pieces, name, bars }) =>
     el(
       "tr",
       {},
-      el("th", { scope: "row" }, name || el("bdi", {}, ...pieces.map(piece))),
-      ...bars.map(meter),
-    );
-  const heads = ["text", ...columns].map((name) => el("th", { scope: "col" }, name));
-  const table = el(
-    "table",
-    { className: "dp-ledger", hidden: !rows.length },
-    el("thead", {}, el("tr", {}, ...heads)),
-    el("tbody", {}, ...rows.map(row)),
+      el("th", { scope: "row" }, name || el("bdi", {}, ...spelling(pieces))),
+      // The last column is the true distribution. One before it has the colour of the mask.
+      ...bars.map(({ share, label }, i) =>
+        el("td", {}, meter(share, label, i < columns.length - 1)),
+      ),
+    ),
   );
-  return [table, ...notes.map((note) => el("p", { className: "dp-caveat" }, note)), quiet(method)];
+  const headings = Object.fromEntries(["text", ...columns].map((heading) => [heading, ""]));
+  const caveats = notes.map((note) => el("p", { className: "dp-caveat" }, note));
+  return [table({ hidden: !rows.length }, headings, lines), ...caveats, quiet(method)];
 }

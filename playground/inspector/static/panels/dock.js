@@ -1,14 +1,13 @@
-// The views of the whole run: each `data-tab` element inside, and then each of TABS.
+// The tabs under the run: the timeline, which is in layout.html, and then each of TABS.
 
-import { el, part, tabs } from "../elements.js";
+import { el, find, findAll, part, tabs } from "../elements.js";
 import { automaton } from "./automaton.js";
 import { branches } from "./branches.js";
 import { distortion } from "./distortion.js";
 import { engines } from "./engines.js";
 import { findings } from "./findings.js";
 
-// Each is called as tab(element, { store, driver, host, signal, showCount }) on an element of its
-// own. `store.state.tab` is the name of the one on show, and setting it shows another.
+// Each gets an element of its own. `state.tab` names the one on show, and setting it shows another.
 const TABS = {
   Findings: findings,
   Branches: branches,
@@ -18,9 +17,10 @@ const TABS = {
 };
 const ALWAYS_RECORDED = ["timeline", "findings"];
 
+/** @type {Panel} */
 export function dock(element, context) {
   const { store } = context;
-  const list = element.querySelector(".dp-tabs");
+  const list = find(element, ".dp-tabs");
   for (const name of Object.keys(TABS)) {
     const page = el("div", {
       className: "dp-page",
@@ -31,7 +31,7 @@ export function dock(element, context) {
     page.dataset.tab = name;
     element.append(page);
   }
-  const pages = [...element.querySelectorAll("[data-tab]")];
+  const pages = findAll(element, "[data-tab]");
   const labels = Object.fromEntries(pages.map(({ dataset }) => [dataset.tab, dataset.tab]));
   const showTab = tabs(list, labels, (tab) => store.set({ tab }));
 
@@ -42,12 +42,14 @@ export function dock(element, context) {
       pages.forEach((page) => (page.hidden = page.dataset.tab !== name));
     },
   );
+  // A recording offers only the tabs whose answers it holds.
   store.watch(
     ({ recorded, measured }) => [Boolean(recorded), measured.join()],
     (recorded) => {
-      const held = [...ALWAYS_RECORDED, ...store.state.measured];
-      const isOffered = (name) => !recorded || held.includes(name.toLowerCase());
-      for (const button of list.children) button.hidden = !isOffered(button.value);
+      const available = [...ALWAYS_RECORDED, ...store.state.measured];
+      /** @param {string} name */
+      const isOffered = (name) => !recorded || available.includes(name.toLowerCase());
+      for (const button of findAll(list, "button")) button.hidden = !isOffered(button.value);
       if (!isOffered(store.state.tab)) store.set({ tab: "Timeline" });
     },
   );
@@ -56,8 +58,9 @@ export function dock(element, context) {
     (totals) => (part(element, "totals").textContent = totals),
   );
   for (const [name, tab] of Object.entries(TABS)) {
-    const button = list.querySelector(`[value="${name}"]`);
+    const button = find(list, `[value="${name}"]`);
+    /** @param {number} [count] */
     const showCount = (count) => (button.textContent = count ? `${name} (${count})` : name);
-    tab(element.querySelector(`[data-tab="${name}"]`), { ...context, showCount });
+    tab(find(element, `[data-tab="${name}"]`), { ...context, showCount });
   }
 }

@@ -1,92 +1,131 @@
-// The documents of the prompt: pasted or uploaded, the top few picked, and constraints from them.
+// The documents of the prompt: pasted or uploaded, the top few picked by BM25, and constraints
+// that are made from them.
 
-import { keepAnswered } from "../answers.js";
 import { messagesOf } from "../conversation.js";
-import { counted, el, part, quiet } from "../elements.js";
-import { typedSetup } from "../setup.js";
-import { askAboutFile, pickFiles } from "../uploads.js";
+import {
+  counted,
+  el,
+  find,
+  findAll,
+  part,
+  problemText,
+  quiet,
+  quietSpan,
+  removeButton,
+  withCommas,
+} from "../elements.js";
+import { watchQuery } from "../queries.js";
+import { typedConstraint } from "../setup.js";
+import { pickFiles, upload } from "../uploads.js";
 
 const MOST_LISTED = 12; // Beside those that are picked.
 const PICKED_AT_FIRST = 3;
 const WAIT_MS = 200;
 
-/** Whether the constraint quotes a text that is not among the documents `given` to the model. */
+/** @typedef {py.Setup["documents"]} Documents */
+
+/**
+ * Whether the constraint quotes a text that is not among the documents `given` to the model.
+ * @param {TypedConstraint} typed @param {Documents} given
+ */
 function quotesOthers({ kind, drafts }, given) {
   try {
     const texts = new Set(given.map((document) => document?.text));
+    /** @type {(string | { text: string })[]} */
     const quoted = kind === "quotes" && given.length ? JSON.parse(drafts.quotes.text) : [];
-    return quoted.some((document) => !texts.has(document.text ?? document));
+    return quoted.some((each) => !texts.has(typeof each === "string" ? each : each.text));
   } catch {
     return false; // It is being typed.
   }
 }
 
+/** @type {Panel<HTMLDetailsElement>} */
 export function documents(element, context) {
   const { store, driver } = context;
-  const named = (name) => element.querySelector(`[name="${name}"]`);
-  const [list, pasted, files, top] = [part(element, "list"), ...["pasted", "files", "top"].map(named)];
+  const list = part(element, "list");
+  const pasted = find(element, 'textarea[name="pasted"]');
+  const topInput = find(element, 'input[name="top"]');
+  const more = find(element, '[name="more"]');
   const typed = () => store.state.setup.documents ?? [];
-  const rows = new Map();
+  /** @type {ReturnType<typeof createRow>[]} */
+  const rows = []; // By the document's index. A row is made when it is first shown.
+  /** @type {Answer<"retrieved_documents">} */
   let picks = [];
   let listed = MOST_LISTED;
 
-  const tell = (lines, failed) =>
-    part(element, "notes").replaceChildren(
-      ...lines.map((line) => (failed ? el("p", { className: "dp-problem" }, line) : quiet(line))),
-    );
-  const wording = ({ message, hint }) => [message, hint].filter(Boolean).join(" ");
+  /** @param {string[]} notes */
+  const showNotes = (notes) =>
+    part(element, "notes").replaceChildren(...notes.map((n) => quiet(n)));
+  /** @param {Problem} problem */
+  function showProblem(problem, prefix = "") {
+    const line = el("p", { className: "dp-problem" }, `✕ ${prefix}${problemText(problem)}`);
+    part(element, "notes").replaceChildren(line);
+  }
 
-  /** Returns whether the text or the file was read. */
-  function add(answer, name) {
-    if (answer.problem) {
-      tell([`✕ ${name ? `${name}: ` : ""}${wording(answer.problem)}`], true);
+  /**
+   * Returns whether the text or the file was read.
+   * @param {Result<py.UploadedDocuments>} result
+   */
+  function add({ answer, problem }, prefix = "") {
+    if (problem) {
+      showProblem(problem, prefix);
       return false;
     }
     const all = [...typed(), ...answer.documents];
-    const crowded = typed().length <= PICKED_AT_FIRST && all.length > PICKED_AT_FIRST;
-    const count = store.state.setup.top_documents ?? (crowded ? PICKED_AT_FIRST : null);
+    const becomesMany = typed().length <= PICKED_AT_FIRST && all.length > PICKED_AT_FIRST;
+    const count = store.state.setup.top_documents ?? (becomesMany ? PICKED_AT_FIRST : null);
     driver.edit({ documents: all, top_documents: count });
-    tell(answer.notes);
+    showNotes(answer.notes);
     return true;
   }
 
-  named("add").onclick = async () => {
+  find(element, '[name="add"]').onclick = async () => {
     if (!pasted.value.trim()) return pasted.focus();
-    if (add(await driver.askNow("read_documents", { text: pasted.value }))) pasted.value = "";
+    if (add(await driver.query("read_documents", { text: pasted.value }))) pasted.value = "";
   };
-  pickFiles(named("upload"), files, async (...picked) => {
-    for (const file of picked) {
-      if (!add(await askAboutFile(driver.askNow, "read_documents", file), file.name)) break;
+  const picker = find(element, 'input[name="files"]');
+  pickFiles(find(element, '[name="upload"]'), picker, async (...files) => {
+    for (const file of files) {
+      const result = await upload(file, (name, text) =>
+        driver.query("read_documents", { name, text }),
+      );
+      if (!add(result, `${file.name}: `)) break;
     }
   });
-  top.oninput = () => driver.edit({ top_documents: top.value === "" ? null : Number(top.value) });
-  named("clear").onclick = () => {
+  topInput.oninput = () =>
+    driver.edit({ top_documents: topInput.value === "" ? null : Number(topInput.value) });
+  find(element, '[name="clear"]').onclick = () => {
     driver.setAside();
     driver.edit({ documents: [], top_documents: null });
-    tell([]);
+    showNotes([]);
     pasted.focus();
   };
-  named("more").onclick = () => {
+  more.onclick = () => {
     listed *= 10;
     draw();
   };
-  for (const button of part(element, "offers").querySelectorAll("button")) {
+  for (const button of findAll(part(element, "offers"), "button")) {
     button.onclick = async () => {
-      const constraint = await driver.askNow("offered", { name: button.value });
-      if (constraint.problem) return tell([`✕ ${wording(constraint.problem)}`], true);
-      if (constraint.kind === "regex") driver.setAside(); // It takes the place of a typed one.
-      driver.edit(typedSetup({ constraint }, store.state.setup.drafts));
+      const { answer, problem } = await driver.query("documents_constraint", {
+        name: button.value,
+      });
+      if (problem) return showProblem(problem);
+      if (answer.kind === "regex") driver.setAside(); // It takes the place of a typed one.
+      driver.edit(typedConstraint(answer, store.state.setup.drafts));
     };
   }
 
-  function row(index) {
+  /** @param {number} index */
+  function createRow(index) {
     const name = `Document ${index + 1}`;
+    /** @param {Documents[number]} patch */
     const change = (patch) =>
       driver.edit({ documents: typed().with(index, { ...typed()[index], ...patch }) });
-    const [label, mark] = [el("span"), el("span", { className: "dp-quiet" })];
+    const label = el("span");
+    const pickNote = quietSpan();
     const title = el("input", { ariaLabel: `${name}: title` });
     const text = el("textarea", { ariaLabel: `${name}: text`, rows: 4 });
-    const remove = el("button", { className: "dp-bare", ariaLabel: `Remove ${name}` }, "×");
+    const remove = removeButton(name);
     title.oninput = () => change({ title: title.value });
     text.oninput = () => change({ text: text.value });
     remove.onclick = () => {
@@ -94,37 +133,45 @@ export function documents(element, context) {
       driver.edit({ documents: typed().toSpliced(index, 1) });
       pasted.focus();
     };
-    const details = el("details", {}, el("summary", {}, label, mark), title, text);
+    const details = el("details", {}, el("summary", {}, label, pickNote), title, text);
     const item = el("li", {}, details, remove);
-    item.show = (given, rank) => {
+
+    /** @param {Documents[number]} given @param {number} rank Among the picks, or -1. */
+    function show(given, rank) {
       label.textContent = given.title || name;
       if (title.value !== given.title) title.value = given.title ?? "";
       if (text.value !== given.text) text.value = given.text ?? "";
       const score = picks[rank]?.score;
-      item.dataset.picked = rank >= 0;
-      mark.textContent = score == null ? "" : `✓ pick ${rank + 1} · BM25 ${score.toFixed(2)}`;
-    };
-    return item;
+      item.dataset.picked = String(rank >= 0);
+      pickNote.textContent = score == null ? "" : `✓ pick ${rank + 1} · BM25 ${score.toFixed(2)}`;
+    }
+    return { item, show };
   }
 
   function draw() {
     const all = typed();
     const sendsAll = store.state.setup.top_documents == null;
-    if (sendsAll) picks = all.map((_, index) => ({ index }));
+    if (sendsAll) picks = all.map((_, index) => ({ index, score: null }));
     const ranks = new Map(picks.map((pick, rank) => [pick.index, rank]));
-    const isRanked = (index) => picks[ranks.get(index)]?.score != null;
-    const shown = [...all.keys()].filter((index) => index < listed || isRanked(index));
-    const items = shown.map((index) => rows.get(index) ?? rows.set(index, row(index)).get(index));
-    shown.forEach((index, i) => items[i].show(all[index], ranks.get(index) ?? -1));
+    const items = all.flatMap((document, index) => {
+      const rank = ranks.get(index) ?? -1;
+      if (index >= listed && picks[rank]?.score == null) return [];
+      rows[index] ??= createRow(index);
+      rows[index].show(document, rank);
+      return [rows[index].item];
+    });
     // A row that is moved loses the caret, so only those that differ are touched.
-    [...list.children].filter((item) => !items.includes(item)).forEach((item) => item.remove());
-    items.forEach((item, i) => list.children[i] === item || list.insertBefore(item, list.children[i]));
-    named("more").hidden = shown.length === all.length;
-    named("more").textContent = `Show more of the ${all.length.toLocaleString("en")}`;
+    for (const item of findAll(list, "li")) if (!items.includes(item)) item.remove();
+    items.forEach((item, i) => {
+      if (list.children[i] !== item) list.insertBefore(item, list.children[i]);
+    });
+    more.hidden = items.length === all.length;
+    more.textContent = `Show more of the ${withCommas(all.length)}`;
     part(element, "using").hidden = !all.length;
-    part(element, "stale").hidden = !quotesOthers(store.state.setup, picks.map((p) => all[p.index]));
+    const picked = picks.map((pick) => all[pick.index]);
+    part(element, "stale").hidden = !quotesOthers(store.state.setup, picked);
     const some = picks.length && picks.length < all.length ? `${picks.length} picked of ` : "";
-    element.querySelector("summary span").textContent = all.length
+    find(element, "summary span").textContent = all.length
       ? some + counted(all.length, "document")
       : "paste or upload";
   }
@@ -133,23 +180,26 @@ export function documents(element, context) {
     ({ setup }) => [setup.documents, setup.top_documents, setup.kind, setup.drafts.quotes],
     (all, count) => {
       element.open ||= all?.length > 0 && !list.children.length;
-      if (document.activeElement !== top) top.value = count ?? "";
+      if (document.activeElement !== topInput) topInput.value = String(count ?? "");
       draw();
     },
   );
 
-  // The request carries the setup. These only say when the picks may have changed.
+  // A number stands for each list of documents, which is too long to compare at every change.
+  /** @type {WeakMap<Documents, number>} */
   const versions = new WeakMap();
   let version = 0;
-  const versionOf = (all) => versions.get(all) ?? versions.set(all, ++version).get(all);
-  const question = ({ setup }) =>
-    setup.documents?.length && setup.top_documents != null
-      ? { of: [versionOf(setup.documents), setup.top_documents, messagesOf(setup)] }
-      : null;
-  const show = (answer) => {
-    if (!answer) return;
-    picks = answer.problem ? [] : answer;
-    draw();
-  };
-  keepAnswered(context, "picks", question, show, { waitMs: WAIT_MS });
+  watchQuery(context, "retrieved_documents", {
+    args({ setup }) {
+      if (!setup.documents?.length || setup.top_documents == null) return null;
+      if (!versions.has(setup.documents)) versions.set(setup.documents, ++version);
+      return { dependsOn: [versions.get(setup.documents), setup.top_documents, messagesOf(setup)] };
+    },
+    waitMs: WAIT_MS,
+    show({ answer, problem }) {
+      if (!answer && !problem) return;
+      picks = answer ?? [];
+      draw();
+    },
+  });
 }

@@ -1,60 +1,60 @@
 // The run replayed through every engine, on request: what each costs, and where masks differ.
 
-import { counted, el, quiet, smallButton } from "../elements.js";
+import { counted, el, problemText, quiet, smallButton, table } from "../elements.js";
 import { stepCount } from "../store.js";
 import { enginesChart } from "./engines_chart.js";
 import { disputes } from "./engines_disputes.js";
 
-const MARKS = { agrees: "✓", wrong: "✕", differs: "≠", refuses: "" };
+const MARKS = { agrees: "✓", wrong: "✕", differs: "≠", refuses: "Refuses:" };
 const INVITATION =
   "Replays this run’s tokens through every installed engine, and holds each mask against the exact one. It can take some seconds.";
 
+/** @type {DockTab} */
 export function engines(element, context) {
   const { store, driver } = context;
   const button = smallButton("Compare engines", compare);
   const status = el("p", { className: "dp-quiet", role: "status" });
-  const [table, plot, tokens] = [
-    el("div"),
-    el("div", { className: "dp-masks" }),
-    el("section", { className: "dp-disputes" }),
-  ];
-  const result = el("div", { className: "dp-engines" }, table, plot, tokens);
+  const summary = el("div");
+  const plot = el("div", { className: "dp-masks" });
+  const tokens = el("section", { className: "dp-disputes" });
+  const result = el("div", { className: "dp-engines" }, summary, plot, tokens);
   element.append(el("div", { className: "dp-ask" }, button, status), result);
   const drawChart = enginesChart(plot, context);
   const showDisputes = disputes(tokens, context);
-  let compared = null; // { run, view }
+  /** @type {(Result<py.EnginesView> & { run: string }) | null} */
+  let compared = null;
   let busy = false;
 
   async function compare() {
-    if (busy || !stepCount(store.state)) return;
+    const { run } = store.state;
+    if (busy || !run?.steps.length) return;
     driver.pause();
-    const run = store.state.run.id;
     busy = true;
-    report();
-    const view = await driver.query("engines");
+    showStatus();
+    const comparison = await driver.queryInTurn("engines", {});
     busy = false;
-    if (run === store.state.run?.id) compared = { run, view };
+    if (run.id === store.state.run?.id) compared = { ...comparison, run: run.id };
     draw();
   }
 
   function draw() {
     if (compared?.run !== store.state.run?.id) compared = null;
-    const rows = compared?.view.rows ?? [];
+    const rows = compared?.answer?.rows ?? [];
     result.hidden = !rows.length;
-    table.replaceChildren(rows.length ? sheet(rows) : "");
+    summary.replaceChildren(rows.length ? engineTable(rows) : "");
     drawChart(rows.filter((row) => row.mask_ms.length));
     showDisputes(rows.filter((row) => row.disputed.length));
-    report();
+    showStatus();
   }
 
-  function report() {
-    const [steps, view] = [stepCount(store.state), compared?.view];
-    button.ariaDisabled = busy || !steps;
-    button.textContent = view?.rows ? "Compare again" : "Compare engines";
-    element.ariaBusy = busy;
+  function showStatus() {
+    const steps = stepCount(store.state);
+    const view = compared?.answer;
+    button.ariaDisabled = String(busy || !steps);
+    button.textContent = view ? "Compare again" : "Compare engines";
+    element.ariaBusy = String(busy);
     if (busy) status.textContent = `Replaying ${counted(steps, "step")} through each engine…`;
-    else if (view?.problem)
-      status.textContent = [view.problem.message, view.problem.hint].filter(Boolean).join(" ");
+    else if (compared?.problem) status.textContent = problemText(compared.problem);
     else if (!view) status.textContent = INVITATION;
     else {
       const where = store.state.recorded ? "when they were recorded" : "on this machine";
@@ -67,37 +67,31 @@ export function engines(element, context) {
   }
 
   store.watch(({ run }) => [run?.id], draw);
-  store.watch((state) => [stepCount(state)], report);
+  store.watch((state) => [stepCount(state)], showStatus);
 }
 
-function sheet(rows) {
-  const figure = (text) => el("td", { className: "dp-number" }, text);
-  const row = ({ name, tone, verdict, notes, compile, median_mask: mask, whole_run: whole }) => {
-    const said = [
-      el("p", {}, tone === "refuses" ? `Refuses: ${verdict}` : `${MARKS[tone]} ${verdict}`),
-      ...notes.map((note) => quiet(note)),
-    ];
-    const cells = tone === "refuses" ? [] : [compile, mask, whole].map(figure);
-    const line = el(
-      "tr",
-      {},
-      el("th", { scope: "row" }, name),
-      ...cells,
-      el("td", { colSpan: 4 - cells.length, className: "dp-verdict" }, ...said),
+/** @param {py.EngineRow[]} rows */
+function engineTable(rows) {
+  const lines = rows.map((row) => {
+    const refuses = row.tone === "refuses";
+    const times = refuses ? [] : [row.compile, row.median_mask, row.whole_run];
+    const verdict = el(
+      "td",
+      { colSpan: 4 - times.length, className: "dp-verdict" },
+      el("p", {}, `${MARKS[row.tone]} ${row.verdict}`),
+      ...row.notes.map((note) => quiet(note)),
     );
-    line.dataset.tone = tone;
+    const cells = times.map((time) => el("td", { className: "dp-number" }, time));
+    const line = el("tr", {}, el("th", { scope: "row" }, row.name), ...cells, verdict);
+    line.dataset.tone = row.tone;
     return line;
+  });
+  const columns = {
+    engine: "",
+    compile: "dp-number",
+    "median mask": "dp-number",
+    "masks + advances": "dp-number",
+    masks: "dp-verdict",
   };
-  const head = (name, className = "") => el("th", { scope: "col", className }, name);
-  const heads = [
-    head("engine"),
-    ...["compile", "median mask", "masks + advances"].map((name) => head(name, "dp-number")),
-    head("masks", "dp-verdict"),
-  ];
-  return el(
-    "table",
-    { className: "dp-ledger", ariaLabel: "Engines" },
-    el("thead", {}, el("tr", {}, ...heads)),
-    el("tbody", {}, ...rows.map(row)),
-  );
+  return table({ ariaLabel: "Engines" }, columns, lines);
 }

@@ -1,10 +1,10 @@
 // Each engine's mask time against the step, in plotly.
 
+import { CONFIG, hoverLabel, loadPlotly, themedLayout } from "../charts.js";
 import { onResize } from "../elements.js";
 import { palette } from "../theme.js";
-import { loadPlotly } from "./timeline.js";
 
-// Blue and orange mean allowed and pruned, so no engine gets either.
+// A colour, a dash and a marker for each. Blue and orange mean allowed and pruned, so are left out.
 const STYLES = [
   ["time-mask", "solid", "circle"],
   ["string", "dash", "square"],
@@ -15,30 +15,25 @@ const STYLES = [
 ];
 const MOST_MARKERS = 60;
 
-/** Returns the function that draws some rows of a comparison. */
+/**
+ * Returns the function that draws some rows of a comparison.
+ * @param {HTMLElement} element @param {Context} context
+ * @returns {(rows: py.EngineRow[]) => void}
+ */
 export function enginesChart(element, { store, driver, host, signal }) {
+  /** @type {py.EngineRow[]} */
   let rows = [];
+  /** @type {Plotly | null} */
   let plotly = null;
 
   async function draw() {
     if (!rows.length || !element.clientWidth) return;
-    try {
-      plotly ??= await loadPlotly(host);
-    } catch {
-      element.textContent = "The chart cannot be drawn: plotly did not load.";
-      return;
-    }
-    if (signal.aborted || !rows.length) return;
-    const colour = palette(element);
-    const config = { displayModeBar: false, doubleClick: false, showTips: false };
-    await plotly.react(
-      element,
-      rows.map((row, i) => trace(row, i, colour)),
-      layout(element, rows, colour),
-      config,
-    );
-    element.removeAllListeners("plotly_click");
-    element.on("plotly_click", ({ points }) => driver.select(points[0].x));
+    plotly ??= await loadPlotly(host, element);
+    if (!plotly || signal.aborted || !rows.length) return;
+    const traces = rows.map((row, i) => trace(row, i, palette(element)));
+    const chart = await plotly.react(element, traces, layout(element, rows), CONFIG);
+    chart.removeAllListeners("plotly_click");
+    chart.on("plotly_click", ({ points }) => driver.select(points[0].x));
   }
 
   store.watch(({ theme }) => [theme], draw);
@@ -51,6 +46,7 @@ export function enginesChart(element, { store, driver, host, signal }) {
   };
 }
 
+/** @param {py.EngineRow} row @param {number} index @param {import("../theme.js").Palette} colour */
 function trace({ name, mask_ms: y, hover }, index, colour) {
   const [key, dash, symbol] = STYLES[index % STYLES.length];
   return {
@@ -65,28 +61,22 @@ function trace({ name, mask_ms: y, hover }, index, colour) {
   };
 }
 
-function layout(element, rows, colour) {
-  const family = getComputedStyle(element).fontFamily;
-  const axis = { fixedrange: true, zeroline: false, gridcolor: colour("faint") };
+/** @param {HTMLElement} element @param {py.EngineRow[]} rows */
+function layout(element, rows) {
+  const axis = { fixedrange: true, zeroline: false, gridcolor: palette(element)("faint") };
   const steps = Math.max(...rows.map((row) => row.mask_ms.length));
-  const times = rows
+  const logTimes = rows
     .flatMap((row) => row.mask_ms)
     .filter((time) => time > 0)
     .map(Math.log10);
-  const range = [Math.floor(Math.min(...times)) - 0.1, Math.ceil(Math.max(...times)) + 0.1];
+  const range = [Math.floor(Math.min(...logTimes)) - 0.1, Math.ceil(Math.max(...logTimes)) + 0.1];
   return {
     width: element.clientWidth,
     height: element.clientHeight,
     margin: { l: 58, r: 8, t: 26, b: 34 },
-    paper_bgcolor: "rgba(0,0,0,0)",
-    plot_bgcolor: "rgba(0,0,0,0)",
-    font: { family, size: 11, color: colour("quiet") },
+    ...themedLayout(element),
     hovermode: "x unified",
-    hoverlabel: {
-      bgcolor: colour("card"),
-      bordercolor: colour("line"),
-      font: { family, color: colour("text") },
-    },
+    hoverlabel: hoverLabel(element),
     dragmode: false,
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", maxheight: 140 },

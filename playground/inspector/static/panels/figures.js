@@ -1,18 +1,19 @@
 // The step's three figures.
 
-import { el } from "../elements.js";
+import { el, findAll, quietSpan } from "../elements.js";
 import { currentStep } from "../store.js";
 
+/** @type {Panel} */
 export function figures(element, { store }) {
-  for (const card of element.querySelectorAll("[data-figure]")) {
+  for (const card of findAll(element, "[data-figure]")) {
     const value = el("strong", { className: "dp-value" });
-    const caption = el("span", { className: "dp-quiet" });
+    const caption = quietSpan();
     const detail = el("p", { className: "dp-quiet dp-fine" });
-    card.append(el("p", { className: "dp-reading" }, value, caption), detail);
+    card.append(el("p", { className: "dp-figure-value" }, value, caption), detail);
     store.watch(
       (state) => [currentStep(state)],
       (step) => {
-        const figure = step?.figures[card.dataset.figure];
+        const figure = step?.figures[String(card.dataset.figure)];
         card.classList.toggle("dp-uncounted", Boolean(step?.only_end));
         card.classList.toggle("dp-blank", !step);
         value.textContent = figure?.value ?? "—";

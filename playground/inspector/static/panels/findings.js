@@ -1,68 +1,88 @@
 // What went wrong in the run, each with a jump to its step and perhaps a fix.
 
-import { keepAnswered, settledRun } from "../answers.js";
-import { el, keyed, quiet, redraw, smallButton, withCode } from "../elements.js";
+import {
+  el,
+  find,
+  findAll,
+  keyed,
+  quiet,
+  redraw,
+  rootOf,
+  smallButton,
+  withCode,
+} from "../elements.js";
+import { NO_RESULT, watchQuery, wholeRun } from "../queries.js";
 import { stepCount } from "../store.js";
 
 const WAIT_MS = 150;
 
+/** @type {DockTab} */
 export function findings(element, context) {
   const { store, driver, showCount } = context;
-  let found = null; // { run, answer }. It stays while the same run grows.
+  /** @type {Awaiting<py.Finding[]>} */
+  let latest = NO_RESULT;
+  /** @type {string | undefined} */
+  let runOfLatest; // Findings stay on show while that run grows.
 
-  const applies = (fix) => fix && !store.state.recorded;
+  /** @param {py.Fix} fix */
+  const fixButton = (fix) =>
+    smallButton(fix.label, () => {
+      find(rootOf(element), '.dp-dock [aria-selected="true"]').focus({ preventScroll: true });
+      driver.applyFix(fix);
+    });
 
+  /** @param {py.Finding} finding */
   function row({ kind, step, title, text, fix }) {
     const jump = smallButton(`Step ${step}`, () => driver.select(step), {
       ariaLabel: `Show step ${step}`,
     });
-    const apply = () => {
-      element
-        .closest(".dp-dock")
-        .querySelector('[aria-selected="true"]')
-        .focus({ preventScroll: true });
-      driver.applyFix(fix);
-    };
     const item = el(
       "li",
       {},
       keyed(`${kind} ${step}`, jump),
       el("p", {}, el("strong", {}, title), " ", ...withCode(text)),
-      applies(fix) ? keyed(`fix ${kind} ${step}`, smallButton(fix.label, apply)) : "",
+      fix && !store.state.recorded ? keyed(`fix ${kind} ${step}`, fixButton(fix)) : "",
     );
     Object.assign(item.dataset, { kind, step });
     return item;
   }
 
   function draw() {
-    const answer = found && found.run === store.state.run?.id ? found.answer : null;
+    const { answer, problem } = runOfLatest === store.state.run?.id ? latest : NO_RESULT;
     showCount(answer?.length);
     if (answer?.length) redraw(element, el("ul", { className: "dp-findings" }, ...answer.map(row)));
-    else element.replaceChildren(quiet(answer?.problem?.message ?? nothing(store.state, answer)));
-    mark(store.state.cursor);
+    else element.replaceChildren(quiet(problem?.message ?? whyEmpty(store.state, Boolean(answer))));
+    markCurrent(store.state.cursor);
   }
 
-  function mark(cursor) {
-    for (const item of element.querySelectorAll("li")) {
+  /** @param {number} cursor */
+  function markCurrent(cursor) {
+    for (const item of findAll(element, "li")) {
       item.ariaCurrent = Number(item.dataset.step) === cursor ? "step" : null;
     }
   }
 
-  const take = (answer, args) => {
-    if (!answer) return;
-    found = { run: args.run, answer };
-    draw();
-  };
-  keepAnswered(context, "findings", settledRun, take, { waitMs: WAIT_MS, keep: true });
+  watchQuery(context, "findings", {
+    args: wholeRun,
+    waitMs: WAIT_MS,
+    cache: true,
+    show(result) {
+      if (result === NO_RESULT) return;
+      latest = result;
+      runOfLatest = store.state.run?.id;
+      draw();
+    },
+  });
   store.watch((state) => [state.run?.id, stepCount(state) > 0, state.playing], draw);
-  store.watch(({ cursor }) => [cursor], mark);
+  store.watch(({ cursor }) => [cursor], markCurrent);
 }
 
-function nothing(state, answer) {
+/** @param {State} state @param {boolean} isAnswered */
+function whyEmpty(state, isAnswered) {
   if (!stepCount(state)) return "Findings appear here once the run has a step.";
   if (state.playing) return "The run is read when it stops or is paused.";
-  if (!answer) return "Reading the run…";
-  return state.run.outcome
+  if (!isAnswered) return "Reading the run…";
+  return state.run?.outcome
     ? "None of the known faults shows in this run. That does not make its text right."
     : "Nothing so far. Play the run to its end.";
 }

@@ -1,28 +1,30 @@
-// One token: its standing at the step on show, and across the run.
+// One token that the user follows: its figures at the step on show, and its history over the run.
 
-import { keepAnswered, settledRun, shownStep } from "../answers.js";
-import { chip, el, part, quiet } from "../elements.js";
+import { chip, el, find, focusControl, part, quiet, withCommas } from "../elements.js";
+import { shownStep, watchQuery, wholeRun } from "../queries.js";
 import { editorMatches } from "../store.js";
+import { palette } from "../theme.js";
 import { pointsAt, refusedChip, verdictOf } from "./token_rows.js";
 
 const DECADES = 8; // A bar's height is its probability on a log scale, down to 1e-8.
+const FEWEST_COLUMNS = 24;
 
+/** @type {Panel} */
 export function follow(element, context) {
-  const { store, driver } = context;
-  const canvas = element.querySelector("canvas");
-  const cursor = element.querySelector(".dp-cursor");
-  let [standing, course] = [null, []];
+  const { store } = context;
+  /** @type {py.TokenStatsView | null} */
+  let stats = null;
 
-  element.querySelector('[name="close"]').addEventListener("click", () => {
-    element.closest(".dp").querySelector('[name="search"]').focus({ preventScroll: true });
+  find(element, '[name="close"]').addEventListener("click", () => {
+    focusControl(element, "search");
     store.set({ followed: null, pointed: null });
   });
-  pointsAt(element, store, () => (editorMatches(store.state) ? standing?.reason?.marks : null));
+  pointsAt(element, store, () => (editorMatches(store.state) ? stats?.reason?.marks : null));
   store.watch(
     ({ followed }) => [followed],
     (followed) => {
       element.hidden = followed === null;
-      if (followed !== null)
+      if (!element.hidden)
         requestAnimationFrame(() => element.scrollIntoView({ block: "nearest" }));
     },
   );
@@ -32,79 +34,94 @@ export function follow(element, context) {
     () => store.set({ followed: null }),
   );
 
-  const about = (part) => (state) =>
-    state.followed !== null && part(state) ? { ...part(state), token_id: state.followed } : null;
+  watchQuery(context, "token_stats", {
+    args(state) {
+      const step = shownStep(state);
+      return step && state.followed !== null && { ...step, token_id: state.followed };
+    },
+    cache: true,
+    show({ answer, problem }) {
+      stats = answer;
+      const words = stats ? sentence(stats, store.state.cursor) : [quiet(problem?.message ?? "…")];
+      part(element, "stats").replaceChildren(...words);
+    },
+  });
+  historyChart(element, context);
+}
 
-  const showStanding = (answer, args) => {
-    standing = answer;
-    if (!answer?.candidate)
-      return part(element, "standing").replaceChildren(quiet(answer?.problem.message ?? "…"));
-    const { candidate, reason, rank } = answer;
-    const refused = reason?.fitting
-      ? ` Its first ${reason.byte === 1 ? "byte fits" : `${reason.byte} bytes fit`}.`
-      : "";
-    part(element, "standing").replaceChildren(
-      reason ? refusedChip(candidate.token, reason) : chip(candidate.token),
-      ` at step ${args.step}: `,
-      el("strong", {}, candidate.before_text),
-      `, ${rank ? `rank ${rank.toLocaleString("en")}, ` : ""}id ${candidate.token.id}. `,
-      ...verdictOf(candidate, reason),
-      `.${refused}`,
-    );
-  };
-  keepAnswered(context, "standing", about(shownStep), showStanding, { keep: true });
+/** @param {py.TokenStatsView} stats @param {number} step */
+function sentence({ candidate, reason, rank }, step) {
+  const bytesFit = reason?.byte === 1 ? "byte fits" : `${reason?.byte} bytes fit`;
+  return [
+    reason ? refusedChip(candidate.token, reason) : chip(candidate.token),
+    ` at step ${step}: `,
+    el("strong", {}, candidate.before_text),
+    `, ${rank ? `rank ${withCommas(rank)}, ` : ""}id ${candidate.token.id}. `,
+    ...verdictOf(candidate, reason),
+    reason?.fitting ? `. Its first ${bytesFit}.` : ".",
+  ];
+}
 
-  const showCourse = (answer) => {
-    course = answer?.points ?? [];
-    part(element, "course").textContent = answer?.problem?.message ?? answer?.summary ?? "\u00a0";
-    draw();
-  };
-  keepAnswered(context, "course", about(settledRun), showCourse, { keep: true });
+/**
+ * A bar for each step: solid where the token is allowed, and outlined where it is not.
+ * @type {Panel}
+ */
+function historyChart(element, context) {
+  const { store, driver } = context;
+  const canvas = find(element, "canvas");
+  const marker = find(element, ".dp-cursor");
+  /** @type {py.HistoryPoint[]} */
+  let points = [];
+  const columns = () => Math.max(FEWEST_COLUMNS, points.length);
+
+  watchQuery(context, "token_history", {
+    args(state) {
+      const run = wholeRun(state);
+      return run && state.followed !== null && { ...run, token_id: state.followed };
+    },
+    cache: true,
+    show({ answer, problem }) {
+      points = answer?.points ?? [];
+      part(element, "history").textContent = problem?.message ?? answer?.summary ?? "\u00a0";
+      draw();
+    },
+  });
   store.watch(({ theme }) => [theme], draw);
-  store.watch(({ cursor }) => [cursor], place);
+  store.watch(({ cursor }) => [cursor], placeMarker);
 
-  const indexAt = ({ offsetX }) => Math.floor((offsetX / canvas.clientWidth) * columns());
-  canvas.addEventListener(
-    "click",
-    (event) => course[indexAt(event)] && driver.select(indexAt(event)),
-  );
-  canvas.addEventListener(
-    "pointermove",
-    (event) => (canvas.title = course[indexAt(event)]?.text ?? ""),
-  );
+  /** @param {MouseEvent} event */
+  const stepAt = ({ offsetX }) => Math.floor((offsetX / canvas.clientWidth) * columns());
+  canvas.addEventListener("click", (event) => {
+    if (points[stepAt(event)]) driver.select(stepAt(event));
+  });
+  canvas.addEventListener("pointermove", (event) => {
+    canvas.title = points[stepAt(event)]?.text ?? "";
+  });
 
-  function columns() {
-    return Math.max(24, course.length);
-  }
-
-  function place() {
-    cursor.hidden = !course[store.state.cursor];
-    cursor.style.left = `${(100 * store.state.cursor) / columns()}%`;
-    cursor.style.width = `${100 / columns()}%`;
+  function placeMarker() {
+    marker.hidden = !points[store.state.cursor];
+    marker.style.left = `${(100 * store.state.cursor) / columns()}%`;
+    marker.style.width = `${100 / columns()}%`;
   }
 
   function draw() {
-    place();
-    if (element.hidden) return;
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map(
-      (size) => size * devicePixelRatio,
-    );
+    placeMarker();
+    const pen = !element.hidden && canvas.getContext("2d");
+    if (!pen) return;
+    const width = canvas.clientWidth * devicePixelRatio;
+    const height = canvas.clientHeight * devicePixelRatio;
     Object.assign(canvas, { width, height });
-    const [pen, style, column] = [
-      canvas.getContext("2d"),
-      getComputedStyle(element),
-      width / columns(),
-    ];
-    course.forEach(({ log10, allowed }, index) => {
-      const bar = Math.max(2, height * (1 + (log10 ?? -DECADES) / DECADES));
-      const box = [(index + 0.125) * column, height - bar, Math.max(1, 0.75 * column), bar];
-      pen.fillStyle = pen.strokeStyle = style.getPropertyValue(
-        allowed ? "--dp-allowed" : "--dp-pruned",
-      );
+    const colour = palette(element);
+    const column = width / columns();
+    const barWidth = Math.max(1, 0.75 * column);
+    points.forEach(({ log10, allowed }, index) => {
+      const barHeight = Math.max(2, height * (1 + (log10 ?? -DECADES) / DECADES));
+      const left = (index + 0.125) * column;
+      pen.fillStyle = pen.strokeStyle = colour(allowed ? "allowed" : "pruned");
       pen.globalAlpha = allowed ? 1 : 0.3;
-      pen.fillRect(...box);
+      pen.fillRect(left, height - barHeight, barWidth, barHeight);
       pen.globalAlpha = 1;
-      if (!allowed) pen.strokeRect(...box);
+      if (!allowed) pen.strokeRect(left, height - barHeight, barWidth, barHeight);
     });
   }
 }

@@ -2,57 +2,57 @@
 
 import { codeField } from "../code_field.js";
 import { lineOfCall, messagesOf, textOfMessage, withMessages } from "../conversation.js";
-import { el } from "../elements.js";
+import { editableList, el, find, removeButton } from "../elements.js";
 
 const ROLES = ["system", "user", "assistant", "tool"];
 
-/** Fills `list`, and returns show(messages) with add(role), which puts the caret in the new one. */
-export function messageEditor(list, { store, driver }, leave) {
+/** @param {HTMLElement} list @param {Context} context @param {() => void} afterRemoval */
+export function messageEditor(list, { store, driver }, afterRemoval) {
   const typed = () => messagesOf(store.state.setup);
+  /** @param {Message[]} messages */
   const write = (messages) => driver.edit({ chat: true, ...withMessages(messages) });
-  const change = (index, patch) => write(typed().with(index, { ...typed()[index], ...patch }));
 
-  function row(index) {
+  /** @param {number} index */
+  function createRow(index) {
+    /** @param {Message} patch */
+    const change = (patch) => write(typed().with(index, { ...typed()[index], ...patch }));
     const name = `Message ${index + 1}`;
-    const role = el("select", { ariaLabel: `${name}: role` });
-    const [field, calls] = [el("div"), el("div", { className: "dp-called" })];
-    const showText = codeField(field, {
-      label: name,
-      onInput: (content) => change(index, { content }),
-    });
-    const remove = el("button", { className: "dp-bare", ariaLabel: `Remove ${name}` }, "×");
-    role.onchange = () => change(index, { role: role.value });
+    const menu = el("select", { ariaLabel: `${name}: role` });
+    const field = el("div");
+    const calls = el("div", { className: "dp-called" });
+    const showText = codeField(field, { label: name, onInput: (content) => change({ content }) });
+    const remove = removeButton(name);
+    menu.onchange = () => change({ role: menu.value });
     remove.onclick = () => {
       write(typed().toSpliced(index, 1));
-      leave();
+      afterRemoval();
     };
-    const item = el("li", {}, role, el("div", {}, field, calls), remove);
-    item.show = (message) => {
-      const roles = [...new Set([...ROLES, String(message.role)])];
-      if (role.length !== roles.length || !ROLES.includes(message.role))
-        role.replaceChildren(...roles.map((each) => el("option", {}, each)));
-      role.value = message.role;
+
+    /** @param {Message} message */
+    function show(message) {
+      const role = String(message.role); // A pasted message may have a role that the menu lacks.
+      const roles = [...new Set([...ROLES, role])];
+      if (menu.length !== roles.length || !ROLES.includes(role)) {
+        menu.replaceChildren(...roles.map((each) => el("option", {}, each)));
+      }
+      menu.value = role;
       const made = Array.isArray(message.tool_calls) ? message.tool_calls : [];
       field.hidden = made.length > 0 && !message.content && !field.matches(":focus-within");
       showText(textOfMessage(message), "prompt");
       calls.replaceChildren(...made.map((call) => el("code", {}, lineOfCall(call))));
-    };
-    return item;
+    }
+    return { row: el("li", {}, menu, el("div", {}, field, calls), remove), show };
+  }
+
+  /** @param {number} index @param {string} role */
+  function insert(index, role) {
+    write(typed().toSpliced(index, 0, { role, content: "" }));
+    find(list.children[index], "textarea").focus();
   }
 
   return {
-    show(messages) {
-      while (list.children.length > messages.length) list.lastChild.remove();
-      while (list.children.length < messages.length) list.append(row(list.children.length));
-      messages.forEach((message, index) => list.children[index].show(message));
-    },
-
-    add(role) {
-      const all = typed();
-      const index = role === "system" ? 0 : all.length;
-      role ??= all.at(-1).role === "user" ? "assistant" : "user";
-      write(all.toSpliced(index, 0, { role, content: "" }));
-      list.children[index].querySelector("textarea").focus();
-    },
+    show: editableList(list, createRow),
+    addSystem: () => insert(0, "system"),
+    addTurn: () => insert(typed().length, typed().at(-1)?.role === "user" ? "assistant" : "user"),
   };
 }

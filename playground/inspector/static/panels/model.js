@@ -1,13 +1,16 @@
 // The choice of model, and how far its loading has come.
 
-import { el, part } from "../elements.js";
+import { el, find, part } from "../elements.js";
 
 const ANOTHER = "";
+/** @param {string} name */
 const shortName = (name) => name.split("/").filter(Boolean).at(-1) ?? name;
 
-export function model(element, { store, driver }) {
-  if (store.state.host === "page") offerModels(element, store, driver);
-  const progress = element.querySelector("progress");
+/** @type {Panel} */
+export function model(element, context) {
+  const { store } = context;
+  if (store.state.host === "page") modelMenu(element, context);
+  const progress = find(element, "progress");
 
   store.watch(
     ({ model, setup, problem }) => [model, setup?.model, problem?.place === "model"],
@@ -16,7 +19,8 @@ export function model(element, { store, driver }) {
       const share = known?.share ?? null;
       let text = failed ? "not loaded" : "";
       const inMenu = store.state.host === "page" && !store.state.recorded;
-      if (known?.ready) text = inMenu ? known.message : `${shortName(known.name)} · ${known.message}`;
+      if (known?.ready)
+        text = inMenu ? known.message : `${shortName(known.name)} · ${known.message}`;
       else if (known)
         text = known.message + (share === null ? "…" : ` · ${Math.floor(share * 100)}%`);
       part(element, "status").textContent = text;
@@ -27,12 +31,18 @@ export function model(element, { store, driver }) {
   );
 }
 
-function offerModels(element, store, driver) {
+/** @type {Panel} */
+function modelMenu(element, { store, driver }) {
   const { models, any_model: anyModel } = store.state.choices;
-  const [menu, form, input] = ["select", "form", "input"].map((tag) => element.querySelector(tag));
+  const menu = find(element, "select");
+  const form = find(element, "form");
+  const input = find(element, "input");
+  /** @param {string} chosen */
   const show = (chosen) => {
-    const entry = (name) => el("option", { value: name, title: name }, shortName(name));
-    menu.replaceChildren(...[...new Set([...models, chosen])].map(entry));
+    const names = [...new Set([...models, chosen])];
+    menu.replaceChildren(
+      ...names.map((name) => el("option", { value: name, title: name }, shortName(name))),
+    );
     if (anyModel) menu.append(el("option", { value: ANOTHER }, "Another model…"));
     menu.value = chosen;
     form.hidden = true;

@@ -1,8 +1,12 @@
-// What must be said about the run as a whole, and errors at their places.
+// Short messages: about the run as a whole, its engine and its server, and errors in their places.
 
-import { el, smallButton } from "../elements.js";
+import { el, findAll, quiet, rootOf, smallButton } from "../elements.js";
 import { constraintProblem, isReplayable, isStale, stepCount } from "../store.js";
 
+/**
+ * Errors with these places are shown in the editor's column, so the run points to them.
+ * @type {Record<string, string>}
+ */
 const ELSEWHERE = {
   constraint: "the constraint",
   prompt: "the prompt",
@@ -10,6 +14,7 @@ const ELSEWHERE = {
   callbacks: "the callbacks",
 };
 
+/** @type {Panel} */
 export function notices(element, { store }) {
   store.watch(
     (state) => [noticeFor(state)],
@@ -17,11 +22,12 @@ export function notices(element, { store }) {
   );
 }
 
+/** @param {State} state */
 function noticeFor(state) {
   const { model, problem, run } = state;
   const last = stepCount(state) ? " This is the last run, as it was." : "";
   if (problem) {
-    const place = ELSEWHERE[problem.place];
+    const place = problem.place && ELSEWHERE[problem.place];
     return place ? `Nothing ran: see the error in ${place}.${last}` : "";
   }
   if (model && !model.ready) return `The model is loading. Step and Play will wait for it.${last}`;
@@ -33,23 +39,65 @@ function noticeFor(state) {
   if (run.outcome.reason === "error" && !state.recorded)
     return `${run.outcome.message} The run so far is kept, and Step or Play goes on with it.`;
   const atLimit =
-    !state.recorded && run.outcome.reason === "length" && stepCount(state) >= state.maxTokens;
+    !state.recorded &&
+    run.outcome.reason === "length" &&
+    stepCount(state) >= (state.maxTokens ?? 0);
   return run.outcome.message + (atLimit ? " Raise the token limit under Sampling to go on." : "");
 }
 
+/**
+ * Which engine made the run's masks, with its notes.
+ * @type {Panel}
+ */
+export function engine(element, { store }) {
+  store.watch(
+    (state) => [state.run?.id, isStale(state), Boolean(constraintProblem(state))],
+    (_id, stale, hasError) => {
+      const { run, recorded } = store.state;
+      if (hasError || (stale && recorded)) return element.replaceChildren();
+      if (!run || stale) return element.replaceChildren(quiet("Compiles on the next step."));
+      const { summary, exact, notes } = run.engine;
+      element.replaceChildren(
+        quiet(`${exact ? "✓" : "≈"} ${summary}`),
+        ...notes.map((note) => el("p", { className: "dp-quiet dp-note" }, note)),
+      );
+    },
+  );
+}
+
+/**
+ * What a run on a server has cost, and what that server cannot tell.
+ * @type {Panel}
+ */
+export function server(element, { store }) {
+  store.watch(
+    ({ run }) => [run?.server],
+    (view) => {
+      const lines = view ? [view.summary, ...view.notes] : [];
+      element.hidden = !view;
+      element.replaceChildren(...lines.map((text) => quiet(text)));
+    },
+  );
+}
+
+/** @type {Panel} */
 export function recorded(element, { store }) {
   store.watch(
     (state) => [state.recorded],
     (origin) => {
       element.hidden = !origin;
-      element.closest(".dp").toggleAttribute("data-recorded", Boolean(origin));
+      rootOf(element).toggleAttribute("data-recorded", Boolean(origin));
       element.replaceChildren(el("strong", {}, "A recording. "), origin ?? "");
     },
   );
 }
 
-/** Messages that stay until they are dismissed, some with a way forward. */
+/**
+ * Messages that stay until they are dismissed, some with a button.
+ * @type {Panel}
+ */
 export function offers(element, { store, driver }) {
+  /** @param {Offer} offer @param {Partial<State>} dismiss */
   const line = ({ text, failed, label, accept }, dismiss) =>
     el(
       "p",
@@ -58,6 +106,7 @@ export function offers(element, { store, driver }) {
       label ? smallButton(label, accept) : "",
       smallButton("Dismiss", () => store.set(dismiss)),
     );
+  /** @param {number} count */
   const setAside = (count) => ({
     text:
       count > 1
@@ -76,15 +125,17 @@ export function offers(element, { store, driver }) {
   );
 }
 
-/** Fill each `data-problem` element with the error whose place it lists. */
+/**
+ * Fill each `data-problem` element with the error whose place it lists.
+ * @type {Panel}
+ */
 export function showProblems(root, { store }) {
   store.watch(
     (state) => [state.problem, constraintProblem(state)],
     (...problems) => {
-      for (const box of root.querySelectorAll("[data-problem]")) {
-        const problem = problems.find((found) =>
-          box.dataset.problem.split(" ").includes(found?.place),
-        );
+      for (const box of findAll(root, "[data-problem]")) {
+        const places = String(box.dataset.problem).split(" ");
+        const problem = problems.find((each) => each?.place && places.includes(each.place));
         box.hidden = !problem;
         box.replaceChildren(...(problem ? problemLines(problem) : []));
       }
@@ -92,6 +143,7 @@ export function showProblems(root, { store }) {
   );
 }
 
+/** @param {Problem} problem */
 export function problemLines({ message, hint, line, column }, prefix = "") {
   const place = line ? `Line ${line}${column ? `, column ${column}` : ""}: ` : "";
   const lines = [el("p", {}, el("strong", {}, `✕ ${prefix}${place}`), message)];

@@ -1,7 +1,8 @@
 // Paste an API request, as JSON or as a curl command, and play its run.
 
-import { part } from "../elements.js";
+import { find, part, targetOf } from "../elements.js";
 
+/** @param {string} text */
 function isRequest(text) {
   if (/^\s*(\$ +)?curl(\.exe)?\s/.test(text)) return true;
   try {
@@ -12,42 +13,48 @@ function isRequest(text) {
   }
 }
 
+/** @type {Panel} */
 export function paste(element, { store, driver, host, signal }) {
-  if (!host.server) return element.remove();
-  const [dialog, field] = ["dialog", "textarea"].map((tag) => element.querySelector(tag));
-  const button = (name) => element.querySelector(`[name="${name}"]`);
+  const { server } = host;
+  if (!server) return element.remove();
+  const dialog = find(element, "dialog");
+  const field = find(element, "textarea");
   const problem = part(element, "problem");
 
-  async function open(text) {
+  /** @param {string} text */
+  const open = async (text) => {
     field.value = text;
     try {
-      const { notes, ...arrival } = await host.server.readRequest(text);
+      const request = await server.readRequest(text);
       dialog.close();
       problem.hidden = true;
-      driver.openSetup(arrival);
+      driver.openPastedRequest(request);
       driver.toggle();
-      if (notes.length) store.set({ offer: { text: notes.join(" ") } });
-    } catch ({ message, status }) {
+      if (request.notes.length) store.set({ offer: { text: request.notes.join(" ") } });
+    } catch (error) {
+      const { message, status } = /** @type {HostError} */ (error);
       problem.textContent = `✕ ${status ? message : "The server does not answer."}`;
       problem.hidden = false;
       if (!dialog.open) dialog.showModal();
     }
-  }
+  };
 
-  button("paste").addEventListener("click", () => {
+  find(element, '[name="paste"]').addEventListener("click", () => {
     dialog.showModal();
     field.select();
   });
-  button("run").addEventListener("click", () => open(field.value));
-  button("cancel").addEventListener("click", () => dialog.close());
+  find(element, '[name="run"]').addEventListener("click", () => open(field.value));
+  find(element, '[name="cancel"]').addEventListener("click", () => dialog.close());
 
-  // In a field the text may be meant as it is, so there it is pasted, and opening is offered.
-  const notice = ({ clipboardData, target }) => {
-    const text = clipboardData.getData("text");
+  // A request that is pasted anywhere on the page opens. In a field, though, the user may mean it
+  // as that field's text, so there it is only offered.
+  /** @param {ClipboardEvent} event */
+  const onPaste = (event) => {
+    const text = event.clipboardData?.getData("text") ?? "";
     if (dialog.open || !isRequest(text)) return;
-    if (!target.closest?.("textarea, input")) return open(text);
+    if (!targetOf(event).closest?.("textarea, input")) return open(text);
     const offer = { text: "That looks like a whole API request.", label: "Open its run" };
     store.set({ offer: { ...offer, accept: () => open(text) } });
   };
-  document.addEventListener("paste", notice, { signal });
+  document.addEventListener("paste", onPaste, { signal });
 }

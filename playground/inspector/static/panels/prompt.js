@@ -1,29 +1,29 @@
 // The prompt, and what the model read of it.
 
-import { keepAnswered } from "../answers.js";
 import { codeField } from "../code_field.js";
 import { needsChat } from "../conversation.js";
-import { chip, counted, el, part, switcher } from "../elements.js";
-import { readingKey } from "../setup.js";
+import { chip, counted, el, find, part, switcher, warning } from "../elements.js";
+import { watchQuery } from "../queries.js";
+import { inputKey } from "../setup.js";
 import { messageEditor } from "./messages.js";
 
+/** @type {Panel} */
 export function prompt(element, context) {
   const { store, driver } = context;
-  const [field, list] = [part(element, "field"), part(element, "messages")];
-  const showForm = switcher(element.querySelector(".dp-switch"), (form) =>
+  const field = part(element, "field");
+  const list = part(element, "messages");
+  const showForm = switcher(find(element, ".dp-switch"), (form) =>
     driver.edit({ chat: form === "chat" }),
   );
   const showText = codeField(field, {
     label: "Prompt",
-    numbered: false,
     onInput: (text) => driver.edit({ prompt: text }),
   });
-  const [system, another] = ["system", "message"].map((name) =>
-    element.querySelector(`[name="${name}"]`),
-  );
+  const system = find(element, '[name="system"]');
+  const another = find(element, '[name="message"]');
   const editor = messageEditor(list, context, () => another.focus());
-  system.onclick = () => editor.add("system");
-  another.onclick = () => editor.add();
+  system.onclick = editor.addSystem;
+  another.onclick = editor.addTurn;
 
   store.watch(
     ({ setup, model }) => [
@@ -38,54 +38,60 @@ export function prompt(element, context) {
       list.hidden = !(chat && messages);
       field.hidden = !list.hidden;
       showText(text, "prompt");
-      editor.show(list.hidden ? [] : messages);
+      editor.show((chat && messages) || []);
       showForm(chat ? "chat" : "raw");
       part(element, "adding").hidden = !chat;
       system.hidden = messages?.[0]?.role === "system";
-      element.querySelector('[value="chat"]').disabled = noTemplate && !needed;
-      element.querySelector('[value="raw"]').disabled = needed;
+      find(element, 'button[value="chat"]').disabled = noTemplate && !needed;
+      find(element, 'button[value="raw"]').disabled = needed;
       part(element, "note").textContent =
         noTemplate && !needed ? "This model has no chat template." : "";
     },
   );
 }
 
+/**
+ * The prompt after the chat template, token by token.
+ * @type {Panel}
+ */
 export function rendered(element, context) {
   const { store } = context;
-  const details = element.querySelector("details");
-  let report = null;
+  const details = find(element, "details");
+  /** @type {py.TokenView[]} */
+  let tokens = [];
 
   // A long prompt has thousands of tokens, which are drawn only for someone who looks.
   function drawTokens() {
-    const breaks = (token) => token.pieces.at(-1).mark && token.pieces.at(-1).text.includes("↵");
-    const tokens = details.open && report?.tokens ? report.tokens : [];
+    const shown = details.open ? tokens : [];
     part(element, "tokens").replaceChildren(
-      ...tokens.flatMap((token) => [chip(token), breaks(token) ? el("br") : ""]),
+      ...shown.flatMap((token) => [chip(token), endsLine(token) ? el("br") : ""]),
     );
   }
   details.addEventListener("toggle", drawTokens);
 
   store.watch(
-    ({ run, setup }) => [
-      run?.prompt,
-      Boolean(run && setup) && readingKey(run.setup) !== readingKey(setup),
-    ],
+    ({ run, setup }) => [run?.prompt, run && setup && inputKey(run.setup) !== inputKey(setup)],
     (read, stale) => {
       element.hidden = !read;
       if (!read) return;
       const title = stale ? "What the model saw in the last run" : "What the model sees";
       const facts = [title, counted(read.token_count, "token"), read.cached];
-      details.querySelector("summary").textContent = facts.filter(Boolean).join(" · ");
+      find(details, "summary").textContent = facts.filter(Boolean).join(" · ");
     },
   );
 
-  const question = ({ run }) => run && { run: run.id };
-  keepAnswered(context, "prompt", question, (answer) => {
-    report = answer;
-    const warnings = answer?.problem ? [] : (answer?.warnings ?? []);
-    part(element, "warnings").replaceChildren(
-      ...warnings.map((warning) => el("p", { className: "dp-warning" }, `⚠ ${warning}`)),
-    );
-    drawTokens();
+  watchQuery(context, "prompt", {
+    args: ({ run }) => run && { dependsOn: run.id },
+    show({ answer }) {
+      tokens = answer?.tokens ?? [];
+      part(element, "warnings").replaceChildren(...(answer?.warnings ?? []).map(warning));
+      drawTokens();
+    },
   });
+}
+
+/** @param {py.TokenView} token */
+function endsLine(token) {
+  const last = token.pieces.at(-1);
+  return last?.mark && last.text.includes("↵");
 }

@@ -1,7 +1,7 @@
 // The run on show, replayed under the constraint that is being typed.
 
-import { keepAnswered } from "../answers.js";
-import { el, part, quiet, withCode } from "../elements.js";
+import { el, find, focusControl, part, quiet, withCode } from "../elements.js";
+import { watchQuery } from "../queries.js";
 import { setupKey } from "../setup.js";
 import { constraintProblem, isReplayable, stepCount } from "../store.js";
 import { sideBySide } from "./side_by_side.js";
@@ -9,15 +9,22 @@ import { sideBySide } from "./side_by_side.js";
 const WAIT_MS = 350;
 const MOST_UNASKED = 200; // A longer run takes seconds to replay, so it waits for a click.
 
+/** @param {State} state */
+const isShown = (state) => isReplayable(state) && !state.pending;
+
+/** @param {State} state */
+const isWanted = (state) =>
+  !state.recorded && (stepCount(state) <= MOST_UNASKED || state.replayAsked === state.setup);
+
+/** @type {Panel} */
 export function replay(element, context) {
   const { store, driver } = context;
-  const [asking, going] = ["replay", "go"].map((name) => element.querySelector(`[name="${name}"]`));
-  const isShown = (state) => isReplayable(state) && !state.pending;
-  const isWanted = (state) =>
-    !state.recorded && (stepCount(state) <= MOST_UNASKED || state.replayAsked === state.setup);
-  asking.addEventListener("click", () => store.set({ replayAsked: store.state.setup }));
-  going.addEventListener("click", () => {
-    element.closest(".dp").querySelector('[name="play"]').focus({ preventScroll: true });
+  const replayButton = find(element, '[name="replay"]');
+  const runButton = find(element, '[name="go"]');
+  const pair = part(element, "pair");
+  replayButton.addEventListener("click", () => store.set({ replayAsked: store.state.setup }));
+  runButton.addEventListener("click", () => {
+    focusControl(element, "play");
     driver.toggle();
   });
 
@@ -25,11 +32,11 @@ export function replay(element, context) {
     (state) => [isShown(state), isWanted(state), state.check, constraintProblem(state)],
     (shown, wanted, check, problem) => {
       element.hidden = !shown;
-      asking.hidden = wanted || Boolean(problem);
-      going.hidden = part(element, "pair").hidden = Boolean(problem);
+      replayButton.hidden = wanted || Boolean(problem);
+      runButton.hidden = pair.hidden = Boolean(problem);
       const sentence = problem
         ? "The constraint has an error, so this is the last run, as it was."
-        : check?.run;
+        : check?.answer?.run;
       part(element, "verdict").replaceChildren(
         el("strong", {}, "Edited. "),
         ...withCode(sentence ?? ""),
@@ -37,17 +44,18 @@ export function replay(element, context) {
     },
   );
 
-  const question = (state) =>
-    isShown(state) && isWanted(state) && !constraintProblem(state)
-      ? { run: state.run.id, count: stepCount(state), setup: setupKey(state.setup) }
-      : null;
-  const show = (answer) => {
-    const pair = part(element, "pair");
+  watchQuery(context, "replay", {
+    args(state) {
+      if (!isShown(state) || !isWanted(state) || constraintProblem(state)) return null;
+      return { dependsOn: [state.run?.id, stepCount(state), setupKey(state.setup)] };
+    },
+    waitMs: WAIT_MS,
     // The last replay stays, dimmed, so that the page does not jump at each keystroke.
-    pair.ariaBusy = !answer;
-    if (!answer && !isShown(store.state)) pair.replaceChildren();
-    if (answer?.problem) pair.replaceChildren(quiet(`✕ ${answer.problem.message}`));
-    else if (answer) pair.replaceChildren(sideBySide(answer), quiet(...withCode(answer.sentence)));
-  };
-  keepAnswered(context, "replay", question, show, { waitMs: WAIT_MS });
+    show({ answer, problem }) {
+      pair.ariaBusy = String(!answer && !problem);
+      if (answer) pair.replaceChildren(...sideBySide(answer));
+      else if (problem) pair.replaceChildren(quiet(`✕ ${problem.message}`));
+      else if (!isShown(store.state)) pair.replaceChildren();
+    },
+  });
 }

@@ -1,18 +1,23 @@
 // The run's tokens, each shaded by the mass that was pruned at its step.
 
-import { chip, el } from "../elements.js";
+import { chip, el, targetOf } from "../elements.js";
 
 const BLOCK = 80; // Tokens stand in blocks, and one that is scrolled out of view is not laid out.
-const AFTER_INSERTION = 4; // So many tokens show whether the model recovered from one.
+// After a callback inserts a token, so many more show their surprisal: has the model recovered?
+const AFTER_INSERTION = 4;
 
+/** @type {Panel} */
 export function ribbon(element, { store, driver }) {
-  let shownRun = null;
-  let selected = null;
+  /** @type {string | undefined} */
+  let shownRun;
+  /** @type {HTMLElement[]} */
   let tokens = [];
+  /** @type {HTMLElement | undefined} */
+  let selected;
 
-  element.addEventListener("click", ({ target }) => {
-    const token = target.closest("[data-step]");
-    if (token) driver.select(Number(token.dataset.step));
+  element.addEventListener("click", (event) => {
+    const token = targetOf(event).closest("[data-step]");
+    if (token) driver.select(Number(token.getAttribute("data-step")));
   });
 
   store.watch(
@@ -24,29 +29,38 @@ export function ribbon(element, { store, driver }) {
         tokens = [];
       }
       shownRun = run?.id;
-      for (const step of run?.steps.slice(tokens.length) ?? []) {
+      const steps = run?.steps ?? [];
+      for (const step of steps.slice(tokens.length)) {
         if (step.index % BLOCK === 0) element.append(el("div", { role: "presentation" }));
-        tokens.push(element.lastChild.appendChild(tokenOf(step, run.steps)));
+        const token = stepChip(step, steps);
+        element.lastElementChild?.append(token);
+        tokens.push(token);
       }
-      element.dataset.steps = tokens.length;
+      element.dataset.steps = String(tokens.length);
 
-      if (selected) Object.assign(selected, { ariaSelected: false, tabIndex: -1 });
-      selected?.parentNode.classList.remove("dp-current");
+      if (selected) markSelected(selected, false);
       selected = tokens[cursor];
-      selected?.parentNode.classList.add("dp-current");
       if (!selected) return;
-      Object.assign(selected, { ariaSelected: true, tabIndex: 0 });
+      markSelected(selected, true);
       if (focused) selected.focus({ preventScroll: true });
       requestAnimationFrame(() => selected && reveal(element, selected));
     },
   );
 }
 
-function tokenOf(step, steps) {
+/** @param {HTMLElement} token @param {boolean} isSelected */
+function markSelected(token, isSelected) {
+  token.ariaSelected = String(isSelected);
+  token.tabIndex = isSelected ? 0 : -1;
+  token.parentElement?.classList.toggle("dp-current", isSelected);
+}
+
+/** @param {py.StepView} step @param {py.StepView[]} steps */
+function stepChip(step, steps) {
   const token = chip(step.token);
   const near = steps.slice(Math.max(0, step.index - AFTER_INSERTION), step.index + 1);
   if (near.some(({ inserted }) => inserted)) token.dataset.bits = step.surprisal;
-  const aside = [
+  const remarks = [
     step.only_end && ", only the end allowed",
     step.forced && ", forced",
     step.jumped && ", taken by jump-forward",
@@ -58,14 +72,11 @@ function tokenOf(step, steps) {
   ]
     .filter(Boolean)
     .join("");
-  token.title = `Step ${step.index}: ${step.token.description}\n${step.figures.pruned.value} pruned${aside}`;
-  Object.assign(token, {
-    role: "option",
-    ariaLabel: token.title,
-    ariaSelected: false,
-    tabIndex: -1,
-  });
-  token.dataset.step = step.index;
+  token.title = `Step ${step.index}: ${step.token.description}\n${step.figures.pruned.value} pruned${remarks}`;
+  token.role = "option";
+  token.ariaLabel = token.title;
+  markSelected(token, false);
+  token.dataset.step = String(step.index);
   token.classList.toggle("dp-inserted", step.inserted);
   token.classList.toggle("dp-redrawn", step.redrawn);
   token.classList.toggle("dp-only-end", step.only_end);
@@ -75,11 +86,14 @@ function tokenOf(step, steps) {
   token.classList.toggle("dp-approximate", step.approximate);
   if (step.unsure_mass && !step.only_end)
     token.style.setProperty("--dp-unsure-mass", step.unsure_mass.toFixed(3));
-  token.style.setProperty("--dp-shade", step.only_end ? 0 : step.pruned_mass.toFixed(3));
+  token.style.setProperty("--dp-shade", step.only_end ? "0" : step.pruned_mass.toFixed(3));
   return token;
 }
 
-// scrollIntoView would move the whole page as well.
+/**
+ * Scroll the ribbon to a token. `scrollIntoView` would move the whole page as well.
+ * @param {HTMLElement} element @param {HTMLElement} token
+ */
 function reveal(element, token) {
   const margin = 4;
   const offset =

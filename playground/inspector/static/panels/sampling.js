@@ -1,9 +1,10 @@
 // Temperature, top-k, top-p, the seed and the token limit.
 
-const numberIn = (input) => (Number.isFinite(input.valueAsNumber) ? input.valueAsNumber : null);
+import { find, findAll, numberIn } from "../elements.js";
 
+/** @type {Panel<HTMLDetailsElement>} */
 export function sampling(element, { store, driver }) {
-  const inputs = [...element.querySelectorAll("input")];
+  const inputs = findAll(element, "input");
   for (const input of inputs) {
     input.addEventListener("input", () => {
       const { sampling } = store.state.setup;
@@ -19,13 +20,13 @@ export function sampling(element, { store, driver }) {
   store.watch(
     ({ setup, maxTokens }) => [setup.sampling, maxTokens],
     (settings, maxTokens) => {
+      /** @type {Record<string, number | null>} */
       const values = { ...settings, max_tokens: maxTokens };
       for (const input of inputs) {
-        if (numberIn(input) !== values[input.name]) input.value = values[input.name] ?? "";
+        if (numberIn(input) !== values[input.name]) input.value = String(values[input.name] ?? "");
       }
-      element.querySelector("summary span").textContent = describe(
-        store.state.host === "file" ? settings : values,
-      );
+      const limit = store.state.host === "file" ? undefined : maxTokens;
+      find(element, "summary span").textContent = describe(settings, limit);
     },
   );
 
@@ -35,13 +36,13 @@ export function sampling(element, { store, driver }) {
   );
 }
 
-function describe(values) {
-  if (Object.values(values).includes(null)) return "a field is empty";
-  const { temperature, top_k: topK, top_p: topP, seed, max_tokens: limit } = values;
+/** @param {py.SamplingFields} settings @param {number | null} [limit] */
+function describe({ temperature, top_k: topK, top_p: topP, seed }, limit) {
+  if ([temperature, topK, topP, seed, limit].includes(null)) return "a field is empty";
   const drawn = [
     `temperature ${temperature}`,
-    topK > 0 && `top-k ${topK}`,
-    topP < 1 && `top-p ${topP}`,
+    Number(topK) > 0 && `top-k ${topK}`,
+    Number(topP) < 1 && `top-p ${topP}`,
     `seed ${seed}`,
   ];
   return [...(temperature ? drawn : ["greedy"]), limit && `up to ${limit} tokens`]

@@ -1,19 +1,23 @@
 // The link, saving and opening a run, its steps as CSV, and its constraint as code.
 
-import { el, part, tabs } from "../elements.js";
+import { el, find, part, rootOf, tabs, targetOf, warning } from "../elements.js";
 import { isStale, stepCount } from "../store.js";
 
+/** @type {Panel} */
 export function share(element, { store, driver }) {
-  const button = (name) => element.querySelector(`[name="${name}"]`);
-  const [menu, dialog, picker, output] = ["details", "dialog", "input", "dialog pre"].map((tag) =>
-    element.querySelector(tag),
-  );
-  const failed = ({ problem }) =>
-    problem && (store.set({ offer: { text: problem.message, failed: true } }), true);
+  /** @param {string} name */
+  const button = (name) => find(element, `button[name="${name}"]`);
+  const menu = find(element, "details");
+  const dialog = find(element, "dialog");
+  const picker = find(element, "input");
+  const output = find(dialog, "pre");
+  /** @param {Problem} problem */
+  const fail = ({ message }) => store.set({ offer: { text: message, failed: true } });
 
+  /** @param {"save" | "html" | "csv"} name @param {string} type */
   async function download(name, type) {
-    const file = await driver.askNow(name);
-    if (failed(file)) return;
+    const { answer: file, problem } = await driver.query(name, {});
+    if (problem) return fail(problem);
     const href = URL.createObjectURL(new Blob([file.text], { type }));
     el("a", { href, download: file.name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
@@ -24,76 +28,75 @@ export function share(element, { store, driver }) {
       await navigator.clipboard.writeText(output.textContent);
       part(element, "copied").textContent = "Copied.";
     } catch {
-      getSelection().selectAllChildren(output);
+      getSelection()?.selectAllChildren(output);
       part(element, "copied").textContent = "It is selected: press Ctrl+C to copy it.";
     }
   }
 
-  function present(title, text, notes, withTargets) {
-    dialog.querySelector("h2").textContent = dialog.ariaLabel = title;
-    dialog.querySelector(".dp-tabs").hidden = !withTargets;
-    dialog.dataset.shows = withTargets ? "code" : "link";
+  /** @param {"code" | "link"} kind @param {string} title @param {string} text @param {string[]} notes */
+  function present(kind, title, text, notes) {
+    find(dialog, "h2").textContent = dialog.ariaLabel = title;
+    find(dialog, ".dp-tabs").hidden = kind !== "code";
+    dialog.dataset.shows = kind;
     output.textContent = text;
-    part(element, "notes").replaceChildren(
-      ...notes.map((note) => el("p", { className: "dp-warning" }, `⚠ ${note}`)),
-    );
+    part(element, "notes").replaceChildren(...notes.map(warning));
     part(element, "copied").textContent = "";
     if (!dialog.open) dialog.showModal();
   }
 
+  /** @type {ReturnType<typeof tabs> | null} */
   let showTarget = null;
-  let latest = null;
+  /** @type {string | null} */
+  let latestTarget = null;
+  /** @param {string | null} target The library that the code is for. Null lets Python choose. */
   async function showCode(target) {
-    latest = target;
-    const answer = await driver.askNow("code", { target });
-    if (latest !== target || failed(answer)) return;
-    showTarget ??= tabs(dialog.querySelector(".dp-tabs"), answer.targets, showCode);
+    latestTarget = target;
+    const { answer, problem } = await driver.query("code", { target });
+    if (latestTarget !== target) return;
+    if (problem) return fail(problem);
+    showTarget ??= tabs(find(dialog, ".dp-tabs"), answer.targets, showCode);
     showTarget(answer.target);
     const stale = isStale(store.state)
       ? ["This is the run on show. Your last edit has not run yet."]
       : [];
-    present("The constraint as code", answer.code, [...stale, ...answer.warnings], true);
+    present("code", "The constraint as code", answer.code, [...stale, ...answer.warnings]);
   }
 
   const actions = {
     save: () => download("save", "application/json"),
     html: () => download("html", "text/html"),
     csv: () => download("csv", "text/csv"),
-    code: () => showCode(latest),
+    code: () => showCode(latestTarget),
     open: () => picker.click(),
     async link() {
-      const answer = await driver.askNow("link");
-      if (failed(answer)) return;
-      present(
-        "A link to this run",
-        `${location.origin}${location.pathname}#${answer.link}`,
-        answer.notes,
-        false,
-      );
+      const { answer, problem } = await driver.query("link", {});
+      if (problem) return fail(problem);
+      const address = `${location.origin}${location.pathname}#${answer.link}`;
+      present("link", "A link to this run", address, answer.notes);
       copy();
     },
     copy,
     close: () => dialog.close(),
   };
   for (const [name, action] of Object.entries(actions)) {
-    button(name)?.addEventListener("click", () => {
-      if (menu.open) menu.querySelector("summary").focus();
+    button(name).addEventListener("click", () => {
+      if (menu.open) find(menu, "summary").focus();
       menu.open = false;
       action();
     });
   }
   picker.addEventListener("change", async () => {
-    if (picker.files[0]) await driver.openFile(picker.files[0]);
+    if (picker.files?.[0]) await driver.openFile(picker.files[0]);
     picker.value = "";
   });
   menu.addEventListener("keydown", ({ key }) => {
     if (key !== "Escape") return;
     menu.open = false;
-    menu.querySelector("summary").focus();
+    find(menu, "summary").focus();
   });
-  element
-    .closest(".dp")
-    .addEventListener("pointerdown", ({ target }) => (menu.open &&= menu.contains(target)));
+  rootOf(element).addEventListener("pointerdown", (event) => {
+    if (!menu.contains(targetOf(event))) menu.open = false;
+  });
 
   store.watch(
     (state) => [stepCount(state) > 0, Boolean(state.run)],

@@ -1,21 +1,20 @@
 // Two runs, token under token, with what was pruned at each step.
 
-import { chip, el } from "../elements.js";
+import { chip, el, quiet, withCode } from "../elements.js";
 
-/** Draws a `SideBySide` of views/pairs.py. */
-export function sideBySide({ names, start, columns, fork }) {
-  const cell = (side, index) => {
-    if (!side) return el("td");
-    const token = chip(side.token, side.refused ? "dp-refused" : "");
-    const data = el(
-      "td",
-      { className: index === fork ? "dp-parting" : "", title: side.detail },
-      token,
-      el("small", {}, side.pruned),
-    );
-    token.style.setProperty("--dp-shade", side.shade.toFixed(3));
-    return data;
-  };
+/**
+ * Returns the table, and the sentence that goes under it.
+ * @param {py.SideBySide} view
+ */
+export function sideBySide({ names, start, columns, fork, sentence }) {
+  /** @param {py.StepChip | null} step @param {number} index */
+  function cell(step, index) {
+    if (!step) return el("td");
+    const token = chip(step.token, step.refused ? "dp-refused" : "");
+    token.style.setProperty("--dp-shade", step.shade.toFixed(3));
+    const className = index === fork ? "dp-fork" : "";
+    return el("td", { className, title: step.detail }, token, el("small", {}, step.pruned));
+  }
   const head = el(
     "tr",
     {},
@@ -27,7 +26,7 @@ export function sideBySide({ names, start, columns, fork }) {
       "tr",
       {},
       el("th", { scope: "row" }, name, el("small", {}, "pruned")),
-      ...columns.map((sides, i) => cell(sides[row], start + i)),
+      ...columns.map((column, i) => cell(column[row], start + i)),
     ),
   );
   const box = el(
@@ -36,13 +35,13 @@ export function sideBySide({ names, start, columns, fork }) {
     el("table", {}, head, ...rows),
   );
   // The arrow keys scroll it, and do not step.
-  box.addEventListener(
-    "keydown",
-    (event) => event.key.startsWith("Arrow") && event.stopPropagation(),
-  );
-  requestAnimationFrame(() => {
-    const parted = box.querySelector(".dp-parting");
-    if (parted) box.scrollLeft = parted.offsetLeft - box.clientWidth * 0.7;
+  box.addEventListener("keydown", (event) => {
+    if (event.key.startsWith("Arrow")) event.stopPropagation();
   });
-  return box;
+  requestAnimationFrame(() => {
+    const forkCell = box.querySelector(".dp-fork");
+    if (forkCell instanceof HTMLElement)
+      box.scrollLeft = forkCell.offsetLeft - box.clientWidth * 0.7;
+  });
+  return [box, quiet(...withCode(sentence))];
 }

@@ -1,31 +1,37 @@
 // The plotly timeline. Python says what is drawn; this adds the steps, the theme and the cursor.
 
-import { el, onResize, quiet } from "../elements.js";
+import { CONFIG, hoverLabel, loadPlotly, themedLayout } from "../charts.js";
+import { el, find, onResize, quiet, targetOf } from "../elements.js";
 import { stepCount } from "../store.js";
 import { palette } from "../theme.js";
 
 const FEWEST_COLUMNS = 24;
 const MOST_BARS = 60; // Beyond this a series is one filled outline, which is far quicker to draw.
-const MOST_POINTS = 200; // Beyond this each row draws only the most telling of neighbouring steps.
+const MOST_POINTS = 200; // Beyond this each row draws one step of each few.
 
+/** @param {State} state */
 const columnsOf = (state) => Math.max(FEWEST_COLUMNS, stepCount(state));
 
+/** @type {Panel} */
 export function timeline(element, { store, driver, host, signal }) {
-  const plot = element.querySelector(".dp-plot");
-  const marker = element.querySelector(".dp-cursor");
+  const plot = find(element, ".dp-plot");
+  const marker = find(element, ".dp-cursor");
   const note = quiet();
-  const hidden = new Set();
+  /** @type {Set<string>} */
+  const hidden = new Set(); // The phases that are switched off in the legend.
   element.append(
     ...rowLabels(store.state.timeline.layout),
     legend(store.state.timeline.series, hidden, schedule, note),
   );
   const { margin } = store.state.timeline.layout;
+  /** @type {Plotly | null} */
   let plotly = null;
   let scheduled = false;
   let restUntil = 0;
   let columns = FEWEST_COLUMNS;
 
-  // Drawing waits for the figures to be painted, and takes at most a quarter of a playing run.
+  // Draw only after the step's figures are painted. During Play, rest three times as long as the
+  // last drawing took, so that the chart takes at most a quarter of the time.
   function schedule() {
     if (scheduled || !plotly) return;
     scheduled = true;
@@ -35,14 +41,13 @@ export function timeline(element, { store, driver, host, signal }) {
 
   function draw() {
     scheduled = false;
-    if (signal.aborted || !element.clientWidth) return;
+    if (!plotly || signal.aborted || !element.clientWidth) return;
     const began = performance.now();
     const colour = palette(element);
     const { state } = store;
-    const config = { displayModeBar: false, doubleClick: false, showTips: false };
-    plotly.react(plot, tracesOf(state, colour, hidden), layoutOf(state, colour, element), config);
+    plotly.react(plot, tracesOf(state, colour, hidden), layoutOf(state, element), CONFIG);
     columns = columnsOf(state);
-    element.dataset.steps = stepCount(state);
+    element.dataset.steps = String(stepCount(state));
     element.classList.toggle("dp-remote", Boolean(state.run?.server));
     const stride = strideOf(state.run?.steps ?? []);
     const thinned = `Of every ${stride} steps: the most pruned, the narrowest, the slowest`;
@@ -51,7 +56,10 @@ export function timeline(element, { store, driver, host, signal }) {
     restUntil = performance.now() + 3 * (performance.now() - began);
   }
 
-  // The cursor is an element of our own, so that picking a step redraws no chart.
+  /**
+   * The cursor is an element of our own, so that picking a step redraws no chart.
+   * @param {number} cursor
+   */
   function placeMarker(cursor) {
     const span = `(100% - ${margin.l + margin.r}px)`;
     marker.hidden = cursor < 0 || !plotly;
@@ -59,13 +67,15 @@ export function timeline(element, { store, driver, host, signal }) {
     marker.style.width = `calc(${span} / ${columns})`;
   }
 
-  element.addEventListener("click", ({ clientX, clientY, target }) => {
+  element.addEventListener("click", (event) => {
+    const { clientX, clientY } = event;
     const box = element.getBoundingClientRect();
     const scale = box.width / element.offsetWidth;
     const x = (clientX - box.left) / scale;
     const share = (x - margin.l) / (element.offsetWidth - margin.l - margin.r);
     const index = Math.floor(share * columns);
-    const onLegend = target.closest(".dp-legend") || clientY > box.bottom - (scale * margin.b) / 2;
+    const onLegend =
+      targetOf(event).closest(".dp-legend") || clientY > box.bottom - (scale * margin.b) / 2;
     if (!onLegend && index >= 0 && index < stepCount(store.state)) driver.select(index);
   });
 
@@ -73,31 +83,33 @@ export function timeline(element, { store, driver, host, signal }) {
   store.watch(({ cursor }) => [cursor], placeMarker);
   onResize(element, signal, schedule);
   signal.addEventListener("abort", () => plotly?.purge(plot));
-  loadPlotly(host).then(
-    (loaded) => {
-      plotly = loaded;
-      schedule();
-    },
-    () => (plot.textContent = "The timeline cannot be drawn: plotly did not load."),
-  );
+  loadPlotly(host, plot, "timeline").then((loaded) => {
+    plotly = loaded;
+    schedule();
+  });
 }
 
-// The labels and the legend are ours: plotly would measure their text anew at every step, and its
-// legend cannot be reached from the keyboard.
+/**
+ * The labels and the legend are ours: plotly would measure their text anew at every step, and its
+ * legend cannot be reached from the keyboard.
+ * @param {State["timeline"]["layout"]} layout
+ */
 function rowLabels({ annotations, margin }) {
-  return annotations.map(({ text, y }) => {
+  return /** @type {PlotlyJson[]} */ (annotations).map(({ text, y }) => {
     const label = el("span", { className: "dp-row-label" }, text);
     label.style.bottom = `calc(${margin.b}px + (100% - ${margin.b + margin.t}px) * ${y})`;
     return label;
   });
 }
 
+/** @param {PlotlyJson[]} series @param {Set<string>} hidden @param {() => void} redraw @param {Child} note */
 function legend(series, hidden, redraw, note) {
   const phases = series.filter(({ name }) => name);
+  /** @param {PlotlyJson} phase */
   const entry = ({ name, meta }) => {
     const button = el(
       "button",
-      { className: "dp-bare", ariaPressed: true, title: "Show or hide this phase" },
+      { className: "dp-bare", ariaPressed: "true", title: "Show or hide this phase" },
       name,
     );
     button.dataset.phase = meta;
@@ -105,7 +117,7 @@ function legend(series, hidden, redraw, note) {
     button.addEventListener("click", () => {
       // With no phase left, plotly would drop the row.
       if (!hidden.delete(meta) && hidden.size < phases.length - 1) hidden.add(meta);
-      button.ariaPressed = !hidden.has(meta);
+      button.ariaPressed = String(!hidden.has(meta));
       redraw();
     });
     return button;
@@ -113,47 +125,40 @@ function legend(series, hidden, redraw, note) {
   return el("div", { className: "dp-legend" }, note, ...phases.map(entry));
 }
 
-// Imported rather than put in a script tag, and once for all the widgets of a document.
-export function loadPlotly(host) {
-  const loading = Symbol.for("decoding-playground.plotly");
-  globalThis[loading] ??= host
-    .plotlyAddress()
-    .then((address) => import(address))
-    .then(() => globalThis.Plotly);
-  return globalThis[loading];
-}
-
+/** @param {py.StepView[]} steps */
 const strideOf = (steps) => Math.ceil(steps.length / MOST_POINTS);
 
-// Which of two steps each axis would rather show: the most pruned, the narrowest, the slowest.
+/**
+ * Of a few neighbouring steps, each axis shows the one that weighs most by its own measure: the
+ * most pruned, the narrowest, the slowest.
+ * @type {Record<string, (step: py.StepView) => number>}
+ */
 const WEIGHTS = {
   y: (step) => step.points.pruned.y ?? -1,
-  y2: (step) => -step.points.allowed.y,
+  y2: (step) => -(step.points.allowed.y ?? 0),
   y3: (step) =>
     Object.entries(step.points).reduce(
-      (sum, [key, { y }]) => sum + (key.startsWith("time") ? y : 0),
+      (sum, [key, { y }]) => sum + (key.startsWith("time") ? (y ?? 0) : 0),
       0,
     ),
 };
 
-/** From each stretch of the run, the step with the most weight. */
-function telling(steps, weigh) {
+/** @param {py.StepView[]} steps @param {(step: py.StepView) => number} weigh */
+function thin(steps, weigh) {
   const stride = strideOf(steps);
   const kept = [];
   for (let from = 0; from < steps.length; from += stride) {
-    kept.push(
-      steps
-        .slice(from, from + stride)
-        .reduce((best, step) => (weigh(step) > weigh(best) ? step : best)),
-    );
+    const neighbours = steps.slice(from, from + stride);
+    kept.push(neighbours.reduce((best, step) => (weigh(step) > weigh(best) ? step : best)));
   }
   return kept;
 }
 
+/** @param {State} state @param {import("../theme.js").Palette} colour @param {Set<string>} hidden */
 function tracesOf({ timeline, run }, colour, hidden) {
   const steps = run?.steps ?? [];
   const shown = Object.fromEntries(
-    Object.entries(WEIGHTS).map(([axis, weigh]) => [axis, telling(steps, weigh)]),
+    Object.entries(WEIGHTS).map(([axis, weigh]) => [axis, thin(steps, weigh)]),
   );
   return structuredClone(timeline.series).map((trace) => {
     const drawn = (trace.meta === "only-end" ? steps : shown[trace.yaxis]).filter(
@@ -177,9 +182,10 @@ function tracesOf({ timeline, run }, colour, hidden) {
   });
 }
 
-function layoutOf(state, colour, element) {
+/** @param {State} state @param {HTMLElement} element */
+function layoutOf(state, element) {
   const layout = structuredClone(state.timeline.layout);
-  const family = getComputedStyle(element).fontFamily;
+  const colour = palette(element);
   layout.xaxis.range = [-0.5, columnsOf(state) - 0.5];
   Object.assign(layout.yaxis3, stepCount(state) ? { autorange: true } : { range: [0, 100] });
   for (const axis of [layout.yaxis, layout.yaxis2, layout.yaxis3]) axis.gridcolor = colour("faint");
@@ -189,14 +195,7 @@ function layoutOf(state, colour, element) {
     height: element.clientHeight,
     showlegend: false,
     annotations: [],
-    paper_bgcolor: "rgba(0,0,0,0)",
-    plot_bgcolor: "rgba(0,0,0,0)",
-    font: { family, size: 11, color: colour("quiet") },
-    hoverlabel: {
-      align: "left",
-      bgcolor: colour("card"),
-      bordercolor: colour("line"),
-      font: { family, size: 12, color: colour("text") },
-    },
+    ...themedLayout(element),
+    hoverlabel: { ...hoverLabel(element, 12), align: "left" },
   };
 }

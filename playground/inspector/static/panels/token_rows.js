@@ -1,8 +1,11 @@
-// One token at one step, as a row of a table and as a reason.
+// One token at one step, as a row of the table of candidates, with the reason if it is refused.
 
-import { chip, el, keyed } from "../elements.js";
+import { chip, el, keyed, labelOf, meter, spelling, withCommas } from "../elements.js";
 import { editorMatches } from "../store.js";
 
+/** @typedef {py.TokenStatsView & { afterGap?: boolean }} TokenRow */
+
+/** @type {Record<py.CandidateView["status"], string>} */
 const VERDICTS = {
   chosen: "✓ chosen",
   forced: "✓ forced",
@@ -15,89 +18,91 @@ const VERDICTS = {
   masked: "✕ masked",
 };
 
+/** @param {py.CandidateView} candidate */
 export const isRefused = ({ status }) => status === "masked" || status === "struck";
 
-/** The verdict, with the reason where there is one. The part that quotes the constraint stands out. */
+/**
+ * The verdict, or the reason if there is one. The words that quote the constraint are underlined.
+ * @param {py.CandidateView} candidate @param {py.ReasonView | null} reason
+ */
 export function verdictOf({ status }, reason) {
   if (!reason) return [VERDICTS[status]];
   const { text, rule, byte } = reason;
-  const at = rule ? text.indexOf(rule) : -1;
-  const words =
-    at < 0 ? [text] : [text.slice(0, at), el("u", {}, rule), text.slice(at + rule.length)];
-  return [status === "struck" ? "✕ struck: " : "✕ ", byte ? `at byte ${byte}: ` : "", ...words];
+  const lead = [status === "struck" ? "✕ struck: " : "✕ ", byte ? `at byte ${byte}: ` : ""];
+  if (!rule || !text.includes(rule)) return [...lead, text];
+  const at = text.indexOf(rule);
+  return [...lead, text.slice(0, at), el("u", {}, rule), text.slice(at + rule.length)];
 }
 
-/** A refused token, with the bytes that would have fitted set apart from the rest. */
+/**
+ * A refused token, with the bytes that would have fitted set apart from the rest.
+ * @param {py.TokenView} token @param {py.ReasonView | null} reason
+ */
 export function refusedChip(token, reason) {
-  if (!reason?.fitting) return chip(token, "dp-refused");
-  const whole = chip({ ...token, pieces: [] }, "dp-refused");
-  const [fitting, failing] = [reason.fitting, reason.failing].map((pieces) => [
-    ...chip({ pieces }).childNodes,
-  ]);
-  whole.append(el("span", { className: "dp-fitting" }, ...fitting), el("s", {}, ...failing));
+  const whole = chip(token, "dp-refused");
+  if (reason?.fitting && reason.failing) {
+    const fitting = el("span", { className: "dp-fitting" }, ...spelling(reason.fitting));
+    whole.replaceChildren(fitting, el("s", {}, ...spelling(reason.failing)));
+  }
   return whole;
 }
 
-/** Has the editor mark a reason's source while the pointer or the focus is on `element`. */
+/**
+ * While the pointer or the focus is on `element`, the constraint's editor shows `marks()`.
+ * @param {HTMLElement} element
+ * @param {Store} store
+ * @param {() => py.EditorMark[] | null | undefined} marks
+ */
 export function pointsAt(element, store, marks) {
-  const point = () => store.set({ pointed: marks() ?? null });
-  const leave = () => store.set({ pointed: null });
-  for (const [name, action] of Object.entries({
-    pointerenter: point,
-    focusin: point,
-    pointerleave: leave,
-    focusout: leave,
-  })) {
-    element.addEventListener(name, action);
+  for (const type of ["pointerenter", "focusin"]) {
+    element.addEventListener(type, () => store.set({ pointed: marks() ?? null }));
+  }
+  for (const type of ["pointerleave", "focusout"]) {
+    element.addEventListener(type, () => store.set({ pointed: null }));
   }
 }
 
-/** A click branches from a token that could be taken instead, and follows any other. */
+/**
+ * A click branches from a token that could be taken instead, and follows any other.
+ * @param {TokenRow} row @param {Context} context
+ */
 export function tokenRow({ candidate, reason, rank, afterGap }, { store, driver }) {
   const { token } = candidate;
   const refused = isRefused(candidate) || Boolean(reason);
-  const open = !refused && !["chosen", "forced", "jumped"].includes(candidate.status);
-  const follow = () => store.set({ followed: token.id });
-  const name = token.pieces.map((piece) => piece.text).join("");
-  const main = el(
+  const canBranch = !refused && !["chosen", "forced", "jumped"].includes(candidate.status);
+  const tokenButton = el(
     "button",
-    { className: "dp-bare", ariaLabel: `${open ? "Branch from" : "Explain"} ${name}` },
+    {
+      className: "dp-bare",
+      ariaLabel: `${canBranch ? "Branch from" : "Explain"} ${labelOf(token)}`,
+      disabled: Boolean(store.state.recorded),
+    },
     refused ? refusedChip(token, reason) : chip(token),
   );
-  const tracker = el("button", {
+  const followButton = el("button", {
     className: "dp-bare dp-track",
-    ariaLabel: `Follow ${name}`,
+    ariaLabel: `Follow ${labelOf(token)}`,
     title: "Follow it across the run",
   });
-  const verdict = el(
-    "p",
-    {},
-    rank ? el("b", {}, `#${rank.toLocaleString("en")} `) : "",
-    ...verdictOf(candidate, reason),
-  );
+  const ranking = rank ? el("b", {}, `#${withCommas(rank)} `) : "";
+  const verdict = el("p", {}, ranking, ...verdictOf(candidate, reason));
   verdict.title = verdict.textContent;
   const row = el(
     "tr",
     { className: afterGap ? "dp-after-gap" : "" },
-    el("td", {}, keyed(`take ${token.id}`, main)),
+    el("td", {}, keyed(`take ${token.id}`, tokenButton)),
     el("td", {}, meter(candidate.before, candidate.before_text, refused)),
     el("td", {}, refused ? "—" : meter(candidate.after, candidate.after_text)),
     el("td", { className: "dp-verdict" }, verdict),
-    el("td", {}, keyed(`follow ${token.id}`, tracker)),
+    el("td", {}, keyed(`follow ${token.id}`, followButton)),
   );
-  main.disabled = Boolean(store.state.recorded);
-  if (!main.disabled) {
-    row.onclick = ({ target }) =>
-      open && target !== tracker ? driver.branch({ token_id: token.id }) : follow();
-  }
+  row.onclick = ({ target }) => {
+    if (tokenButton.disabled) return;
+    if (canBranch && target !== followButton) driver.branch({ token_id: token.id });
+    else store.set({ followed: token.id });
+  };
   pointsAt(row, store, () => (editorMatches(store.state) ? reason?.marks : null));
   if (afterGap) row.title = "From here down, likelier tokens may be left out between the rows.";
   row.dataset.status = candidate.status;
   return row;
-}
-
-function meter(share, text, refused = false) {
-  const bar = el("i", { className: refused ? "dp-pruned" : "" });
-  bar.style.setProperty("--dp-share", share.toFixed(4));
-  return el("span", { className: "dp-meter" }, bar, text);
 }

@@ -1,22 +1,30 @@
 // The settings of tool calls, under the editor that holds the tools.
 
-import { el } from "../elements.js";
+import { el, find } from "../elements.js";
 
 const CHOICES = ["auto", "required", "none"];
 
+/** @param {string} text The tools as JSON: OpenAI's definitions, or bare schemas. */
 function namesIn(text) {
   try {
-    const names = JSON.parse(text).map((tool) => tool.function?.name ?? tool.name ?? tool.title);
+    /** @type {{ function?: { name?: unknown }, name?: unknown, title?: unknown }[]} */
+    const tools = JSON.parse(text);
+    const names = tools.map((tool) => tool.function?.name ?? tool.name ?? tool.title);
     return names.filter((name) => typeof name === "string");
   } catch {
     return []; // It is being typed.
   }
 }
 
+/**
+ * @param {HTMLElement} element
+ * @param {Context} context
+ * @param {import("./constraint.js").EditDraft} editDraft
+ */
 export function toolOptions(element, { store }, editDraft) {
-  const [choice, parallel, answer] = ["tool_choice", "parallel", "answer"].map((name) =>
-    element.querySelector(`[name="${name}"]`),
-  );
+  const choice = find(element, 'select[name="tool_choice"]'); // It lists CHOICES, then the tools.
+  const parallel = find(element, 'select[name="parallel"]');
+  const answer = find(element, 'select[name="answer"]');
   choice.addEventListener("change", () => {
     const named = choice.selectedIndex >= CHOICES.length;
     const text = choice.selectedOptions[0].textContent;
@@ -33,7 +41,7 @@ export function toolOptions(element, { store }, editDraft) {
       choice.replaceChildren(...[...CHOICES, ...names].map((text) => el("option", {}, text)));
       choice.selectedIndex = draft.only
         ? CHOICES.length + names.indexOf(draft.only)
-        : CHOICES.indexOf(draft.choice);
+        : CHOICES.indexOf(draft.choice ?? "");
       parallel.value = draft.parallel ? "several" : "one";
       answer.value = draft.answer ?? "";
     },

@@ -1,10 +1,11 @@
 // The buttons that move through the run, and where it stands.
 
-import { counted, part } from "../elements.js";
+import { counted, find, findAll, onClickIfEnabled, part, rootOf } from "../elements.js";
 import { canStep, stepCount } from "../store.js";
 
 const SIGNS = { valid: "✓ ", invalid: "✕ ", plain: "" };
 
+/** @type {Panel} */
 export function transport(element, { store, driver }) {
   const actions = {
     reset: driver.reset,
@@ -13,31 +14,30 @@ export function transport(element, { store, driver }) {
     play: driver.toggle,
     prune: driver.nextBigPrune,
   };
-  const button = (name) => element.querySelector(`[name="${name}"]`);
-  for (const [name, action] of Object.entries(actions)) {
-    // A button that is truly disabled drops the focus, and the keys with it.
-    button(name).addEventListener("click", () => button(name).ariaDisabled !== "true" && action());
-  }
+  /** @param {string} name */
+  const button = (name) => find(element, `button[name="${name}"]`);
+  for (const [name, action] of Object.entries(actions)) onClickIfEnabled(button(name), action);
 
-  for (const box of element.querySelectorAll(".dp-shortcuts input")) {
+  const shortcuts = find(element, ".dp-shortcuts");
+  for (const box of findAll(shortcuts, "input")) {
     box.addEventListener("change", () => {
       store.set({ shortcuts: { ...store.state.shortcuts, [box.name]: box.checked } });
     });
   }
   store.watch(
     ({ recorded }) => [Boolean(recorded)],
-    (recorded) => (element.querySelector(".dp-shortcuts").hidden = recorded),
+    (recorded) => (shortcuts.hidden = recorded),
   );
 
   store.watch(
     (state) => [state.cursor, canStep(state), state.playing, state.pending > 0],
-    (cursor, open, playing, busy) => {
-      button("back").ariaDisabled = cursor <= 0;
-      button("prune").ariaDisabled = cursor < 0;
-      button("step").ariaDisabled = !open;
-      button("play").ariaDisabled = !open && !playing;
+    (cursor, canGoOn, playing, busy) => {
+      button("back").ariaDisabled = String(cursor <= 0);
+      button("prune").ariaDisabled = String(cursor < 0);
+      button("step").ariaDisabled = String(!canGoOn);
+      button("play").ariaDisabled = String(!canGoOn && !playing);
       button("play").textContent = playing ? "Pause" : "Play";
-      element.closest(".dp-run").ariaBusy = busy;
+      find(rootOf(element), ".dp-run").ariaBusy = String(busy);
     },
   );
 

@@ -4,9 +4,11 @@ import { counted } from "../elements.js";
 
 const POLL_MS = 500;
 
+/** @type {Panel} */
 export function waiting(element, { store, host, signal }) {
   let others = 0;
-  let timer = null;
+  /** @type {number | undefined} */
+  let timer;
 
   function show() {
     const crowd = others ? `Waiting: taking turns with ${counted(others, "other")}` : "";
@@ -14,10 +16,10 @@ export function waiting(element, { store, host, signal }) {
   }
 
   async function poll() {
-    const mine = timer;
-    const count = await host.server.others().catch(() => 0);
-    if (mine !== timer || signal.aborted) return;
-    others = count;
+    const timerBefore = timer;
+    const count = await host.server?.others().catch(() => 0);
+    if (timerBefore !== timer || signal.aborted) return;
+    others = count ?? 0;
     timer = setTimeout(poll, POLL_MS);
     show();
   }
@@ -27,7 +29,7 @@ export function waiting(element, { store, host, signal }) {
     ({ pending }) => [pending > 0],
     (busy) => {
       clearTimeout(timer);
-      timer = busy && host.server ? setTimeout(poll, POLL_MS) : null;
+      timer = busy && host.server ? setTimeout(poll, POLL_MS) : undefined;
       others = 0;
       show();
     },

@@ -1,15 +1,17 @@
 // Force a text at the step on show, or see how the model would have gone on with no constraint.
 
-import { keepAnswered, shownStep } from "../answers.js";
-import { chip, el, part } from "../elements.js";
+import { chip, find, part, quietSpan } from "../elements.js";
+import { shownStep, watchQuery } from "../queries.js";
 
 const WAIT_MS = 200; // It takes forward passes, so it waits until the step on show stays.
 
+/** @type {Panel} */
 export function whatIf(element, context) {
   const { store, driver } = context;
-  const [form, input, toggle] = ["form", "input", '[name="unconstrained"]'].map((selector) =>
-    element.querySelector(selector),
-  );
+  const form = find(element, "form");
+  const input = find(element, "input");
+  const toggle = find(element, '[name="unconstrained"]');
+  const continuation = part(element, "free");
 
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -27,21 +29,22 @@ export function whatIf(element, context) {
     ({ cursor, unconstrained }) => [Math.max(0, cursor), unconstrained],
     (step, shown) => {
       input.placeholder = `Text to force at step ${step}`;
-      toggle.ariaPressed = shown;
-      part(element, "free").hidden = !shown;
+      toggle.ariaPressed = String(shown);
+      continuation.hidden = !shown;
     },
   );
 
-  const question = (state) => (state.unconstrained ? shownStep(state) : null);
-  const show = (answer, args) => {
-    const note = (text) => el("span", { className: "dp-quiet" }, text);
-    if (!answer?.tokens)
-      return part(element, "free").replaceChildren(note(answer?.problem.message ?? "…"));
-    part(element, "free").replaceChildren(
-      note(`With no constraint from step ${args.step}:`),
-      ...answer.tokens.map((token) => chip(token)),
-      answer.ended ? "" : note("…"),
-    );
-  };
-  keepAnswered(context, "unconstrained", question, show, { waitMs: WAIT_MS, keep: true });
+  watchQuery(context, "unconstrained", {
+    args: (state) => state.unconstrained && shownStep(state),
+    waitMs: WAIT_MS,
+    cache: true,
+    show({ answer, problem }) {
+      if (!answer) return continuation.replaceChildren(quietSpan(problem?.message ?? "…"));
+      continuation.replaceChildren(
+        quietSpan(`With no constraint from step ${store.state.cursor}:`),
+        ...answer.tokens.map((token) => chip(token)),
+        answer.ended ? "" : quietSpan("…"),
+      );
+    },
+  });
 }

@@ -1,0 +1,239 @@
+// The renderer's own types, which the JSDoc in playground/inspector/ names without an import.
+// Whatever comes from Python is in the namespace `py`, which `npm run types` generates.
+
+// Requests
+
+type Actions = py.Requests["actions"];
+type Queries = py.Requests["queries"];
+type ActionName = keyof Actions;
+type QueryName = keyof Queries;
+/** TypeScript lets any object pass for `{}`, so a request with no arguments is closed by hand. */
+type Closed<T> = keyof T extends never ? Record<string, never> : T;
+type ActionArgs<N extends ActionName> = Closed<Actions[N]["arguments"]>;
+type QueryArgs<N extends QueryName> = Closed<Queries[N]["arguments"]>;
+type Answer<N extends QueryName> = Queries[N]["result"];
+
+/** An error from Python, or one of the renderer's own, which may have only a message. */
+type Problem = Pick<py.Problem, "message"> & Partial<py.Problem>;
+type Result<T> = { answer: T; problem: null } | { answer: null; problem: Problem };
+/** A result, or neither an answer nor a problem while it is awaited. */
+type Awaiting<T> = Result<T> | { answer: null; problem: null };
+
+interface Reply extends Partial<Omit<py.Reply, "problem">> {
+  problem: Problem | null;
+  /** What was typed when the request was sent. */
+  setup: TypedSetup;
+  /** Set if the request never reached the controller: the HTTP status, or 0 for no answer. */
+  status?: number;
+}
+
+type Ask = <N extends ActionName>(action: N, args: ActionArgs<N>) => Promise<Reply>;
+type Query = <N extends QueryName>(name: N, args: QueryArgs<N>) => Promise<Result<Answer<N>>>;
+/** False once the user has done something that makes the action under way pointless. */
+type IsWanted = () => boolean;
+
+/** What `watchQuery` in queries.js takes. `A` is there so that an unknown argument is an error. */
+interface QueryWatcher<N extends QueryName, A> {
+  /** The arguments, or nothing. `dependsOn` is not sent: it is whatever else changes the answer. */
+  args(state: State): (A & OnlyKeys<A, keyof Queries[N]["arguments"] | "dependsOn">) | false | null;
+  show(result: Awaiting<Answer<N>>): void;
+  /** Ask only once the arguments have stayed the same for so long. */
+  waitMs?: number;
+  /** Answer a repeated question from memory. */
+  cache?: boolean;
+}
+type OnlyKeys<T, Keys> = { [K in keyof T]: K extends Keys ? unknown : never };
+
+// State
+
+/** What is typed for one kind of constraint. The last four fields belong to tools. */
+interface Draft {
+  text: string;
+  /** The source that `text` was made from, before any edit. */
+  source: string;
+  whitespace: string;
+  start: string;
+  style?: string | null;
+  anyOrder: boolean;
+  choice?: string | null;
+  only?: string | null;
+  parallel?: boolean | null;
+  /** The kind whose draft governs a reply that makes no call. */
+  answer?: string | null;
+}
+
+interface TypedConstraint {
+  kind: string;
+  drafts: Record<string, Draft>;
+}
+
+type TypedSetup = Omit<py.Setup, "constraint"> & TypedConstraint;
+/** A chat message in OpenAI's format. It may have been pasted, so no field is sure. */
+type Message = Record<string, unknown>;
+type Tokens = ActionArgs<"retake"> & { forced: number[] };
+
+/** The run on show, with all the steps that the replies have brought. */
+interface Run extends Omit<py.RunView, "known"> {
+  id: string;
+  setup: TypedSetup;
+}
+
+/** A message that stays until it is dismissed, or until the next step if it is `passing`. */
+interface Offer {
+  text: string;
+  failed?: boolean;
+  passing?: boolean;
+  label?: string;
+  accept?: () => void;
+}
+
+interface State {
+  host: HostKind;
+  theme: "light" | "dark";
+  large: boolean;
+
+  // These three are set before any panel is mounted.
+  choices: py.Menus;
+  timeline: { series: PlotlyJson[]; layout: PlotlyJson };
+  setup: TypedSetup;
+
+  example: py.MenuExample | null;
+  maxTokens: number | null;
+  tests: string[];
+  /** What the typed constraint makes of the test texts, and of the run. */
+  check: Result<Answer<"check">> | null;
+  /** Edits that were replaced before they had run, the latest last. */
+  aside: TypedSetup[];
+
+  model: py.ModelStatus | null;
+  vocabulary: py.VocabularyMap | null;
+  run: Run | null;
+  /** The tree of runs, each parent before its children. */
+  branches: py.BranchView[];
+  findings: Answer<"findings">;
+  /** Where the run comes from, if no model is behind it. */
+  recorded: string | null;
+  /** The slow queries that such a recording can answer. */
+  measured: string[];
+
+  /** The index of the step on show. */
+  cursor: number;
+  /** The latest reasons to have come, with the run and the step that they explain. */
+  reasons: (py.StepReasons & { run?: string; step: number }) | null;
+  /** Which tokens the table of candidates shows. */
+  listing: { order: string; text: string; offset: number };
+  /** The id of the token that is followed across the run. */
+  followed: number | null;
+  /** The id of the token under the pointer, in the picture of the mask. */
+  hovered: number | null;
+  /** The editor's marks for the reason that has the pointer or the focus. */
+  pointed: py.EditorMark[] | null;
+  /** The name of the branch that is picked for comparison. */
+  compared: string | null;
+  /** Whether to show how the model would go on with no constraint. */
+  unconstrained: boolean;
+  /** The setup under which the user asked for a long run to be replayed. */
+  replayAsked: TypedSetup | null;
+  /** The name of the dock's tab on show. */
+  tab: string;
+
+  playing: boolean;
+  /** What Play may use. Step uses neither. */
+  shortcuts: { jump_forward: boolean; drafts: boolean };
+  /** How many actions are queued or under way. */
+  pending: number;
+  /** The tokens of a link or a reload, while they are being taken again. */
+  retaking: Tokens | null;
+  /** Whether the runs are being made again on a server that lost them. */
+  recovering: boolean;
+  problem: Problem | null;
+  offer: Offer | null;
+}
+
+interface Store {
+  state: State;
+  set(patch: Partial<State>): void;
+  /** Call `render(...pick(state))` now, and again whenever one of the picked values changes. */
+  watch<T extends unknown[]>(pick: (state: State) => [...T], render: (...values: T) => unknown): void;
+}
+
+// Hosts and panels
+
+type HostKind = "page" | "notebook" | "file";
+
+interface Host {
+  kind: HostKind;
+  /** Takes a request as JSON, and resolves to the controller's reply as JSON. */
+  send(request: string): Promise<string>;
+  plotlyAddress(): Promise<string>;
+  /** The node whose key presses drive the run. */
+  keysFrom: GlobalEventHandlers;
+  /** The shared run in the page's address, which is then removed from there. */
+  takeLink?(): string;
+  /** Only the page has a server, which other visitors may share. */
+  server?: {
+    /** How many other visitors are taking turns with this one. */
+    others(): Promise<number>;
+    linkedRun(key: string): Promise<string>;
+    readRequest(text: string): Promise<py.PastedRequest>;
+    /** Become a new visitor, after the server has lost this one's runs. */
+    startOver(): void;
+  };
+}
+/** What a host's promises reject with. There is no `status` if the server did not answer. */
+type HostError = Error & { status?: number };
+
+type Renderer = typeof import("../playground/inspector/static/playground.js");
+type Driver = ReturnType<typeof import("../playground/inspector/static/driver.js").createDriver>;
+
+interface Context {
+  store: Store;
+  driver: Driver;
+  host: Host;
+  /** Aborted when the renderer is unmounted. */
+  signal: AbortSignal;
+}
+
+type Panel<E = HTMLElement> = (element: E, context: Context) => void;
+type DockTab = (element: HTMLElement, context: Context & { showCount(n?: number): void }) => void;
+type Child = Node | string;
+type Tags = HTMLElementTagNameMap;
+/** The class of element that a selector finds, where it begins with a tag: `button[name="add"]`. */
+type ElementOf<S> = S extends keyof Tags
+  ? Tags[S]
+  : S extends `${infer Tag extends keyof Tags}[${string}`
+    ? Tags[Tag]
+    : HTMLElement;
+/** The `kind` of an editor's mark is also its CSS class. */
+type StyledMark = py.EditorMark & { kind: "refusing" | "active" | "error" };
+
+// What others provide
+
+/** A plotly trace or layout. Python builds these as plain dictionaries. */
+type PlotlyJson = Record<string, any>;
+
+interface Plotly {
+  react(
+    element: HTMLElement,
+    data: PlotlyJson[],
+    layout: PlotlyJson,
+    config: PlotlyJson,
+  ): Promise<{
+    removeAllListeners(event: "plotly_click"): void;
+    on(event: "plotly_click", listener: (click: { points: { x: number }[] }) => void): void;
+  }>;
+  purge(element: HTMLElement): void;
+}
+
+/** What widget.py sends: the `text` that answers the message `id`, or `news` that is unasked. */
+type WidgetMessage = { id: string; text: string; changed?: boolean; news?: string };
+
+/** The part of anywidget's model that adapters/widget.js uses. */
+interface WidgetModel {
+  send(message: object): void;
+  on(event: "msg:custom", listener: (message: WidgetMessage) => void): void;
+  off(event: "msg:custom", listener: (message: WidgetMessage) => void): void;
+}
+
+/** Gradio gives this to hosts/page/page.js. ESLint refuses it in any other file. */
+declare const element: HTMLElement;

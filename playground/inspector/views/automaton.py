@@ -77,53 +77,49 @@ class AutomatonView:
     pruned: str
     states: tuple[DrawnState, ...]
 
-    ways = property(lambda self: self.transitions)  # OLD: transitions
-    spots = property(lambda self: self.states)  # OLD: states
 
+def automaton_view(state: Outlook, step: Step) -> AutomatonView:
+    total = sum(transition.probability for transition in state.ways)
+    unlisted = sum(transition.mass.width for transition in state.ways)
+    unsure = min(unlisted, max(0.0, step.allowed_mass - total))
 
-def automaton_view(outlook: Outlook, step: Step) -> AutomatonView:
-    total = sum(way.probability for way in outlook.ways)
-    unsure = min(sum(way.unsure for way in outlook.ways), max(0.0, step.allowed_mass - total))
+    def view_of(transition: Way) -> TransitionView:
+        return _transition_view(transition, total, unsure, step)
 
-    def view_of(way: Way) -> TransitionView:
-        return _transition_view(way, total, unsure, step)
-
-    if (graph := outlook.graph) is None:
-        title = _TITLES[outlook.kind]
+    if (graph := state.graph) is None:
+        title = _TITLES[state.kind]
     else:
         title = "The whole automaton" if graph.whole else "Near the current state"
-    note = "" if outlook.exact else "The mask is inexact, so this allows more than the constraint."
+    note = "" if state.exact else "The mask is inexact, so this allows more than the constraint."
     return AutomatonView(
-        kind=outlook.kind,
+        kind=state.kind,
         step=step.index,
         title=title,
         note=note,
-        frames=outlook.frames,
-        transitions=tuple(map(view_of, _shortened(outlook.ways))),
+        frames=state.frames,
+        transitions=tuple(map(view_of, _shortened(state.ways))),
         pruned=numbers.pruned(interval.log_allowed_mass(step)),
-        states=_drawn_states(graph, list(map(view_of, outlook.ways))) if graph else (),
+        states=_drawn_states(graph, list(map(view_of, state.ways))) if graph else (),
     )
 
 
-def _shortened(ways: tuple[Way, ...]) -> list[Way]:
+def _shortened(transitions: tuple[Way, ...]) -> list[Way]:
     """The likeliest transitions and the one that was taken, and then all the others as one."""
-    listed = [way for i, way in enumerate(ways) if i < _MOST_TRANSITIONS or way.taken]
-    if rest := [way for way in ways[_MOST_TRANSITIONS:] if not way.taken]:
-        token_ids = tuple(token_id for way in rest for token_id in way.token_ids)
-        probability = sum(way.probability for way in rest)
-        unsure = sum(way.unsure for way in rest)
-        listed.append(Way(f"{len(rest):,} more", None, probability, False, (), token_ids, unsure))
+    likeliest, others = transitions[:_MOST_TRANSITIONS], transitions[_MOST_TRANSITIONS:]
+    listed = [*likeliest, *(other for other in others if other.taken)]
+    if rest := [other for other in others if not other.taken]:
+        listed.append(Way.merged(f"{len(rest):,} more", rest))
     return listed
 
 
-def _transition_view(way: Way, total: float, unsure: float, step: Step) -> TransitionView:
+def _transition_view(transition: Way, total: float, unsure: float, step: Step) -> TransitionView:
     """All transitions together have `total`, and up to `unsure` more that a server did not list."""
-    least = way.probability
-    most = min(least + way.unsure, max(least, step.allowed_mass))
+    least = transition.mass.low
+    most = min(transition.mass.high, max(least, step.allowed_mass))
     model = numbers.probability(Interval(least, most))
     if not step.exact and model[0].isdigit():
         model = f"≤ {model}"
-    if len(way.token_ids) == step.allowed_count:
+    if len(transition.token_ids) == step.allowed_count:
         share, after = 1.0, "100%"
     elif unsure:  # The other transitions may have all that was not listed, or none of it.
         share = least / (total + unsure)
@@ -132,9 +128,16 @@ def _transition_view(way: Way, total: float, unsure: float, step: Step) -> Trans
     else:
         share = least / total if total else 0.0
         after = numbers.probability_percent(share)
-    tokens = tuple(map(token_of, way.likeliest))
-    count = f"{len(way.token_ids):,}"
-    return TransitionView(way.label, way.rule, model, after, share, way.taken, count, tokens)
+    return TransitionView(
+        label=transition.label,
+        rule=transition.rule,
+        model=model,
+        after=after,
+        share=share,
+        taken=transition.taken,
+        count=f"{len(transition.token_ids):,}",
+        tokens=tuple(map(token_of, transition.likeliest)),
+    )
 
 
 def _drawn_states(graph: Graph, transitions: list[TransitionView]) -> tuple[DrawnState, ...]:

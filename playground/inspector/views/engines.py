@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Literal
 from playground.analysis.compare import PLAIN_GRAMMAR, Comparison, Disagreement, EngineRun
 from playground.analysis.odds import odds_at
 from playground.core.errors import InputError
-from playground.core.interval import Interval
 from playground.inspector.views.numbers import counted, duration, probability
 from playground.inspector.views.tokens import TokenView, token_of, token_view
 
@@ -97,17 +96,17 @@ def dispute_page(
     run = comparison.engines.get(engine)
     if run is None or not 0 <= step < len(run.differing) or not len(run.differing[step]):
         raise InputError(f"The comparison has no disagreement of {engine!r} at step {step}.")
-    odds = odds_at(session, step)
-    ranked = odds.ranked(run.differing[step])
+    logprobs = odds_at(session, step)
+    ranked = logprobs.ranked(run.differing[step])
     pages = math.ceil(len(ranked) / _PAGE_SIZE)
     page = max(0, min(page, pages - 1))
     first = page * _PAGE_SIZE
     rows = []
     for token_id in ranked[first : first + _PAGE_SIZE].tolist():
-        percent = probability(Interval(*odds.mass([token_id])))
+        percent = probability(logprobs.probability([token_id]))
         rows.append(_disputed_token(comparison.disagreement(engine, step, token_id), percent))
     tokens = counted(len(ranked), "token")
-    stake = probability(Interval(*odds.mass(ranked)))
+    stake = probability(logprobs.probability(ranked))
     if engine == PLAIN_GRAMMAR:
         difference = f"The semantics prune {tokens} that the grammar allows"
     else:
@@ -171,7 +170,7 @@ def _disputed_step(run: EngineRun, step: int, session: Session | None) -> Disput
     # The label is not worth a forward pass for logits that have left the cache.
     if session is None or (session.model.whole_logits and session.kept_logits(step) is None):
         return DisputedStep(step, label, None, "")
-    stake = Interval(*odds_at(session, step).mass(token_ids))
+    stake = odds_at(session, step).probability(token_ids)
     return DisputedStep(step, f"{label} · {probability(stake)}", stake.low, probability(stake))
 
 

@@ -180,7 +180,3 @@ def _three_digits(log_mass: float, rounding: str) -> str:
     last_digit = Decimal(1).scaleb(value.adjusted() - 2)
     value = value.quantize(last_digit, rounding)
     return f"{value:f}" if value >= Decimal("0.001") else f"{value:.2e}"
-
-
-def pruned_percent(log_allowed_mass: float) -> str:  # OLD: pruned(Interval.exactly(...))
-    return pruned(Interval.exactly(log_allowed_mass))

@@ -137,7 +137,3 @@ def _active_rule(constraint: Constraint | None, prefix: bytes) -> ReasonView:
     except UnsupportedConstraint:
         return ReasonView("")
     return ReasonView(reason.text, reason.rule, marks_of(constraint, reason.spans))
-
-
-Why = StepReasons  # OLD: StepReasons
-why = step_reasons  # OLD: step_reasons

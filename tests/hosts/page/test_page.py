@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 import playground as pg
-from playground.inspector.views.numbers import pruned_percent
+from playground.core.interval import log_allowed_mass
+from playground.inspector.views.numbers import pruned
 
 
 def test_edit_step_go_back_play_and_read_the_figures(visit, smol):
@@ -24,7 +25,7 @@ def test_edit_step_go_back_play_and_read_the_figures(visit, smol):
     for step in session.steps:
         screen.tokens.nth(step.index).click()
         expect(screen.figure("allowed")).to_have_text(f"{step.allowed_count:,}")
-        expect(screen.figure("pruned")).to_have_text(pruned_percent(step.log_allowed_mass))
+        expect(screen.figure("pruned")).to_have_text(pruned(log_allowed_mass(step)))
         expect(screen.figure("overhead")).to_contain_text("s")
         tallies = screen.page.locator(".dp-region span:last-child").all_inner_texts()
         assert sum(int(tally.replace(",", "")) for tally in tallies) == step.allowed_count

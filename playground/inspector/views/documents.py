@@ -1,3 +1,0 @@
-# OLD: views/prompt.py
-# ruff: noqa: F401
-from playground.inspector.views.prompt import EffectView, effect_view

@@ -1,3 +1,0 @@
-# OLD: views/reasons.py
-# ruff: noqa: F401
-from playground.inspector.views.reasons import VerdictView, verdict_view

@@ -29,7 +29,7 @@ lint-js: $(READY) node_modules
 	PATH="$(abspath $(BIN)):$$PATH" npm run --silent check
 
 recordings: $(READY)
-	$(BIN)/python -m playground.inspector.recordings $(ARGS)
+	$(BIN)/python -m playground.inspector.record_examples $(ARGS)
 
 fuzz: $(READY)
 	$(BIN)/python -m tests.fuzz $(ARGS)

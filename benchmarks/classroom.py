@@ -21,7 +21,7 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks.served import ENDLESS, Tab, running_app
 from playground.core.share_link import SharedRun, read_link, write_link
 from playground.core.trace import ConstraintSource, Sampling
-from playground.inspector.choices import default_model
+from playground.inspector.menus import default_model
 
 TARGET = 3
 ROUNDS = 3

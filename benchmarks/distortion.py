@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 import playground as pg
-from playground.inspector.choices import default_model
+from playground.inspector.menus import default_model
 
 ROUNDS, TARGET_SECONDS = 5, 10
 CITIES = "Paris,London,Berlin,Madrid,Rome,Vienna,Lisbon,Prague,Warsaw,Dublin"

@@ -20,7 +20,7 @@ import psutil
 import playground as pg
 from benchmarks.schemas import read_cases
 from playground.engines import ENGINES, compile_anew
-from playground.inspector.choices import default_model
+from playground.inspector.menus import default_model
 
 VERDICTS = (
     "pass",

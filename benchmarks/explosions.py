@@ -21,7 +21,7 @@ import psutil
 import playground as pg
 from benchmarks.explosive import CASES
 from playground.engines import ENGINES
-from playground.inspector.choices import default_model
+from playground.inspector.menus import default_model
 
 JOBS = ["auto", *ENGINES, "check", "validate", "samples"]
 STEPS = 20
@@ -44,7 +44,7 @@ def work(name: str, job: str, vocabulary: pg.Vocabulary, results: Connection) ->
         if job == "check":
             pg.check(constraint, text)
         elif job == "validate":
-            constraint.fault(text)
+            constraint.validation_error(text)
         elif job == "samples":
             pg.sample_texts(constraint)
         else:

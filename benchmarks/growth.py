@@ -23,7 +23,7 @@ from playground.constraints.load.constraints import read_constraint
 from playground.constraints.tools import ToolCalls
 from playground.decoding.callbacks.matcher import CallbackMatcher
 from playground.examples.sql import GRAMMARS
-from playground.inspector.choices import default_model
+from playground.inspector.menus import default_model
 
 ROUNDS = 3
 Words = list[str]

@@ -22,7 +22,7 @@ from llguidance.numpy import allocate_token_bitmask, fill_next_token_bitmask
 
 import playground as pg
 from benchmarks.schemas import read_cases
-from playground.inspector.choices import default_model
+from playground.inspector.menus import default_model
 
 PAIRS = [
     ("packed_mask", "fill_next_token_bitmask"),

@@ -2,7 +2,7 @@
 
     python -m benchmarks.page [--clicks 30] [--long 1000] [--model NAME]
 
-It needs Chromium on PATH, and exits with 1 if a target is missed. docs/performance.md has the method.
+It needs Chromium on PATH, and exits with 1 if a target is missed. See docs/performance.md.
 """
 
 from __future__ import annotations

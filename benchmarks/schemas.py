@@ -14,7 +14,7 @@ from time import perf_counter
 from typing import Any
 
 import playground as pg
-from playground.inspector.choices import default_model
+from playground.inspector.menus import default_model
 
 REQUEST = "Write a short example of JSON for this schema:\n"
 

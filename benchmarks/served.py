@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from playground.inspector.choices import default_model
+from playground.inspector.menus import default_model
 
 ENDLESS = "([a-z]{1,9} )+§"
 

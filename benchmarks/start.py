@@ -15,7 +15,7 @@ from benchmarks.ratios import timed
 from benchmarks.served import Tab, running_app
 from benchmarks.steps import MODEL, started
 from playground.examples import FIRST, load_examples
-from playground.inspector.choices import setup_of_example
+from playground.inspector.menus import setup_of_example
 
 ROUNDS = 7
 ONE_LAYER = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}

@@ -3,12 +3,10 @@
 Each name is imported on first use, so that `import playground` loads neither torch nor gradio.
 """
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import Any
 
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 
 _MODULES = {
     "core.errors": (
@@ -81,4 +79,4 @@ def _draw(value: object) -> str:
     return html_of(value)
 
 
-Displayed.draw = _draw
+NotebookDisplay.draw = _draw

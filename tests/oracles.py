@@ -184,7 +184,7 @@ def _finish(matcher, text, alphabet, guide):
             position = guide.feed(guide.start, longer.encode())
             if (key := (position, longer[-3:])) not in seen:
                 seen.add(key)
-                owed = min(_owed(thread.onward) for thread in position)
+                owed = min(_owed(thread.next_column) for thread in position)
                 heapq.heappush(heap, (3 * owed + len(longer), longer, twin))
     return None
 

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
 from playground.core import interval
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 from playground.core.errors import InputError
 from playground.core.trace import Step, bytes_of
 
@@ -28,7 +28,7 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Ending:
+class BranchSuffix:
     """The steps of one run after the prefix that it shares with another, and their totals.
 
     `log_prob` is the raw model's for these tokens. Both totals leave out a step that allows only
@@ -43,12 +43,12 @@ class Ending:
 
 
 @dataclass(frozen=True)
-class Fork(Displayed):
+class BranchComparison(NotebookDisplay):
     """Two runs whose first `shared` tokens are the same."""
 
     shared: int
-    first: Ending
-    second: Ending
+    first: BranchSuffix
+    second: BranchSuffix
 
 
 class Branches:
@@ -86,9 +86,9 @@ class Branches:
         return self.current
 
 
-def compare_branches(first: Session, second: Session) -> Fork:
+def compare_branches(first: Session, second: Session) -> BranchComparison:
     shared = _shared_steps(first, second)
-    return Fork(shared, _suffix(first, shared), _suffix(second, shared))
+    return BranchComparison(shared, _suffix(first, shared), _suffix(second, shared))
 
 
 def unconstrained(session: Session, step: int, max_tokens: int = 24) -> Session:
@@ -109,12 +109,12 @@ def _shared_steps(first: Session, second: Session) -> int:
     return next((i for i, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
 
-def _suffix(session: Session, shared: int) -> Ending:
+def _suffix(session: Session, shared: int) -> BranchSuffix:
     steps = tuple(session.steps[shared:])
     counted = interval.counted_steps(steps)
     log_prob = math.fsum(step.chosen.log_prob for step in counted)
     log_allowed_mass = math.fsum(step.log_allowed_mass for step in counted)
-    return Ending(steps, log_prob, log_allowed_mass, session.stop_reason, session.valid)
+    return BranchSuffix(steps, log_prob, log_allowed_mass, session.stop_reason, session.valid)
 
 
 def _name(number: int) -> str:

@@ -20,9 +20,9 @@ from playground.constraints.choice import Choice
 from playground.constraints.explain.explain import explain
 from playground.constraints.kinds import from_source
 from playground.constraints.lark_engine import LarkCompletionEngine, grammar_of, overrides
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 from playground.core.errors import ConstraintError, InputError, PlaygroundError
-from playground.core.vocabulary import Token, Vocabulary, pack, unpack
+from playground.core.vocabulary import Token, Vocabulary, pack_mask, unpack_mask
 from playground.engines import ENGINES, compile, compile_anew
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class _ReferenceRun:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Displayed):
+class Comparison(NotebookDisplay):
     engines: dict[str, EngineRun]
     _reference: _ReferenceRun
 
@@ -99,7 +99,7 @@ class Comparison(Displayed):
     def disagreement(self, engine: str, step: int, token_id: int) -> Disagreement:
         reference = self._reference
         vocabulary = reference.vocabulary
-        engine_allows = not unpack(reference.packed_masks[step], vocabulary.size)[token_id]
+        engine_allows = not unpack_mask(reference.packed_masks[step], vocabulary.size)[token_id]
         standing = self._standing(engine, engine_allows)
         prefix = b"".join(vocabulary.tokens[i] for i in reference.token_ids[:step])
         token = vocabulary.token(token_id)
@@ -113,7 +113,7 @@ class Comparison(Displayed):
         run = self.engines[engine]
         steps = zip(self._reference.packed_masks, run.differing, strict=False)
         size = self._reference.vocabulary.size
-        missing = sum(int(unpack(mask, size)[token_ids].sum()) for mask, token_ids in steps)
+        missing = sum(int(unpack_mask(mask, size)[token_ids].sum()) for mask, token_ids in steps)
         counts = Counter({self._standing(engine, engine_allows=False): missing})
         counts[self._standing(engine, engine_allows=True)] += run.disagreement_count - missing
         return {standing: count for standing, count in counts.items() if count}
@@ -157,7 +157,7 @@ def compare(session: Session, engines: Iterable[str] | None = None) -> Compariso
         matcher = compile(constraint, vocabulary)
     masks = []
     for token_id in session.token_ids:
-        masks.append(pack(matcher.mask()))
+        masks.append(pack_mask(matcher.mask()))
         matcher.advance(token_id)
     reference = _ReferenceRun(
         constraint, session.vocabulary, session.token_ids, masks, matcher.exact
@@ -204,7 +204,7 @@ def _run_engine(
             break
         mask_seconds.append(masked - began)
         allowed_counts.append(int(mask.sum()))
-        expected = unpack(reference.packed_masks[index], len(mask))
+        expected = unpack_mask(reference.packed_masks[index], len(mask))
         differing.append(np.flatnonzero(mask != expected).astype(np.int32))
         if not taken:
             stopped = f"It refuses the run's token after {index} tokens."

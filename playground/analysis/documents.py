@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from playground.analysis.odds import from_logits, in_mask
+from playground.analysis.logprobs import from_logits, in_mask
 from playground.core.errors import InputError
 from playground.core.trace import Candidate
 

@@ -56,7 +56,7 @@ def as_regex(constraint: Regex | Choice, anchored: bool = False) -> str:
     else:
         source = _portable_pattern(constraint) or constraint.pattern
     # Without the $, outlines lets a shorter alternative hide a longer one.
-    return f"(?:{source})$" if anchored and constraint.fault("") else source
+    return f"(?:{source})$" if anchored and constraint.validation_error("") else source
 
 
 def with_start(grammar: Grammar) -> str:
@@ -113,7 +113,7 @@ def _regex_warnings(target: str, regex: Regex) -> Iterator[str]:
 
 
 def _alternation_warnings(target: str, constraint: Constraint) -> Iterator[str]:
-    if target == "outlines" and not constraint.fault(""):
+    if target == "outlines" and not constraint.validation_error(""):
         yield "lets a shorter alternative hide a longer one in a pattern that may be empty"
 
 

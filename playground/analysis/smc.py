@@ -28,7 +28,7 @@ from numpy.typing import NDArray
 
 from playground.analysis import importance
 from playground.analysis.importance import Floats, ProgressCallback, Work, logsumexp, softmax
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 from playground.core.errors import RunStopped
 from playground.core.vocabulary import Token
 
@@ -52,7 +52,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Particles(Displayed):
+class SmcResult(NotebookDisplay):
     """`session` holds the chosen particle's run, and `distribution` each finished text's weight."""
 
     distribution: dict[str, float]
@@ -85,7 +85,7 @@ def smc(
     max_tokens: int = 128,
     count_end: bool | None = None,
     progress: ProgressCallback | None = None,
-) -> Particles:
+) -> SmcResult:
     """Decode from the session's prompt by sequential Monte Carlo. The session stays as it is.
 
     The particles are drawn at temperature 1, from the session's seed. A greedy session then takes
@@ -98,7 +98,7 @@ def smc(
 
 def decoding(
     session: Session, count: int, max_tokens: int, count_end: bool | None
-) -> Work[Particles]:
+) -> Work[SmcResult]:
     """`smc`, as a job that pauses after each round."""
     start = importance.proposal_session(session, "Sequential Monte Carlo")
     count = importance.positive_int("particles", count)
@@ -140,7 +140,7 @@ def decoding(
     start.cut_off()
     notes = () if count_end else importance.prefix_warning(distribution, extensible)
     notes += _cut_off_warning(particles, limit)
-    return Particles(distribution, count_end, notes, start, tuple(rounds))
+    return SmcResult(distribution, count_end, notes, start, tuple(rounds))
 
 
 def systematic_sample(weights: Floats, count: int, rng: Generator) -> NDArray[np.intp]:

@@ -4,8 +4,6 @@ Our engines all compile one `Syntax`. These do not, so their masks can be wrong.
 with ours, and never decode.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from functools import partial

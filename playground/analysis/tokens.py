@@ -1,7 +1,5 @@
 """Any token at any step: its probability, its rank, and what removed it."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass, replace
@@ -11,7 +9,7 @@ from typing import Literal
 import numpy as np
 import torch
 
-from playground.analysis.odds import from_logits, in_mask, odds_at, step_at
+from playground.analysis.logprobs import from_logits, in_mask, logprobs_at, step_at
 from playground.core.errors import InputError
 from playground.core.trace import Sampling, Step
 from playground.core.vocabulary import Mask, Token, Vocabulary, utf8
@@ -23,7 +21,7 @@ Fate = Literal["chosen", "allowed", "masked", "struck", "top-k", "top-p"]
 
 
 @dataclass(frozen=True)
-class Standing:
+class TokenStats:
     """A token at a step. `rank` counts from 1 under the raw model; equal logits share a rank.
 
     `fate` is "top-k" or "top-p" for a token that the constraint allows and sampling removes.
@@ -82,21 +80,23 @@ def search_tokens(vocabulary: Vocabulary, query: str, limit: int = 50) -> list[T
     return [vocabulary.token(token_id) for token_id in list(dict.fromkeys(found))[:limit]]
 
 
-def token_standing(session: Session, token_id: int, step: int) -> Standing:
+def token_standing(session: Session, token_id: int, step: int) -> TokenStats:
     return _stats(session, step_at(session, step), [token_id], recompute=True)[0]
 
 
-def follow_token(session: Session, token_id: int) -> list[Standing]:
+def follow_token(session: Session, token_id: int) -> list[TokenStats]:
     """The token at every step of the run. It takes no forward pass."""
     return [_stats(session, step, [token_id], recompute=False)[0] for step in session.steps]
 
 
-def allowed_tokens(session: Session, step: int, offset: int = 0, limit: int = 50) -> list[Standing]:
+def allowed_tokens(
+    session: Session, step: int, offset: int = 0, limit: int = 50
+) -> list[TokenStats]:
     """A page of the tokens in a step's mask, likeliest first. `Step.allowed_count` is the total."""
     if offset < 0 or limit < 0:
         raise InputError("A page's offset and limit cannot be negative.")
     record = step_at(session, step)
-    ranked = odds_at(session, step).ranked(np.flatnonzero(record.mask))
+    ranked = logprobs_at(session, step).ranked(np.flatnonzero(record.mask))
     return _stats(session, record, ranked[offset : offset + limit].tolist(), recompute=True)
 
 
@@ -112,13 +112,13 @@ def removed(session: Session, step: int) -> Removed:
     return Removed(pruned, *shares)
 
 
-def _stats(session: Session, step: Step, token_ids: list[int], recompute: bool) -> list[Standing]:
+def _stats(session: Session, step: Step, token_ids: list[int], recompute: bool) -> list[TokenStats]:
     """From the best that there is: logits, a server's top logprobs, or the step's candidates."""
     scorer = session.scorer
     completion = session.token_ids[: step.index]
     rows = scorer.logits([completion]) if recompute or scorer.is_cached(completion) else None
     logits = rows[0] if rows else None
-    listed = None if scorer.max_logprobs is None else odds_at(session, step.index)
+    listed = None if scorer.max_logprobs is None else logprobs_at(session, step.index)
     log_total = 0.0 if logits is None else float(logits.logsumexp(0))
     recorded = {c.token_id: c.log_prob for c in (*step.top_masked, *step.top_allowed, step.chosen)}
     left_by_sampling = cache(lambda: _left_by_sampling(step.mask, logits, session.sampling))
@@ -146,7 +146,7 @@ def _stats(session: Session, step: Step, token_ids: list[int], recompute: bool) 
         return min(0.0, float(logits[token_id]) - log_total), rank, False
 
     token = session.vocabulary.token
-    return [Standing(token(i), step.index, fate(i), *figures(i)) for i in token_ids]
+    return [TokenStats(token(i), step.index, fate(i), *figures(i)) for i in token_ids]
 
 
 def _left_by_sampling(

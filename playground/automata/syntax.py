@@ -26,10 +26,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from playground.automata.graph import reachable
 from playground.automata.regex import tree
-from playground.automata.regex.search import reachable
 from playground.automata.regex.tree import Node
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Syntax:
                 used_by.setdefault(used, []).append(name)
 
         def derives_text(node: Node) -> bool:
-            tick()
+            check_deadline()
             if node.nullable or node is tree.NOTHING:
                 return node.nullable
             if isinstance(node, tree.Symbol):

@@ -33,7 +33,7 @@ from playground.automata.parsing.recogniser import PrefixRecogniser
 from playground.automata.syntax import Syntax
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import NOTHING_SPENT, Deadline, Spent, current
+from playground.core.timeouts.deadline import NOTHING_SPENT, Deadline, TimeSpent, current_deadline
 from playground.core.trace import ConstraintSource
 
 
@@ -54,7 +54,7 @@ class Constraint(ABC):
         """The constraint as it is stored and edited. `kinds.from_source` leads back."""
 
     @abstractmethod
-    def fault(self, text: str) -> str | None:
+    def validation_error(self, text: str) -> str | None:
         """What the validator has against a whole text, or None if it is valid."""
 
     @abstractmethod
@@ -110,10 +110,10 @@ class Declared(Constraint):
         """Hold a constructor to the limits on size and time, and remember the time that it took."""
         check_size(source, self.noun)
         with self.deadline("Reading"):
-            before = current().spent
+            before = current_deadline().spent
             yield
-            after = current().spent
-        self._spent_reading = Spent(after.seconds - before.seconds, after.cpu - before.cpu)
+            after = current_deadline().spent
+        self._spent_reading = TimeSpent(after.seconds - before.seconds, after.cpu - before.cpu)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Declared) and self.describe() == other.describe()
@@ -209,17 +209,3 @@ def errors_in(label: str | None) -> Iterator[None]:
         place = f", line {error.line}" if error.line else ""
         message = f"In {label}'s constraint{place}: {error.message}"
         raise type(error)(message, hint=error.hint) from None
-
-
-class Lowered(Declared):  # OLD: give the Syntax to an engine's `build`.
-    def __init__(self, syntax: Syntax) -> None:
-        self._given = syntax
-
-    def describe(self) -> ConstraintSource:
-        return ConstraintSource("syntax", hex(id(self)))
-
-    def fault(self, text: str) -> str | None:
-        raise NotImplementedError
-
-    def _build_syntax(self) -> Syntax:
-        return self._given

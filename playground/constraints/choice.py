@@ -50,7 +50,7 @@ class Choice(Declared):
     def describe(self) -> ConstraintSource:
         return ConstraintSource("choice", self.source)
 
-    def fault(self, text: str) -> str | None:
+    def validation_error(self, text: str) -> str | None:
         return None if text in self.choices else "The text is none of the choices."
 
     def _build_syntax(self) -> Syntax:

@@ -13,14 +13,12 @@ a *completion point*, and the program is asked again. This one wants a letter, t
 ('accepted', 'rejected')
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from playground.automata.regex.automaton import Automaton, Boundary, State
+from playground.automata.regex.dfa import Boundary, DFAState, LazyDFA
 from playground.constraints.base import Constraint
 from playground.constraints.completion_points import (
     CompletionPoints,
@@ -56,12 +54,12 @@ class CompletionEngine(Constraint):
     def describe(self) -> ConstraintSource:
         return ConstraintSource("python", type(self).__name__)
 
-    def fault(self, text: str) -> str | None:
+    def validation_error(self, text: str) -> str | None:
         return None if ask(self.is_complete, text) else "is_complete says that it is not complete."
 
     def lowered_form(self) -> CompletionPoints:
-        def first_point() -> tuple[Point, Automaton]:
-            automaton = Automaton()
+        def first_point() -> tuple[Point, LazyDFA]:
+            automaton = LazyDFA()
             return _PrefixPoint(self, automaton), automaton
 
         return CompletionPoints(first_point)
@@ -88,15 +86,15 @@ class _PrefixPoint(Point):
     """A completion point that is known by the whole text before it."""
 
     engine: CompletionEngine = field(compare=False)
-    automaton: Automaton = field(compare=False)
+    automaton: LazyDFA = field(compare=False)
     prefix: str = ""
 
-    def openings(self) -> list[tuple[State, Resume]]:
+    def openings(self) -> list[tuple[DFAState, Resume]]:
         answer = ask(self.engine.complete, self.prefix)
         if answer is None:
             return []
         pattern = answered_pattern(answer, f"complete({self.prefix[-40:]!r})")
-        return [(self.automaton.whole(pattern), self._resume)]
+        return [(self.automaton.fullmatch(pattern), self._resume)]
 
     def is_complete(self) -> bool:
         return bool(ask(self.engine.is_complete, self.prefix))

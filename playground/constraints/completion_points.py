@@ -16,13 +16,13 @@ from typing import NamedTuple
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import Automaton, Boundary, State
+from playground.automata.regex.dfa import Boundary, DFAState, LazyDFA
 from playground.automata.regex.parse import for_fullmatch, parse
 from playground.automata.regex.python_re import check_regex
 from playground.constraints.base import Declared, Procedural
 from playground.constraints.regex import pattern_text
 from playground.core.errors import ConstraintError, EngineError, OverLimit
-from playground.core.timeouts.deadline import cached_property, tick
+from playground.core.timeouts.deadline import cached_property, check_deadline
 
 Resume = Callable[[str, Boundary], "Point"]
 """Given the text that a regex matched and the boundary at its end, the next completion point."""
@@ -32,7 +32,7 @@ class Point(ABC):
     """A completion point. Equal ones are merged, however the text before them was split."""
 
     @abstractmethod
-    def openings(self) -> list[tuple[State, Resume]]:
+    def openings(self) -> list[tuple[DFAState, Resume]]:
         """The first state of each regex that may come next, and how to go on after it."""
 
     @abstractmethod
@@ -43,7 +43,7 @@ class Point(ABC):
 class CompletionPoints(Procedural):
     """The lowered form of a completion engine. `first_point` makes a new automaton at each call."""
 
-    first_point: Callable[[], tuple[Point, Automaton]]
+    first_point: Callable[[], tuple[Point, LazyDFA]]
     equivalent: Declared | None = None
 
     what = "a completion engine"
@@ -54,7 +54,7 @@ class CompletionPoints(Procedural):
         return CompletionRecogniser(*self.first_point())
 
 
-class Strand(NamedTuple):
+class PartialMatch(NamedTuple):
     """A regex in DFA state `state`, having read `piece` since its completion point."""
 
     state: int
@@ -63,11 +63,11 @@ class Strand(NamedTuple):
 
 
 @dataclass(eq=False)
-class Place:
+class CompletionState:
     """The partial matches after some text. It is false if there are none."""
 
     table: ByteTable
-    strands: list[Strand]
+    strands: list[PartialMatch]
     origin: list[Point] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -81,24 +81,24 @@ class Place:
         return list(dict.fromkeys((*self.origin, *reached)))
 
     @cached_property
-    def opened(self) -> list[Strand]:
+    def opened(self) -> list[PartialMatch]:
         """The partial matches that begin here."""
         openings = (opening for point in self.points for opening in point.openings())
-        return [Strand(self.table.number(state), resume, b"") for state, resume in openings]
+        return [PartialMatch(self.table.state_id(state), resume, b"") for state, resume in openings]
 
-    def after(self, byte: int) -> Place:
-        tick()
+    def after(self, byte: int) -> CompletionState:
+        check_deadline()
         moved = []
         for state, resume, piece in (*self.strands, *self.opened):
             if (target := self.table.step(state, byte)) != DEAD:
-                moved.append(Strand(target, resume, piece + bytes([byte])))
-        return Place(self.table, moved)
+                moved.append(PartialMatch(target, resume, piece + bytes([byte])))
+        return CompletionState(self.table, moved)
 
 
 class CompletionRecogniser:
-    def __init__(self, origin: Point, automaton: Automaton) -> None:
+    def __init__(self, origin: Point, automaton: LazyDFA) -> None:
         self.table = ByteTable()
-        self.start = Place(self.table, [], [origin])
+        self.start = CompletionState(self.table, [], [origin])
         self._automaton = automaton
 
     @property
@@ -106,14 +106,14 @@ class CompletionRecogniser:
         """About how many bytes its caches hold."""
         return 1800 * len(self.table) + 2500 * len(self._automaton.states)
 
-    def feed(self, place: Place, data: bytes) -> Place:
+    def feed(self, place: CompletionState, data: bytes) -> CompletionState:
         for byte in data:
             place = place.after(byte)
             if not place:
                 break
         return place
 
-    def accepts(self, place: Place) -> bool:
+    def accepts(self, place: CompletionState) -> bool:
         return any(point.is_complete() for point in place.points)
 
 

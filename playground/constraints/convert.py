@@ -1,7 +1,5 @@
 """Make a `Constraint` from the other things that stand for one."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -9,7 +7,6 @@ from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
 from playground.constraints.completion import DuckTypedEngine
 from playground.constraints.grammar import Grammar
-from playground.constraints.kinds import from_source as from_source  # OLD: import it from kinds.
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.core.errors import ConstraintError

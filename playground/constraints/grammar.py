@@ -1,7 +1,5 @@
 """A Lark grammar, read by lark's own loader."""
 
-from __future__ import annotations
-
 from playground.automata.regex import tree
 from playground.automata.regex.parse import parse
 from playground.automata.syntax import Syntax, Terminal
@@ -10,7 +8,7 @@ from playground.constraints.base import Declared, LoweredForm
 from playground.constraints.refusals import refusal
 from playground.constraints.relaxation import relax_patterns
 from playground.core.errors import ConstraintError
-from playground.core.timeouts.workers import isolated
+from playground.core.timeouts.workers import run_in_worker
 from playground.core.trace import ConstraintSource
 
 
@@ -32,14 +30,14 @@ class Grammar(Declared):
         self.source = source
         self.start = start
         with self._reading(source):
-            self._loaded = isolated(lark_reading.read, source, start)
+            self._loaded = run_in_worker(lark_reading.read, source, start)
 
     def describe(self) -> ConstraintSource:
         return ConstraintSource("lark", self.source, start=self.start)
 
-    def fault(self, text: str) -> str | None:
+    def validation_error(self, text: str) -> str | None:
         with self.validating():
-            return isolated(lark_reading.fault, self.source, self.start, text)
+            return run_in_worker(lark_reading.validation_error, self.source, self.start, text)
 
     def lowered_form(self) -> LoweredForm:
         return relax_patterns(self.syntax)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 _TOKEN = re.compile(
     rb'\s+|[][{}:,]|"(?:[^"\\]++|\\.)*+(?:(?P<closed>")|\\)?|[^][{}:,"\s]+', re.DOTALL
@@ -61,7 +61,7 @@ class JsonPrefix:
         state = self.copy()
         state.partial, state.length = b"", offset + len(text)
         for match in _TOKEN.finditer(text):
-            tick()
+            check_deadline()
             token, start, end = match[0], offset + match.start(), offset + match.end()
             if token.isspace():
                 continue

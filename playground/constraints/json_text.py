@@ -1,7 +1,5 @@
 """Read JSON that a user typed, and find places in it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence
@@ -9,7 +7,7 @@ from typing import Any
 
 from playground.core.errors import ConstraintError, OverLimit, line_and_column
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -63,7 +61,7 @@ def span_of(source: str, path: Sequence[str | int]) -> tuple[int, int]:
             break
         is_object, offset, index = source[value] == "{", _skip(source, value + 1), 0
         while source[offset] not in "]}":
-            tick()
+            check_deadline()
             key, end = _DECODER.raw_decode(source, offset)
             member = _skip(source, end) if is_object else offset
             if (key if is_object else str(index)) == str(part):

@@ -9,12 +9,9 @@ its kind, its text and a few options. `Constraint.describe` makes one, and this 
 >>> constraint.describe().start
 'start'
 
-A new kind needs a subclass of `Constraint`, a row in `KINDS`, and a row in
-`explain.narrators.WORDINGS` for its reasons. The tests in `tests/constraints/test_kinds.py` run over
-every row.
+A new kind needs a subclass of `Constraint`, a row in `KINDS`, and for its reasons a row in
+`explain.narrators.WORDINGS`. The tests in `tests/constraints/test_kinds.py` run over every row.
 """
-
-from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

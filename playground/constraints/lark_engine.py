@@ -5,8 +5,6 @@ follow. `narrow` adds what no grammar can say, such as that a column belongs to 
 This is how Synchromesh derives a completion engine from a parser. See `examples/sql.py`.
 """
 
-from __future__ import annotations
-
 import re
 import threading
 from collections.abc import Collection
@@ -17,17 +15,17 @@ from typing import Any
 import lark
 from cachetools import LRUCache
 
-from playground.automata.parsing.earley import Column
+from playground.automata.parsing.earley import ChartColumn
 from playground.automata.parsing.recogniser import Recogniser
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import Automaton, Boundary, State
+from playground.automata.regex.dfa import Boundary, DFAState, LazyDFA
 from playground.automata.regex.flatten import pattern_of
 from playground.automata.regex.write import write
 from playground.constraints.completion import CompletionEngine, ask
 from playground.constraints.completion_points import (
     CompletionPoints,
     CompletionRecogniser,
-    Place,
+    CompletionState,
     Point,
     Resume,
     answered_pattern,
@@ -51,8 +49,8 @@ class LarkCompletionEngine(CompletionEngine):
     def __init__(self, grammar: str, start: str = "start", allow_ws: bool = False) -> None:
         self._grammar = Grammar(grammar + "\n%ignore /\\s/\n" if allow_ws else grammar, start)
         self._lock = threading.RLock()
-        self._by_prefix = LRUCache[str, Place](_MAX_PREFIXES)
-        self._patterns: dict[State, tree.Node] = {}
+        self._by_prefix = LRUCache[str, CompletionState](_MAX_PREFIXES)
+        self._patterns: dict[DFAState, tree.Node] = {}
         self._recogniser: CompletionRecogniser | None = None
 
     def narrow(self, terminal: str, parsed: tuple[lark.Token, ...]) -> Any:
@@ -75,8 +73,8 @@ class LarkCompletionEngine(CompletionEngine):
         with self._lock:
             return any(point.is_complete() for point in self._state_after(prefix).points)
 
-    def fault(self, text: str) -> str | None:
-        return self._grammar.fault(text) or super().fault(text)
+    def validation_error(self, text: str) -> str | None:
+        return self._grammar.validation_error(text) or super().validation_error(text)
 
     def lowered_form(self) -> CompletionPoints:
         """The less a subclass overrides, the more directly the grammar can be followed."""
@@ -85,7 +83,7 @@ class LarkCompletionEngine(CompletionEngine):
         equivalent = None if overrides(self, "narrow") else self._grammar
         return CompletionPoints(partial(_first_point, self), equivalent)
 
-    def _pattern(self, state: State) -> tree.Node:
+    def _pattern(self, state: DFAState) -> tree.Node:
         if state not in self._patterns:
             pattern = pattern_of(state)
             if pattern is None:
@@ -93,7 +91,7 @@ class LarkCompletionEngine(CompletionEngine):
             self._patterns[state] = pattern
         return self._patterns[state]
 
-    def _state_after(self, prefix: str) -> Place:
+    def _state_after(self, prefix: str) -> CompletionState:
         """Goes on from the longest prefix in the cache, as a run asks about ever longer texts."""
         if self._recogniser is None or self._recogniser.footprint > _MAX_BYTES:
             self._recogniser = CompletionRecogniser(*_first_point(self))
@@ -118,7 +116,7 @@ def grammar_of(engine: LarkCompletionEngine) -> Grammar:
     return engine._grammar
 
 
-def _first_point(engine: LarkCompletionEngine) -> tuple[Point, Automaton]:
+def _first_point(engine: LarkCompletionEngine) -> tuple[Point, LazyDFA]:
     """The point before any text, and the automaton that its states belong to."""
     syntax = engine._grammar.syntax
     for terminal in syntax.terminals.values():
@@ -128,9 +126,9 @@ def _first_point(engine: LarkCompletionEngine) -> tuple[Point, Automaton]:
     recogniser = Recogniser(syntax)
     if not recogniser.start:
         raise engine._grammar.unsatisfiable()
-    lexicon = recogniser.lexicon
-    first = _ParsePoint(engine, recogniser, recogniser.parser.start, lexicon.begin)
-    return first, lexicon.automaton
+    lexer = recogniser.lexer
+    first = _ParsePoint(engine, recogniser, recogniser.parser.start, lexer.start_boundary)
+    return first, lexer.automaton
 
 
 @dataclass(frozen=True)
@@ -139,18 +137,18 @@ class _ParsePoint(Point):
 
     engine: LarkCompletionEngine = field(compare=False)
     recogniser: Recogniser = field(compare=False)
-    column: Column
+    column: ChartColumn
     boundary: Boundary
     parsed: tuple[lark.Token, ...] = ()
 
-    def openings(self) -> list[tuple[State, Resume]]:
-        found: list[tuple[State, Resume]] = []
-        for terminal, skipped in self.recogniser.options(self.column.open):
-            state = self.recogniser.lexicon.state(terminal, self.boundary)
+    def openings(self) -> list[tuple[DFAState, Resume]]:
+        found: list[tuple[DFAState, Resume]] = []
+        for terminal, skipped in self.recogniser.next_terminals(self.column.kernel):
+            state = self.recogniser.lexer.start_state(terminal, self.boundary)
             answer = None if skipped else ask(self.engine.narrow, terminal, self.parsed)
             if answer is not None:
-                within = state.automaton.whole(_narrowing(answer, terminal))
-                state = state.automaton.narrowed(state, within)
+                within = state.automaton.fullmatch(_narrowing(answer, terminal))
+                state = state.automaton.intersection(state, within)
             if self._can_finish(terminal, skipped, state):
                 found.append((state, partial(self._resume, terminal, skipped)))
         return found
@@ -158,12 +156,12 @@ class _ParsePoint(Point):
     def is_complete(self) -> bool:
         return self.column.accepting and self.boundary.may_end
 
-    def _can_finish(self, terminal: str, skipped: bool, state: State) -> bool:
+    def _can_finish(self, terminal: str, skipped: bool, state: DFAState) -> bool:
         recogniser = self.recogniser
-        if recogniser.finishing is None:
+        if recogniser.viability is None:
             return True
         column = self.column if skipped else self.column.after(terminal)
-        return recogniser.can_finish(column, recogniser.lexicon.exits(state))
+        return recogniser.can_finish(column, recogniser.lexer.exits(state))
 
     def _resume(self, terminal: str, skipped: bool, piece: str, boundary: Boundary) -> Point:
         column, parsed = self.column, self.parsed

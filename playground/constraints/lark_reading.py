@@ -4,8 +4,6 @@ Lark's loader writes out every choice of optional symbols and pastes terminals i
 its parser is cubic on an ambiguous grammar. Neither can be interrupted.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from functools import lru_cache
@@ -65,7 +63,7 @@ def rule_uses(source: str) -> dict[str, set[str]]:
     return uses
 
 
-def fault(source: str, start: str, text: str) -> str | None:
+def validation_error(source: str, start: str, text: str) -> str | None:
     try:
         _load(source, start)[0].parse(text)
     except lark.LarkError as error:

@@ -66,7 +66,7 @@ class Quotes(Constraint):
         texts = tuple(document["text"] for document in self.documents)
         return Substrings(texts, self.between_quotes if self.prose else None)
 
-    def fault(self, text: str) -> str | None:
+    def validation_error(self, text: str) -> str | None:
         passages = [] if self.prose else [text]
         prose_then_quotation = re.compile(f'{self.between_quotes}(?:"([^"]*)")?')
         end = 0

@@ -1,7 +1,5 @@
 """Compile it correctly or refuse it by name: the errors for what an engine would get wrong."""
 
-from __future__ import annotations
-
 from playground.automata.regex import tree
 from playground.automata.regex.flatten import flatten
 from playground.automata.syntax import Syntax
@@ -33,9 +31,9 @@ def plain_pattern(engine: str, pattern: tree.Node, label: str) -> tree.Node:
     if plain is None:
         inside = list(tree.descendants(pattern))
         what = "the conditions on "
-        if any(isinstance(node, tree.Look) for node in inside):
+        if any(isinstance(node, tree.Lookaround) for node in inside):
             what = "the lookaround or inner anchor in "
-        elif any(isinstance(node, tree.Multiple) for node in inside):
+        elif any(isinstance(node, tree.MultipleOf) for node in inside):
             what = "multipleOf for "
         raise refusal(engine, what + label, "as a plain regex it is too large")
     return plain

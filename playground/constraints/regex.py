@@ -1,11 +1,9 @@
 """A regular expression, as `re.fullmatch` means it."""
 
-from __future__ import annotations
-
 import re
 
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.dfa import is_empty
 from playground.automata.regex.parse import for_fullmatch, parse
 from playground.automata.regex.python_re import check_regex, matches
 from playground.automata.syntax import Syntax
@@ -35,7 +33,7 @@ class Regex(Declared):
     def describe(self) -> ConstraintSource:
         return ConstraintSource("regex", self.pattern)
 
-    def fault(self, text: str) -> str | None:
+    def validation_error(self, text: str) -> str | None:
         with self.validating():
             matched = matches("fullmatch", self.pattern, text)
         return None if matched else "The regex does not match the whole text."

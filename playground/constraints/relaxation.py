@@ -16,20 +16,15 @@ import regex
 
 from playground.automata.regex import tree
 from playground.automata.regex.parse import REFERENCES
-from playground.automata.regex.python_re import backtracking
+from playground.automata.regex.python_re import backtracking_error
 from playground.automata.regex.write import write
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Constraint, ExactSyntax, RelaxedSyntax
+from playground.constraints.base import ExactSyntax, RelaxedSyntax
 from playground.constraints.refusals import irregular_refusal
 from playground.core.limits import limits
-from playground.core.vocabulary import unfinished
+from playground.core.vocabulary import partial_char
 
 _MAX_POSITIONS = 20_000  # The regex package unrolls counted repeats, and cannot be interrupted.
-
-
-def relaxation_of(constraint: Constraint) -> RelaxedSyntax | None:  # OLD: lowered_form()
-    form = constraint.lowered_form()
-    return form if isinstance(form, RelaxedSyntax) else None
 
 
 def relax_patterns(syntax: Syntax, regex_source: str | None = None) -> ExactSyntax | RelaxedSyntax:
@@ -66,7 +61,7 @@ def cover(pattern: tree.Node, keep_lookaround: bool) -> tree.Node:
     def widen(leaf: tree.Node) -> tree.Node:
         if isinstance(leaf, tree.Irregular):
             return cover(leaf.cover, keep_lookaround)
-        return tree.EMPTY if isinstance(leaf, tree.Look) and not keep_lookaround else leaf
+        return tree.EMPTY if isinstance(leaf, tree.Lookaround) and not keep_lookaround else leaf
 
     return tree.map_leaves(pattern, widen)
 
@@ -80,7 +75,7 @@ def _references_only(pattern: tree.Node) -> tree.Node:
             return tree.irregular(leaf.construct, leaf.template, parts, leaf.cover)
         if isinstance(leaf, tree.Irregular):
             return _references_only(leaf.cover)
-        return tree.EMPTY if isinstance(leaf, tree.Look) else leaf
+        return tree.EMPTY if isinstance(leaf, tree.Lookaround) else leaf
 
     return tree.map_leaves(pattern, widen)
 
@@ -103,13 +98,13 @@ class _PrefixTest:
 
     def may_begin_with(self, data: bytes) -> bool:
         """False only if no match begins with these bytes, which may end inside a character."""
-        tail = unfinished(data)
+        tail = partial_char(data)
         text = data.removesuffix(tail).decode(errors="ignore")
         endings = self._characters_beginning(tail, text) if tail else [""]
         try:
             return any(self._match(text + end, timeout=limits.match_seconds) for end in endings)
         except TimeoutError:
-            raise backtracking(self._source) from None
+            raise backtracking_error(self._source) from None
 
     def _characters_beginning(self, tail: bytes, text: str) -> list[str]:
         """Characters whose UTF-8 begins with `tail`, enough to stand for all of them.

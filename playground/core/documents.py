@@ -1,7 +1,5 @@
 """Documents for a prompt: validating them, and retrieving the most relevant with BM25."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """One family of errors, so that the editor, the library and a notebook show the same message."""
 
-from __future__ import annotations
-
 
 class PlaygroundError(Exception):
     """A problem that the user can fix. `str(error)` is the whole message, ready to show.

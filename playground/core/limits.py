@@ -5,8 +5,6 @@ An operator changes one with `DECODING_PLAYGROUND_LIMIT_<NAME>=value`, `--limit 
 change takes effect.
 """
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping

@@ -19,11 +19,11 @@ from dataclasses import astuple, dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 from playground.core.errors import InputError
-from playground.core.vocabulary import Mask, Token, unpack
+from playground.core.vocabulary import Mask, Token, unpack_mask
 
-REMOTE = "server"  # The `device` of a model that runs on a server.
+REMOTE_DEVICE = "server"  # The `device` of a model that runs on a server.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Step(Displayed):
+class Step(NotebookDisplay):
     """Everything that was measured while one token was chosen."""
 
     index: int
@@ -71,7 +71,9 @@ class Step(Displayed):
     replaced: tuple[int, ...] = field(default=(), repr=False)  # Drawn; a callback overruled.
     jumped: bool = False  # Not drawn, since the constraint fixes this text (jump-forward decoding).
     draft: int | None = field(default=None, compare=False)  # What speculative decoding proposed.
-    partial: Partial | None = None  # Set if the model is on a server. Z is then an upper bound.
+    partial: LogprobBounds | None = (
+        None  # Set if the model is on a server. Z is then an upper bound.
+    )
 
     @property
     def token_id(self) -> int:
@@ -104,7 +106,7 @@ class Step(Displayed):
 
     @property
     def mask(self) -> Mask:
-        return unpack(self.packed_mask, self.vocabulary_size)
+        return unpack_mask(self.packed_mask, self.vocabulary_size)
 
     @property
     def top(self) -> tuple[Candidate, ...]:
@@ -151,7 +153,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Partial:
+class LogprobBounds:
     """What is known about the tokens that a server left out of its top logprobs."""
 
     listed: int  # How many logprobs the server returned. 0 if it was not asked.
@@ -230,7 +232,7 @@ class ModelInfo:
 
     @property
     def is_remote(self) -> bool:
-        return self.device == REMOTE
+        return self.device == REMOTE_DEVICE
 
 
 @dataclass(frozen=True)
@@ -283,7 +285,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Trace(Displayed):
+class Trace(NotebookDisplay):
     """A whole run, or as much of it as there was when the trace was taken."""
 
     model: ModelInfo

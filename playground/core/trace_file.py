@@ -19,7 +19,7 @@ from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer, Validat
 
 from playground.core import trace as live
 from playground.core.errors import TraceError
-from playground.core.vocabulary import unpack
+from playground.core.vocabulary import unpack_mask
 
 FORMAT = "decoding-playground-run"
 VERSION = 1
@@ -301,7 +301,7 @@ def _step(index: int, step: _Step, masks: list[bytes], size: int) -> live.Step:
         raise ValueError(f"the mask of step {index} is missing.")
     if max([*step.struck, *step.replaced, step.draft or 0]) >= size:
         raise ValueError(f"step {index} names a token that the vocabulary lacks.")
-    mask = unpack(masks[step.mask], size)
+    mask = unpack_mask(masks[step.mask], size)
 
     def candidate(record: _Candidate, allowed: bool) -> live.Candidate:
         if record.id >= size or mask[record.id] != allowed:
@@ -324,5 +324,5 @@ def _step(index: int, step: _Step, masks: list[bytes], size: int) -> live.Step:
         if step.partial.least_log_allowed_mass > step.log_allowed_mass:
             raise ValueError("an interval ends before it begins.")
         usage = live.Usage(**dict(step.partial.usage))
-        fields["partial"] = replace(live.Partial(**dict(step.partial)), usage=usage)
+        fields["partial"] = replace(live.LogprobBounds(**dict(step.partial)), usage=usage)
     return live.Step(index=index, allowed_count=int(mask.sum()), vocabulary_size=size, **fields)

@@ -14,8 +14,6 @@ tokens have no bytes, so a constraint allows none of them, except EOS where the 
 [False, True, True, True, True, True]
 """
 
-from __future__ import annotations
-
 import hashlib
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -155,12 +153,12 @@ class Vocabulary:
         return token_ids[::-1]
 
 
-def pack(mask: Mask) -> bytes:
+def pack_mask(mask: Mask) -> bytes:
     """The mask as a bitmask: token `i` is bit `i % 8` of byte `i // 8`."""
     return np.packbits(mask, bitorder="little").tobytes()
 
 
-def unpack(bits: bytes, size: int) -> Mask:
+def unpack_mask(bits: bytes, size: int) -> Mask:
     flags = np.unpackbits(np.frombuffer(bits, np.uint8), count=size, bitorder="little")
     return flags.view(np.bool_)
 
@@ -178,7 +176,7 @@ def utf8(text: str) -> bytes:
         ) from None
 
 
-def unfinished(prefix: bytes) -> bytes:
+def partial_char(prefix: bytes) -> bytes:
     """The bytes at the end of a UTF-8 text that are not yet a whole character."""
     for length in range(1, min(4, len(prefix) + 1)):
         byte = prefix[-length]
@@ -188,6 +186,6 @@ def unfinished(prefix: bytes) -> bytes:
     return b""
 
 
-def quoted(token: bytes) -> str:
+def quote_bytes(token: bytes) -> str:
     """A token's bytes for a message: in quotes, with any part of a character as `\\xNN`."""
     return repr(token.decode(errors="surrogateescape")).replace("\\udc", "\\x")

@@ -1,7 +1,5 @@
 """Step several sessions as one batch: `prefetch` them all, and then step each."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace

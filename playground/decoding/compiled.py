@@ -1,7 +1,5 @@
 """A constraint made ready for a run on one model, and its verdict on the finished text."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -34,7 +32,7 @@ class CompiledConstraint:
             return Outcome("eos", "The model ended the text.", None)
         name = self.constraint.validator
         try:
-            fault = self.constraint.fault(text)
+            fault = self.constraint.validation_error(text)
         except EngineError as error:
             fault = str(error)
         verdict = f"but {name} rejects it: {fault}" if fault else f"and {name} accepts it."

@@ -10,8 +10,6 @@ Three things can make it more than that.
   changes the mask, and the draw begins again under the new one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Why a run allows or refuses a token. The reason is its constraint's, unless the run has one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from playground.constraints.base import Constraint

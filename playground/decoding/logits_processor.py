@@ -1,7 +1,5 @@
 """A logits processor, by which any engine can constrain the `generate` of transformers."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -12,8 +12,6 @@ Each of those steps is still taken and measured by itself. There are three sourc
   its top logprobs at each token. Those serve the steps until one of them chooses another token.
 """
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass
 from itertools import takewhile
@@ -22,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.core.limits import limits
-from playground.core.vocabulary import Vocabulary, unfinished
+from playground.core.vocabulary import Vocabulary, partial_char
 from playground.decoding.callbacks.matcher import hooks_of
 from playground.decoding.history import History
 from playground.engines.cache import per_vocabulary
@@ -115,7 +113,7 @@ def forced_text(matcher: Matcher) -> bytes:
         if not byte_tokens or not _try_ahead(trial, byte_tokens[0]):
             break
         text += bytes([byte])
-    return text.removesuffix(unfinished(text))
+    return text.removesuffix(partial_char(text))
 
 
 def prompt_lookup(token_ids: TokenIds, matcher: Matcher) -> TokenIds:

@@ -32,7 +32,7 @@ from playground.constraints.kinds import from_source
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.turn import ToolCall, Turn, read_turn
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 from playground.core.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
 from playground.core.trace import CachedPrefix, Outcome, Sampling, Step, Trace, Usage, text_of
 from playground.core.trace_file import save_trace
@@ -61,7 +61,7 @@ class Observer(Protocol):
         """A context in which the session may change. It may do so even if it then raises."""
 
 
-class Session(Displayed):
+class Session(NotebookDisplay):
     """A model writing under a constraint, one measured step at a time.
 
     Give a raw `prompt` or chat `messages`. `constraint` may be None. Temperature 0 is greedy.
@@ -348,11 +348,6 @@ class Session(Displayed):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_trace(self.trace, path)
-
-    def kept_logits(self, step: int) -> Any:  # OLD: scorer.is_cached and scorer.logits
-        ids = self.token_ids[: self._index(step)]
-        logits = self.scorer.logits([ids]) if self.scorer.is_cached(ids) else None
-        return logits[0] if logits else None
 
     def _step(self, options: LookaheadOptions, forced: int | None = None) -> Step:
         """Take a step, and turn whatever ends the run into its outcome."""

@@ -18,8 +18,6 @@ This is the loop of Outlines (Willard and Louf 2023, arXiv:2307.09702) and of co
 decoding in Synchromesh (Poesia et al. 2022, arXiv:2201.11227).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from playground.core.errors import EngineError

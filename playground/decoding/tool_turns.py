@@ -1,7 +1,5 @@
 """A session's tools: the constraint that they make, and the turn that follows their results."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """What is cached between compiles: the tables of a vocabulary, and compiled constraints."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Hashable
 from functools import lru_cache
@@ -11,7 +9,7 @@ from weakref import WeakKeyDictionary
 from cachetools import LRUCache
 
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import paused
+from playground.core.timeouts.deadline import deadline_paused
 from playground.core.vocabulary import Vocabulary
 from playground.engines.matcher import Matcher
 
@@ -25,7 +23,7 @@ def per_vocabulary(make: Callable[[Vocabulary], T]) -> Callable[[Vocabulary], T]
 
     def get(vocabulary: Vocabulary) -> T:
         if vocabulary not in results:
-            with paused(), lock:
+            with deadline_paused(), lock:
                 if vocabulary not in results:
                     results[vocabulary] = make(vocabulary)
         return results[vocabulary]

@@ -11,8 +11,6 @@ that is exact, and where none is, it masks by a wider grammar. Its first note sa
 'auto chose csd: no engine is exact here.'
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -33,7 +31,7 @@ from playground.constraints.convert import as_constraint
 from playground.constraints.kinds import cache_key
 from playground.constraints.refusals import EmptyLanguage, irregular_refusal, refusal
 from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
-from playground.core.timeouts.deadline import paused
+from playground.core.timeouts.deadline import deadline_paused
 from playground.core.vocabulary import Vocabulary
 from playground.engines.cache import matcher_cache
 from playground.engines.composite import InexactMatcher, UnionMatcher
@@ -142,7 +140,7 @@ def _compile_form(
             if engine not in ("auto", "csd"):
                 why = f"only csd {form.job_while_masking} while it masks"
                 raise refusal(engine, form.what, why)
-            with paused():
+            with deadline_paused():
                 from playground.engines import csd
             if form.equivalent:
                 matcher = compile_anew(form.equivalent, vocabulary, "csd")
@@ -156,7 +154,9 @@ def _compile_form(
 def _build(syntax: Syntax, vocabulary: Vocabulary, engine: str) -> Matcher:
     if any(terminal.irregular_construct for terminal in syntax.terminals.values()):
         raise irregular_refusal(syntax, engine)
-    with paused():  # An engine is imported on first use, which is not the constraint's time.
+    with (
+        deadline_paused()
+    ):  # An engine is imported on first use, which is not the constraint's time.
         module = import_module(ENGINES[engine].module)
     matcher: Matcher = module.build(syntax, vocabulary)
     return matcher

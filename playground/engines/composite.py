@@ -1,14 +1,12 @@
 """Matchers that are made of other matchers, whatever their engines."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
 from playground.constraints.base import Constraint, RelaxedSyntax
-from playground.core.timeouts.deadline import Deadline, tick
+from playground.core.timeouts.deadline import Deadline, check_deadline
 from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.matcher import Matcher
 
@@ -116,14 +114,14 @@ class InexactMatcher(Matcher):
 
     def validate_end(self) -> bool:
         if not self._end_is_valid and self.is_accepting():
-            self._end_is_valid = self._constraint.fault(self._text.decode()) is None
+            self._end_is_valid = self._constraint.validation_error(self._text.decode()) is None
         return self._end_is_valid
 
     def exact_mask(self) -> Mask:
         mask = self.mask()
         with _checking():
             for token_id in np.flatnonzero(mask).tolist():
-                tick()
+                check_deadline()
                 text = self.vocabulary.tokens[token_id]
                 if not text:
                     mask[token_id] = self.validate_end()

@@ -7,24 +7,22 @@ end of a terminal is right only where Lark's LALR lexer would do so too.
 xgrammar has no lexer, so it would end a terminal wherever it matches, and take too many texts.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from itertools import product
 
+from playground.automata.graph import reachable
 from playground.automata.parsing.bnf import BEGIN, END
 from playground.automata.parsing.lexer import Lexer
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import MAX_SEARCHED_STATES, State
+from playground.automata.regex.dfa import MAX_SEARCHED_STATES, DFAState
 from playground.automata.regex.flatten import pattern_of
 from playground.automata.regex.partition import partition
-from playground.automata.regex.search import reachable
 from playground.automata.regex.tree import Chars, Node
 from playground.automata.syntax import Syntax
 from playground.constraints.refusals import refusal
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
-_Pair = tuple[State, State]
+_Pair = tuple[DFAState, DFAState]
 
 
 def greedy_patterns(syntax: Syntax, engine: str) -> dict[str, Node]:
@@ -39,7 +37,7 @@ def lexerless_patterns(syntax: Syntax, engine: str) -> dict[str, Node]:
     """The same for a parser with no lexer, which lets a terminal stop wherever it matches."""
     lexer = Lexer(syntax)
     patterns = _plain_patterns(lexer, engine)
-    starts = {name: lexer.state(name, lexer.begin) for name in patterns}
+    starts = {name: lexer.start_state(name, lexer.start_boundary) for name in patterns}
     for name, terminal in syntax.terminals.items():
         following = set(patterns) if name in syntax.ignore else lexer.bnf.follow[name] - {END}
         following.update(syntax.ignore)
@@ -49,7 +47,7 @@ def lexerless_patterns(syntax: Syntax, engine: str) -> dict[str, Node]:
         accepting = (state for state in starts[name].explore() if state.exit)
         continuing = tree.union(map(_next_chars, accepting))
         for other in sorted(following):
-            if tree.shared(continuing, _next_chars(starts[other])) is not tree.NOTHING:
+            if tree.overlap(continuing, _next_chars(starts[other])) is not tree.NOTHING:
                 what = f"{syntax.terminals[other].label} after {terminal.label}"
                 why = "it has no lexer, and would split a text that Lark takes as one terminal"
                 raise refusal(engine, what, why, terminal.line)
@@ -64,7 +62,7 @@ def _plain_patterns(lexer: Lexer, engine: str) -> dict[str, Node]:
             raise refusal(engine, f"the lookaround in {terminal.label}", why, terminal.line)
         pattern: Node | None = terminal.pattern
         if not terminal.text:
-            pattern = pattern_of(lexer.state(name, lexer.begin))
+            pattern = pattern_of(lexer.start_state(name, lexer.start_boundary))
         if pattern is None or pattern is tree.NOTHING:
             why = "it matches nothing, or is too large to check against Python's way of matching"
             raise refusal(engine, f"the terminal {terminal.label}", why, terminal.line)
@@ -74,7 +72,7 @@ def _plain_patterns(lexer: Lexer, engine: str) -> dict[str, Node]:
 
 def _looks_outside(pattern: Node) -> bool:
     """Whether it has a lookaround, other than at one character that lies inside the terminal."""
-    looks = [node for node in tree.descendants(pattern) if isinstance(node, tree.Look)]
+    looks = [node for node in tree.descendants(pattern) if isinstance(node, tree.Lookaround)]
     head = next(tree.items(pattern))
     inside = head.plain and not head.nullable
     return not all(inside and look.behind and isinstance(look.body, Chars) for look in looks)
@@ -87,7 +85,7 @@ class _GreedyLexerCheck:
         self._engine = engine
         self._terminals = terminals = lexer.syntax.terminals
         self._ignored = set(lexer.syntax.ignore)
-        self._starts = {name: lexer.state(name, lexer.begin) for name in terminals}
+        self._starts = {name: lexer.start_state(name, lexer.start_boundary) for name in terminals}
         self._first_chars = {name: _next_chars(state) for name, state in self._starts.items()}
         self._follow = {name: set(terminals) for name in (BEGIN, *terminals)}
         for name in self._follow.keys() - self._ignored:
@@ -111,7 +109,7 @@ class _GreedyLexerCheck:
         )  # Lark's LALR lexer can also expect these together.
         for names in set(map(frozenset, expected)):
             for name in names:
-                tick()
+                check_deadline()
                 lalr_pairs.update(product([name], names))
         queue = sorted(lalr_pairs)
         seen = set(lalr_pairs)
@@ -125,7 +123,7 @@ class _GreedyLexerCheck:
 
     def _check_pair(self, short: str, long: str, lalr_expects_both: bool) -> bool:
         """Refuse if `long` wrongly reads past the end of `short`. Returns whether they can tie."""
-        if tree.shared(self._first_chars[short], self._first_chars[long]) is tree.NOTHING:
+        if tree.overlap(self._first_chars[short], self._first_chars[long]) is tree.NOTHING:
             return False
         follow_chars = tree.union(self._first_chars[name] for name in self._follow[short])
         lark_prefers_long = self._terminals[long].rank < self._terminals[short].rank
@@ -137,9 +135,9 @@ class _GreedyLexerCheck:
             can_tie |= in_long.exit is not None
             # The characters before which Lark ends `short`, and those on which `long` reads on.
             guard_allows = _next_chars(in_short.automaton.following(in_short.exit))
-            lark_ends = tree.shared(follow_chars, guard_allows)
+            lark_ends = tree.overlap(follow_chars, guard_allows)
             if lalr_expects_both and lark_prefers_long:
-                lark_ends = tree.without(
+                lark_ends = tree.difference(
                     lark_ends, _next_chars(in_long, lambda s: s.exit is not None)
                 )
             reads_on = _lead_bytes(_next_chars(in_long))
@@ -161,16 +159,16 @@ class _GreedyLexerCheck:
 
 def _successors(pair: _Pair) -> Iterator[_Pair]:
     """The live transitions of the product of two DFAs."""
-    for code in partition(pair[0].sets() | pair[1].sets()).representatives:
+    for code in partition(pair[0].char_sets() | pair[1].char_sets()).representatives:
         left = pair[0].after(code)
         right = pair[1].after(code) if left and left.live else None
         if left and right and right.live:
             yield left, right
 
 
-def _next_chars(state: State, wanted: Callable[[State], bool] = bool) -> Chars:
+def _next_chars(state: DFAState, wanted: Callable[[DFAState], bool] = bool) -> Chars:
     """The characters that lead from `state` to a live state that is wanted."""
-    return tree.union(members for members, target in state.ways() if wanted(target))
+    return tree.union(members for members, target in state.live_edges() if wanted(target))
 
 
 def _lead_bytes(members: Chars) -> set[int]:

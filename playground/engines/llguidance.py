@@ -12,8 +12,6 @@ r0: T0
 T0: /ab+/
 """
 
-from __future__ import annotations
-
 from typing import Self
 
 import llguidance
@@ -23,9 +21,8 @@ from playground.automata.regex import tree
 from playground.automata.regex.write import write, write_rule
 from playground.automata.syntax import Syntax
 from playground.constraints.refusals import plain_pattern, refusal
-from playground.constraints.regex import Regex
 from playground.core.errors import OverLimit
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import greedy_patterns
@@ -134,10 +131,6 @@ def build(syntax: Syntax, vocabulary: Vocabulary) -> Matcher:
     return matcher
 
 
-def surely_takes(regex: Regex, text: bytes, ended: bool) -> bool:  # OLD: surely_allows
-    return surely_allows(regex.syntax, text, ended)
-
-
 def surely_allows(syntax: Syntax, text: bytes, ended: bool) -> bool:
     """Whether the text begins an accepted one or, if `ended`, is one. False may mean "unknown"."""
     if not all(terminal.pattern.plain for terminal in syntax.terminals.values()):
@@ -175,7 +168,7 @@ def _depth(syntax: Syntax) -> int:
     seen, deepest = set(), 0
     pending = [(tree.symbol(syntax.start), 0)]
     while pending:
-        tick()
+        check_deadline()
         node, depth = pending.pop()
         deepest = max(deepest, depth)
         if not isinstance(node, tree.Symbol):
@@ -188,7 +181,7 @@ def _depth(syntax: Syntax) -> int:
 
 
 def _lexeme(pattern: tree.Node, label: str) -> str:
-    if isinstance(pattern, tree.Meet):
+    if isinstance(pattern, tree.Intersection):
         wanted = [_lexeme(node, label) for node in pattern.required]
         return " & ".join(wanted + ["~" + _lexeme(node, label) for node in pattern.excluded])
     plain = plain_pattern(NAME, pattern, label)

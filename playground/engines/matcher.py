@@ -18,17 +18,15 @@ subclasses it and writes three methods about tokens that have text: `compute_mas
 and `is_accepting`. They are named after those of llguidance's `LLMatcher`.
 """
 
-from __future__ import annotations
-
 import copy
 import operator
-from abc import ABC
+from abc import ABC, abstractmethod
 from typing import Self
 
 import numpy as np
 
 from playground.core.errors import TokenRejected
-from playground.core.vocabulary import Mask, Vocabulary, pack, quoted
+from playground.core.vocabulary import Mask, Vocabulary, pack_mask, quote_bytes
 
 
 class Matcher(ABC):
@@ -76,7 +74,7 @@ class Matcher(ABC):
             raise TokenRejected("No token may follow the end token.")
         if text := self.vocabulary.tokens[token_id]:
             if not self.consume_token(token_id):
-                raise TokenRejected(f"The constraint does not allow {quoted(text)} here.")
+                raise TokenRejected(f"The constraint does not allow {quote_bytes(text)} here.")
         elif token_id not in self.vocabulary.eos_ids:
             name = self.vocabulary.special_name(token_id)
             raise TokenRejected(f"{name} is a special or padding token, which is never allowed.")
@@ -108,7 +106,7 @@ class Matcher(ABC):
 
     def packed_mask(self) -> bytes:
         """The mask with token `i` as bit `i % 8` of byte `i // 8`."""
-        return pack(self.mask())
+        return pack_mask(self.mask())
 
     def fork(self) -> Self:
         """An independent matcher in the same state. An engine with mutable state extends this."""
@@ -116,17 +114,17 @@ class Matcher(ABC):
 
     # What an engine must implement.
 
+    @abstractmethod
     def compute_mask(self) -> Mask:
         """A new array that is true for each allowed token with text. End tokens are set later."""
-        return self._text_mask()
 
+    @abstractmethod
     def consume_token(self, token_id: int) -> bool:
         """Append a token that has text and return True, or change nothing and return False."""
-        return self._take(token_id)
 
+    @abstractmethod
     def is_accepting(self) -> bool:
         """Whether the mask allows the text to end here."""
-        return self._may_end()
 
     # What an engine may override.
 
@@ -136,7 +134,7 @@ class Matcher(ABC):
 
     def validate_end(self) -> bool:
         """Whether the text may really end here. Only an inexact mask can be wrong about that."""
-        return self._accept_end()
+        return self.is_accepting()
 
     def cold_copy(self) -> Self:
         """A fork of an unused matcher that shares none of the caches which fill as it is used.
@@ -148,36 +146,6 @@ class Matcher(ABC):
 
     def warm_up(self) -> None:  # noqa: B027
         """After `cold_copy`, redo the part of compiling that the copy left behind."""
-
-    # OLD: compute_mask, is_accepting, consume_token, validate_token, validate_end, cold_copy,
-    # warm_up, transit_seconds.
-
-    def _text_mask(self) -> Mask:
-        return self.compute_mask()
-
-    def _may_end(self) -> bool:
-        return self.is_accepting()
-
-    def _take(self, token_id: int) -> bool:
-        return self.consume_token(token_id)
-
-    def _allows(self, token_id: int) -> bool:
-        return self.validate_token(token_id)
-
-    def _accept_end(self) -> bool:
-        if type(self).validate_end is Matcher.validate_end:
-            return self.is_accepting()
-        return self.validate_end()
-
-    def _unshared(self) -> Self:
-        return self.cold_copy()
-
-    def _prepare(self) -> None:
-        self.warm_up()
-
-    @property
-    def _transit(self) -> float:
-        return self.transit_seconds
 
 
 class Unconstrained(Matcher):

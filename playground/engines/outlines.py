@@ -5,8 +5,6 @@ look-up. outlines' schema converter drops keywords, and its vocabulary builder b
 split a character, so it is given a regex and a vocabulary that are made here.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from time import perf_counter
@@ -14,14 +12,14 @@ from time import perf_counter
 import numpy as np
 import outlines_core
 
+from playground.automata.graph import TooManyStates
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import Automaton
-from playground.automata.regex.search import TooManyStates
+from playground.automata.regex.dfa import LazyDFA
 from playground.automata.regex.write import write
 from playground.automata.syntax import Syntax, symbols
 from playground.constraints.refusals import plain_pattern, refusal
 from playground.core.errors import UnsupportedConstraint
-from playground.core.timeouts.workers import isolated
+from playground.core.timeouts.workers import run_in_worker
 from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.cache import per_vocabulary
 from playground.engines.matcher import Matcher
@@ -44,7 +42,7 @@ class OutlinesMatcher(Matcher):
         super().__init__(vocabulary)
         regex = write(pattern, lazy=False)
         began = perf_counter()
-        self._index, self._state, seconds = isolated(_build_index, regex, vocabulary.tokens)
+        self._index, self._state, seconds = run_in_worker(_build_index, regex, vocabulary.tokens)
         self.transit_seconds = perf_counter() - began - seconds
 
     def compute_mask(self) -> Mask:
@@ -120,12 +118,12 @@ def _entries(pattern: tree.Node, vocabulary: Vocabulary) -> int:
     if (length := tree.unrolled_length(pattern)) > _MAX_POSITIONS:
         raise refusal(NAME, what, f"written out, its regex has {length:,} positions")
     try:
-        states = Automaton().whole(pattern).explore(_MAX_STATES)
+        states = LazyDFA().fullmatch(pattern).explore(_MAX_STATES)
     except (TooManyStates, RecursionError):
         raise refusal(NAME, what, f"its DFA has more than {_MAX_STATES:,} states") from None
     starting, entries = _starting_with(vocabulary), 0
     for state in states:
-        blocks, targets = state.moves
+        blocks, targets = state.transitions
         # An estimate from the first letter. Half of all tokens are a space and then such a token.
         opens = (byte for byte in range(0x21, 0x7F) if targets[blocks.block_of(byte)])
         entries += 2 * sum(starting[byte] for byte in opens)

@@ -5,14 +5,12 @@ that token is one control character, its stand-in, and a grammar with the stand-
 The token ids are the same, so the engine's masks hold for the real vocabulary.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from playground.core.timeouts.deadline import paused
+from playground.core.timeouts.deadline import deadline_paused
 from playground.core.vocabulary import Vocabulary
 from playground.engines.cache import per_vocabulary
 
@@ -37,7 +35,7 @@ def marker_vocabularies(
     """None if no marker is a special token of this vocabulary."""
     known = _known(vocabulary)
     if markers not in known:
-        with paused():
+        with deadline_paused():
             known[markers] = _make(vocabulary, markers)
     return known[markers]
 

@@ -1,7 +1,5 @@
 """The XGrammar engine (Dong et al., 2024), an optional extra: a parser with no separate lexer."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +9,7 @@ from playground.automata.regex import tree
 from playground.automata.regex.write import write_rule
 from playground.automata.syntax import Syntax
 from playground.constraints.refusals import plain_pattern, refusal
-from playground.core.vocabulary import Mask, Vocabulary, unpack
+from playground.core.vocabulary import Mask, Vocabulary, unpack_mask
 from playground.engines.cache import per_vocabulary
 from playground.engines.lexing import lexerless_patterns
 from playground.engines.matcher import Matcher
@@ -37,7 +35,7 @@ class XGrammarMatcher(Matcher):
     def compute_mask(self) -> Mask:
         words = np.empty((1, (self.vocabulary.size + 31) // 32), np.int32)
         self._inner.fill_next_token_bitmask(words)
-        return unpack(words.tobytes(), self.vocabulary.size)
+        return unpack_mask(words.tobytes(), self.vocabulary.size)
 
     def is_accepting(self) -> bool:
         return bool(self._inner.is_completed())

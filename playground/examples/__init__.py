@@ -1,7 +1,5 @@
 """The built-in examples. Each TOML file in this folder is one, named after its file."""
 
-from __future__ import annotations
-
 import json
 import tomllib
 from dataclasses import dataclass

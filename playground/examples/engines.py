@@ -3,8 +3,6 @@
 A page or a link can name one of the engines that ship. It can never send code.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar

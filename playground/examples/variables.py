@@ -1,7 +1,5 @@
 """A small completion engine: a language in which a variable is declared once, before its use."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import lark

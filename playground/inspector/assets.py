@@ -1,7 +1,5 @@
 """The renderer's files, for the hosts that serve or embed them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path

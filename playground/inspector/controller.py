@@ -26,10 +26,10 @@ from playground.core.errors import InputError
 from playground.core.trace import ConstraintSource
 from playground.examples.engines import lending
 from playground.inspector import html_file
-from playground.inspector.choices import menus_of
 from playground.inspector.handlers import actions, distortion, editor, run, sharing
 from playground.inspector.handlers.registry import Handler, RequestContext, Runs, handlers_in
 from playground.inspector.live_runs import LiveRuns, NotebookRuns
+from playground.inspector.menus import menus_of
 from playground.inspector.model_registry import ModelRegistry, NoModels
 from playground.inspector.protocol import EarlyReply, Envelope, Problem, Reply, errors_shown_at
 from playground.inspector.recorded_runs import RecordedRuns
@@ -41,11 +41,6 @@ _log = logging.getLogger(__name__)
 
 # The registry: every request that the renderer can make, by name.
 HANDLERS = handlers_in(actions, distortion, editor, html_file, run, sharing)
-
-# OLD: the renderer's former spellings
-_OLD = {"standing": "token_stats", "course": "token_history", "name": "token"}
-_OLD |= {"offered": "documents_constraint", "picks": "retrieved_documents"}
-_OLD |= {"weigh_more": "continue_job", "weigh_cancel": "cancel_job"}
 
 
 @dataclass(frozen=True)
@@ -69,14 +64,6 @@ def parse_request(text: str) -> ParsedRequest:
     with errors_shown_at("run"):
         try:
             envelope = Envelope.model_validate(json.loads(text))
-            envelope.name = _OLD.get(envelope.name, envelope.name)
-            if envelope.action == "regrow":  # OLD
-                args = envelope.args
-                envelope.action = "recreate_branch"
-                envelope.args = {"parent": args.get("name", ""), "label": args.get("text", "")}
-                envelope.args["step"] = args.get("step", 0)
-            if envelope.playing and envelope.action == "step":  # OLD
-                envelope.args["drafts"] = envelope.args.get("drafts") or None
             handler = _handler_of(envelope)
             return ParsedRequest(envelope, handler, handler.arguments.model_validate(envelope.args))
         except ValidationError as error:

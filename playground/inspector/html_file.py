@@ -4,8 +4,6 @@ The file holds the renderer and the replies to what it will ask. Those replies c
 handlers that answer the page, called here in advance on a recording of the run.
 """
 
-from __future__ import annotations
-
 import base64
 import gzip
 import json
@@ -51,7 +49,6 @@ class FileData:
     opened: Reply
     queries: list[AnsweredQuery]
     refusal: Problem
-    answers: dict[str, list[object]]  # OLD: queries
 
 
 def export_html(run: Run, path: str | os.PathLike[str]) -> Path:
@@ -82,10 +79,7 @@ def html_file(run: Run | Recording) -> str:
     context = RequestContext(Envelope(action="open"), runs, len(trace.steps), threading.RLock())
     opened = actions.open_renderer.function(context)
     queries = _answer_queries(context, recording, constraint)
-    answers: dict[str, list[object]] = {}
-    for query in queries:
-        answers.setdefault(query.name, []).append(query.answer)
-    data = FileData(assets.renderer(), _packed_plotly(), opened, queries, _REFUSAL, answers)
+    data = FileData(assets.renderer(), _packed_plotly(), opened, queries, _REFUSAL)
     return assets.template("file.html").render(
         title=" ".join(trace.text.split())[:60] or "A run",
         still=html_of(trace),

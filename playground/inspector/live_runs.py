@@ -11,7 +11,7 @@ from playground.core.errors import InputError, RunStopped, TokenRejected
 from playground.core.trace import Trace
 from playground.decoding.callbacks.declared import declared_callbacks
 from playground.examples.engines import constraint_for
-from playground.inspector.choices import menus_of
+from playground.inspector.menus import menus_of
 from playground.inspector.model_registry import ModelRegistry, OneModel, status_of
 from playground.inspector.protocol import (
     EarlyReply,

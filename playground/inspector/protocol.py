@@ -98,7 +98,6 @@ class Envelope(BaseModel):
     seen: Seen = Seen()
     setup: Setup | None = None
     max_tokens: float | None = None
-    playing: bool = False  # OLD: args.drafts = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Runs with no model behind them, for `--no-model` and for an exported HTML file."""
 
-from __future__ import annotations
-
 import base64
 import secrets
 from dataclasses import replace

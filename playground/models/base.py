@@ -1,7 +1,5 @@
 """A model, as `load_model` returns it: it renders prompts, and makes a scorer for each."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +20,6 @@ class Model(ABC):
     vocabulary: Vocabulary
     device: torch.device
     context_length: int | None
-    whole_logits = True  # OLD: session.scorer.max_logprobs is None
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
@@ -59,5 +56,12 @@ class Model(ABC):
         documents: object = None,
     ) -> Prompt:
         """`tools` are in OpenAI's format. With them or documents, a `prompt` is the user's turn."""
-        sizes = {"context_length": self.context_length, "vocabulary_size": self.vocabulary.size}
-        return self._renderer.render(prompt, messages, prefix_stop, tools, documents, **sizes)
+        return self._renderer.render(
+            prompt,
+            messages,
+            prefix_stop,
+            tools,
+            documents,
+            context_length=self.context_length,
+            vocabulary_size=self.vocabulary.size,
+        )

@@ -4,8 +4,6 @@ A GPU works through its queue behind the host, so the host's clock would charge 
 later phase. A moment on a GPU is therefore a CUDA event, which is read only when it is needed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter

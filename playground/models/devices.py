@@ -1,7 +1,5 @@
 """Where a model's weights go, in what precision, and what is said when memory runs out."""
 
-from __future__ import annotations
-
 import gc
 import traceback
 from collections.abc import Iterator, Mapping

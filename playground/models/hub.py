@@ -1,7 +1,5 @@
 """Find a model's files, in a folder or on the Hugging Face Hub."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

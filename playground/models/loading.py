@@ -1,7 +1,5 @@
 """Load a model here, or connect to one on a server."""
 
-from __future__ import annotations
-
 import os
 
 import torch

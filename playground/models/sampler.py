@@ -10,8 +10,6 @@ A batch rounds logits a little differently from a lone pass. That hardly ever ch
 a race, while it would often move a point in one long cumulative sum to another token.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

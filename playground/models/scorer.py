@@ -12,8 +12,6 @@ shows only its top logprobs, and the mask decides what more it must be asked.
 `tests/models/test_scorer_laws.py` holds both kinds to the same laws.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -21,7 +19,7 @@ from typing import Protocol
 import torch
 
 from playground.core.errors import ModelError
-from playground.core.trace import CachedPrefix, Candidate, Partial, Prompt, Timing, Usage
+from playground.core.trace import CachedPrefix, Candidate, LogprobBounds, Prompt, Timing, Usage
 from playground.core.vocabulary import Mask, Vocabulary
 from playground.models.clock import StepTimer
 from playground.models.sampler import Sampler
@@ -63,7 +61,7 @@ class Sample:
     top_masked: tuple[Candidate, ...]
     packed_mask: bytes
     draft: int | None = None
-    partial: Partial | None = None
+    partial: LogprobBounds | None = None
 
 
 @dataclass

@@ -7,8 +7,6 @@ and turns part of a character into "�". So they are worked out from the token'
     SentencePiece (Llama 2)   "▁the" is b" the", and "<0xC3>" is that byte (its byte fallback)
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -110,7 +108,7 @@ def _scheme_of(tokenizer: Any, name: str) -> _Scheme:
 
 
 def _verbatim_encoder(pipeline: dict[str, Any], byte_level: bool) -> Callable[[str], list[int]]:
-    """A copy of the tokenizer that adds no prefix space, and has no normalizer or special tokens."""
+    """A copy of the tokenizer with no prefix space, no normalizer and no special tokens."""
     splitters = [
         c for c in _components(pipeline["pre_tokenizer"]) if c["type"] != "WhitespaceSplit"
     ]

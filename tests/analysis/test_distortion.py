@@ -57,7 +57,7 @@ def toy(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def validate_each_text_once(monkeypatch):
     """Hundreds of runs write the same few texts, and each verdict is a trip to a worker process."""
-    monkeypatch.setattr(pg.Regex, "fault", functools.cache(pg.Regex.fault))
+    monkeypatch.setattr(pg.Regex, "validation_error", functools.cache(pg.Regex.validation_error))
 
 
 def session_of(toy, pattern, **options):

@@ -98,7 +98,10 @@ def test_the_options_of_another_kind_are_dropped():
 @pytest.mark.parametrize("engine", ["auto", *ENGINES])
 def test_the_masks_agree_with_the_validator_or_the_engine_refuses_by_name(example, engine):
     _, constraint, good, bad = example
-    assert (constraint.fault(good), bool(constraint.fault(bad))) == (None, True)
+    assert (constraint.validation_error(good), bool(constraint.validation_error(bad))) == (
+        None,
+        True,
+    )
     try:
         start = pg.compile(constraint, VOCABULARY, engine)
     except pg.UnsupportedConstraint as refusal:
@@ -106,7 +109,7 @@ def test_the_masks_agree_with_the_validator_or_the_engine_refuses_by_name(exampl
     else:
         assert (accepts(start, good), accepts(start, bad)) == (True, False)
         for text in finished_walks(start, 3):
-            assert constraint.fault(text) is None, text
+            assert constraint.validation_error(text) is None, text
         return
     assert refused_by == engine != "auto"
 
@@ -130,7 +133,7 @@ def test_its_samples_are_accepted(example):
     _, constraint, _, _ = example
     texts = pg.sample_texts(constraint, 2)
     assert len(texts) == 2
-    assert [constraint.fault(text) for text in texts] == [None, None]
+    assert [constraint.validation_error(text) for text in texts] == [None, None]
 
 
 def test_an_inexact_matcher_asks_the_validator_once_for_allows_and_advance(monkeypatch):

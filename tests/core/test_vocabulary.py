@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.core.vocabulary import pack, unfinished, unpack
+from playground.core.vocabulary import pack_mask, partial_char, unpack_mask
 
 TOKENS = [b"", b"a", b"b", b"c", b"d", b"ab", b"bcd", b"a"]
 
@@ -25,10 +25,10 @@ def test_the_partial_character_is_what_a_decoder_cannot_read_yet():
     data = "aé€🦩b".encode()
     for end in range(len(data) + 1):
         whole = data[:end].decode(errors="ignore").encode()
-        assert whole + unfinished(data[:end]) == data[:end]
+        assert whole + partial_char(data[:end]) == data[:end]
 
 
 def test_a_packed_mask_has_the_first_token_in_the_lowest_bit():
     mask = np.isin(np.arange(10), [0, 9])
-    assert pack(mask) == b"\x01\x02"
-    assert unpack(pack(mask), 10).tolist() == mask.tolist()
+    assert pack_mask(mask) == b"\x01\x02"
+    assert unpack_mask(pack_mask(mask), 10).tolist() == mask.tolist()

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 import playground as pg
-from playground.automata.parsing.outlook import expectations
+from playground.automata.parsing.expectations import expectations
 from playground.automata.parsing.recogniser import Recogniser
 from playground.engines.csd import matcher as csd
 from tests.oracles import accepts, allowed, bytes_and, fed, vocabulary_of

@@ -14,8 +14,8 @@ import playground as pg
 from playground.examples import FIRST, load_examples, read_example
 from playground.examples.engines import constraint_for
 from playground.examples.sql import GRAMMARS
-from playground.inspector import recordings
-from playground.inspector.choices import setup_of_example
+from playground.inspector import record_examples
+from playground.inspector.menus import setup_of_example
 from playground.inspector.recording import FOLDER, Recording, load_recording
 
 EXAMPLES = load_examples()
@@ -32,7 +32,7 @@ def played(smol, gpt2):
         example = EXAMPLES[name]
         constraint = replace(example.constraint, **changes)
         example = replace(example, constraint=constraint, prompt=prompt or example.prompt)
-        return recordings.play(example, {smol.name: smol, gpt2.name: gpt2}[example.model])
+        return record_examples.play(example, {smol.name: smol, gpt2.name: gpt2}[example.model])
 
     return played
 
@@ -210,7 +210,7 @@ def test_a_recording_is_what_the_model_does(example, played):
 def test_the_recorded_tabs_say_what_the_model_does(played):
     def pairs(example, name):
         held = load_recording(example).measured[name]
-        return held, recordings.measure(played(example), name)
+        return held, record_examples.measure(played(example), name)
 
     old, new = (answer["table"]["rows"] for answer in pairs("greedy-trap", "distortion"))
     assert [row["pieces"] for row in old] == [row["pieces"] for row in new]
@@ -238,9 +238,9 @@ def test_no_recording_outlives_its_example():
 
 
 def test_the_command_records_what_is_named(smol, played, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr(recordings, "load_model", lambda name, device: smol)
-    recordings.main(["first-mask"], tmp_path)
+    monkeypatch.setattr(record_examples, "load_model", lambda name, device: smol)
+    record_examples.main(["first-mask"], tmp_path)
     check_recording(load_recording("first-mask", tmp_path), played("first-mask"))
     with pytest.raises(SystemExit):
-        recordings.main(["absent"])
+        record_examples.main(["absent"])
     assert "There is no example 'absent'" in capsys.readouterr().err

@@ -42,7 +42,7 @@ def follow(constraint, oracle=None):
         with suppress(pg.ConstraintError):
             starts.append(pg.compile(constraint, VOCABULARY, engine))
     starts[1:] = [start for start in starts[1:] if not start.narrows]
-    oracle = oracle or (lambda text: constraint.fault(text) is None)
+    oracle = oracle or (lambda text: constraint.validation_error(text) is None)
     texts = [_walk([start.fork() for start in starts], rng) for _ in range(_WALKS)]
     texts = [text for text in texts if text is not None] + pg.sample_texts(constraint, 2)
     for text in texts:

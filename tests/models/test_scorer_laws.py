@@ -8,7 +8,7 @@ import pytest
 
 import playground as pg
 from playground.core.trace import Sampling
-from playground.core.vocabulary import pack
+from playground.core.vocabulary import pack_mask
 from playground.models.clock import StepTimer
 from playground.models.sampler import Sampler
 from playground.models.scorer import Lookahead, require_logits
@@ -57,7 +57,7 @@ def test_greedy_takes_the_likeliest_allowed_token(cases):
         sample = scores.sample(GREEDY)
         assert sample.chosen.token_id == np.where(mask, truth, -math.inf).argmax()
         assert sample.chosen.log_prob == pytest.approx(truth[sample.chosen.token_id], abs=TOLERANCE)
-        assert sample.packed_mask == pack(mask)
+        assert sample.packed_mask == pack_mask(mask)
 
 
 def test_the_true_allowed_mass_lies_within_what_is_reported(cases):

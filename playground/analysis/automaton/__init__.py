@@ -7,7 +7,7 @@ Under the regex `[a-z]+!|[0-9]`, the first step has two transitions, `[a-z]` and
 classifier for the kind of constraint. The two larger classifiers are in `dfa` and `terminals`.
 """
 
-from playground.analysis.automaton.result import Frame, Graph, Outlook, Way
+from playground.analysis.automaton.result import ConstraintState, DfaGraph, Frame, Transition
 from playground.analysis.automaton.transitions import automaton
 
-__all__ = ["Frame", "Graph", "Outlook", "Way", "automaton"]
+__all__ = ["ConstraintState", "DfaGraph", "Frame", "Transition", "automaton"]

@@ -1,12 +1,10 @@
 """A regex or a choice as a DFA. A token's transition is the edge that reads its first character."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import cache
 
 from playground.analysis.automaton.result import (
-    Graph,
+    DfaGraph,
     GraphEdge,
     GraphNode,
     TokenClassifier,
@@ -15,10 +13,10 @@ from playground.analysis.automaton.result import (
 from playground.analysis.findings.wording import visible
 from playground.automata.parsing.recogniser import Recogniser
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import State
+from playground.automata.regex.dfa import DFAState
 from playground.automata.regex.parse import parse
 from playground.constraints.explain.judge import Judge
-from playground.core.vocabulary import unfinished
+from playground.core.vocabulary import partial_char
 
 _MAX_EDGE_TEXT = 24
 _RANGES_SHOWN = 5
@@ -29,12 +27,14 @@ class DfaClassifier(TokenClassifier):
     """It reads tokens with the table over bytes, and draws the DFA over characters behind it."""
 
     def __init__(self, judge: Judge, prefix: bytes) -> None:
-        self._pending = unfinished(prefix)  # The first bytes of a character that is not yet whole.
+        self._pending = partial_char(
+            prefix
+        )  # The first bytes of a character that is not yet whole.
         self._read = prefix.removesuffix(self._pending)
         (thread,) = judge.tracker.position(self._read)
         reader: Recogniser = judge.tracker.reader
         self._table = reader.table
-        start_row = reader.begin("TEXT", reader.lexicon.begin)
+        start_row = reader.start_state("TEXT", reader.lexer.start_boundary)
         self._row = thread.state if self._read else start_row
         (self._start,) = self._table.states(start_row)
         (self._current,) = self._table.states(self._row)
@@ -46,14 +46,14 @@ class DfaClassifier(TokenClassifier):
         utf8_length = 1 + (data[0] >= 0xC0) + (data[0] >= 0xE0) + (data[0] >= 0xF0)
         return self._label(self._target(data[:utf8_length]))
 
-    def graph(self, labels: Sequence[TransitionLabel]) -> Graph:
+    def graph(self, labels: Sequence[TransitionLabel]) -> DfaGraph:
         ranks = {label.key: rank for rank, label in enumerate(labels)}
         graph = self._draw(self._start, ranks, max_leaves=14, max_depth=8)
         if not graph.whole:
             graph = self._draw(self._current, ranks, max_leaves=10, max_depth=3)
         return graph
 
-    def _target_of(self, character: bytes) -> State | None:
+    def _target_of(self, character: bytes) -> DFAState | None:
         """None if the bytes are too few to decide among the edges."""
         row = self._row
         for byte in character:
@@ -61,19 +61,19 @@ class DfaClassifier(TokenClassifier):
         targets = set(self._table.states(row))
         return targets.pop() if len(targets) == 1 else None
 
-    def _label_of(self, target: State | None) -> TransitionLabel:
+    def _label_of(self, target: DFAState | None) -> TransitionLabel:
         if target is None:
             return TransitionLabel("part of a character")
         text, _ = self._merged_edge(edges_of(self._current)[target], target)
         return TransitionLabel(text, key=target)
 
     def _draw(
-        self, root: State, ranks: dict[Hashable, int], max_leaves: int, max_depth: int
-    ) -> Graph:
+        self, root: DFAState, ranks: dict[Hashable, int], max_leaves: int, max_depth: int
+    ) -> DfaGraph:
         """Search breadth first. The page draws the result as a tree, with a row for each leaf."""
         numbers = _state_numbers(self._start)
 
-        def number(state: State) -> int:
+        def number(state: DFAState) -> int:
             return numbers.setdefault(state, len(numbers))
 
         nodes, edges = [], []
@@ -98,9 +98,11 @@ class DfaClassifier(TokenClassifier):
                     depths[target] = depths[state] + 1
                     queue.append(target)
         whole = root is self._start and not any(node.left_out for node in nodes)
-        return Graph(tuple(nodes), tuple(edges), number(self._current), whole, self._read.decode())
+        return DfaGraph(
+            tuple(nodes), tuple(edges), number(self._current), whole, self._read.decode()
+        )
 
-    def _merged_edge(self, characters: tree.Chars, target: State) -> tuple[str, State]:
+    def _merged_edge(self, characters: tree.Chars, target: DFAState) -> tuple[str, DFAState]:
         """An edge's label and end. A chain of edges with no choice in it becomes one: "Zealand"."""
         text = _only_character(characters)
         if not text:
@@ -115,10 +117,10 @@ class DfaClassifier(TokenClassifier):
         return "a space" if text == " " else visible(text), target
 
 
-def edges_of(state: State) -> dict[State, tree.Chars]:
+def edges_of(state: DFAState) -> dict[DFAState, tree.Chars]:
     """Each live successor of the state, and the characters that lead to it."""
-    blocks, targets = state.moves
-    ranges: dict[State, list[tuple[int, int]]] = {}
+    blocks, targets = state.transitions
+    ranges: dict[DFAState, list[tuple[int, int]]] = {}
     for members, target in zip(blocks.members, targets, strict=True):
         if target and target.live:
             ranges.setdefault(target, []).extend(members.ranges)
@@ -151,7 +153,7 @@ def _named_classes() -> dict[tree.Ranges, str]:
     return {**named, tree.ANY.ranges: "any character"}
 
 
-def _state_numbers(start: State) -> dict[State, int]:
+def _state_numbers(start: DFAState) -> dict[DFAState, int]:
     numbers = {start: 0}
     queue = [start]
     for state in queue:

@@ -20,7 +20,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Way:
+class Transition:
     """The allowed tokens that begin with the same edge, terminal or piece of JSON.
 
     `probability` is their sum under the raw model. `rule` is the rule that the terminal is in.
@@ -33,17 +33,19 @@ class Way:
     taken: bool
     likeliest: tuple[Candidate, ...] = field(repr=False)
     token_ids: tuple[int, ...] = field(repr=False)
-    unsure: float = 0.0  # OLD: mass.width
+    unsure: float = 0.0  # How much more it may have, in tokens that a server did not list.
 
     @property
     def mass(self) -> Interval:
         return Interval(self.probability, self.probability + self.unsure)
 
     @staticmethod
-    def merged(label: str, parts: Sequence[Way]) -> Way:
+    def merged(label: str, parts: Sequence[Transition]) -> Transition:
         low = sum(part.mass.low for part in parts)
         token_ids = tuple(token_id for part in parts for token_id in part.token_ids)
-        return Way(label, None, low, False, (), token_ids, sum(part.unsure for part in parts))
+        return Transition(
+            label, None, low, False, (), token_ids, sum(part.unsure for part in parts)
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class GraphEdge:
 
 
 @dataclass(frozen=True)
-class Graph:
+class DfaGraph:
     """All of a DFA from its start if `whole`, else what lies just past the current state.
 
     The first node is where the graph begins, and each edge's source is a node reached earlier.
@@ -81,7 +83,7 @@ class Graph:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class ConstraintState:
     """`frames` go from the outermost in. `ways` are the transitions, from the likeliest down.
 
     `graph` is set for a regex or a choice. If the mask is not `exact`, the masses are upper bounds.
@@ -91,8 +93,8 @@ class Outlook:
     step: int
     exact: bool
     frames: tuple[Frame, ...]
-    ways: tuple[Way, ...]
-    graph: Graph | None
+    ways: tuple[Transition, ...]
+    graph: DfaGraph | None
 
 
 class TransitionLabel(NamedTuple):
@@ -112,6 +114,6 @@ class TokenClassifier(ABC):
     def classify(self, token: bytes) -> TransitionLabel:
         """The transition that an allowed token takes."""
 
-    def graph(self, labels: Sequence[TransitionLabel]) -> Graph | None:
+    def graph(self, labels: Sequence[TransitionLabel]) -> DfaGraph | None:
         """A drawing of the states, if the kind has one. `labels` come likeliest first."""
         return None

@@ -19,10 +19,10 @@ from playground.analysis.automaton.dfa import class_label, edges_of
 from playground.analysis.automaton.result import Frame, TokenClassifier, TransitionLabel
 from playground.analysis.findings.wording import visible
 from playground.automata.parsing.byte_table import DEAD, ByteTable
-from playground.automata.parsing.outlook import expectations
+from playground.automata.parsing.expectations import expectations
 from playground.automata.parsing.recogniser import Position, Recogniser
 from playground.automata.regex import tree
-from playground.constraints.completion_points import Place, Strand
+from playground.constraints.completion_points import CompletionState, PartialMatch
 from playground.constraints.explain.judge import Judge
 from playground.constraints.explain.reason import listing, shortened
 
@@ -104,7 +104,7 @@ class GrammarClassifier(_TerminalClassifier):
         super().__init__(position, "ignored text", show_rules)
         self._reader: Recogniser = judge.tracker.reader
         expected = [e for e in expectations(self._reader, position) if not e.ignored]
-        self._rules = {(e.thread.terminal, e.begun): e.rules[-1].name for e in expected if e.rules}
+        self._rules = {(e.lexeme.terminal, e.begun): e.rules[-1].name for e in expected if e.rules}
         begun = [e for e in expected if e.begun]
         # The open rules are those that all expected terminals share, from the outermost in.
         for rules in zip(*(e.rules for e in begun or expected), strict=False):
@@ -119,7 +119,7 @@ class GrammarClassifier(_TerminalClassifier):
         for thread in position:
             continued = thread._replace(state=reader.table.step(thread.state, byte))
             for moved in reader.feed((thread,), bytes([byte])):
-                if moved.skipped:
+                if moved.ignored:
                     yield None, (moved,)
                     continue
                 label = shortened(reader.syntax.terminals[moved.terminal].label)
@@ -135,19 +135,19 @@ class CompletionClassifier(_TerminalClassifier):
     """Once a hypothesis has picked an offered text, its position also holds that text's rest."""
 
     def __init__(self, judge: Judge, prefix: bytes) -> None:
-        position: Place = judge.tracker.position(prefix)
+        position: CompletionState = judge.tracker.position(prefix)
         super().__init__(position, "a space alone", show_rules=False)
         self._offers = cache(partial(_offers, position.table))
         unfinished = (s for s in position.strands if position.table.first_bytes(s.state))
         pieces = dict.fromkeys(strand.piece for strand in unfinished)
         self.frames = tuple(Frame(visible(piece), "so far") for piece in pieces)
 
-    def _read_before_terminal(self, position: Place, byte: int) -> Iterator[_Hypothesis]:
+    def _read_before_terminal(self, position: CompletionState, byte: int) -> Iterator[_Hypothesis]:
         table = position.table
         for state, resume, piece in (*position.strands, *position.opened):
             if (target := table.step(state, byte)) == DEAD:
                 continue
-            moved = Place(table, [Strand(target, resume, piece + bytes([byte]))])
+            moved = CompletionState(table, [PartialMatch(target, resume, piece + bytes([byte]))])
             offers = self._offers(state)
             if offers is None:  # They are too many to list, so the label is how they can begin.
                 edges = (edge for s in table.states(state) for edge in edges_of(s).values())
@@ -160,20 +160,20 @@ class CompletionClassifier(_TerminalClassifier):
                     if offer[0] == byte:
                         yield _FirstTerminal(visible(piece + offer)), _in_offer(moved, offer[1:])
 
-    def _read_after_terminal(self, position: tuple[Place, bytes], byte: int) -> Any:
+    def _read_after_terminal(self, position: tuple[CompletionState, bytes], byte: int) -> Any:
         place, rest = position
         if not rest:
             return (after := place.after(byte)) and (after, b"")
         if rest[0] != byte:
             return None
         ((state, resume, piece),) = place.strands
-        moved = Strand(place.table.step(state, byte), resume, piece + rest[:1])
-        return _in_offer(Place(place.table, [moved]), rest[1:])
+        moved = PartialMatch(place.table.step(state, byte), resume, piece + rest[:1])
+        return _in_offer(CompletionState(place.table, [moved]), rest[1:])
 
 
-def _in_offer(position: Place, rest: bytes) -> tuple[Place, bytes]:
+def _in_offer(position: CompletionState, rest: bytes) -> tuple[CompletionState, bytes]:
     """At its offer's end a hypothesis must leave it: that of "id" cannot go on to read "idle"."""
-    return (position if rest else Place(position.table, [], position.points)), rest
+    return (position if rest else CompletionState(position.table, [], position.points)), rest
 
 
 def _offers(table: ByteTable, start: int) -> list[bytes] | None:

@@ -12,15 +12,15 @@ import numpy as np
 
 from playground.analysis.automaton.dfa import DfaClassifier
 from playground.analysis.automaton.result import (
+    ConstraintState,
     Frame,
-    Outlook,
     TokenClassifier,
+    Transition,
     TransitionLabel,
-    Way,
 )
 from playground.analysis.automaton.terminals import CompletionClassifier, GrammarClassifier
 from playground.analysis.findings.wording import visible
-from playground.analysis.odds import odds_at, step_at
+from playground.analysis.logprobs import logprobs_at, step_at
 from playground.constraints.explain.judge import Judge, judge_for
 from playground.constraints.explain.reason import shortened
 from playground.constraints.json_prefix import read_prefix
@@ -50,7 +50,7 @@ _JSON_BY_FIRST_BYTE = {
 }
 
 
-def automaton(session: Session, step: int | None = None) -> Outlook:
+def automaton(session: Session, step: int | None = None) -> ConstraintState:
     """The constraint's state before a step's token, by default the last step's.
 
     Each allowed token takes one transition, so their probabilities add up to the allowed mass.
@@ -62,7 +62,7 @@ def automaton(session: Session, step: int | None = None) -> Outlook:
     index = max(0, len(steps) - 1) if step is None else step
     current = step_at(session, index)
     prefix = bytes_of(steps[:index])
-    logprobs = odds_at(session, index)
+    logprobs = logprobs_at(session, index)
     # Tools with an answer's constraint are two alternatives. We show the one that the run took.
     judge = judge_for(session.constraint).branch(prefix + current.chosen.token_bytes)
     has_alternative = judge.constraint != session.constraint
@@ -84,16 +84,18 @@ def automaton(session: Session, step: int | None = None) -> Outlook:
         labels = sorted(groups, key=lambda label: -masses[label].low)
         graph = classifier.graph(labels)
 
-    def transition(label: TransitionLabel) -> Way:
+    def transition(label: TransitionLabel) -> Transition:
         token_ids = groups[label]
         shown = logprobs.ranked(np.array(token_ids))[:_TOKENS_SHOWN].tolist()
         likeliest = tuple(logprobs.candidate(session.vocabulary.token(i), True) for i in shown)
         taken = current.token_id in token_ids
         mass = masses[label]
-        return Way(label.text, label.rule, mass.low, taken, likeliest, tuple(token_ids), mass.width)
+        return Transition(
+            label.text, label.rule, mass.low, taken, likeliest, tuple(token_ids), mass.width
+        )
 
     transitions = tuple(map(transition, labels))
-    return Outlook(kind, index, current.exact, classifier.frames, transitions, graph)
+    return ConstraintState(kind, index, current.exact, classifier.frames, transitions, graph)
 
 
 class _JsonClassifier(TokenClassifier):

@@ -1,15 +1,13 @@
 """Two distributions over a constraint's texts, and how well they are known."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from playground.analysis.importance import end_convention
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 
 
 @dataclass(frozen=True)
-class Distortion(Displayed):
+class Distortion(NotebookDisplay):
     """`masked` is the distribution of locally constrained decoding, and `conditional` is the
     model's, given that the text is accepted. Both are at temperature 1, the likeliest text first.
 

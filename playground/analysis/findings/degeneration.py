@@ -1,7 +1,5 @@
 """Detectors for output that is allowed but was not meant: endless spaces, odd digits, no end."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from bisect import bisect_right
@@ -13,7 +11,7 @@ from itertools import groupby
 from playground.analysis.findings import edits
 from playground.analysis.findings.finding import Evidence, Finding, Fix, Force
 from playground.analysis.findings.wording import code, visible
-from playground.analysis.odds import in_mask
+from playground.analysis.logprobs import in_mask
 from playground.core.errors import InputError
 from playground.core.trace import ConstraintSource
 

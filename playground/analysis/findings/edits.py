@@ -5,8 +5,6 @@ r"""Change a constraint's source for a fix. All else stays as the user typed it.
 start: "#" /[0-9]+/  // a \d
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable

@@ -4,8 +4,6 @@ A text says that Maria is 34, and the schema has `"maximum": 30`. The model writ
 with 96%, and gets "0". The output is valid and wrong, and that masked "4" is the only sign of it.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import re

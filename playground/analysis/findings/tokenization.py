@@ -6,15 +6,13 @@ no better, since the model has seldom seen a word follow a lone space. Token hea
 moving the space from the prompt into the constraint.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from playground.analysis.findings import edits, wording
 from playground.analysis.findings.finding import Evidence, Finding, Fix, Force, masked_argmax
 from playground.analysis.findings.wording import code, pruned, visible, with_probability
-from playground.analysis.odds import in_mask
+from playground.analysis.logprobs import in_mask
 from playground.core.errors import InputError
 from playground.core.trace import ConstraintSource
 

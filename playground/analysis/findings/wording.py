@@ -1,7 +1,5 @@
 """How tokens and probabilities are written inside a finding's sentence."""
 
-from __future__ import annotations
-
 import math
 import re
 

@@ -9,14 +9,12 @@ Sethi and Ullman, "Compilers: Principles, Techniques, and Tools".
 (['B', 'C'], {'$end'})
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import Automaton
+from playground.automata.regex.dfa import LazyDFA
 from playground.automata.syntax import Syntax
-from playground.core.timeouts.deadline import cached_property, tick
+from playground.core.timeouts.deadline import cached_property, check_deadline
 
 ROOT = "$root"  # The augmented grammar's rule above the start rule.
 BEGIN, END = "$begin", "$end"  # Markers for the two ends of the text.
@@ -71,7 +69,7 @@ class BNF:
 
     def _define(self, name: str, options: Iterable[tree.Node]) -> None:
         for option in options:
-            tick()
+            check_deadline()
             self.productions.append((name, tuple(map(self._symbol, tree.items(option)))))
 
     def _symbol(self, node: tree.Node) -> str:
@@ -105,12 +103,12 @@ def _repeat_options(node: tree.Repeat, itself: tree.Node) -> list[tree.Node]:
 
 
 def _matches_empty(pattern: tree.Node) -> bool:
-    return pattern.nullable if pattern.plain else Automaton().whole(pattern).exit is not None
+    return pattern.nullable if pattern.plain else LazyDFA().fullmatch(pattern).exit is not None
 
 
 def _add(members: set[str], more: Iterable[str]) -> bool:
     """Returns whether the set grew."""
-    tick()
+    check_deadline()
     before = len(members)
     members.update(more)
     return len(members) > before

@@ -4,15 +4,13 @@ It is a numpy array, so a mask can step thousands of tokens at once. Rows are fi
 A character of several bytes passes through states of its own. Only live states get a row, so any
 byte that does not lead to `DEAD` can be completed to a match.
 
->>> from playground.automata.regex.automaton import Automaton
+>>> from playground.automata.regex.dfa import Automaton
 >>> from playground.automata.regex.parse import parse
 >>> table = ByteTable()
->>> start = table.number(Automaton().whole(parse("é|a")))
+>>> start = table.state_id(Automaton().fullmatch(parse("é|a")))
 >>> np.flatnonzero(table.row(start)).tolist() == list(b"a\xc3")
 True
 """
-
-from __future__ import annotations
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -20,9 +18,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from playground.automata.regex.automaton import Boundary, State
+from playground.automata.regex.dfa import Boundary, DFAState
 from playground.automata.regex.partition import INVALID, PartialChar
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 DEAD = 0
 _UNKNOWN = -1
@@ -43,14 +41,14 @@ class ByteTable:
         self.exit_ids: StateIds = np.zeros(64, np.int32)  # `exits`, as indices into `boundaries`.
         self._rows: StateIds = np.full((64, 256), _UNKNOWN, np.int32)
         self._rows[DEAD] = DEAD
-        self._states: list[State | _MidChar | None] = [None]
+        self._states: list[DFAState | _MidChar | None] = [None]
         self._ids: dict[Hashable, int] = {}
         self._first_bytes: dict[int, int] = {}
 
     def __len__(self) -> int:
         return len(self._states)
 
-    def number(self, state: State | None) -> int:
+    def state_id(self, state: DFAState | None) -> int:
         """The row of a DFA state, or `DEAD` if it is not live."""
         if state is None:
             return DEAD
@@ -64,7 +62,7 @@ class ByteTable:
         self._rows[state_id] = DEAD
         return state_id
 
-    def states(self, state_id: int) -> list[State]:
+    def states(self, state_id: int) -> list[DFAState]:
         """The DFA state of a row or, in mid-character, those that the character can lead to."""
         state = self._states[state_id]
         if isinstance(state, _MidChar):
@@ -76,10 +74,10 @@ class ByteTable:
         if target != _UNKNOWN:
             return target
         state = self._states[state_id]
-        if not (0 < byte < 0x80 and isinstance(state, State)):
+        if not (0 < byte < 0x80 and isinstance(state, DFAState)):
             return int(self.row(state_id)[byte])
         # Many states are visited only once, so for ASCII just this one entry is computed.
-        target = self.number(state.after(byte))
+        target = self.state_id(state.after(byte))
         self._rows[state_id, byte] = target
         return target
 
@@ -105,12 +103,12 @@ class ByteTable:
             self._first_bytes[state_id] = bitset(self.row(state_id) != DEAD)
         return self._first_bytes[state_id]
 
-    def _compute_row(self, state: State | _MidChar | None) -> list[int]:
-        tick()
-        if isinstance(state, State):
-            blocks, successors = state.moves
+    def _compute_row(self, state: DFAState | _MidChar | None) -> list[int]:
+        check_deadline()
+        if isinstance(state, DFAState):
+            blocks, successors = state.transitions
             by_byte = blocks.utf8_trie
-            by_block = dict(enumerate(map(self.number, successors)))
+            by_block = dict(enumerate(map(self.state_id, successors)))
         else:
             assert state is not None
             by_byte = (*[INVALID] * 0x80, *state.char.children, *[INVALID] * 0x40)
@@ -130,7 +128,7 @@ class ByteTable:
             self._ids[state] = self._add(state, None)
         return self._ids[state]
 
-    def _add(self, state: State | _MidChar | None, boundary: Boundary | None) -> int:
+    def _add(self, state: DFAState | _MidChar | None, boundary: Boundary | None) -> int:
         state_id = len(self._states)
         if state_id == len(self._rows):
             more = state_id // 2

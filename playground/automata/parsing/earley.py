@@ -11,7 +11,7 @@ open rules, not its position in the text, so equal columns are one object, with 
 >>> from playground import Grammar
 >>> parser = EarleyParser(BNF(Grammar('start: "(" "x"* ")"').syntax))
 >>> column = parser.start.after("LPAR").after("X")
->>> sorted(column.open.terminals)
+>>> sorted(column.kernel.terminals)
 ['RPAR', 'X']
 >>> column.after("X") is column, column.after("RPAR").accepting
 (True, True)
@@ -23,7 +23,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from playground.automata.parsing.bnf import BNF, ROOT, Body
-from playground.core.timeouts.deadline import cached_property, tick
+from playground.core.timeouts.deadline import cached_property, check_deadline
 
 Symbols = frozenset[str]
 
@@ -47,22 +47,22 @@ class EarleyParser:
             self._bodies.setdefault(name, []).append(body)
         self._item_sets: dict[frozenset[Item], ItemSet] = {}
         self._predictions: dict[Symbols, ItemSet] = {}
-        self._columns: dict[object, Column] = {}
+        self._columns: dict[object, ChartColumn] = {}
         root, completed = self.skip_nullable([Item(ROOT, self._bodies[ROOT][0])])
         self.start = self.column({None: root}, accepting=bool(completed))
 
     def item_set(self, items: frozenset[Item]) -> ItemSet:
-        tick()
+        check_deadline()
         if items not in self._item_sets:
             self._item_sets[items] = ItemSet(self, items)
             self.cache_size += len(items)
         return self._item_sets[items]
 
-    def column(self, entries: dict[Column | None, ItemSet], accepting: bool) -> Column:
+    def column(self, entries: dict[ChartColumn | None, ItemSet], accepting: bool) -> ChartColumn:
         key = frozenset(entries.items()), accepting
         column = self._columns.get(key)
         if column is None:
-            column = self._columns[key] = Column(self, entries, accepting)
+            column = self._columns[key] = ChartColumn(self, entries, accepting)
             self.cache_size += 8 + len(entries)
         return column
 
@@ -71,7 +71,7 @@ class EarleyParser:
         still_open = set()
         completed = set()
         for rule, rest in items:
-            tick()
+            check_deadline()
             for index, symbol in enumerate(rest):
                 still_open.add(Item(rule, rest[index:]))
                 if symbol not in self.bnf.nullable:
@@ -98,7 +98,7 @@ class EarleyParser:
             self._predictions[expected], _ = self.skip_nullable(items)
         return self._predictions[expected]
 
-    def union(self, left: Column, right: Column) -> Column:
+    def union(self, left: ChartColumn, right: ChartColumn) -> ChartColumn:
         entries = dict(left.entries)
         _merge(entries, right.entries)
         return self.column(entries, left.accepting or right.accepting)
@@ -162,46 +162,46 @@ class ItemSet:
         return (self.expected | self.prediction.expected) & self._parser.bnf.terminals
 
 
-class Column:
+class ChartColumn:
     """An Earley set: the state of the parse between two terminals.
 
     `entries` has the items that began earlier, by origin. The root's origin is None. `kernel` is
     all those items together, and the items that begin here are `kernel.prediction`.
     """
 
-    __slots__ = ("_moves", "_parser", "accepting", "entries", "open")
+    __slots__ = ("_moves", "_parser", "accepting", "entries", "kernel")
 
     def __init__(
-        self, parser: EarleyParser, entries: dict[Column | None, ItemSet], accepting: bool
+        self, parser: EarleyParser, entries: dict[ChartColumn | None, ItemSet], accepting: bool
     ) -> None:
         self.entries = entries
         self.accepting = accepting
         self._parser = parser
-        self._moves: dict[Symbols, Column] = {}
+        self._moves: dict[Symbols, ChartColumn] = {}
         item_sets = iter(entries.values())
-        self.open = next(item_sets, None) or parser.item_set(frozenset())
+        self.kernel = next(item_sets, None) or parser.item_set(frozenset())
         for item_set in item_sets:
-            self.open = self.open.union(item_set)
+            self.kernel = self.kernel.union(item_set)
 
-    def after(self, terminal: str) -> Column:
+    def after(self, terminal: str) -> ChartColumn:
         read = self._parser.singletons[terminal]
         return self._moves.get(read) or self._scan_and_complete(read)
 
-    def waiting_for(self, symbol: str) -> Iterator[tuple[Item, Column | None]]:
+    def waiting_for(self, symbol: str) -> Iterator[tuple[Item, ChartColumn | None]]:
         """Each item that would read the symbol here, with its origin."""
-        for origin, item_set in (*self.entries.items(), (self, self.open.prediction)):
+        for origin, item_set in (*self.entries.items(), (self, self.kernel.prediction)):
             yield from ((item, origin) for item in sorted(item_set.waiting.get(symbol, ())))
 
-    def _scan_and_complete(self, read: Symbols) -> Column:
+    def _scan_and_complete(self, read: Symbols) -> ChartColumn:
         """Completing a rule is the same as its origin reading it, so that move is cached too."""
         # This is recursion with its own stack: one terminal can complete thousands of rules.
         stack = [(self, read)]
         while stack:
-            tick()
+            check_deadline()
             depth = len(stack)
             column, symbols = stack[-1]
-            begun, all_read = column.open.prediction.cascade(symbols)
-            entries: dict[Column | None, ItemSet] = {column: begun} if begun.items else {}
+            begun, all_read = column.kernel.prediction.cascade(symbols)
+            entries: dict[ChartColumn | None, ItemSet] = {column: begun} if begun.items else {}
             accepting = False
             for origin, item_set in column.entries.items():
                 moved, completed = item_set.goto(all_read)
@@ -223,8 +223,10 @@ class Column:
         return self._moves[read]
 
 
-def _merge(entries: dict[Column | None, ItemSet], more: dict[Column | None, ItemSet]) -> None:
-    tick()
+def _merge(
+    entries: dict[ChartColumn | None, ItemSet], more: dict[ChartColumn | None, ItemSet]
+) -> None:
+    check_deadline()
     for origin, item_set in more.items():
         present = entries.setdefault(origin, item_set)
         if present is not item_set:

@@ -9,17 +9,15 @@ can make a rule impossible. Here the first INT takes every digit, and leaves non
 ('INT', 'INT')
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
+from playground.automata.graph import TooManyStates, reachable
 from playground.automata.parsing.bnf import BEGIN, BNF, END
-from playground.automata.regex.automaton import UNGUARDED, Automaton, Boundary, State
 from playground.automata.regex.derivatives import TRUE, LookbehindContext
-from playground.automata.regex.search import TooManyStates, reachable
+from playground.automata.regex.dfa import UNGUARDED, Boundary, DFAState, LazyDFA
 from playground.automata.syntax import Syntax
 from playground.core.errors import UnsupportedConstraint
-from playground.core.timeouts.deadline import cached_property, tick
+from playground.core.timeouts.deadline import cached_property, check_deadline
 
 _MAX_BOUNDARIES = 200
 Boundaries = frozenset[Boundary]
@@ -29,23 +27,23 @@ class Lexer:
     def __init__(self, syntax: Syntax) -> None:
         self.syntax = syntax
         self.bnf = BNF(syntax)
-        self.automaton = Automaton()
-        self.begin = UNGUARDED  # The boundary before the first character.
+        self.automaton = LazyDFA()
+        self.start_boundary = UNGUARDED  # The boundary before the first character.
         if syntax.first_match:
             patterns = (terminal.pattern for terminal in syntax.terminals.values())
-            self.begin = Boundary(TRUE, LookbehindContext.at_start(*patterns))
-        self._exits: dict[State, Boundaries] = {}
+            self.start_boundary = Boundary(TRUE, LookbehindContext.at_start(*patterns))
+        self._exits: dict[DFAState, Boundaries] = {}
         self._after_terminal: dict[tuple[str, Boundary], Boundaries] = {}
         self._after_ignored: dict[Boundary, list[Boundary]] = {}
 
-    def state(self, terminal: str, boundary: Boundary) -> State:
+    def start_state(self, terminal: str, boundary: Boundary) -> DFAState:
         """The DFA state in which the terminal starts at this boundary."""
         pattern = self.syntax.terminals[terminal].pattern
         if self.syntax.first_match:
             return self.automaton.first_match(pattern, boundary)
-        return self.automaton.whole(pattern)
+        return self.automaton.fullmatch(pattern)
 
-    def exits(self, state: State) -> Boundaries:
+    def exits(self, state: DFAState) -> Boundaries:
         """Every boundary at which a terminal that is in this state can still end."""
         if state not in self._exits:
             self._exits[state] = frozenset(s.exit for s in state.explore() if s.exit)
@@ -69,7 +67,7 @@ class Lexer:
                 yield from ((terminal, end) for end in self._read(terminal, boundary))
 
         budget = _MAX_BOUNDARIES * (len(self.syntax.terminals) + 1)
-        return reachable([(BEGIN, self.begin)], successors, budget)
+        return reachable([(BEGIN, self.start_boundary)], successors, budget)
 
     @cached_property
     def conflict(self) -> tuple[str, str] | None:
@@ -86,12 +84,12 @@ class Lexer:
 
     def _read(self, terminal: str, boundary: Boundary) -> Boundaries:
         """Every boundary at which the terminal can end, if it starts right at this one."""
-        tick()
+        check_deadline()
         key = terminal, boundary
         if key not in self._after_terminal:
             try:
                 # One character mostly settles a guard, so all boundaries share these states' exits.
-                states = self.state(terminal, boundary).successors()
+                states = self.start_state(terminal, boundary).successors()
                 self._after_terminal[key] = frozenset().union(*map(self.exits, states))
             except TooManyStates as error:
                 entry = self.syntax.terminals[terminal]

@@ -5,19 +5,17 @@ The parser alone cannot see that. So the rules are run over the lexer's boundari
 grammar is intersected with a finite automaton (Bar-Hillel, Perles and Shamir, 1961).
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
+from playground.automata.graph import reaches
 from playground.automata.parsing.bnf import END, Body
-from playground.automata.parsing.earley import Column
+from playground.automata.parsing.earley import ChartColumn
 from playground.automata.parsing.lexer import Boundaries, Lexer
-from playground.automata.regex.automaton import Boundary
-from playground.automata.regex.search import reaches
-from playground.core.timeouts.deadline import tick
+from playground.automata.regex.dfa import Boundary
+from playground.core.timeouts.deadline import check_deadline
 
 # A completed rule: the column where it began (None for the root), its name, and where it ended.
-_Completed = tuple[Column | None, str, Boundary]
+_Completed = tuple[ChartColumn | None, str, Boundary]
 _MAX_SEARCHED = 1_000_000
 
 
@@ -25,7 +23,7 @@ class Viability:
     def __init__(self, lexer: Lexer) -> None:
         self._lexer = lexer
         self._reaches_end: dict[_Completed, bool] = {}
-        self._viable: dict[tuple[Column, Boundary], bool] = {}
+        self._viable: dict[tuple[ChartColumn, Boundary], bool] = {}
         # Where each symbol can end, by where it starts. For the rules, this is a fixed point.
         self._ends: dict[tuple[str, Boundary], Boundaries] = {
             (terminal, boundary): lexer.after(terminal, boundary)
@@ -43,7 +41,7 @@ class Viability:
                         self._ends[name, boundary] = known | new
                         changed = True
 
-    def is_viable(self, column: Column, boundary: Boundary) -> bool:
+    def is_viable(self, column: ChartColumn, boundary: Boundary) -> bool:
         """Whether some text that starts at this boundary completes the column's open rules."""
         if (column, boundary) not in self._viable:
             starts: list[_Completed] = [(None, "", boundary)] if column.accepting else []
@@ -57,7 +55,7 @@ class Viability:
         return self._viable[column, boundary]
 
     def _ends_of(self, symbols: Body, boundary: Boundary) -> Boundaries:
-        tick()
+        check_deadline()
         ends = frozenset([boundary])
         for symbol in symbols:
             ends = frozenset().union(*(self._ends.get((symbol, end), ()) for end in ends))

@@ -24,7 +24,7 @@ from typing import NamedTuple, TypeAlias
 
 from playground.automata.regex import tree
 from playground.automata.regex.tree import ANYTHING, EMPTY, Chars, Node, seq
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 Formula: TypeAlias = "frozenset[frozenset[Node | Formula]]"
 TRUE: Formula = frozenset([frozenset()])
@@ -33,7 +33,7 @@ FALSE: Formula = frozenset()  # The only formula that is falsy in Python.
 
 def matching(node: Node) -> Formula:
     """The condition that the rest of the text matches `node`."""
-    if isinstance(node, tree.Meet):
+    if isinstance(node, tree.Intersection):
         formula = negation(either(map(matching, node.excluded)))
         for required in node.required:
             formula = both(formula, matching(required))
@@ -57,7 +57,7 @@ def both(left: Formula, right: Formula) -> Formula:
         return right if left == TRUE else left
     clauses: set[frozenset[Node | Formula]] = set()
     for one in left:
-        tick()
+        check_deadline()
         clauses.update(one | other for other in right)
     return frozenset(clauses)
 
@@ -103,7 +103,7 @@ class LookbehindContext:
     @staticmethod
     def at_start(*patterns: Node) -> LookbehindContext:
         nodes = tree.descendants(*patterns)
-        bodies = (node.body for node in nodes if isinstance(node, tree.Look) and node.behind)
+        bodies = (node.body for node in nodes if isinstance(node, tree.Lookaround) and node.behind)
         return LookbehindContext({body: matching(seq(ANYTHING, body)) for body in bodies})
 
     def after(self, code: int) -> LookbehindContext:
@@ -119,7 +119,7 @@ class LookbehindContext:
         """The derivative by a character, given as its code point."""
         clauses = []
         for clause in formula:
-            tick()
+            check_deadline()
             conjunction = TRUE
             for literal in clause:
                 if isinstance(literal, Node):
@@ -165,7 +165,7 @@ class LookbehindContext:
     def linear_form(self, node: Node) -> tuple[Monomial, ...]:
         """Antimirov's linear form: every way to begin `node`, in the order that `re` tries them."""
         if node not in self._linear_forms:
-            tick()
+            check_deadline()
             possible = (monomial for monomial in self._expand(node) if monomial.condition)
             self._linear_forms[node] = tuple(dict.fromkeys(possible))
         return self._linear_forms[node]
@@ -180,14 +180,16 @@ class LookbehindContext:
                 return [m for option in node.options for m in self.linear_form(option)]
             case tree.Repeat():
                 return self._expand_repeat(node)
-            case tree.Look(behind=True):
+            case tree.Lookaround(behind=True):
                 found = self.nullable(self.lookbehinds[node.body])
                 return [_EPSILON] if found != node.negated else []
-            case tree.Look():
+            case tree.Lookaround():
                 ahead = starting_with(node.body)
                 return [Monomial(None, EMPTY, negation(ahead) if node.negated else ahead)]
-            case tree.Multiple(divisor=divisor, remainder=remainder):
-                rests = (tree.multiple(divisor, (remainder * 10 + d) % divisor) for d in range(10))
+            case tree.MultipleOf(divisor=divisor, remainder=remainder):
+                rests = (
+                    tree.multiple_of(divisor, (remainder * 10 + d) % divisor) for d in range(10)
+                )
                 digits = [Monomial(tree.one_of(str(d)), rest, TRUE) for d, rest in enumerate(rests)]
                 return [*digits, _EPSILON] if node.nullable else digits
         if node is not EMPTY:

@@ -9,15 +9,13 @@ regex (Hopcroft, Motwani and Ullman, "Introduction to Automata Theory, Languages
 '[ac][a-c]*'
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 
+from playground.automata.graph import TooManyStates
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import Automaton, State
-from playground.automata.regex.search import TooManyStates
+from playground.automata.regex.dfa import DFAState, LazyDFA
 from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, seq
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 _MAX_STATES = 1_000
 _MAX_SIZE = 20_000
@@ -28,10 +26,10 @@ _ENTRY, _EXIT = -1, -2  # The two extra states, which are all that elimination l
 @lru_cache(maxsize=256)
 def flatten(pattern: Node) -> Node | None:
     """A plain pattern for the same whole texts, or None if it would be too large."""
-    return pattern if pattern.plain else pattern_of(Automaton().whole(pattern))
+    return pattern if pattern.plain else pattern_of(LazyDFA().fullmatch(pattern))
 
 
-def pattern_of(start: State) -> Node | None:
+def pattern_of(start: DFAState) -> Node | None:
     """A plain pattern for the texts that `start` accepts, or None if it would be too large."""
     try:
         states = [state for state in start.explore(_MAX_STATES) if state.live]
@@ -46,10 +44,10 @@ def pattern_of(start: State) -> Node | None:
     return _eliminate(edges)
 
 
-def _edges(state: State, numbers: dict[State, int]) -> dict[int, Node]:
+def _edges(state: DFAState, numbers: dict[DFAState, int]) -> dict[int, Node]:
     """For each class of states, the characters that lead into it."""
-    tick()
-    blocks, targets = state.moves
+    check_deadline()
+    blocks, targets = state.transitions
     edges: dict[int, Node] = {}
     for members, target in zip(blocks.members, targets, strict=True):
         if target in numbers:
@@ -64,7 +62,7 @@ def _union(left: Node, right: Node) -> Node:
     return alt(left, right)
 
 
-def _equivalence_classes(states: list[State]) -> dict[State, int]:
+def _equivalence_classes(states: list[DFAState]) -> dict[DFAState, int]:
     """Moore's algorithm: split classes by where their states lead, until none splits."""
     numbers = {state: int(state.exit is not None) for state in states}
     while True:

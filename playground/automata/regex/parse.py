@@ -9,8 +9,6 @@ Flags, named classes and anchors are resolved here, so that no engine can read t
 'ab'
 """
 
-from __future__ import annotations
-
 import re
 from functools import cache, lru_cache
 from re import _compiler, _parser  # type: ignore[attr-defined]
@@ -19,12 +17,12 @@ from typing import Any
 import numpy as np
 
 from playground.automata.regex import tree
-from playground.automata.regex.python_re import parsed
-from playground.automata.regex.tree import ANYTHING, EMPTY, Chars, Node, alt, look, seq
+from playground.automata.regex.python_re import parse_opcodes
+from playground.automata.regex.tree import ANYTHING, EMPTY, Chars, Node, alt, lookaround, seq
 from playground.automata.regex.write import lookaround_template
 from playground.core.errors import OverLimit, UnsupportedConstraint
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 FIRST_MARK = 0x10000
 _BACKREFERENCE = "a backreference"
@@ -41,7 +39,7 @@ def parse(pattern: str, marks: bool = False) -> Node:
     `re`'s parser keeps no positions, so the caller writes `X{0}`, which matches the empty text,
     before each class. The class is then `Marked` with ord(X) - `FIRST_MARK`.
     """
-    items = parsed(pattern)
+    items = parse_opcodes(pattern)
     builder = _TreeBuilder(frozenset(), marks)
     node = builder.sequence(items, items.state.flags)
     if builder.referenced:  # Only a whole pass tells which groups have to stay.
@@ -77,7 +75,7 @@ class _TreeBuilder:
         nodes = []
         mark = None
         for op, argument in items:
-            tick()
+            check_deadline()
             self.depth += 1
             node = self.item(str(op), argument, flags)
             self.depth -= 1
@@ -168,29 +166,29 @@ def _lookaround(body: Node, behind: bool, negated: bool) -> Node:
     inside = list(tree.descendants(body))
     within = (f"{n.construct} in a lookaround" for n in inside if isinstance(n, tree.Irregular))
     construct = next(within, None)
-    if behind and any(isinstance(n, tree.Look) and not n.behind for n in inside):
+    if behind and any(isinstance(n, tree.Lookaround) and not n.behind for n in inside):
         construct = "a lookahead or word boundary inside a lookbehind"
     if construct is None:
-        return look(body, behind=behind, negated=negated)
+        return lookaround(body, behind=behind, negated=negated)
     return tree.irregular(construct, lookaround_template(behind, negated), (body,), EMPTY)
 
 
 def _anchor(name: str, flags: int) -> Node:
     if name.endswith("BOUNDARY"):
         word = _category(r"\w", flags & re.ASCII)
-        after_word = look(word, behind=True)
-        after_other = look(word, behind=True, negated=True)
-        before_word = look(word)
-        before_other = look(word, negated=True)
+        after_word = lookaround(word, behind=True)
+        after_other = lookaround(word, behind=True, negated=True)
+        before_word = lookaround(word)
+        before_other = lookaround(word, negated=True)
         if name == "AT_BOUNDARY":
             return alt(seq(after_word, before_other), seq(after_other, before_word))
         inside = alt(seq(after_word, before_word), seq(after_other, before_other))
         # Before Python 3.14, \B never matches in an empty text.
-        some_text = alt(look(tree.ANY), look(tree.ANY, behind=True))
+        some_text = alt(lookaround(tree.ANY), lookaround(tree.ANY, behind=True))
         return inside if re.fullmatch(r"\B", "") else seq(some_text, inside)
     starts = name.startswith("AT_BEGINNING")
     if flags & re.MULTILINE and not name.endswith("STRING"):
-        return look(tree.complement(_NEWLINE), behind=starts, negated=True)
+        return lookaround(tree.complement(_NEWLINE), behind=starts, negated=True)
     if starts:
         return tree.START
     return tree.DOLLAR if name == "AT_END" else tree.END
@@ -221,7 +219,7 @@ def _char_class(op: str, argument: Any, flags: int) -> Chars:
     item = getattr(_parser, op), list(argument) if op == "IN" else argument
     letters, cased = _cased_letters()
     found = _compiler.compile(_parser.SubPattern(state, [item])).findall(letters)
-    return tree.union([tree.without(listed, cased), tree.one_of("".join(found))])
+    return tree.union([tree.difference(listed, cased), tree.one_of("".join(found))])
 
 
 def _every_character() -> str:

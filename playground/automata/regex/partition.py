@@ -18,7 +18,7 @@ from functools import lru_cache
 
 from playground.automata.regex import tree
 from playground.automata.regex.tree import Chars
-from playground.core.timeouts.deadline import cached_property, tick
+from playground.core.timeouts.deadline import cached_property, check_deadline
 
 INVALID = -1  # The block of what is not a character: surrogates, overlong forms, stray bytes.
 
@@ -36,7 +36,7 @@ class Partition:
         # Sweep over the code points, with one bit for each set. It flips at each end of a range.
         flips: dict[int, int] = {}
         for index, members in enumerate([tree.ANY, *(sets - {tree.ANY})]):
-            tick()
+            check_deadline()
             bit = 1 << index
             for low, high in members.ranges:
                 flips[low] = flips.get(low, 0) ^ bit

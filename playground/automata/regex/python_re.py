@@ -4,8 +4,6 @@
 So it runs in this process only where it is sure to be quick, and otherwise in a worker.
 """
 
-from __future__ import annotations
-
 import math
 import re
 import warnings
@@ -17,8 +15,8 @@ from typing import Any, Literal
 
 from playground.core.errors import ConstraintError, OverLimit, line_and_column
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import Deadline, tick
-from playground.core.timeouts.workers import isolated
+from playground.core.timeouts.deadline import Deadline, check_deadline
+from playground.core.timeouts.workers import run_in_worker
 
 _Method = Literal["fullmatch", "search"]
 _SHORT_PATTERN = 500  # `re` compiles this many characters quickly, whatever they are.
@@ -42,7 +40,7 @@ def check_regex(pattern: str) -> None:
         compile_here(pattern)
     else:
         with Deadline("compile_seconds", "Reading the regex"):
-            isolated(_precompile, pattern)
+            run_in_worker(_precompile, pattern)
 
 
 def matches(method: _Method, pattern: str, text: str) -> bool:
@@ -53,14 +51,14 @@ def matches(method: _Method, pattern: str, text: str) -> bool:
         return _matches(method, pattern, text)
     with Deadline("step_seconds", "Matching the regex"):
         if not is_short:  # Compiling must not count against `match_seconds`.
-            isolated(_precompile, pattern)
+            run_in_worker(_precompile, pattern)
         try:
-            return isolated(_matches, method, pattern, text, seconds=limits.match_seconds)
+            return run_in_worker(_matches, method, pattern, text, seconds=limits.match_seconds)
         except TimeoutError:
-            raise backtracking(pattern) from None
+            raise backtracking_error(pattern) from None
 
 
-def backtracking(pattern: str) -> OverLimit:
+def backtracking_error(pattern: str) -> OverLimit:
     what = f"The regex {pattern[:60]!r} backtracks too long on this text, as nested repeats can"
     return limits.refusal("match_seconds", what, OverLimit)
 
@@ -72,7 +70,7 @@ def compile_here(pattern: str, flags: int = 0) -> re.Pattern[str]:
         return re.compile(pattern, flags)
 
 
-def parsed(pattern: str) -> Any:
+def parse_opcodes(pattern: str) -> Any:
     """The tree of `re`'s own parser: a list of (opcode, argument) pairs."""
     with _readable_errors(pattern):
         return _parser.parse(pattern if len(pattern) <= _SHORT_PATTERN else _Interruptible(pattern))
@@ -82,7 +80,7 @@ class _Interruptible(str):
     """`re`'s parser indexes its input for each character, which lets us check the deadline."""
 
     def __getitem__(self, index: Any) -> str:
-        tick()
+        check_deadline()
         return str.__getitem__(self, index)
 
 
@@ -116,7 +114,7 @@ def _matches(method: _Method, pattern: str, text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_quick(method: _Method, pattern: str, length: int) -> bool:
-    paths, steps = _worst_case(parsed(pattern), length)
+    paths, steps = _worst_case(parse_opcodes(pattern), length)
     starts = length if method == "search" else 1
     return (paths + steps) * starts <= _QUICK_STEPS
 

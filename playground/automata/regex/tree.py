@@ -13,15 +13,13 @@ A tree is *plain* if it has only the textbook's operators: sequence, choice and 
 engine can compile those. And every plain tree except `NOTHING` matches some text.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 LAST_CHARACTER = 0x10FFFF
 Ranges = tuple[tuple[int, int], ...]
@@ -76,7 +74,7 @@ class Repeat(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Look(Node):
+class Lookaround(Node):
     """A lookahead or a lookbehind. Anchors and word boundaries are written with these."""
 
     body: Node
@@ -85,7 +83,7 @@ class Look(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Meet(Node):
+class Intersection(Node):
     """The texts that match all of `required` and none of `excluded`. It is only ever a root."""
 
     required: tuple[Node, ...]
@@ -93,7 +91,7 @@ class Meet(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Multiple(Node):
+class MultipleOf(Node):
     """The decimal digits that, written after those of `remainder`, give a multiple of `divisor`."""
 
     divisor: int
@@ -122,7 +120,7 @@ _interned: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
 
 
 def _intern(kind: type[_N], plain: bool, nullable: bool, size: int, *fields: Any) -> _N:
-    tick()
+    check_deadline()
     key = (kind, *fields)
     node = _interned.get(key)
     if node is None:
@@ -162,12 +160,12 @@ def union(classes: Iterable[Chars]) -> Chars:
     return chars(pair for members in classes for pair in members.ranges)
 
 
-def without(members: Chars, removed: Chars) -> Chars:
+def difference(members: Chars, removed: Chars) -> Chars:
     return complement(union([complement(members), removed]))
 
 
-def shared(left: Chars, right: Chars) -> Chars:
-    return without(left, complement(right))
+def overlap(left: Chars, right: Chars) -> Chars:
+    return difference(left, complement(right))
 
 
 NOTHING = chars([])  # ∅, which matches no text.
@@ -233,22 +231,24 @@ def optional(body: Node) -> Node:
     return repeat(body, 0, 1)
 
 
-def look(body: Node, *, behind: bool = False, negated: bool = False) -> Node:
-    return _intern(Look, False, False, body.size + 1, body, behind, negated)
+def lookaround(body: Node, *, behind: bool = False, negated: bool = False) -> Node:
+    return _intern(Lookaround, False, False, body.size + 1, body, behind, negated)
 
 
-def meet(required: Iterable[Node], excluded: Iterable[Node] = ()) -> Node:
+def intersection(required: Iterable[Node], excluded: Iterable[Node] = ()) -> Node:
     wanted = tuple(dict.fromkeys(required))
     unwanted = tuple(node for node in dict.fromkeys(excluded) if node is not NOTHING)
     if NOTHING in wanted:
         return NOTHING
     if len(wanted) == 1 and not unwanted:
         return wanted[0]
-    return _intern(Meet, False, False, sum(n.size for n in wanted + unwanted), wanted, unwanted)
+    return _intern(
+        Intersection, False, False, sum(n.size for n in wanted + unwanted), wanted, unwanted
+    )
 
 
-def multiple(divisor: int, remainder: int = 0) -> Node:
-    return _intern(Multiple, False, remainder == 0, 1, divisor, remainder)
+def multiple_of(divisor: int, remainder: int = 0) -> Node:
+    return _intern(MultipleOf, False, remainder == 0, 1, divisor, remainder)
 
 
 def irregular(construct: str, template: str, parts: tuple[Node, ...], cover: Node) -> Node:
@@ -260,9 +260,11 @@ def symbol(name: str) -> Node:
 
 
 ANYTHING = repeat(ANY)  # Any text.
-START = look(ANY, behind=True, negated=True)  # \A
-END = look(ANY, negated=True)  # \Z
-DOLLAR = look(seq(optional(literal("\n")), END))  # Python's $ also matches before a final newline.
+START = lookaround(ANY, behind=True, negated=True)  # \A
+END = lookaround(ANY, negated=True)  # \Z
+DOLLAR = lookaround(
+    seq(optional(literal("\n")), END)
+)  # Python's $ also matches before a final newline.
 
 
 def children(node: Node) -> tuple[Node, ...]:
@@ -270,9 +272,9 @@ def children(node: Node) -> tuple[Node, ...]:
         return tuple(items(node))
     if isinstance(node, Alt):
         return node.options
-    if isinstance(node, Repeat | Look):
+    if isinstance(node, Repeat | Lookaround):
         return (node.body,)
-    if isinstance(node, Meet):
+    if isinstance(node, Intersection):
         return node.required + node.excluded
     return node.parts if isinstance(node, Irregular) else ()
 
@@ -282,7 +284,7 @@ def descendants(*roots: Node) -> Iterator[Node]:
     seen = set(roots)
     pending = list(roots)
     while pending:
-        tick()
+        check_deadline()
         node = pending.pop()
         yield node
         fresh = [child for child in dict.fromkeys(children(node)) if child not in seen]

@@ -1,12 +1,10 @@
 """Write a tree as a regex. It uses no flags and no named classes, on which dialects differ."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from playground.automata.regex import tree
 from playground.automata.regex.tree import Node
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 
 def write(node: Node, lazy: bool = True) -> str:
@@ -14,7 +12,7 @@ def write(node: Node, lazy: bool = True) -> str:
 
     `lazy=False` writes lazy repeats as greedy ones, which match the same whole texts.
     """
-    tick()
+    check_deadline()
     match node:
         case tree.Chars(ranges=()):
             return "(?!)"
@@ -31,7 +29,7 @@ def write(node: Node, lazy: bool = True) -> str:
             if not isinstance(node.body, tree.Chars | tree.Alt):
                 body = f"(?:{body})"
             return body + quantifier(node) + ("?" if lazy and node.lazy else "")
-        case tree.Look():
+        case tree.Lookaround():
             return lookaround_template(node.behind, node.negated).format(write(node.body))
         case tree.Irregular():
             return node.template.format(*map(write, node.parts))
@@ -42,7 +40,7 @@ def write(node: Node, lazy: bool = True) -> str:
 
 def write_rule(node: Node, names: Mapping[str, str]) -> str:
     """A rule's body in the EBNF that llguidance and xgrammar share. Only xgrammar gets `Chars`."""
-    tick()
+    check_deadline()
     match node:
         case tree.Symbol():
             return names[node.name]

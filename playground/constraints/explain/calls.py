@@ -1,7 +1,5 @@
 """Reasons that name a tool and its keyword, or the setting that governs the calls."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from playground.constraints.explain.reason import Reason, Span, first_character, listing

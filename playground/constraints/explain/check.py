@@ -1,7 +1,5 @@
 """`check`: whether a constraint accepts a whole text. It needs no model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -10,13 +8,13 @@ from playground.constraints.convert import as_constraint
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.narrators import wording_of
 from playground.constraints.explain.reason import Reason, Span
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 from playground.core.errors import UnsupportedConstraint
 from playground.core.vocabulary import utf8
 
 
 @dataclass(frozen=True)
-class Verdict(Displayed):
+class Verdict(NotebookDisplay):
     """An "incomplete" text begins some accepted text; a "rejected" one does not.
 
     `position` counts characters from 0: the first that cannot be, or the length of an incomplete
@@ -63,7 +61,7 @@ def _verdict(constraint: Constraint, text: str) -> Verdict:
             return Verdict("incomplete", len(text), words, missing.spans)
     except (UnsupportedConstraint, RecursionError):
         pass  # No mask can follow it, but its validator can still judge a whole text.
-    if error := constraint.fault(text):
+    if error := constraint.validation_error(text):
         return Verdict("rejected", None, error)
     return Verdict("accepted", None, f"{constraint.validator} accepts it")
 
@@ -71,7 +69,7 @@ def _verdict(constraint: Constraint, text: str) -> Verdict:
 def _words(reason: Reason, constraint: Constraint, text: str, position: int) -> str:
     """The reason's text, which also says so if only the spelling is wrong, and not the value."""
     misspelling = wording_of(constraint).misspelling
-    if misspelling and constraint.fault(text) is None:
+    if misspelling and constraint.validation_error(text) is None:
         how = misspelling(text, position) or reason.text
         return f"the value is valid, but spelt otherwise than it would be generated: {how}"
     return reason.text

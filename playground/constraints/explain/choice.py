@@ -1,7 +1,5 @@
 """Reasons for a `Choice`, which list the choices that begin with the text so far."""
 
-from __future__ import annotations
-
 from playground.constraints.choice import Choice
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
 from playground.constraints.json_text import item_spans

@@ -1,16 +1,14 @@
 """Reasons for a completion engine, which list what its code offers at that point."""
 
-from __future__ import annotations
-
 from playground.automata.parsing.recogniser import Recogniser
-from playground.automata.regex.automaton import State
+from playground.automata.regex.dfa import DFAState
 from playground.automata.regex.tree import chars
 from playground.constraints.completion import CompletionEngine
 from playground.constraints.explain.grammar import GrammarNarrator
 from playground.constraints.explain.reason import Reason, first_character, listing
 from playground.constraints.explain.tracker import Tracker
 from playground.constraints.lark_engine import LarkCompletionEngine, grammar_of
-from playground.core.vocabulary import unfinished
+from playground.core.vocabulary import partial_char
 
 _MAX_NAMED = 100
 
@@ -49,7 +47,7 @@ class CompletionNarrator:
 
     def _offer(self, prefix: bytes) -> str:
         """The offered texts where they are few, and else the characters that they begin with."""
-        place = self._tracker.position(prefix.removesuffix(unfinished(prefix)))
+        place = self._tracker.position(prefix.removesuffix(partial_char(prefix)))
         named: list[str] = []
         vague = []
         for strand in (*place.strands, *place.opened):
@@ -62,7 +60,7 @@ class CompletionNarrator:
         return listing(named + vague) or "nothing more"
 
 
-def _completions(start: State) -> list[str] | None:
+def _completions(start: DFAState) -> list[str] | None:
     """The texts that lead from a state to acceptance, or None if they are too many to name."""
     found = []
     pending = [("", start)]
@@ -70,7 +68,7 @@ def _completions(start: State) -> list[str] | None:
         text, state = pending.pop()
         if text and state.exit:
             found.append(text)
-        steps = [(r, target) for members, target in state.ways() for r in members.ranges]
+        steps = [(r, target) for members, target in state.live_edges() for r in members.ranges]
         width = sum(high - low + 1 for (low, high), _ in steps)
         if len(found) + len(pending) + width > _MAX_NAMED or len(text) > _MAX_NAMED:
             return None
@@ -78,8 +76,8 @@ def _completions(start: State) -> list[str] | None:
     return sorted(found)
 
 
-def _first_characters(state: State) -> str:
-    ranges = chars(r for members, _ in state.ways() for r in members.ranges).ranges
+def _first_characters(state: DFAState) -> str:
+    ranges = chars(r for members, _ in state.live_edges() for r in members.ranges).ranges
     listed = "".join(_range(low, high) for low, high in ranges[:5])
     return f"[{listed}…]…" if len(ranges) > 5 else f"[{listed}]…"
 

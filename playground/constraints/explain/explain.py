@@ -1,21 +1,19 @@
 """Why one token is allowed or masked after some text."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from playground.constraints.base import Constraint
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.narrators import wording_of
 from playground.constraints.explain.reason import Reason, Span
-from playground.core.display import Displayed
+from playground.core.display import NotebookDisplay
 from playground.core.errors import UnsupportedConstraint
 from playground.core.trace import Step
-from playground.core.vocabulary import Token, quoted
+from playground.core.vocabulary import Token, quote_bytes
 
 
 @dataclass(frozen=True)
-class Explanation(Displayed):
+class Explanation(NotebookDisplay):
     """`byte` is the index, from 0, of the token's first byte that fails; None if there is none.
 
     `rule` is the part of `reason` that quotes the constraint, and `spans` are its characters in
@@ -31,11 +29,15 @@ class Explanation(Displayed):
 
     def __str__(self) -> str:
         token = self.token
-        name = "The end token" if token.is_end else token.special_name or quoted(token.token_bytes)
+        name = (
+            "The end token"
+            if token.is_end
+            else token.special_name or quote_bytes(token.token_bytes)
+        )
         if self.allowed:
             return f"{name} is allowed: {self.reason}."
         fitting = token.token_bytes[: self.byte]
-        where = f" at byte {self.byte}, after {quoted(fitting)}" if self.byte else ""
+        where = f" at byte {self.byte}, after {quote_bytes(fitting)}" if self.byte else ""
         return f"{name} is masked{where}: {self.reason}."
 
 

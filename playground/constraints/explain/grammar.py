@@ -1,15 +1,13 @@
 """Reasons for a grammar: the rule that is open, and the terminals that the parser expects."""
 
-from __future__ import annotations
-
 import re
 from itertools import accumulate
 
-from playground.automata.parsing.outlook import Expectation, expectations
+from playground.automata.parsing.expectations import Expectation, expectations
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
 from playground.constraints.explain.tracker import Tracker
 from playground.constraints.grammar import Grammar
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 
 class GrammarNarrator:
@@ -52,7 +50,7 @@ class GrammarNarrator:
 
     def _span(self, expectation: Expectation) -> Span | None:
         """Where the innermost rule uses the terminal, or else where the terminal is defined."""
-        tick()
+        check_deadline()
         name = expectation.terminal.name
         boundary = r"\b" if name.isidentifier() else ""
         use = re.compile(boundary + re.escape(name) + boundary)

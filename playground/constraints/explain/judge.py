@@ -93,7 +93,7 @@ class Judge:
             _, may_end = self.tracker.read(text, b"")
             if not may_end:
                 return self.narrator.refused(text, b"")
-            error = self._relaxed and self.constraint.fault(text.decode())
+            error = self._relaxed and self.constraint.validation_error(text.decode())
             return Reason(error.rstrip(".")) if error else None
 
     def _first_violation(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:

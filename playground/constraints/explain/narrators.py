@@ -1,7 +1,5 @@
 """The wording of reasons, with one row for each kind of constraint."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

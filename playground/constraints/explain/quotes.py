@@ -1,7 +1,5 @@
 """Reasons for `Quotes`, which say how the documents go on after the passage so far."""
 
-from __future__ import annotations
-
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
 from playground.constraints.explain.tracker import Tracker
 from playground.constraints.json_text import item_spans

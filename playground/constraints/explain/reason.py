@@ -1,12 +1,10 @@
 """A reason, and the words that all kinds of constraint use for one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from playground.core.vocabulary import quoted, unfinished
+from playground.core.vocabulary import partial_char, quote_bytes
 
 
 class Span(NamedTuple):
@@ -37,10 +35,10 @@ class Narrator(Protocol):
 
 def first_character(prefix: bytes, rest: bytes) -> str:
     """The character that the first byte of `rest` belongs to, quoted for a message."""
-    data = unfinished(prefix) + rest
+    data = partial_char(prefix) + rest
     character = data.decode(errors="surrogateescape")[:1]
     if "\udc80" <= character <= "\udcff":
-        return quoted(data[: len(data) - len(rest) + 1])
+        return quote_bytes(data[: len(data) - len(rest) + 1])
     return repr(character)
 
 

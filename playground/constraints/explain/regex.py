@@ -5,22 +5,20 @@ Python's regex parser keeps no positions. So the source is split into lexemes he
 automaton's states, and lead back from a state to the source.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 
 from playground.automata.parsing.recogniser import Recogniser
 from playground.automata.regex import tree
 from playground.automata.regex.parse import FIRST_MARK, for_fullmatch, parse
-from playground.automata.regex.python_re import parsed
+from playground.automata.regex.python_re import parse_opcodes
 from playground.automata.syntax import Syntax
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
 from playground.constraints.explain.tracker import Tracker
 from playground.constraints.regex import Regex
 from playground.constraints.relaxation import cover
-from playground.core.timeouts.deadline import tick
-from playground.core.vocabulary import unfinished
+from playground.core.timeouts.deadline import check_deadline
+from playground.core.vocabulary import partial_char
 
 _LEXEME = re.compile(
     r"""
@@ -66,7 +64,7 @@ class RegexNarrator:
         shown = first_character(prefix, rest)
         if not expected:
             return Reason(f"the regex is complete, so {shown} cannot follow")
-        character = (unfinished(prefix) + rest).decode(errors="surrogateescape")[0]
+        character = (partial_char(prefix) + rest).decode(errors="surrogateescape")[0]
         if not any(ord(character) in characters for characters in expected):
             return self._quoting("the regex expects ", expected, f", not {shown}")
         # An atom takes the character, so it is an assertion that refuses it.
@@ -76,11 +74,14 @@ class RegexNarrator:
 
     def _next_sets(self, prefix: bytes) -> tuple[list[tree.Marked], list[tree.Marked]]:
         """The sets that could read the next character: those outside lookaround, and inside."""
-        position = self._tracker.position(prefix.removesuffix(unfinished(prefix)))
+        position = self._tracker.position(prefix.removesuffix(partial_char(prefix)))
         reader = self._tracker.reader
         begun = position[0].terminal
-        state = position[0].state if begun else reader.begin("TEXT", reader.lexicon.begin)
-        sets = (characters for inner in reader.table.states(state) for characters in inner.sets())
+        state = (
+            position[0].state if begun else reader.start_state("TEXT", reader.lexer.start_boundary)
+        )
+        states = reader.table.states(state)
+        sets = (characters for inner in states for characters in inner.char_sets())
         marked = sorted((s for s in sets if isinstance(s, tree.Marked)), key=lambda s: s.mark)
         outside = [s for s in marked if not self._atoms[s.mark].in_lookaround]
         return outside, [s for s in marked if self._atoms[s.mark].in_lookaround]
@@ -96,10 +97,12 @@ def _with_marks(source: str) -> tuple[str, list[re.Match[str]]]:
     """The source with a mark before each atom, and its lexemes. A mark is an index into those."""
     written = []
     lexemes: list[re.Match[str]] = []
-    verbose = [bool(parsed(source).state.flags & re.VERBOSE)]  # One entry for each open group.
+    verbose = [
+        bool(parse_opcodes(source).state.flags & re.VERBOSE)
+    ]  # One entry for each open group.
     offset = 0
     while lexeme := _LEXEME.match(source, offset):
-        tick()
+        check_deadline()
         kind, text = lexeme.lastgroup, lexeme[0]
         offset = lexeme.end()
         if verbose[-1] and kind == "text" and text in " \t\n\r\v\f#":
@@ -132,7 +135,7 @@ def _atoms(lexemes: list[re.Match[str]]) -> list[_Atom]:
         if kind in ("open", "look"):
             open_groups.append(index)
         elif kind == "close" and kinds[first := open_groups.pop()] == "look":
-            tick()
+            check_deadline()
             whole = Span(lexemes[first].start(), lexemes[index].end())
             atoms[first:index] = [_Atom(whole, in_lookaround=True)] * (index - first)
     return atoms

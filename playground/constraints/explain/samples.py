@@ -4,8 +4,6 @@ A sampler proposes texts, mostly by expanding the grammar at random. It may be w
 proposal is then given to `check`.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -13,10 +11,10 @@ from typing import Any
 
 from playground.automata.parsing.byte_table import DEAD
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import Automaton, State
+from playground.automata.regex.dfa import DFAState, LazyDFA
 from playground.automata.syntax import Syntax
 from playground.constraints.base import Constraint, UnionOf
-from playground.constraints.completion_points import Place
+from playground.constraints.completion_points import CompletionState
 from playground.constraints.convert import as_constraint
 from playground.constraints.explain.check import check
 from playground.constraints.explain.judge import judge_for
@@ -24,7 +22,7 @@ from playground.constraints.kinds import kind_of
 from playground.constraints.quotes import Quotes
 from playground.constraints.relaxation import cover
 from playground.core.errors import OverLimit
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 _ATTEMPTS_EACH = 60
 _LONGEST = 5_000  # Characters of a terminal, or turns of a repeat.
@@ -87,7 +85,7 @@ class _Deriver:
 
     def __init__(self, syntax: Syntax, rng: random.Random) -> None:
         self._syntax, self._rng = syntax, rng
-        self._automaton = Automaton()
+        self._automaton = LazyDFA()
         self._budget = 0
         self._heights = dict.fromkeys(syntax.terminals, 0.0)
         pending = dict(syntax.rules)
@@ -102,7 +100,7 @@ class _Deriver:
         pieces, pending = [], [tree.symbol(self._syntax.start)]
         gap = self._rng.choice([" ", " ", ""]) if self._may_skip_a_space() else ""
         while pending:
-            tick()
+            check_deadline()
             node = pending.pop()
             if isinstance(node, tree.Repeat) and node.least > _LONGEST:
                 return None
@@ -132,7 +130,7 @@ class _Deriver:
         return labels == ["white space"] or "a property name" in labels
 
     def _height(self, node: tree.Node) -> float:
-        tick()
+        check_deadline()
         if isinstance(node, tree.Symbol):
             return self._heights.get(node.name, float("inf"))
         heights = [self._height(child) for child in tree.children(node)]
@@ -142,10 +140,10 @@ class _Deriver:
         starts = (self._start(name).after(ord(" ")) for name in self._syntax.ignore)
         return any(state and state.exit for state in starts)
 
-    def _start(self, terminal: str) -> State:
+    def _start(self, terminal: str) -> DFAState:
         pattern = self._syntax.terminals[terminal].pattern
-        return self._automaton.whole(
-            pattern if isinstance(pattern, tree.Meet) else cover(pattern, True)
+        return self._automaton.fullmatch(
+            pattern if isinstance(pattern, tree.Intersection) else cover(pattern, True)
         )
 
     def _terminal(self, name: str) -> str | None:
@@ -155,15 +153,15 @@ class _Deriver:
         return _piece(self._start(name), self._rng)
 
 
-def _piece(state: State, rng: random.Random) -> str | None:
+def _piece(state: DFAState, rng: random.Random) -> str | None:
     """A random way to an exit. Past a few characters it prefers those that end it or move on."""
     text, wanted = "", rng.randint(1, 10)
     seen = {state}
     while len(text) < _LONGEST:
-        tick()
+        check_deadline()
         if not state.live:
             return None
-        ways = state.ways()
+        ways = state.live_edges()
         if state.exit and (not ways or len(text) >= wanted or rng.random() < 0.15):
             return text
         if len(text) >= wanted:
@@ -176,7 +174,7 @@ def _piece(state: State, rng: random.Random) -> str | None:
 
 def _written(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str:
     """For a pattern with references, which no automaton follows: write it part by part."""
-    tick()
+    check_deadline()
     if isinstance(node, tree.Chars):
         return _character(node, rng)
     if isinstance(node, tree.Irregular):
@@ -185,7 +183,7 @@ def _written(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str
             return groups.get(name, "")
         groups[name] = _written(node.cover if not name else node.parts[0], rng, groups)
         return groups[name]
-    parts = () if isinstance(node, tree.Look) else tree.children(node)
+    parts = () if isinstance(node, tree.Lookaround) else tree.children(node)
     if isinstance(node, tree.Alt):
         parts = (rng.choice(parts),)
     elif isinstance(node, tree.Repeat):
@@ -205,7 +203,7 @@ def _quotation(quotes: Quotes, rng: random.Random) -> str:
 def _walk(engine: Constraint, rng: random.Random) -> str | None:
     """Follow a completion engine from one point to the next."""
     judge, text = judge_for(engine), ""
-    place: Place = judge.tracker.reader.start
+    place: CompletionState = judge.tracker.reader.start
     for _ in range(2 * _SYMBOLS):
         states = [
             state for s in place.opened if s.state != DEAD for state in place.table.states(s.state)
@@ -221,7 +219,7 @@ def _walk(engine: Constraint, rng: random.Random) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _tiers(members: tree.Chars) -> list[tree.Chars]:
-    return [tree.shared(members, tier) for tier in _PREFERRED]
+    return [tree.overlap(members, tier) for tier in _PREFERRED]
 
 
 def _appeal(members: tree.Chars) -> float:

@@ -4,8 +4,6 @@ The text is read as JSON up to the refused byte. What JSON expects there (a valu
 separator) picks the method, and the subschemas that apply there supply the keyword.
 """
 
-from __future__ import annotations
-
 import json
 
 from playground.constraints.explain.reason import Reason, Span, first_character, listing

@@ -4,14 +4,12 @@ The mask for a scalar comes from one regex for all its keywords, which cannot sa
 to blame. So the regex is built again from fewer keywords, until none can be left out.
 """
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from functools import lru_cache
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
-from playground.automata.regex.automaton import Automaton
+from playground.automata.regex.dfa import LazyDFA
 from playground.constraints.explain.reason import Reason, Span, listing, shortened
 from playground.constraints.json_text import span_of
 from playground.constraints.schema.conjunction import Conjunction
@@ -123,4 +121,4 @@ def _automaton(keywords: tuple[Keyword, ...], is_string: bool) -> tuple[ByteTabl
     term = Conjunction(tuple(map(_alone, keywords)))
     pattern = string_pattern(term) if is_string else number_pattern(term)
     table = ByteTable()
-    return table, table.number(Automaton().whole(pattern))
+    return table, table.state_id(LazyDFA().fullmatch(pattern))

@@ -1,7 +1,5 @@
 """Follow many texts that share their prefixes, without reading each from its start."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

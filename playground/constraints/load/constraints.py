@@ -11,8 +11,6 @@ By its content it was read as a list of choices.
 It was read as a Python literal.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import textwrap
@@ -28,7 +26,7 @@ from playground.constraints.load.parsers import LoadResult
 from playground.constraints.load.values import read_value
 from playground.constraints.tools import ToolCalls
 from playground.core.errors import ConstraintError, InputError, OverLimit
-from playground.core.timeouts.deadline import Deadline, paused
+from playground.core.timeouts.deadline import Deadline, deadline_paused
 
 # The names for each kind, as an argument, a file's extension or a fence's language.
 _KIND_NAMED = {
@@ -114,7 +112,9 @@ def load_text(
         if re.search("[\ud800-\udfff]", text):
             raise ConstraintError("The text holds half of a surrogate pair.")
         with Deadline("compile_seconds", "Reading the constraint"):
-            result.constraint = _parse(files.plain_lines(text, result.notes), named_kind, result)
+            result.constraint = _parse(
+                files.normalize_newlines(text, result.notes), named_kind, result
+            )
     except ConstraintError as error:
         result.error = error
     result.notes = list(dict.fromkeys(result.notes))
@@ -163,7 +163,9 @@ def _parse(text: str, named_kind: str | None, result: LoadResult) -> Constraint:
 
 
 def _parse_schema(text: str, result: LoadResult) -> Constraint:
-    with paused():  # Importing jsonschema is slow, and must not count against the deadline.
+    with (
+        deadline_paused()
+    ):  # Importing jsonschema is slow, and must not count against the deadline.
         from playground.constraints.load.schemas import parse_schema
     return parse_schema(text, result)
 
@@ -251,7 +253,7 @@ def _is_json_object(text: str) -> bool:
 def _is_yaml_schema(text: str) -> bool:
     if not _KEY_OR_RULE.match(_body(text)):
         return False
-    with paused():
+    with deadline_paused():
         from playground.constraints.load.schemas import looks_like_schema
     try:
         value = read_value(text, "schema", []).value
@@ -278,6 +280,3 @@ def _is_one_pattern(text: str) -> bool:
     body = _body(text)
     multiline = r"\(\?[a-z]*x|(?:re\.compile\(\s*)?r['\"]"
     return "\n" not in body.strip() or bool(re.match(multiline, wrappings.strip_assignment(body)))
-
-
-read = load_text  # OLD: load_text

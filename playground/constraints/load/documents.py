@@ -4,15 +4,13 @@
 [{'title': 'Pool', 'text': 'It opens at 8.'}]
 """
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from playground.constraints.load.files import decode_text, extension, plain_lines, read_bytes
+from playground.constraints.load.files import decode_text, extension, normalize_newlines, read_bytes
 from playground.constraints.load.tables import Table, json_records, read_table, table_of
 from playground.constraints.load.wrappings import strip_fence
 from playground.core.documents import Document
@@ -31,7 +29,7 @@ def load_documents(path: str | os.PathLike[str], notes: list[str] | None = None)
 def read_documents(text: str, name: str = "", notes: list[str] | None = None) -> list[Document]:
     """`name` is the file's name. If its extension names no format, each format is tried in turn."""
     notes = [] if notes is None else notes
-    text = plain_lines(text, notes)
+    text = normalize_newlines(text, notes)
     if not text.strip():
         raise InputError("There is no text to make a document of.")
     if extension(name) in ("json", "jsonl", "ndjson"):

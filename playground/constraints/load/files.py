@@ -1,7 +1,5 @@
 """From a file's bytes to its text. Every reader of files and uploads goes through `decode_text`."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -48,10 +46,10 @@ def decode_text(data: bytes, notes: list[str]) -> str:
         notes.append(f"The file was read as {name}.")
     elif match.byte_order_mark:
         notes.append(_MARK_DROPPED)
-    return plain_lines(str(match), notes)
+    return normalize_newlines(str(match), notes)
 
 
-def plain_lines(text: str, notes: list[str]) -> str:
+def normalize_newlines(text: str, notes: list[str]) -> str:
     """The text without what an editor adds unseen: a byte-order mark, and carriage returns."""
     if text.startswith("\ufeff"):
         notes.append(_MARK_DROPPED)
@@ -66,6 +64,3 @@ def extension(name: str) -> str:
 
 def _not_text(cause: str) -> InputError:
     return InputError(f"The file is not text: {cause}.", hint="Save it as UTF-8 text or CSV.")
-
-
-decoded = decode_text  # OLD: decode_text

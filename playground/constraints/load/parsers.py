@@ -4,8 +4,6 @@ A parser mends only what cannot have been meant. Where the text is valid as it s
 like a slip, it is kept, and the other interpretation becomes an `Offer`.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Collection, Mapping
@@ -22,8 +20,8 @@ from playground.constraints.load import gbnf, wrappings
 from playground.constraints.load.values import read_value
 from playground.constraints.regex import Regex, pattern_text
 from playground.core.errors import ConstraintError
-from playground.core.timeouts.deadline import tick
-from playground.core.timeouts.workers import isolated
+from playground.core.timeouts.deadline import check_deadline
+from playground.core.timeouts.workers import run_in_worker
 from playground.core.trace import ConstraintSource
 
 _PYTHON = ("py", "python")
@@ -213,7 +211,9 @@ def parse_grammar(text: str, result: LoadResult) -> Grammar:
 
 def _grammar(text: str, result: LoadResult) -> Grammar:
     if not gbnf.is_gbnf(text):
-        return Grammar(text, result.start or _start_rule(isolated(rule_uses, text), result, text))
+        return Grammar(
+            text, result.start or _start_rule(run_in_worker(rule_uses, text), result, text)
+        )
     rules = gbnf.GbnfParser(text).parse(result.notes)
     uses = {name: symbols(body) for name, body in rules.items()}
     root = result.start or _start_rule(uses, result, None)
@@ -256,7 +256,7 @@ def _roots(uses: Mapping[str, Collection[str]]) -> list[str]:
         reachable: set[str] = set()
         frontier = {name}
         while frontier:
-            tick()
+            check_deadline()
             reachable |= frontier
             frontier = {used for rule in frontier for used in uses.get(rule, ())} - reachable
         roots = [*(root for root in roots if root not in reachable), name]

@@ -4,8 +4,6 @@ JSON Schema ignores unknown keywords, so a sample document is a valid schema tha
 That is never what was meant: it is refused, with the offer to infer a schema from it.
 """
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
@@ -13,9 +11,9 @@ from playground.constraints.json_text import span_of
 from playground.constraints.load.parsers import LoadResult
 from playground.constraints.load.values import read_value
 from playground.constraints.schema import JsonSchema
-from playground.constraints.schema.spelling import ASSERTIONS, KEYWORDS, meant, misspellings
+from playground.constraints.schema.keywords import ASSERTIONS, KEYWORDS, intended_keyword
 from playground.core.errors import ConstraintError
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 from playground.core.trace_file import FORMAT
 
 # The fields under which requests and tools hold a schema, at any depth.
@@ -56,7 +54,9 @@ def parse_schema(text: str, result: LoadResult) -> JsonSchema:
                 f"{', '.join(unknown[:6])}. It would accept any JSON."
             )
     # The list is reversed, so that the first place of each misspelt keyword is the one that stays.
-    slips = {wrong: (part, right) for part, wrong, right in misspellings(constraint.document)[::-1]}
+    slips = {
+        wrong: (part, right) for part, wrong, right in constraint.document.misspellings()[::-1]
+    }
     for wrong, (part, right) in list(slips.items())[:3]:
         start, end = span_of(source, (*part.path, wrong))
         mended = source[:start] + source[start:end].replace(wrong, right, 1) + source[end:]
@@ -138,8 +138,8 @@ def _unknown_keys(value: Any) -> list[str]:
 
 
 def _is_misspelt(name: str, value: Any) -> bool:
-    tick()
-    right = meant(name)
+    check_deadline()
+    right = intended_keyword(name)
     return value in _TYPES if right == "type" else right in ASSERTIONS
 
 

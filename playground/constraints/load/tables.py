@@ -6,8 +6,6 @@
 (['item', 'price'], ['tea', '1,50'], 'The columns are separated by semicolons.')
 """
 
-from __future__ import annotations
-
 import csv
 import io
 import json
@@ -43,7 +41,9 @@ class Table:
     def column(self, *wanted: str) -> int | None:
         """The index of the first of these columns that the table has, however it spells it."""
         for name in wanted:
-            found = [i for i, own in enumerate(self.names) if name_key(own) == name_key(name)]
+            found = [
+                i for i, own in enumerate(self.names) if normalize_name(own) == normalize_name(name)
+            ]
             if len(found) > 1 and self.names.count(name) != 1:
                 raise InputError(f"The table has {len(found)} columns called {name}.")
             if found:
@@ -51,14 +51,14 @@ class Table:
         return None
 
 
-def folded(text: str) -> str:
+def normalize_cell(text: str) -> str:
     """Equal for texts that differ only in case, spacing and the form of their characters."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def name_key(name: str) -> str:
+def normalize_name(name: str) -> str:
     """Equal for `Page count`, `page_count` and `pageCount`."""
-    return re.sub(r"[-_ ]", "", folded(name))
+    return re.sub(r"[-_ ]", "", normalize_cell(name))
 
 
 def read_table(text: str, wanted: Collection[str], notes: list[str]) -> Table:
@@ -93,7 +93,7 @@ def _csv_table(text: str, wanted: Collection[str], notes: list[str]) -> Table:
     """Parse with each separator, and keep the one that gives the most convincing header."""
     named = _NAMED_SEPARATOR.match(text)
     text = _NAMED_SEPARATOR.sub(lambda line: "\n" * line[0].count("\n"), text)
-    keys = set(map(name_key, wanted))
+    keys = set(map(normalize_name, wanted))
     parses = {sign: _csv_rows(text, sign) for sign in (named[1] if named else _SEPARATORS)}
     headers = [(sign, i) for sign in parses for i in range(len(parses[sign][:_MAX_TITLE_ROWS]))]
     if not headers:
@@ -117,8 +117,10 @@ def json_records(text: str, text_names: Collection[str] = ()) -> list[tuple[int 
         value = loads(text)
         lists = [v for v in value.values() if _are_records(v)] if isinstance(value, dict) else []
         if len(lists) == 1:
-            texts = {name_key(name) for name, field in value.items() if isinstance(field, str)}
-            value = value if texts.intersection(map(name_key, text_names)) else lists[0]
+            texts = {
+                normalize_name(name) for name, field in value.items() if isinstance(field, str)
+            }
+            value = value if texts.intersection(map(normalize_name, text_names)) else lists[0]
         return [(None, item) for item in (value if isinstance(value, list) else [value])]
     records: list[tuple[int | None, Any]] = []
     decoder = json.JSONDecoder()
@@ -185,7 +187,7 @@ def _header_score(rows: Sequence[TableRow], index: int, keys: set[str]) -> tuple
     filled = sum(map(bool, cells))
     next_row_fits = not below or not any(below[0].cells[len(cells) :])
     is_title = filled == 1 and any(sum(map(bool, row.cells)) > 1 for row in below)
-    has_wanted_name = not is_title and any(name_key(cell) in keys for cell in cells)
+    has_wanted_name = not is_title and any(normalize_name(cell) in keys for cell in cells)
     return has_wanted_name, filled > 1, next_row_fits, -index, filled
 
 

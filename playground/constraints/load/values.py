@@ -7,8 +7,6 @@ The parsers are tried in order, strictest first, so valid JSON always means what
 ({'enum': [True, None]}, ['It was read as a Python literal.'])
 """
 
-from __future__ import annotations
-
 import ast
 import json
 import re
@@ -23,8 +21,8 @@ from playground.constraints.base import check_size
 from playground.constraints.json_text import read_json
 from playground.constraints.load import wrappings
 from playground.core.errors import ConstraintError, OverLimit
-from playground.core.timeouts.deadline import tick
-from playground.core.timeouts.workers import isolated
+from playground.core.timeouts.deadline import check_deadline
+from playground.core.timeouts.workers import run_in_worker
 
 # The closing quote is optional, or a string that is never closed would be scanned many times.
 _STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
@@ -160,7 +158,7 @@ def _json5(given: _Input) -> ParsedJson | None:
     # The parser is slow, so it runs in a worker, and only on a text with some sign of JSON5.
     if not given.has_outside_strings(r"'|[\w$]\s*+:|0[xX]|[:,\[]\s*+[+.]"):
         return None
-    parsed, notes = isolated(_parse_json5, given.cleaned)
+    parsed, notes = run_in_worker(_parse_json5, given.cleaned)
     given.notes.extend(notes)
     return parsed
 
@@ -204,7 +202,7 @@ class _NotLiteral(Exception):
 
 def _literal(node: ast.expr | None, lines: list[bytes], notes: list[str]) -> Any:
     """Like `ast.literal_eval`, but only for what JSON can hold, and with true, false and null."""
-    tick()
+    check_deadline()
     evaluate = partial(_literal, lines=lines, notes=notes)
     match node:
         case ast.Dict():

@@ -1,13 +1,11 @@
 """Take off what a text picks up in Markdown, in source code and in word processors."""
 
-from __future__ import annotations
-
 import ast
 import re
 import warnings
 from typing import NamedTuple
 
-from playground.core.timeouts.workers import isolated
+from playground.core.timeouts.workers import run_in_worker
 
 STRAIGHT_QUOTES = str.maketrans("“”„‟‘’‚‛", "\"\"\"\"''''")
 UNFENCED_NOTE = "It was taken out of its Markdown fence."
@@ -34,7 +32,7 @@ class Fence(NamedTuple):
 
 
 def find_fences(text: str) -> list[Fence]:
-    return isolated(_parse_fences, text) if "```" in text or "~~~" in text else []
+    return run_in_worker(_parse_fences, text) if "```" in text or "~~~" in text else []
 
 
 def _parse_fences(text: str) -> list[Fence]:

@@ -4,8 +4,6 @@ PyYAML follows YAML 1.1, in which `no` is false and `2024-01-01` is a date. In a
 stay texts, so PyYAML only parses here, and this module turns its nodes into values.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +12,7 @@ import yaml
 
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 MakeObject = Callable[[list[tuple[str, Any]]], dict[str, Any]]
 
@@ -33,7 +31,7 @@ class _Loader(yaml.BaseLoader):  # type: ignore[misc, unused-ignore]
     DEFAULT_SEQUENCE_TAG = DEFAULT_MAPPING_TAG = DEFAULT_SCALAR_TAG
 
     def forward(self, length: int = 1) -> None:
-        tick()  # The scanner calls this as it moves on, so a deadline can stop it.
+        check_deadline()  # The scanner calls this as it moves on, so a deadline can stop it.
         super().forward(length)
 
 
@@ -71,7 +69,7 @@ def _check_size(node: yaml.Node, depth: int, sizes: dict[yaml.Node, int]) -> int
 
 
 def _value(node: yaml.Node, make_object: MakeObject) -> Any:
-    tick()
+    check_deadline()
     tag = node.tag.removeprefix("tag:yaml.org,2002:")
     if tag not in ("untagged", *_TAGS):
         raise _error(f"The YAML tag {tag} means nothing in JSON.", node.start_mark)

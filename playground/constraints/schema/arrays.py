@@ -1,7 +1,5 @@
 """The grammar rules for the arrays that meet a conjunction."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, optional, repeat, seq

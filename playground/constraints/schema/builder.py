@@ -1,7 +1,5 @@
 """Collect the rules and terminals of a JSON grammar, and write its punctuation and constants."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterable
@@ -10,7 +8,7 @@ from itertools import permutations
 from typing import Any
 
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.dfa import is_empty
 from playground.automata.regex.parse import parse
 from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, literal, optional, seq
 from playground.automata.syntax import Terminal

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from playground.automata.regex.python_re import matches
 from playground.constraints.schema.document import Keyword, Subschema
-from playground.core.timeouts.deadline import cached_property, tick
+from playground.core.timeouts.deadline import cached_property, check_deadline
 
 AllOf = tuple[Subschema, ...]
 """Subschemas that an instance must all meet. The empty tuple allows any instance."""
@@ -40,7 +40,7 @@ class Conjunction:
     deferred: tuple[Keyword, ...] = ()  # What the subschemas do not fully express.
 
     def __and__(self, other: Conjunction) -> Conjunction:
-        tick()
+        check_deadline()
         return Conjunction(
             all_of(self.subschemas, other.subschemas),
             self.conditions + other.conditions,

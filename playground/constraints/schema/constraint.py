@@ -12,14 +12,13 @@ from playground.constraints.json_text import loads, read_json, too_deep
 from playground.constraints.refusals import refusal
 from playground.core.errors import ConstraintError, OverLimit, UnsupportedConstraint
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import paused
+from playground.core.timeouts.deadline import deadline_paused
 from playground.core.trace import ConstraintSource
 
 if TYPE_CHECKING:
-    from playground.constraints.schema.derived import Cause
-    from playground.constraints.schema.document import Document
-    from playground.constraints.schema.late import LateCheck
+    from playground.constraints.schema.document import Keyword, SchemaDocument
     from playground.constraints.schema.lowering import Lowering
+    from playground.constraints.schema.partial import DeferredCheck
 
 WHITESPACE = ("flexible", "spaced", "compact")
 
@@ -43,8 +42,8 @@ class JsonSchema(Declared):
         self, schema: Any, whitespace: str = "flexible", *, any_order: bool = False
     ) -> None:
         # Importing jsonschema takes a second, which a user of regexes should not wait for.
-        with paused():
-            from playground.constraints.schema.document import Document
+        with deadline_paused():
+            from playground.constraints.schema.document import SchemaDocument
 
         if whitespace not in WHITESPACE:
             raise ConstraintError(
@@ -56,21 +55,21 @@ class JsonSchema(Declared):
         self.source = schema if isinstance(schema, str) else _as_text(schema)
         with self._reading(self.source):
             self.schema = read_json(self.source, "schema")
-            self.document: Document = Document(self.schema, self.source)
+            self.document: SchemaDocument = SchemaDocument(self.schema, self.source)
 
     def describe(self) -> ConstraintSource:
         return ConstraintSource(
             "json_schema", self.source, whitespace=self.whitespace, any_order=self.any_order
         )
 
-    def fault(self, text: str) -> str | None:
+    def validation_error(self, text: str) -> str | None:
         with self.validating():
             try:
                 value = loads(text)
             except ValueError as error:
                 return f"The text is not JSON: {error}."
             try:
-                return self.document.fault(value)
+                return self.document.validation_error(value)
             except OverflowError:
                 return "A number is too large for jsonschema to divide."
 
@@ -79,23 +78,23 @@ class JsonSchema(Declared):
         return self.document.warnings
 
     @property
-    def deferred_keywords(self) -> list[Cause]:
+    def deferred_keywords(self) -> list[Keyword]:
         """The keywords that `syntax` cannot fully follow. They are checked as each value closes."""
         _ = self.syntax  # Building it finds them.
         return self._deferred
 
-    def deferred_check(self) -> LateCheck:
-        from playground.constraints.schema.late import LateCheck
+    def deferred_check(self) -> DeferredCheck:
+        from playground.constraints.schema.partial import DeferredCheck
 
-        return LateCheck(self.document, keyword_names(self.deferred_keywords), self.any_order)
+        return DeferredCheck(self.document, keyword_names(self.deferred_keywords), self.any_order)
 
     def lowered_form(self) -> LoweredForm:
         form = ExactSyntax(self.syntax)
         if not (deferred := self.deferred_keywords):
             return form
-        from playground.constraints.schema.late import MAY_CLOSE
+        from playground.constraints.schema.partial import MAY_CLOSE
 
-        violation = self.deferred_check().fault
+        violation = self.deferred_check().violation
         refuse = partial(keyword_refusal, deferred[0])
         return RelaxedSyntax(form, keyword_names(deferred), violation, MAY_CLOSE.search, refuse)
 
@@ -108,12 +107,14 @@ class JsonSchema(Declared):
         if syntax.is_empty:
             raise refusal(engine, "this schema", "it needs properties that it does not declare")
         left_out = "the undeclared properties that the schema permits by saying nothing"
-        narrowing = f"{engine} leaves out {left_out}." if lowering.left_out_properties else None
+        narrowing = (
+            f"{engine} leaves out {left_out}." if lowering.omitted_implicit_properties else None
+        )
         return ExactSyntax(syntax, narrowing)
 
     def _build_syntax(self) -> Syntax:
         lowering, syntax = self._lower(implicit_properties=True)
-        self._deferred = list(dict.fromkeys(lowering.late))
+        self._deferred = list(dict.fromkeys(lowering.deferred))
         return syntax
 
     def _lower(self, implicit_properties: bool) -> tuple[Lowering, Syntax]:
@@ -123,11 +124,11 @@ class JsonSchema(Declared):
         return lowering, lowering.syntax(lowering.value((self.document.root,)))
 
 
-def keyword_names(keywords: list[Cause]) -> tuple[str, ...]:
+def keyword_names(keywords: list[Keyword]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for _, name in keywords))
 
 
-def keyword_refusal(keyword: Cause, engine: str) -> ConstraintError:
+def keyword_refusal(keyword: Keyword, engine: str) -> ConstraintError:
     subschema, name = keyword
     message = f"{engine} cannot take {name} at {subschema.pointer()}: no mask is exact for it."
     hint = "The engine auto takes it, and checks it as each value closes."

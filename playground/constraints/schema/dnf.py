@@ -14,13 +14,11 @@ second splits each term on its conditions, when enough is known of it to drop im
 DNF can be exponentially large, so a keyword that would give too many terms is deferred.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 
-from playground.automata.regex.automaton import is_empty
-from playground.automata.regex.search import TooManyStates, reachable
+from playground.automata.graph import TooManyStates, reachable
+from playground.automata.regex.dfa import is_empty
 from playground.constraints.schema import numbers, strings
 from playground.constraints.schema.conjunction import AllOf, Condition, Conjunction, all_of
 from playground.constraints.schema.document import Keyword, Subschema

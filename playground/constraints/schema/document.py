@@ -34,7 +34,7 @@ from playground.constraints.schema.keywords import (
 )
 from playground.constraints.schema.validation import FORMAT_CHECKER, interruptible
 from playground.core.errors import ConstraintError
-from playground.core.timeouts.deadline import Deadline, cached_property, tick
+from playground.core.timeouts.deadline import Deadline, cached_property, check_deadline
 
 SchemaPath = tuple[str | int, ...]
 _MAX_SPELL_CHECKS = 1000  # Each takes a tenth of a millisecond.
@@ -91,7 +91,7 @@ class Subschema:
 
     def child(self, *steps: str | int) -> Subschema:
         """The subschema at a relative path, such as `child("properties", "age")`."""
-        tick()
+        check_deadline()
         schema = self.schema
         for step in steps:
             schema = schema[step]
@@ -149,7 +149,7 @@ class Subschema:
     def accepts(self, instance: Any) -> bool:
         try:
             with _validation_deadline():
-                tick()
+                check_deadline()
                 return bool(self.validator.is_valid(instance))
         except OverflowError:  # multipleOf on 1e999.
             return False
@@ -209,8 +209,6 @@ class SchemaDocument:
         """Every subschema that the root uses."""
         return list(self._checked)
 
-    parts = subschemas  # OLD: subschemas
-
     def subschema(self, schema: Any, draft: Any, path: SchemaPath, resolver: Any) -> Subschema:
         """The one `Subschema` for this object of the document."""
         draft = _draft_of(schema, default=draft)
@@ -228,8 +226,6 @@ class SchemaDocument:
         """Why the whole schema rejects the instance, in jsonschema's words."""
         error = jsonschema.exceptions.best_match(self.root.validator.iter_errors(instance))
         return error and f"{error.message} ({error.validator or 'false'} at {error.json_path})."
-
-    fault = validation_error  # OLD: validation_error
 
     def misspellings(self) -> list[tuple[Subschema, str, str]]:
         """Each unknown name that is nearly an assertion: its subschema, itself and the keyword."""
@@ -364,7 +360,3 @@ def _paths_of_objects(value: Any, path: SchemaPath) -> Iterator[tuple[int, Schem
     if isinstance(value, dict | list):
         for step, member in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _paths_of_objects(member, (*path, step))
-
-
-Part = Subschema  # OLD: Subschema
-Document = SchemaDocument  # OLD: SchemaDocument

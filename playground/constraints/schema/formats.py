@@ -4,8 +4,6 @@ They follow jsonschema's checkers, less what a checker lets through by accident:
 digits of other scripts, stray signs in a UUID or a duration. The URI grammar is RFC 3986's.
 """
 
-from __future__ import annotations
-
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
 _BY_FOUR = "(?:0[48]|[2468][048]|[13579][26])"  # Two digits that are a multiple of four.
 _MONTH_DAY = (

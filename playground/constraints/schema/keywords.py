@@ -1,7 +1,5 @@
 """The names of JSON Schema's keywords, by what they do, and a guess at a misspelt one."""
 
-from __future__ import annotations
-
 from difflib import get_close_matches
 from functools import lru_cache
 

@@ -5,8 +5,6 @@ a term one for each type that it allows. A string or a number is a single termin
 object refers to the rules of its members, which puts them on the worklist.
 """
 
-from __future__ import annotations
-
 import json
 
 from playground.automata.regex.tree import Node, alt
@@ -64,10 +62,6 @@ class Lowering(RuleBuilder):
             else:
                 scalars.append(scalar_pattern(int_if_whole(value)))
         return alt(self.terminal(alt(*scalars), "a listed value"), *containers)
-
-    mark = RuleBuilder.literal  # OLD: literal
-    late = property(lambda self: self.deferred)  # OLD: deferred
-    left_out_properties = property(lambda self: self.omitted_implicit_properties)  # OLD
 
 
 def _whole_number_forms(term: Conjunction, value: float) -> list[float]:

@@ -5,8 +5,6 @@ So the opposite of `{"minimum": 3, "required": ["a"]}` has two cases,
 Each case names a type, because a keyword lets all instances of other types pass.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any

@@ -7,8 +7,6 @@ A validator reads a fraction as the nearest float, so for it 0.99999999999999999
 on fractions is therefore moved inwards, to the nearest float that passes.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from decimal import Decimal
@@ -44,7 +42,7 @@ def number_pattern(term: Conjunction, deferred: list[Keyword] | None = None) -> 
     deferred = [] if deferred is None else deferred
     has_fractions = "fraction" in term.types
     base = _within_limits(term, deferred)
-    required = list(base.required if isinstance(base, tree.Meet) else [base])
+    required = list(base.required if isinstance(base, tree.Intersection) else [base])
     required += term.values("$numberText")
     # An exclusion bars 1, but not 1.0 or 10e-1. So it is exact only where there are no fractions.
     excluded: list[Node] = []
@@ -60,10 +58,10 @@ def number_pattern(term: Conjunction, deferred: list[Keyword] | None = None) -> 
     for keyword in term.keywords("$notMultiple"):
         has_automaton = type(keyword.value) is int and keyword.value <= MAX_DIVISOR
         if has_automaton:
-            excluded.append(seq(optional(_MINUS), tree.multiple(keyword.value)))
+            excluded.append(seq(optional(_MINUS), tree.multiple_of(keyword.value)))
         if has_fractions or not has_automaton:
             deferred.append(keyword.origin)
-    return tree.meet(required, excluded)
+    return tree.intersection(required, excluded)
 
 
 def _within_limits(term: Conjunction, deferred: list[Keyword]) -> Node:
@@ -94,7 +92,7 @@ def _within_limits(term: Conjunction, deferred: list[Keyword]) -> Node:
     deferred += (keyword.origin for keyword in term.keywords("multipleOf"))
     places = min(len(_fraction_digits(Decimal(repr(step)))) for step in steps)
     tail = seq(_POINT, repeat(DIGIT, 1, places), repeat(_ZERO, 0, 2))
-    return tree.meet([bounded, seq(_INTEGER, optional(tail))])
+    return tree.intersection([bounded, seq(_INTEGER, optional(tail))])
 
 
 def _tightest_bound(term: Conjunction, side: str) -> _Bound:
@@ -134,9 +132,9 @@ def _whole_multiples(steps: list[float], first: int | None, last: int | None) ->
         return alt(*(literal(str(n)) for n in range(first + -first % step, last + 1, step)))
     if not has_automaton:
         return None
-    head = tree.multiple(int(digits)) if digits != "1" else repeat(DIGIT)
+    head = tree.multiple_of(int(digits)) if digits != "1" else repeat(DIGIT)
     multiples = seq(optional(_MINUS), alt(_ZERO, seq(head, literal(zeros))))
-    return tree.meet([_signed_integers(first, last), multiples])
+    return tree.intersection([_signed_integers(first, last), multiples])
 
 
 def _fractional_multiples(
@@ -148,7 +146,7 @@ def _fractional_multiples(
     if all(1 / s in (2, 4, 8, 16, 32, 64) for s in steps):  # These divide exactly in floats.
         tails = (literal(_fraction_digits(step * n) or "0") for n in range(int(1 / step)))
         tail = optional(seq(_POINT, alt(*tails), repeat(_ZERO)))
-        return tree.meet([bounded, seq(_INTEGER, tail)])
+        return tree.intersection([bounded, seq(_INTEGER, tail)])
     if low is None or high is None or (high - low) / step >= MAX_ENUMERATED:
         return None
     first = math.ceil(Fraction(low) / Fraction(step))

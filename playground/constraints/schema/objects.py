@@ -4,14 +4,12 @@ Declared properties come in the schema's order, and undeclared ones after them. 
 rules for each property. Any order takes a rule for each set of properties, so it suits only a few.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import is_empty
+from playground.automata.regex.dfa import is_empty
 from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, optional, repeat, seq
 from playground.constraints.schema import strings
 from playground.constraints.schema.builder import RuleBuilder
@@ -132,7 +130,7 @@ def _undeclared_members(to: RuleBuilder, term: Conjunction) -> Iterator[Node]:
         return to.value(term.undeclared_member(matched_patterns))
 
     def name_for(required: list[Node], excluded: list[Node]) -> Node:
-        return to.terminal(tree.meet(required, [declared, *excluded]), "a property name")
+        return to.terminal(tree.intersection(required, [declared, *excluded]), "a property name")
 
     if not term.name_patterns and value_for(()) is NOTHING:
         return
@@ -169,7 +167,7 @@ def _name_classes(to: RuleBuilder, term: Conjunction) -> list[_NameClass] | None
             _NameClass([*yes, pattern], no, (*matched, source)) for yes, no, matched in classes
         ]
         split += [_NameClass(yes, [*no, pattern], matched) for yes, no, matched in classes]
-        classes = [c for c in split if not is_empty(tree.meet(c.required, c.excluded))]
+        classes = [c for c in split if not is_empty(tree.intersection(c.required, c.excluded))]
         if len(classes) > MAX_NAME_CLASSES:
             return None
     return classes

@@ -5,8 +5,6 @@ that was *deferred*, because no grammar can express it, is validated here as eac
 The manual calls that "checked late".
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import Any
@@ -17,7 +15,7 @@ from playground.constraints.schema.dnf import to_dnf
 from playground.constraints.schema.document import SchemaDocument
 from playground.constraints.schema.keywords import BRANCHING_APPLICATORS, DYNAMIC_REFERENCES
 from playground.constraints.schema.validation import equality_key
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 MAY_CLOSE = re.compile(rb'[]"},el\s]')
 """The bytes on which a value can close: its last one or, for a number, the one after it."""
@@ -33,7 +31,7 @@ def subschemas_at(document: SchemaDocument, prefix: JsonPrefix, depth: int) -> l
     """
     alternatives = [all_of([document.root])]
     for container in prefix.containers[:depth]:
-        tick()
+        check_deadline()
         terms = container_terms(alternatives, container)
         alternatives = list(dict.fromkeys(term.member(container.step) for term in terms))
     return alternatives
@@ -89,8 +87,6 @@ class DeferredCheck:
 
         self._read(text[:checked]).after(text[checked:], on_close)
         return found
-
-    fault = violation  # OLD: violation
 
     def _read(self, text: bytes) -> JsonPrefix:
         """A run's text only grows, so reading goes on from where it last stopped."""

@@ -1,7 +1,5 @@
 """Regex trees for the JSON strings that meet a conjunction. Each includes the quotes."""
 
-from __future__ import annotations
-
 import json
 from functools import lru_cache
 
@@ -28,7 +26,9 @@ def string_pattern(
     term: Conjunction, deferred: list[Keyword] | None = None, formats: bool = True
 ) -> Node:
     """The strings that meet the term. A keyword that no regex can express goes to `deferred`."""
-    return tree.meet(*required_and_excluded(term, [] if deferred is None else deferred, formats))
+    return tree.intersection(
+        *required_and_excluded(term, [] if deferred is None else deferred, formats)
+    )
 
 
 def required_and_excluded(
@@ -79,4 +79,4 @@ def _escaped(characters: Node) -> Node:
     for escape in (json.dumps(c)[1:-1] for c in _MUST_ESCAPE if ord(c) in characters):
         endings[escape[:-1]] = endings.get(escape[:-1], "") + escape[-1]
     escapes = (seq(literal(start), tree.one_of(last)) for start, last in endings.items())
-    return alt(tree.without(characters, tree.one_of(_MUST_ESCAPE)), *escapes)
+    return alt(tree.difference(characters, tree.one_of(_MUST_ESCAPE)), *escapes)

@@ -12,15 +12,13 @@ some keywords, so a synthetic subschema may also use these:
     $deferred     true if the other keywords allow too much, so that the origin must be deferred
 """
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any
 
 from playground.automata.regex.write import write
 from playground.constraints.schema.document import Keyword, Subschema
-from playground.core.timeouts.deadline import cached_property, tick
+from playground.core.timeouts.deadline import cached_property, check_deadline
 
 
 class SyntheticSubschema(Subschema):
@@ -55,7 +53,7 @@ class SyntheticSubschema(Subschema):
 
 def synthesize(origin: Keyword, keywords: dict[str, Any]) -> Subschema:
     """Equal keywords give the same object. Otherwise a recursive schema would unfold for ever."""
-    tick()
+    check_deadline()
     owner = origin.subschema
     cache = owner.document.synthetic_cache
     key = origin, _hashable(keywords)

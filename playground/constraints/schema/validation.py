@@ -1,7 +1,5 @@
 """jsonschema's validators, changed so that a `Deadline` can interrupt them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -11,7 +9,7 @@ import jsonschema
 from jsonschema import _keywords, _legacy_keywords, _utils
 
 from playground.automata.regex.python_re import matches
-from playground.core.timeouts.deadline import has_deadline, tick
+from playground.core.timeouts.deadline import check_deadline, has_deadline
 
 FORMAT_CHECKER = jsonschema.Draft202012Validator.FORMAT_CHECKER
 
@@ -23,7 +21,7 @@ def interruptible(draft: Any) -> Any:
 
     def evolve(self: Any, schema: Any, _resolver: Any = None) -> Any:
         """jsonschema calls this for each subschema. Its own would drop our class at a $schema."""
-        tick()
+        check_deadline()
         inner = interruptible(jsonschema.validators.validator_for(schema, default=draft))
         resolver = _resolver or self._resolver
         return inner(schema, format_checker=self.format_checker, _resolver=resolver)

@@ -32,7 +32,7 @@ from playground.core.timeouts.deadline import cached_property
 from playground.core.trace import ConstraintSource
 
 if TYPE_CHECKING:
-    from playground.constraints.schema.derived import Cause
+    from playground.constraints.schema.document import Keyword
 
 CHOICES = ("none", "auto", "required")
 ANSWER = "the answer"
@@ -138,9 +138,9 @@ class ToolCalls(Declared):
         start, opened = first_opening(self.style, text) if self.free_text else (0, True)
         return scan(self.style, self.callable_tools, text, start) if opened else None
 
-    def fault(self, text: str) -> str | None:
+    def validation_error(self, text: str) -> str | None:
         if self.branches:
-            errors = [branch.fault(text) for branch in self.branches]
+            errors = [branch.validation_error(text) for branch in self.branches]
             intended = 0 if text.startswith(self.style.opener) else -1
             return errors[intended] if all(errors) else None
         if (found := self.scan(text)) is None:
@@ -153,7 +153,7 @@ class ToolCalls(Declared):
         if len(found.calls) > 1 and not self.parallel:
             return f"The text makes {len(found.calls)} calls, and only one is allowed."
         for call in found.calls:
-            if error := self.tools[call.name].schema.fault(text[call.start : call.end]):
+            if error := self.tools[call.name].schema.validation_error(text[call.start : call.end]):
                 return f"In the arguments of {call.name}: {error}"
         return None
 
@@ -169,7 +169,7 @@ class ToolCalls(Declared):
 
     def _relaxed(self, form: SpecialTokenSyntax) -> RelaxedSyntax:
         """Check the arguments of each call for the keywords that the syntax cannot follow."""
-        from playground.constraints.schema.late import MAY_CLOSE
+        from playground.constraints.schema.partial import MAY_CLOSE
 
         checks = {name: tool.schema.deferred_check() for name, tool in self.tools.items()}
 
@@ -179,7 +179,7 @@ class ToolCalls(Declared):
             for call in found.calls if found else ():
                 start = len(text[: call.start].encode(errors="surrogateescape"))
                 arguments = text[call.start : call.end].encode(errors="surrogateescape")
-                if why := checks[call.name].fault(arguments, max(0, checked - start)):
+                if why := checks[call.name].violation(arguments, max(0, checked - start)):
                     return f"in the arguments of {call.name}, {why}"
             return None
 
@@ -200,7 +200,7 @@ class ToolCalls(Declared):
         syntax, self._deferred = self._lower({})
         return syntax
 
-    def _lower(self, stand_ins: Mapping[str, str]) -> tuple[Syntax, list[Cause]]:
+    def _lower(self, stand_ins: Mapping[str, str]) -> tuple[Syntax, list[Keyword]]:
         from playground.constraints.tools.lowering import lower_calls
 
         tools = None if self.choice == "none" else self.callable_tools.values()

@@ -1,7 +1,5 @@
 """Read a list of tools: OpenAI's format, bare schemas, or typed Python functions."""
 
-from __future__ import annotations
-
 import inspect
 import json
 import math

@@ -6,17 +6,16 @@ With everything allowed, the grammar is this. The lower-case names are fields of
     call:  NAME middle ARGUMENTS tail       (one alternative for each tool)
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from playground.automata.regex import tree
 from playground.automata.regex.parse import parse
 from playground.automata.regex.tree import ANY, ANYTHING, EMPTY, NOTHING, Node, alt, literal, seq
 from playground.automata.syntax import Syntax
-from playground.constraints.schema.derived import Cause, derived
+from playground.constraints.schema.conjunction import AllOf, all_of
+from playground.constraints.schema.document import Keyword
 from playground.constraints.schema.lowering import Lowering
-from playground.constraints.schema.shapes import Parts, joined
+from playground.constraints.schema.synthetic import synthesize
 from playground.constraints.tools.definitions import Tool
 from playground.constraints.tools.styles import BLANKS, GAP, LINE, Pieces, Style
 
@@ -28,7 +27,7 @@ def lower_calls(
     *,
     free_text: bool,
     parallel: bool,
-) -> tuple[Syntax, list[Cause]]:
+) -> tuple[Syntax, list[Keyword]]:
     """The syntax, and the schema keywords that it does not follow.
 
     `tools` is None if no call is allowed. A marker in `stand_ins` is spelt as its stand-in.
@@ -56,8 +55,8 @@ def lower_calls(
         holds_marker = seq(ANYTHING, marker, ANYTHING)
         begins_bare = seq(bare_opening, ANYTHING)
         # A lexer may be unable to back up, so the free text and its opener are one terminal.
-        opener = tree.meet([seq(ANYTHING, opener)], [seq(holds_marker, ANY), begins_bare])
-        text = tree.meet([seq(ANY, ANYTHING)], [holds_marker, begins_bare])
+        opener = tree.intersection([seq(ANYTHING, opener)], [seq(holds_marker, ANY), begins_bare])
+        text = tree.intersection([seq(ANY, ANYTHING)], [holds_marker, begins_bare])
         only_text = tree.optional(to.terminal(text, "free text"))
     if tools is None:
         return to.syntax(only_text), []
@@ -69,7 +68,7 @@ def lower_calls(
     one_call = to.rule(alt(*map(call, tools)))
     more_calls = tree.repeat(seq(terminals(style.between), one_call)) if parallel else EMPTY
     calls = seq(opening, one_call, more_calls, terminals(style.closing))
-    return to.syntax(alt(only_text, calls)), list(dict.fromkeys(to.late))
+    return to.syntax(alt(only_text, calls)), list(dict.fromkeys(to.deferred))
 
 
 def takes_arguments(tool: Tool) -> bool:
@@ -78,9 +77,9 @@ def takes_arguments(tool: Tool) -> bool:
     return not to.syntax(to.value(_arguments(tool))).pruned().is_empty
 
 
-def _arguments(tool: Tool) -> Parts:
+def _arguments(tool: Tool) -> AllOf:
     """The tool's schema, and that the arguments are an object if the schema does not say so."""
     root = tool.schema.document.root
     if root.keywords.get("type") == "object":
         return (root,)
-    return joined([derived(Cause(root, "type"), {"type": "object"})], [root])
+    return all_of([synthesize(Keyword(root, "type"), {"type": "object"})], [root])

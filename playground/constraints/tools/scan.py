@@ -1,7 +1,5 @@
 """Find the calls in a completion, which may be unfinished. It shares nothing with the masks."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field

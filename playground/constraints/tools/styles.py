@@ -1,7 +1,5 @@
 """How each family of models writes a tool call."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass

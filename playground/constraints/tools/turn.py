@@ -1,7 +1,5 @@
 """Split a completion, finished or still growing, into its content and its calls."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from typing import Any
@@ -57,7 +55,9 @@ def read_turn(constraint: object, text: str, final: bool, salt: object) -> Turn:
     if constraint.branches:
         if not found.calls:
             return Turn(text if final or not found.viable else "")
-        calls_fault, answer_fault = (final and b.fault(text) for b in constraint.branches)
+        calls_fault, answer_fault = (
+            final and b.validation_error(text) for b in constraint.branches
+        )
         if calls_fault and not answer_fault:
             return Turn(text)
     stem = hashlib.sha256(repr(salt).encode()).hexdigest()[:20]

@@ -3,8 +3,6 @@
 It imports only the modules that a call names, so that it starts in a few hundredths of a second.
 """
 
-from __future__ import annotations
-
 import faulthandler
 import io
 import os

@@ -2,7 +2,7 @@
 
 >>> with Deadline("compile_seconds", "Compiling the regex"):
 ...     for _ in range(1000):
-...         tick()  # Raises `OverLimit` once `limits.compile_seconds` have passed.
+...         check_deadline()  # Raises `OverLimit` once `limits.compile_seconds` have passed.
 
 A deadline belongs to its thread and uses no signal, so it works wherever the library is called.
 """
@@ -26,7 +26,7 @@ _MIN_CPU_SHARE = 0.25
 _MIN_CPU_FOR_MEMORY = 1.0  # With fewer CPU seconds, it was another thread that used the memory.
 
 
-class Spent(NamedTuple):
+class TimeSpent(NamedTuple):
     seconds: float = 0.0  # Wall-clock time.
     cpu: float = 0.0
 
@@ -35,7 +35,7 @@ class Spent(NamedTuple):
         return self.seconds >= allowed and self.cpu >= allowed * _MIN_CPU_SHARE
 
 
-NOTHING_SPENT = Spent()
+NOTHING_SPENT = TimeSpent()
 
 
 class _ThreadState(threading.local):
@@ -52,7 +52,7 @@ class Deadline:
     job share the outermost one. After the block, `seconds` is how long it took.
     """
 
-    def __init__(self, limit: str, what: str, spent: Spent = NOTHING_SPENT) -> None:
+    def __init__(self, limit: str, what: str, spent: TimeSpent = NOTHING_SPENT) -> None:
         self._limit = limit
         self._what = what
         self._spent = spent
@@ -79,11 +79,11 @@ class Deadline:
                 raise self.too_large() from None
 
     @property
-    def spent(self) -> Spent:
+    def spent(self) -> TimeSpent:
         """The time used so far. Only the outermost deadline knows it."""
         seconds = perf_counter() - self._began
         cpu_began = self._cpu_start()
-        return Spent(self._spent.seconds + seconds, self._spent.cpu + thread_time() - cpu_began)
+        return TimeSpent(self._spent.seconds + seconds, self._spent.cpu + thread_time() - cpu_began)
 
     def add_cpu_time(self, seconds: float) -> None:
         self._cpu_began = self._cpu_start() - seconds
@@ -114,7 +114,7 @@ class Deadline:
         self._next_check = perf_counter() + _CHECK_INTERVAL_SECONDS
 
 
-def tick() -> None:
+def check_deadline() -> None:
     """Raise `OverLimit` if this thread's deadline has passed. Cheap enough for inner loops."""
     deadline = _thread.deadline
     if deadline is not None and perf_counter() >= deadline._next_check:
@@ -125,14 +125,14 @@ def has_deadline() -> bool:
     return _thread.deadline is not None
 
 
-def current() -> Deadline:
+def current_deadline() -> Deadline:
     """This thread's deadline. The caller must be inside one."""
     assert _thread.deadline is not None
     return _thread.deadline
 
 
 @contextmanager
-def paused() -> Iterator[None]:
+def deadline_paused() -> Iterator[None]:
     """Stop the clock for work that is not the constraint's doing, such as an import."""
     deadline, _thread.deadline = _thread.deadline, None
     before = deadline.spent if deadline else NOTHING_SPENT

@@ -4,8 +4,6 @@ Workers are plain subprocesses, and are reused. Unlike those of `multiprocessing
 rerun the user's script nor inherit its threads.
 """
 
-from __future__ import annotations
-
 import atexit
 import os
 import pickle
@@ -20,7 +18,7 @@ from typing import Any, TypeVar, cast
 
 from playground.core.errors import EngineError, OverLimit
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import Deadline, Spent, current
+from playground.core.timeouts.deadline import Deadline, TimeSpent, current_deadline
 
 T = TypeVar("T")
 _Worker = subprocess.Popen[bytes]
@@ -31,12 +29,12 @@ _PYTHON_FAILED = 1  # The exit code of an uncaught exception. Any other means a 
 _ORPHAN_FACTOR = 10  # At this multiple of its time, a worker assumes its parent is dead and exits.
 
 
-def isolated(function: Callable[..., T], *arguments: Any, seconds: float | None = None) -> T:
+def run_in_worker(function: Callable[..., T], *arguments: Any, seconds: float | None = None) -> T:
     """Call a module-level function in a worker, within this thread's deadline.
 
     With `seconds`, the call also raises `TimeoutError` if it alone takes longer than that.
     """
-    deadline = current()
+    deadline = current_deadline()
     worker = _pool.acquire(deadline.allowed - deadline.spent.seconds)
     assert worker.stdin
     assert worker.stdout
@@ -97,8 +95,8 @@ class _Watchdog(threading.Thread):
                 self._worker.kill()
 
     def _violation(self, memory_growth: int) -> Exception | None:
-        call = Spent(perf_counter() - self._began, self.cpu)
-        job = Spent(self._before.seconds + call.seconds, self._before.cpu + call.cpu)
+        call = TimeSpent(perf_counter() - self._began, self.cpu)
+        job = TimeSpent(self._before.seconds + call.seconds, self._before.cpu + call.cpu)
         if job.exceeds(self._deadline.allowed):
             return self._deadline.too_slow()
         if self._seconds is not None and call.exceeds(self._seconds):

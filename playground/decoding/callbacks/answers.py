@@ -4,8 +4,6 @@ A value is checked against the schema and written out, and its syntax is just th
 constraint is joined with the schema's subschemas at that place, and the model writes under both.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import re
@@ -19,13 +17,12 @@ from playground.automata.regex.flatten import flatten
 from playground.automata.regex.parse import parse
 from playground.automata.regex.write import write
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Constraint
+from playground.constraints.base import Constraint, RelaxedSyntax
 from playground.constraints.choice import Choice
 from playground.constraints.convert import as_constraint
 from playground.constraints.json_prefix import JsonPrefix
 from playground.constraints.json_text import loads
 from playground.constraints.regex import Regex
-from playground.constraints.relaxation import relaxation_of
 from playground.constraints.schema import JsonSchema
 from playground.constraints.schema.conjunction import AllOf, all_of, type_of
 from playground.constraints.schema.dnf import to_dnf
@@ -53,17 +50,17 @@ def resolve(schema: JsonSchema, prefix: JsonPrefix, before: str, returned: objec
     alternatives = subschemas_at(schema.document, prefix, len(prefix.containers))
     from_outlines = type(returned).__module__.startswith("outlines")
     if isinstance(returned, Constraint | re.Pattern) or from_outlines:
-        return Answer(syntax_under(schema, alternatives, before, as_constraint(returned)), None)
-    text = spelt(schema, alternatives, returned)
-    return Answer(syntax_of_text(before, text), text)
+        return Answer(_syntax_under(schema, alternatives, before, as_constraint(returned)), None)
+    text = _json_text(schema, alternatives, returned)
+    return Answer(_syntax_of_text(before, text), text)
 
 
-def syntax_of_text(before: str, text: str) -> Syntax:  # OLD: resolve
+def _syntax_of_text(before: str, text: str) -> Syntax:
     pattern = tree.seq(tree.literal(before + text), tree.optional(_AFTER_VALUE))
     return Syntax.of_pattern(pattern, "the value")
 
 
-def spelt(schema: JsonSchema, alternatives: list[AllOf], returned: object) -> str:  # OLD: resolve
+def _json_text(schema: JsonSchema, alternatives: list[AllOf], returned: object) -> str:
     try:
         if isinstance(returned, TableCell) and not _takes_strings(alternatives):
             returned = loads(returned)
@@ -114,13 +111,13 @@ def _serialise(value: Any, alternatives: list[AllOf], space: str) -> str:
     return "{" + f",{space}".join(pairs) + "}"
 
 
-def syntax_under(  # OLD: resolve
+def _syntax_under(
     schema: JsonSchema, alternatives: list[AllOf], before: str, returned: Constraint
 ) -> Syntax:
     if not isinstance(returned, Regex | Choice | JsonSchema):
         kind = type(returned).__name__
         raise InputError(f"it returned a {kind}, not a Regex, a Choice or a JsonSchema")
-    if relaxation := relaxation_of(returned):
+    if isinstance(relaxation := returned.lowered_form(), RelaxedSyntax):
         construct = relaxation.constructs[0]
         raise InputError(f"it returned a constraint with {construct}, which has no exact mask")
     for extra in _as_subschemas(returned):
@@ -163,6 +160,6 @@ def _as_subschemas(returned: Regex | Choice | JsonSchema) -> Iterator[Subschema]
     for text in texts:
         with suppress(ValueError):
             value = loads(text)
-            if returned.fault(text) is None:
+            if returned.validation_error(text) is None:
                 values.append(value)
     yield root({"enum": values})

@@ -1,7 +1,5 @@
 """Callbacks that are data, so that a page or a link can hold them. None runs its sender's code."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,7 +10,7 @@ from playground.constraints.json_text import read_json
 from playground.core.errors import ConstraintError, InputError
 from playground.core.trace import CallbackSource
 from playground.decoding.callbacks.lookup import Lookup
-from playground.decoding.callbacks.state import Callback, State, field_text, find_field
+from playground.decoding.callbacks.state import Callback, CallbackState, field_text, find_field
 
 KINDS = ("constant", "template", "lookup", "function")
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(?P<name>[^{}]*)\}")
@@ -25,7 +23,7 @@ class _DeclaredCallback:
     source: CallbackSource
     function: Callback
 
-    def __call__(self, state: State) -> Any:
+    def __call__(self, state: CallbackState) -> Any:
         return self.function(state)
 
 
@@ -71,7 +69,7 @@ def _callback(source: CallbackSource, functions: Mapping[str, Callback]) -> Call
     raise InputError(f"There is no kind {source.kind!r}.", hint=f"Choose {', '.join(KINDS)}.")
 
 
-def _fill(template: str, state: State) -> str:
+def _fill(template: str, state: CallbackState) -> str:
     """Replace `{title}`, `{parent.name}` or `{tags.0}` by that field. `{{` is a plain brace."""
 
     def replacement(match: re.Match[str]) -> str:

@@ -5,22 +5,20 @@ cells equal those fields of the document, and answers with the third. With no su
 writes the value, and with several it chooses among them. Letter case and spacing are ignored.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
 from playground.constraints.choice import Choice
-from playground.constraints.load.files import plain_lines
-from playground.constraints.load.tables import folded, name_key, read_table
+from playground.constraints.load.files import normalize_newlines
+from playground.constraints.load.tables import normalize_cell, normalize_name, read_table
 from playground.core.errors import ConstraintError, InputError
 from playground.decoding.callbacks.selectors import last_name
 from playground.decoding.callbacks.state import (
     DECLINE,
+    CallbackState,
     ObjectView,
-    State,
     TableCell,
     field_text,
     find_field,
@@ -34,7 +32,7 @@ class Lookup:
         expected_columns = []
         with suppress(ConstraintError):  # A malformed path is reported when the run is set up.
             expected_columns.append(last_name(path))
-        self._table = read_table(plain_lines(text, []), expected_columns, [])
+        self._table = read_table(normalize_newlines(text, []), expected_columns, [])
         if not self._table.rows:
             raise InputError(
                 "The table needs a header and at least one row.",
@@ -45,7 +43,7 @@ class Lookup:
                 raise InputError(f"The table has two columns called {name}.")
         self._indexes: dict[tuple[int, ...], _Index] = {}
 
-    def __call__(self, state: State) -> Any:
+    def __call__(self, state: CallbackState) -> Any:
         names = self._table.names
         view = state.current_object
         wanted = last_name(state.path)
@@ -56,7 +54,7 @@ class Lookup:
             if column != answer_column:
                 steps = [name] if view is not None and name in view else name.split(".")
                 try:
-                    keys[column] = _match_key(find_field(view, steps, fold=name_key))
+                    keys[column] = _match_key(find_field(view, steps, fold=normalize_name))
                 except LookupError:
                     unmatched.append(column)
         if answer_column is None:  # Then it must be the only column that is left over.
@@ -92,15 +90,15 @@ def _check_not_meant_as_key(column: str, view: ObjectView | None, has_keys: bool
     prefix = ""
     while view is not None:
         scalars = (name for name in view if not isinstance(view[name], ObjectView | list))
-        written = {name_key(name): prefix + name for name in scalars} | written
+        written = {normalize_name(name): prefix + name for name in scalars} | written
         prefix += "parent."
         view = view.parent
-    similar = get_close_matches(name_key(column), written, 1, cutoff=0.8)
-    if similar or not has_keys or name_key(column).startswith("parent."):
+    similar = get_close_matches(normalize_name(column), written, 1, cutoff=0.8)
+    if similar or not has_keys or normalize_name(column).startswith("parent."):
         guess = f" (is {written[similar[0]]} meant?)" if similar else ""
         raise InputError(f"the field {column} is not written before this value{guess}")
 
 
 def _match_key(value: Any) -> str:
     """Equal for a field and a cell that match. A spreadsheet may write 7 as 7.0."""
-    return re.sub(r"\A(-?[0-9]+)\.0+\Z", r"\1", folded(field_text(value)))
+    return re.sub(r"\A(-?[0-9]+)\.0+\Z", r"\1", normalize_cell(field_text(value)))

@@ -9,8 +9,6 @@ With the callback `{"$.id": lambda state: 42}`, the text `{"id` and the drawn to
 override allows just `":42`, and the next steps insert its tokens.
 """
 
-from __future__ import annotations
-
 import copy
 import hashlib
 import json
@@ -23,10 +21,10 @@ from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.schema import JsonSchema
 from playground.core.errors import ConstraintError, EngineError, PlaygroundError
 from playground.core.trace import Step, bytes_of
-from playground.core.vocabulary import Mask, unfinished, utf8
+from playground.core.vocabulary import Mask, partial_char, utf8
 from playground.decoding.callbacks import answers
 from playground.decoding.callbacks.paths import JsonPath, read_path
-from playground.decoding.callbacks.state import DECLINE, Callback, State
+from playground.decoding.callbacks.state import DECLINE, Callback, CallbackState
 from playground.engines import csd
 from playground.engines.matcher import Matcher
 from playground.models.clock import StepTimer
@@ -190,7 +188,7 @@ class CallbackMatcher(Matcher):
         if any(override.pending for override in self._overrides):
             return False
         for start, prefix, path, function in self._new_values(token_id):
-            state = State.at(prefix)
+            state = CallbackState.at(prefix)
             try:
                 result = self._call(path, function, state, timer)
                 if result is not DECLINE:
@@ -209,7 +207,7 @@ class CallbackMatcher(Matcher):
         def opened(prefix: JsonPrefix, start: int) -> None:
             step = step_of_byte[start]
             for path, _ in self._callbacks_at(prefix):
-                key = _call_key(path, State.at(prefix))
+                key = _call_key(path, CallbackState.at(prefix))
                 if step.callback is None:
                     self._results[key] = DECLINE
                 elif step.inserted and step.callback == prefix.path():
@@ -279,7 +277,7 @@ class CallbackMatcher(Matcher):
         return tuple(self.vocabulary.encode_bytes(text[len(tokens[taken]) :]))
 
     def _call(
-        self, path: JsonPath, function: Callback, state: State, timer: StepTimer | None
+        self, path: JsonPath, function: Callback, state: CallbackState, timer: StepTimer | None
     ) -> Any:
         key = _call_key(path, state)
         if key not in self._results:
@@ -299,7 +297,7 @@ class CallbackMatcher(Matcher):
         """`before` holds the bytes of the intercepted token that precede the value."""
         depth = len(prefix.containers)
         # The override's text is whole characters, so it may have to begin in the last token.
-        begun = unfinished(self._prefix.partial)
+        begun = partial_char(self._prefix.partial)
         syntax, text = answers.resolve(self._schema, prefix, (begun + before).decode(), result)
         pending: tuple[int, ...] = ()
         if text is not None:
@@ -313,5 +311,5 @@ class CallbackMatcher(Matcher):
         return _Override(prefix.path(), self._prefix.length + len(before), depth, matcher, pending)
 
 
-def _call_key(path: JsonPath, state: State) -> _CallKey:
+def _call_key(path: JsonPath, state: CallbackState) -> _CallKey:
     return path.text, state.path, hashlib.sha256(json.dumps(state.document).encode()).hexdigest()

@@ -1,12 +1,10 @@
 """Check a callback's path against the schema, so that a typing error is caught before the run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from playground.automata.regex.search import reachable
+from playground.automata.graph import reachable
 from playground.constraints.schema.conjunction import AllOf, Conjunction, all_of
 from playground.constraints.schema.dnf import is_unsatisfiable, to_dnf
 from playground.constraints.schema.document import SchemaDocument

@@ -11,8 +11,6 @@ digit, and a quoted name has Python's escapes.
 True
 """
 
-from __future__ import annotations
-
 import ast
 import json
 import re

@@ -96,7 +96,7 @@ def field_text(value: Any) -> str:
 
 
 @dataclass(frozen=True)
-class State:
+class CallbackState:
     """The one argument of a callback."""
 
     path: str  # The path of the value that is wanted, such as `$.books[1].isbn`.
@@ -104,7 +104,7 @@ class State:
     current_object: ObjectView | None  # The innermost open object.
 
     @staticmethod
-    def at(prefix: JsonPrefix) -> State:
+    def at(prefix: JsonPrefix) -> CallbackState:
         copies: list[Any] = [copy.deepcopy(container.members) for container in prefix.containers]
         # A prefix stores a container in its parent only when it closes, so link the open ones.
         for container, outer, inner in zip(prefix.containers, copies, copies[1:], strict=False):
@@ -116,7 +116,7 @@ class State:
         for members in copies:
             if isinstance(members, dict):
                 view = ObjectView(members, parent=view)
-        return State(prefix.path(), copies[0] if copies else None, view)
+        return CallbackState(prefix.path(), copies[0] if copies else None, view)
 
 
-Callback = Callable[[State], Any]
+Callback = Callable[[CallbackState], Any]

@@ -11,7 +11,7 @@ After "[1" below, "2" stays inside the number, while "2]" and "]" cross a fronti
 >>> from playground import Grammar, Vocabulary
 >>> tokens = [b"", b"2", b"2]", b"]", b"]]", b"["]
 >>> syntax = Grammar('start: "[" /[0-9]+/ "]"').syntax
->>> masker = GrammarMachine(syntax, Trie(Vocabulary(tokens, eos_ids=[0])))
+>>> masker = GrammarMasker(syntax, Trie(Vocabulary(tokens, eos_ids=[0])))
 >>> mask = masker.mask(masker.feed(masker.start, b"[1"))
 >>> [tokens[token_id] for token_id in np.flatnonzero(mask)]
 [b'2', b'2]', b']']
@@ -24,13 +24,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from playground.automata.parsing.byte_table import DEAD, bitset
-from playground.automata.parsing.earley import Column, ItemSet
+from playground.automata.parsing.earley import ChartColumn, ItemSet
 from playground.automata.parsing.lexer import Boundaries
 from playground.automata.parsing.recogniser import Position, Recogniser
-from playground.automata.regex.automaton import Boundary
+from playground.automata.regex.dfa import Boundary
 from playground.automata.syntax import Syntax
-from playground.core.timeouts.deadline import tick
-from playground.core.vocabulary import Mask, pack, unpack
+from playground.core.timeouts.deadline import check_deadline
+from playground.core.vocabulary import Mask, pack_mask, unpack_mask
 from playground.engines.csd.trie import Indices, Trie
 
 _MAX_LISTED_IDS = 512
@@ -78,13 +78,13 @@ class _Expansion:
     continuing: list[tuple[str, bool, _Walk]]  # Terminal, whether ignored, and a walk to follow up.
 
 
-class GrammarMachine(Recogniser):
+class GrammarMasker(Recogniser):
     def __init__(self, syntax: Syntax, trie: Trie) -> None:
         super().__init__(syntax)
         self._trie = trie
         self._root_walks: dict[int, _Walk] = {}
         self._frontiers: dict[tuple[bytes, Boundary], _Frontier] = {}
-        self._masks: dict[frozenset[tuple[int, Column]], bytes] = {}
+        self._masks: dict[frozenset[tuple[int, ChartColumn]], bytes] = {}
         self._cache_bytes = 0  # An estimate, raised wherever something is cached.
 
     @property
@@ -93,28 +93,28 @@ class GrammarMachine(Recogniser):
 
     def release(self) -> None:
         self.parser.release()
-        self.lexicon.automaton.release()
+        self.lexer.automaton.release()
         self._frontiers.clear()
 
     def mask(self, position: Position) -> Mask:
-        states = frozenset([(lexeme.state, lexeme.onward) for lexeme in position])
+        states = frozenset([(lexeme.state, lexeme.next_column) for lexeme in position])
         if (bits := self._masks.get(states)) is not None:
-            return unpack(bits, self._trie.vocabulary_size)
+            return unpack_mask(bits, self._trie.vocabulary_size)
         mask = self._trie.with_duplicates(self._as_mask(self._allowed_tokens(states)))
-        self._masks[states] = bits = pack(mask)
+        self._masks[states] = bits = pack_mask(mask)
         self._cache_bytes += len(bits) + 500
         return mask
 
-    def _allowed_tokens(self, states: frozenset[tuple[int, Column]]) -> _TokenSet:
+    def _allowed_tokens(self, states: frozenset[tuple[int, ChartColumn]]) -> _TokenSet:
         """A search over pairs of a walk and the parser's column after that walk's terminal."""
         allowed = _TokenSet()
         pending = [(self._root_walk(state), column) for state, column in states]
         for walk, _ in pending:
             allowed.add(walk.allowed)
-        seen: set[tuple[_Frontier, Column]] = set()
+        seen: set[tuple[_Frontier, ChartColumn]] = set()
         added: set[_Expansion] = set()
         while pending:
-            tick()
+            check_deadline()
             walk, column = pending.pop()
             for exits, tokens in walk.if_viable:
                 if self.can_finish(column, exits):
@@ -123,7 +123,7 @@ class GrammarMachine(Recogniser):
                 if (frontier, column) in seen:
                     continue
                 seen.add((frontier, column))
-                kernel = column.open
+                kernel = column.kernel
                 expansion = frontier.expansions.get(kernel) or self._expand(frontier, kernel)
                 if expansion not in added:
                     added.add(expansion)
@@ -143,12 +143,12 @@ class GrammarMachine(Recogniser):
     def _expand(self, frontier: _Frontier, kernel: ItemSet) -> _Expansion:
         allowed = _TokenSet()
         continuing = []
-        for terminal, ignored in self.options(kernel):
-            tick()
+        for terminal, ignored in self.next_terminals(kernel):
+            check_deadline()
             if terminal not in frontier.walks:
                 walk = None
                 if frontier.first_bytes & self.first_bytes(terminal, frontier.boundary):
-                    walk = self._walk(self.begin(terminal, frontier.boundary), frontier.nodes)
+                    walk = self._walk(self.start_state(terminal, frontier.boundary), frontier.nodes)
                 frontier.walks[terminal] = walk
                 self._cache_bytes += 60
             if walk := frontier.walks[terminal]:
@@ -168,7 +168,7 @@ class GrammarMachine(Recogniser):
             if boundary := self.table.boundaries[exit_id]:
                 children, _ = self._trie.children(nodes[exit_ids == exit_id])
                 frontiers += self._frontier(children, boundary)
-        if not self.finishing:
+        if not self.viability:
             return _Walk(self._tokens_at(nodes), [], frontiers)
         states_by_exits: dict[Boundaries, list[int]] = {}
         for end in np.unique(states).tolist():
@@ -181,7 +181,7 @@ class GrammarMachine(Recogniser):
 
     def _frontier(self, nodes: Indices, boundary: Boundary) -> list[_Frontier]:
         """The frontier of the nodes that the boundary's guard lets through: one, or none."""
-        guard = self.table.number(self.lexicon.automaton.following(boundary))
+        guard = self.table.state_id(self.lexer.automaton.following(boundary))
         nodes = nodes[self.table.row(guard)[self._trie.bytes[nodes]] != DEAD]
         if not len(nodes):
             return []
@@ -208,7 +208,7 @@ class GrammarMachine(Recogniser):
     def _as_mask(self, tokens: _TokenSet) -> Mask:
         size = self._trie.vocabulary_size
         if tokens.bits:
-            mask = unpack(tokens.bits.to_bytes((size + 7) // 8, "little"), size)
+            mask = unpack_mask(tokens.bits.to_bytes((size + 7) // 8, "little"), size)
         else:
             mask = np.zeros(size, np.bool_)
         if tokens.ids:

@@ -1,7 +1,5 @@
 """csd's matcher: a position in a masker that computes masks, and caches as it goes."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from typing import Any, Protocol, Self, TypeVar
@@ -16,9 +14,9 @@ from playground.constraints.refusals import EmptyLanguage
 from playground.core.errors import OverLimit, UnsupportedConstraint
 from playground.core.timeouts.deadline import Deadline
 from playground.core.vocabulary import Mask, Vocabulary
-from playground.engines.csd.grammar_masks import GrammarMachine
-from playground.engines.csd.passage_masks import PassageMachine
-from playground.engines.csd.point_masks import PointMachine
+from playground.engines.csd.completion_masks import CompletionMasker
+from playground.engines.csd.grammar_masks import GrammarMasker
+from playground.engines.csd.quote_masks import QuoteMasker
 from playground.engines.csd.trie import trie_for
 from playground.engines.matcher import Matcher
 
@@ -135,7 +133,7 @@ def _stepping() -> Deadline:
 
 def build(syntax: Syntax, vocabulary: Vocabulary) -> CsdMatcher:
     trie = trie_for(vocabulary)
-    matcher = CsdMatcher(vocabulary, lambda: GrammarMachine(syntax, trie))
+    matcher = CsdMatcher(vocabulary, lambda: GrammarMasker(syntax, trie))
     if not matcher.position:
         raise EmptyLanguage("No text satisfies this constraint.")
     return matcher
@@ -144,6 +142,6 @@ def build(syntax: Syntax, vocabulary: Vocabulary) -> CsdMatcher:
 def build_procedural(form: Procedural, vocabulary: Vocabulary) -> CsdMatcher:
     trie = trie_for(vocabulary)
     if isinstance(form, Substrings):
-        return CsdMatcher(vocabulary, lambda: PassageMachine(form, vocabulary, trie))
+        return CsdMatcher(vocabulary, lambda: QuoteMasker(form, vocabulary, trie))
     assert isinstance(form, CompletionPoints)
-    return CsdMatcher(vocabulary, lambda: PointMachine(*form.first_point(), vocabulary, trie))
+    return CsdMatcher(vocabulary, lambda: CompletionMasker(*form.first_point(), vocabulary, trie))

@@ -1,11 +1,9 @@
 """Find the JSON body in a curl command. The command is never run, and no file is opened."""
 
-from __future__ import annotations
-
 import re
 import shlex
 
-from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.errors import HttpError
 
 _BODY_OPTION = re.compile(
     r"(?:-[a-zA-Z]*d|--data(?:-raw|-binary|-ascii)?|--json)(?:=?(\{.*))?", re.S
@@ -25,11 +23,11 @@ def json_in(text: str) -> str:
         # Browsers write $'…' in "Copy as cURL", which shlex does not know.
         words = shlex.split(_ANSI_QUOTED.sub(_plainly_quoted, text).replace("\\\n", ""))
     except ValueError as error:
-        raise Refusal(f"The curl command cannot be read: {error}.") from None
+        raise HttpError(f"The curl command cannot be read: {error}.") from None
     for word, following in zip(words, [*words[1:], ""], strict=True):
         if (option := _BODY_OPTION.fullmatch(word)) and not following.startswith("@"):
             return option[1] or following
-    raise Refusal("The curl command holds no body. If it sends a file, paste that file's text.")
+    raise HttpError("The curl command holds no body. If it sends a file, paste that file's text.")
 
 
 def _plainly_quoted(match: re.Match[str]) -> str:

@@ -3,8 +3,6 @@
 A constraint may come in any of many fields: OpenAI's, vLLM's, and vLLM's older `guided_*`.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, TypeVar
@@ -17,7 +15,7 @@ from playground.constraints.choice import Choice
 from playground.constraints.load.constraints import read_constraint
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
-from playground.hosts.server.refusals import Json, Refusal, blamed_on
+from playground.hosts.server.errors import HttpError, Json, errors_in_field
 
 T = TypeVar("T", bound="Fields")
 Schema = Json | bool | str
@@ -92,10 +90,10 @@ class ResponseFormat(NamedSchema):
             path += ".json_schema"
         if inner.schema_ is not None:
             if self.type == "text":
-                raise Refusal('A format of the type "text" takes no schema.', f"{path}.schema")
+                raise HttpError('A format of the type "text" takes no schema.', f"{path}.schema")
             yield f"{path}.schema", "schema", inner.schema_
         elif self.type == "json_schema":
-            raise Refusal('The type "json_schema" needs a schema.', path)
+            raise HttpError('The type "json_schema" needs a schema.', path)
         elif self.type == "json_object":
             yield path, "schema", _ANY_OBJECT
 
@@ -131,14 +129,14 @@ class ConstraintFields(Fields):
             return None, None
         path, kind, value = given[0]
         if len(given) > 1:
-            raise Refusal(f"A request takes one constraint, and {path} is another.", given[1][0])
+            raise HttpError(f"A request takes one constraint, and {path} is another.", given[1][0])
         readers: dict[str, Callable[[Any], Constraint]] = {
             "regex": Regex,
             "schema": lambda schema: JsonSchema(schema, self.whitespace),
             "grammar": lambda source: read_constraint(source, "lark"),
             "choice": Choice,
         }
-        with blamed_on(path):
+        with errors_in_field(path):
             return path, readers[kind](value)
 
 
@@ -146,11 +144,11 @@ def read_object(text: str | bytes) -> Json:
     try:
         data = json.loads(text)
     except RecursionError:
-        raise Refusal("The request's JSON nests too deeply.") from None
+        raise HttpError("The request's JSON nests too deeply.") from None
     except ValueError as error:
-        raise Refusal(f"The request is not JSON: {error}.", code="invalid_json") from None
+        raise HttpError(f"The request is not JSON: {error}.", code="invalid_json") from None
     if not isinstance(data, dict):
-        raise Refusal("The request must be a JSON object.")
+        raise HttpError("The request must be a JSON object.")
     return data
 
 
@@ -182,15 +180,15 @@ def _path(error: ErrorDetails, data: Any) -> list[str]:
     return path
 
 
-def _refusal(param: str, error: ErrorDetails) -> Refusal:
+def _refusal(param: str, error: ErrorDetails) -> HttpError:
     match error["type"]:
         case "missing":
-            return Refusal("This field is required.", param, code="missing_required_parameter")
+            return HttpError("This field is required.", param, code="missing_required_parameter")
         case "extra_forbidden":
             message = "This field is not supported, and ignoring it could change the result."
-            return Refusal(message, param, code="unsupported_parameter")
+            return HttpError(message, param, code="unsupported_parameter")
         case "unsupported":
-            return Refusal(f"{error['msg']}.", param, code="unsupported_value")
+            return HttpError(f"{error['msg']}.", param, code="unsupported_value")
         case "model_type":
-            return Refusal("Input should be an object.", param, code="invalid_value")
-    return Refusal(f"{error['msg']}.", param, code="invalid_value")
+            return HttpError("Input should be an object.", param, code="invalid_value")
+    return HttpError(f"{error['msg']}.", param, code="invalid_value")

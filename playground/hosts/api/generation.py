@@ -23,7 +23,7 @@ from playground.core.limits import limits
 from playground.core.trace import Candidate, Step, Trace
 from playground.core.vocabulary import Token
 from playground.hosts.api.protocol import GenerationRequest
-from playground.hosts.server.refusals import Json, Refusal, blamed_on
+from playground.hosts.server.errors import HttpError, Json, errors_in_field
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -183,12 +183,12 @@ class Generation:
         settings: dict[str, Any] = asdict(request.sampling) | {"engine": self._engine}
         settings |= {"prefix_stop": request.prefix_stop, "documents": request.documents}
         for prompt in request.prompts():
-            blame_constraint = blamed_on(self._constraint_field or "", ConstraintError)
-            with blamed_on(request.PROMPT_FIELD), blame_constraint:
+            blame_constraint = errors_in_field(self._constraint_field or "", ConstraintError)
+            with errors_in_field(request.PROMPT_FIELD), blame_constraint:
                 session = Session(model, self._constraint, **prompt, **settings)
             if request.num_logprobs is not None and session.scorer.max_logprobs is not None:
                 message = "The model is on another server, which gives only bounds for some tokens."
-                raise Refusal(f"{message} `figures` has them.", "logprobs")
+                raise HttpError(f"{message} `figures` has them.", "logprobs")
             self.notes += [*session.prompt.notes, *session.engine.notes]
             for copy in copies(session, request.n):
                 self.completions.append(Completion(len(self.completions), copy, request))
@@ -216,8 +216,8 @@ class Generation:
             if ended.finish_reason == "error":
                 message = f"{run['outcome']} The run so far is at {run['link']}"
                 if ended.model_failed:
-                    raise Refusal(message, "model", 502, "run_failed")
-                raise Refusal(message, self._constraint_field, 422, "run_failed")
+                    raise HttpError(message, "model", 502, "run_failed")
+                raise HttpError(message, self._constraint_field, 422, "run_failed")
         return deltas
 
     def usage(self) -> Json:
@@ -251,7 +251,9 @@ class Generation:
             "log_allowed_mass": _finite(trace.log_allowed_mass),
         }
         if completion.stop_string:  # The session has not ended, so judge the text that is sent.
-            run["valid"] = self._constraint and self._constraint.fault(completion.text) is None
+            run["valid"] = (
+                self._constraint and self._constraint.validation_error(completion.text) is None
+            )
             run["outcome"] = f"It reached {completion.stop_string!r}."
         if self.request.figures:
             run["steps"] = list(map(_figures, trace.steps))

@@ -7,8 +7,6 @@
 ('guided_choice', Choice('["a", "b"]'))
 """
 
-from __future__ import annotations
-
 import secrets
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -22,7 +20,7 @@ from playground.core.limits import limits
 from playground.core.trace import Sampling
 from playground.engines import ENGINES
 from playground.hosts.api.fields import ConstraintField, ConstraintFields, Fields, ResponseFormat
-from playground.hosts.server.refusals import Json, Refusal, blamed_on
+from playground.hosts.server.errors import HttpError, Json, errors_in_field
 
 _SEED_LIMIT = 2**52  # The page holds a seed as a JavaScript number, and each completion adds one.
 _ENGINE_ALIASES = {"guidance": "llguidance"}
@@ -106,21 +104,21 @@ class GenerationRequest(ConstraintFields):
         known = ["auto", *ENGINES]
         if name not in known:
             field = "engine" if self.engine else "guided_decoding_backend"
-            raise Refusal(f"There is no engine {name!r} here. Choose {', '.join(known)}.", field)
+            raise HttpError(f"There is no engine {name!r} here. Choose {', '.join(known)}.", field)
         return name
 
     def check(self) -> None:
         """Refuse what is over a limit, or at odds with another field."""
         field, tokens = self.asked_tokens
         count = self.n * len(self.prompts())
-        with blamed_on(field):
+        with errors_in_field(field):
             limits.check("tokens", tokens or 0, f"The request asks for {tokens or 0:,} tokens")
-        with blamed_on("n" if self.n > 1 else self.PROMPT_FIELD):
+        with errors_in_field("n" if self.n > 1 else self.PROMPT_FIELD):
             limits.check("n", count, f"The request asks for {count:,} completions")
-        with blamed_on("stop"):
+        with errors_in_field("stop"):
             limits.check("stop_strings", len(self.stops), f"There are {len(self.stops):,}")
         if self.best_of not in (None, self.n):
-            raise Refusal("Completions are not ranked, so it must equal n.", "best_of")
+            raise HttpError("Completions are not ranked, so it must equal n.", "best_of")
 
 
 class GenerateRequest(GenerationRequest):
@@ -147,7 +145,7 @@ class CompletionRequest(GenerationRequest):
         super().check()
         if self.echo and self.logprobs is not None:
             message = "The prompt's own logprobs are not computed: drop it or logprobs."
-            raise Refusal(message, "echo")
+            raise HttpError(message, "echo")
 
     def prompts(self) -> list[dict[str, Any]]:
         texts = [self.prompt] if isinstance(self.prompt, str) else self.prompt
@@ -184,15 +182,15 @@ class ChatCompletionRequest(GenerationRequest):
     def check(self) -> None:
         super().check()
         if self.top_logprobs and not self.logprobs:
-            raise Refusal("It needs logprobs to be true.", "top_logprobs")
+            raise HttpError("It needs logprobs to be true.", "top_logprobs")
         if not self.tools and self.tool_choice not in (None, "none", "auto"):
-            raise Refusal("There are no tools to choose from.", "tool_choice")
+            raise HttpError("There are no tools to choose from.", "tool_choice")
 
     def constraint(self) -> tuple[str | None, Constraint | None]:
         field, answer = super().constraint()
         if not self.tools:
             return field, answer
-        with blamed_on("tools"):
+        with errors_in_field("tools"):
             calls = ToolCalls(self.tools, self.tool_choice, self.parallel_tool_calls, answer=answer)
         return field or "tools", calls
 
@@ -269,7 +267,7 @@ class ResponsesRequest(GenerationRequest):
         forced = [{"type": "custom", "name": tool.name} for tool in self.tools]
         if self.tool_choice not in (["required", *forced] if forced else ["auto", "none"]):
             message = "On this route a custom tool must be called, and there are no other tools."
-            raise Refusal(f"{message} /v1/chat/completions takes functions.", "tool_choice")
+            raise HttpError(f"{message} /v1/chat/completions takes functions.", "tool_choice")
 
     def constraint_fields(self) -> Iterator[ConstraintField]:
         yield from super().constraint_fields()

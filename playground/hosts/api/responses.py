@@ -1,7 +1,5 @@
 """Write the answer of each route, whole or as a stream of chunks."""
 
-from __future__ import annotations
-
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -12,7 +10,7 @@ from playground.constraints.tools.turn import Turn
 from playground.core.vocabulary import Token
 from playground.hosts.api import protocol
 from playground.hosts.api.generation import Completion, Delta, Generation, token_text
-from playground.hosts.server.refusals import Json
+from playground.hosts.server.errors import Json
 
 R = TypeVar("R", bound=protocol.GenerationRequest)
 

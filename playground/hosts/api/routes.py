@@ -1,7 +1,5 @@
 """The API's routes: read a request, wait for its model, take turns at stepping, and answer."""
 
-from __future__ import annotations
-
 import asyncio
 import gzip
 import logging
@@ -28,7 +26,7 @@ from playground.hosts.api.fields import read_fields, read_object
 from playground.hosts.api.generation import Generation
 from playground.hosts.api.responses import WRITERS, ResponseWriter
 from playground.hosts.server.access import body_of
-from playground.hosts.server.refusals import Json, Refusal
+from playground.hosts.server.errors import HttpError, Json
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector.model_registry import ModelRegistry
 
@@ -68,14 +66,14 @@ def api_router(models: ModelRegistry, scheduler: Scheduler) -> APIRouter:
     def linked_run(key: str) -> Response:
         if (file := runs.get(key)) is None:
             message = "The server no longer holds this run. Send the request again, or paste it."
-            raise Refusal(message, None, 404)
+            raise HttpError(message, None, 404)
         return Response(file, 200, {"Cache-Control": "no-store"}, "application/json")
 
     async def unknown_route(request: Request) -> Response:
         routes = ", ".join([*(f"POST {path}" for path in CALLS), "GET /v1/models"])
         status = 405 if request.url.path in (*CALLS, "/v1/models") else 404
         asked = f"{request.method} {request.url.path}"
-        raise Refusal(f"There is no route {asked}. There are {routes}.", None, status)
+        raise HttpError(f"There is no route {asked}. There are {routes}.", None, status)
 
     for path in ("/generate", "/v1", "/v1/{rest:path}"):
         router.add_route(path, unknown_route, ["GET", "POST", "PUT", "PATCH", "DELETE"])
@@ -131,23 +129,23 @@ class _RequestHandler:
                 return StreamingResponse(self._stream(writer, http), media_type=writer.MEDIA_TYPE)
             while generation.unfinished:
                 await self._step(writer, http)
-            body = await self._scheduler.take(generation, writer.body)
+            body = await self._scheduler.submit(generation, writer.body)
             return Response(body, media_type="application/json")
 
     @contextmanager
     def _serving(self) -> Iterator[None]:
-        """Count the request, and turn whatever goes wrong into a `Refusal`."""
+        """Count the request, and turn whatever goes wrong into a `HttpError`."""
         self._in_flight += 1
         try:
             yield
-        except (Refusal, ClientDisconnect):
+        except (HttpError, ClientDisconnect):
             raise
         except PlaygroundError as error:
-            raise Refusal(str(error), None, 422) from error
+            raise HttpError(str(error), None, 422) from error
         except Exception as error:
             _log.exception("A request failed")
             message = f"The playground failed with {type(error).__name__}. Its log has the details."
-            raise Refusal(message, None, 500) from error
+            raise HttpError(message, None, 500) from error
         finally:
             self._in_flight -= 1
 
@@ -161,15 +159,15 @@ class _RequestHandler:
             request = read_fields(request_type, read_object(body))
             return Generation(request, self._models.engine, link_to)
 
-        generation = await self._scheduler.take(id(http), parse)
+        generation = await self._scheduler.submit(id(http), parse)
         name = self._choose_model(generation.request.model, generation.notes)
         try:
             while (model := self._models.fetch(name)[1]) is None:  # It is still loading.
                 await _require_client(http)
                 await asyncio.sleep(_POLL_SECONDS)
         except ModelError as error:
-            raise Refusal(str(error), "model", 503, "model_not_loaded") from error
-        await self._scheduler.take(generation, partial(generation.start, model))
+            raise HttpError(str(error), "model", 503, "model_not_loaded") from error
+        await self._scheduler.submit(generation, partial(generation.start, model))
         return generation
 
     def _choose_model(self, name: str, notes: list[str]) -> str:
@@ -198,7 +196,7 @@ class _RequestHandler:
         # scores several at once stays out of it.
         looks_ahead = generation.request.jump_forward or generation.request.drafts
         sessions = [] if looks_ahead else [completion.session for completion in completions]
-        return await self._scheduler.take(generation, step, sessions)
+        return await self._scheduler.submit(generation, step, sessions)
 
     async def _stream(self, writer: ResponseWriter[Any], http: Request) -> AsyncIterator[str]:
         try:
@@ -208,15 +206,15 @@ class _RequestHandler:
                         yield text
         except ClientDisconnect:
             return
-        except Refusal as refusal:  # The status has been sent, so the error is the last chunk.
+        except HttpError as refusal:  # The status has been sent, so the error is the last chunk.
             yield writer.frame(refusal.body())
         yield writer.END_OF_STREAM
 
 
-def _unknown_model(name: str, models: ModelRegistry) -> Refusal:
+def _unknown_model(name: str, models: ModelRegistry) -> HttpError:
     message = f"This server does not offer {name!r}. It has {', '.join(models.offered)}. "
     message += "Its operator can add another with --model or --allow-model."
-    return Refusal(message, "model", 404, "model_not_found")
+    return HttpError(message, "model", 404, "model_not_found")
 
 
 async def _require_client(http: Request) -> None:

@@ -1,7 +1,5 @@
 """`decoding-playground check`: judge texts by a constraint, with no model."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import unicodedata

@@ -1,7 +1,5 @@
 """The options that several commands share: the constraint, the model, and files of text."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import re
@@ -69,7 +67,7 @@ def constraint_from(options: argparse.Namespace) -> Constraint:
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
-    from playground.inspector.choices import default_model  # `check` does without this import.
+    from playground.inspector.menus import default_model  # `check` does without this import.
 
     add = parser.add_argument_group("the model").add_argument
     add(

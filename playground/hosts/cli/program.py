@@ -4,8 +4,6 @@ Each command is a module with `configure(parser)`, and `execute(options)` that r
 Only the one in use is imported, so that `check` waits for neither a model nor a page.
 """
 
-from __future__ import annotations
-
 import argparse
 import re
 import sys

@@ -1,7 +1,5 @@
 """`decoding-playground` with no command: serve the page."""
 
-from __future__ import annotations
-
 import argparse
 import logging
 import os
@@ -121,9 +119,9 @@ def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
     import uvicorn
 
     from playground.hosts.page.app import create_app
-    from playground.hosts.server.access import Access
+    from playground.hosts.server.access import AccessPolicy
 
-    access = Access(options.password, options.api_key, (host, *options.allow_host))
+    access = AccessPolicy(options.password, options.api_key, (host, *options.allow_host))
     app = create_app(_start_registry(options), access)
     address = f"[{host}]" if ":" in host else host
     print(f"Decoding Playground is at http://{address}:{listener.getsockname()[1]}", flush=True)

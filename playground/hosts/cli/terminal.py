@@ -3,8 +3,6 @@
 Results go to standard output. All else goes to standard error, which keeps a pipe clean.
 """
 
-from __future__ import annotations
-
 import atexit
 import json
 import os

@@ -1,7 +1,5 @@
 """The FastAPI app: the Gradio page, the routes that it uses, and the HTTP API."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any
@@ -16,8 +14,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from playground.hosts.api.routes import api_router
 from playground.hosts.page.routes import page_router
-from playground.hosts.server.access import Access, AccessMiddleware
-from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.access import AccessMiddleware, AccessPolicy
+from playground.hosts.server.errors import HttpError
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector import assets
 from playground.inspector.model_registry import ModelRegistry
@@ -26,15 +24,15 @@ _HERE = Path(__file__).parent
 _GRADIO_FILES = re.compile(r"/|/config|/theme\.css|/favicon\.ico|/(assets|static|svelte)/.+")
 
 
-def create_app(registry: ModelRegistry, access: Access | None = None) -> FastAPI:
+def create_app(registry: ModelRegistry, access: AccessPolicy | None = None) -> FastAPI:
     app = FastAPI(title="Decoding Playground", openapi_url=None)
     scheduler = Scheduler()
-    app.add_middleware(AccessMiddleware, access=access or Access())
+    app.add_middleware(AccessMiddleware, access=access or AccessPolicy())
     app.include_router(api_router(registry, scheduler))
     app.include_router(page_router(registry, scheduler))
 
-    @app.exception_handler(Refusal)
-    async def refuse(request: Request, refusal: Refusal) -> Response:
+    @app.exception_handler(HttpError)
+    async def refuse(request: Request, refusal: HttpError) -> Response:
         return refusal.response()
 
     @app.exception_handler(ClientDisconnect)
@@ -90,7 +88,7 @@ class _GradioFilesOnly:
         if scope["method"] in ("GET", "HEAD") and _GRADIO_FILES.fullmatch(scope["path"]):
             await self._app({**scope, "query_string": b""}, receive, send)
         else:
-            await Refusal("There is no such route.", None, 404).response()(scope, receive, send)
+            await HttpError("There is no such route.", None, 404).response()(scope, receive, send)
 
 
 class _RevalidatedFiles(StaticFiles):

@@ -1,7 +1,5 @@
 """Turn a request for the HTTP API, pasted into the page as JSON or as curl, into a `Setup`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from playground.core.documents import checked_documents
@@ -10,7 +8,7 @@ from playground.core.share_link import SharedRun
 from playground.hosts.api import protocol as api
 from playground.hosts.api.curl import json_in
 from playground.hosts.api.fields import read_fields, read_object
-from playground.hosts.server.refusals import blamed_on
+from playground.hosts.server.errors import errors_in_field
 from playground.inspector.model_registry import ModelRegistry
 from playground.inspector.protocol import Setup
 from playground.inspector.setups import setup_of_link
@@ -64,5 +62,5 @@ def read_pasted_request(text: str, registry: ModelRegistry) -> PastedRequest:
         **prompts[0],
     )
     _, max_tokens = request.asked_tokens
-    with blamed_on(request.PROMPT_FIELD):
+    with errors_in_field(request.PROMPT_FIELD):
         return PastedRequest(setup_of_link(run), max_tokens or limits.tokens, tuple(notes))

@@ -1,7 +1,5 @@
 """The routes by which the renderer in a browser tab reaches that tab's controller."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
@@ -9,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from playground.hosts.page.pasted import read_pasted_request
 from playground.hosts.page.tabs import Tabs
 from playground.hosts.server.access import body_of
-from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.errors import HttpError
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector.controller import parse_request
 from playground.inspector.model_registry import ModelRegistry
@@ -29,7 +27,7 @@ def page_router(registry: ModelRegistry, scheduler: Scheduler) -> APIRouter:
         """With `?known`, a tab that the server has lost is told so, and nothing is done."""
         text = await admit(request)
         if "known" in request.query_params and tab not in tabs:
-            raise Refusal("The server no longer holds this tab's runs.", None, 410)
+            raise HttpError("The server no longer holds this tab's runs.", None, 410)
         controller = tabs.controller(tab)
         try:
             parsed = parse_request(text)
@@ -37,7 +35,7 @@ def page_router(registry: ModelRegistry, scheduler: Scheduler) -> APIRouter:
             return _json(early.reply.to_json())
         session = controller.runs.snapshot and controller.runs.snapshot.session
         sessions = [session] if session and parsed.is_plain_step else []
-        reply = await scheduler.take(tab, partial(controller.handle, parsed), sessions)
+        reply = await scheduler.submit(tab, partial(controller.handle, parsed), sessions)
         tabs.touch(tab)
         return _json(reply)
 
@@ -52,7 +50,7 @@ def page_router(registry: ModelRegistry, scheduler: Scheduler) -> APIRouter:
     @router.post("/pasted")
     async def pasted(request: Request) -> Response:
         text = await admit(request)
-        answer = await scheduler.take(id(request), partial(read_pasted_request, text, registry))
+        answer = await scheduler.submit(id(request), partial(read_pasted_request, text, registry))
         return _json(Reply(answer=answer).to_json())
 
     return router

@@ -1,13 +1,11 @@
 """One controller for each open browser tab, within the server's limits on tabs and on memory."""
 
-from __future__ import annotations
-
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
 
 from playground.core.limits import limits
-from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.errors import HttpError
 from playground.inspector.controller import Controller
 from playground.inspector.model_registry import ModelRegistry
 
@@ -59,10 +57,12 @@ class Tabs:
     def _require_room(self) -> None:
         while len(self._tabs) >= limits.open_runs:
             if not self._evict_one():
-                raise Refusal.past("open_runs", f"{len(self._tabs):,} tabs are in use", 429)
+                raise HttpError.over_limit("open_runs", f"{len(self._tabs):,} tabs are in use", 429)
         while self._total_size() > limits.open_steps:
             if not self._evict_one():
-                raise Refusal.past("open_steps", "The tabs in use hold all there is room for", 429)
+                raise HttpError.over_limit(
+                    "open_steps", "The tabs in use hold all there is room for", 429
+                )
 
     def _total_size(self) -> int:
         return sum(tab.size for tab in self._tabs.values())

@@ -4,8 +4,6 @@ The first two checks matter even on a laptop. Any site that the user visits can 
 send requests to localhost (CSRF), or can point its own name there (DNS rebinding).
 """
 
-from __future__ import annotations
-
 import base64
 import ipaddress
 import secrets
@@ -19,11 +17,11 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playground.core.limits import limits
-from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.errors import HttpError
 
 
 @dataclass(frozen=True)
-class Access:
+class AccessPolicy:
     """`hosts` are host names to accept besides IP addresses, localhost and this machine's own."""
 
     password: str | None = None
@@ -34,7 +32,7 @@ class Access:
 class AccessMiddleware:
     """Refuses what `access` does not allow, and forbids other sites to put the page in a frame."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: AccessPolicy) -> None:
         self._app = app
         self._access = access
         machine = socket.gethostname()
@@ -60,14 +58,14 @@ class AccessMiddleware:
         if not self._is_allowed_host(name):
             message = f"This server does not answer to the name {name!r}. "
             message += "Use its address, or start it with --allow-host and that name."
-            return Refusal(message, None, 403, "host_not_allowed").response()
+            return HttpError(message, None, 403, "host_not_allowed").response()
         if _is_cross_origin(headers, scope["method"]):
             message = "A page of another origin may not use this server."
-            return Refusal(message, None, 403, "origin_not_allowed").response()
+            return HttpError(message, None, 403, "origin_not_allowed").response()
         if _is_api_path(scope["path"]):
             if not _is_authorized(headers, self._access.api_key or self._access.password):
                 message = "The API key is missing or wrong. Send `Authorization: Bearer KEY`."
-                refusal = Refusal(message, None, 401, "invalid_api_key")
+                refusal = HttpError(message, None, 401, "invalid_api_key")
                 return refusal.response({"WWW-Authenticate": "Bearer"})
         elif not _is_authorized(headers, self._access.password):
             return Response(
@@ -103,7 +101,7 @@ async def body_of(request: Request) -> bytes:
 
 def _check_body_size(size: int) -> None:
     if size > limits.upload_bytes:
-        raise Refusal.past("upload_bytes", "The request is too large", 413)
+        raise HttpError.over_limit("upload_bytes", "The request is too large", 413)
 
 
 def _host_name(host: str) -> str:

@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from playground.core.errors import PlaygroundError
 from playground.core.limits import limits
-from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.errors import HttpError
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -65,9 +65,11 @@ class Scheduler:
         """Admission control for a new request. One that was admitted is never refused later."""
         count = max(len(self._unfinished), in_flight)
         if count > limits.queue_length:
-            raise Refusal.past("queue_length", f"The server is busy with {count} requests", 429)
+            raise HttpError.over_limit(
+                "queue_length", f"The server is busy with {count} requests", 429
+            )
 
-    async def take(
+    async def submit(
         self, client: Hashable, work: Callable[[], T], sessions: Sequence[Session] = ()
     ) -> T:
         """Run `work` in a thread when it is scheduled. It will step each of `sessions` once."""

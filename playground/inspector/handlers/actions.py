@@ -1,7 +1,5 @@
 """The requests that change the run. Each reply carries the steps that the renderer lacks."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from playground.core.trace_file import loads

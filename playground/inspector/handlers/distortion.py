@@ -5,8 +5,6 @@ A job is a generator, which runs for a tenth of a second each time the renderer 
 when its tab closes.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
@@ -14,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from playground.analysis.distortion import Distortion, measuring
 from playground.analysis.importance import Work
-from playground.analysis.smc import Particles, decoding
+from playground.analysis.smc import SmcResult, decoding
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.inspector.handlers.registry import RequestContext, Runs, slow_query
@@ -28,7 +26,7 @@ from playground.inspector.views.distortion import (
 
 _SLICE_SECONDS = 0.1
 # A page has one job at most. The job has its own session, so the page's run may change meanwhile.
-_jobs: WeakKeyDictionary[Runs, Work[Distortion | Particles]] = WeakKeyDictionary()
+_jobs: WeakKeyDictionary[Runs, Work[Distortion | SmcResult]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -92,12 +90,12 @@ def _checked_count(typed: float | None, noun: str) -> int:
     return count
 
 
-def _start(context: RequestContext, job: Work[Distortion | Particles]) -> JobProgress:
+def _start(context: RequestContext, job: Work[Distortion | SmcResult]) -> JobProgress:
     _jobs[context.runs] = job
     return JobProgress("Reading the prompt", 0.0)
 
 
-def _result(found: Distortion | Particles) -> JobResult:
+def _result(found: Distortion | SmcResult) -> JobResult:
     if isinstance(found, Distortion):
         return JobResult(distortion_table(found))
     token_ids = tuple(step.token_id for step in found.session.steps)

@@ -1,7 +1,5 @@
 """Queries about what is typed, pasted or uploaded. They need no model."""
 
-from __future__ import annotations
-
 import base64
 import re
 from collections.abc import Sequence
@@ -72,7 +70,6 @@ class UploadedConstraint:
     warnings: tuple[str, ...] = ()
     offers: tuple[Offer, ...] = ()
     error: Problem | None = None
-    fault: Problem | None = None  # OLD: error
 
 
 @query("check")
@@ -162,7 +159,7 @@ def upload_constraint(
     kind = result.kind if result.kind != "choice" else None
     as_it_came = ConstraintSource(kind, upload.text) if kind else None
     error = Problem.of(result.error, "constraint")
-    return UploadedConstraint(as_it_came, [], offers=offers, error=error, fault=error)
+    return UploadedConstraint(as_it_came, [], offers=offers, error=error)
 
 
 def _build(context: RequestContext, source: ConstraintSource | None) -> Constraint:

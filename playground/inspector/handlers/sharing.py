@@ -1,7 +1,5 @@
 """Queries that turn a run into a link, a file or code, and that read a link or a file back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from playground.analysis.export import TARGETS, code_for, steps_csv

@@ -4,11 +4,9 @@ The graph is unfolded into a tree, so that no edges cross. An edge to a state th
 ends in an `echo`, which is a dashed copy of that state.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
-from playground.analysis.automaton import Frame, Graph, Outlook, Way
+from playground.analysis.automaton import ConstraintState, DfaGraph, Frame, Transition
 from playground.analysis.findings.wording import visible
 from playground.core import interval
 from playground.core.interval import Interval
@@ -78,12 +76,12 @@ class AutomatonView:
     states: tuple[DrawnState, ...]
 
 
-def automaton_view(state: Outlook, step: Step) -> AutomatonView:
+def automaton_view(state: ConstraintState, step: Step) -> AutomatonView:
     total = sum(transition.probability for transition in state.ways)
     unlisted = sum(transition.mass.width for transition in state.ways)
     unsure = min(unlisted, max(0.0, step.allowed_mass - total))
 
-    def view_of(transition: Way) -> TransitionView:
+    def view_of(transition: Transition) -> TransitionView:
         return _transition_view(transition, total, unsure, step)
 
     if (graph := state.graph) is None:
@@ -103,16 +101,18 @@ def automaton_view(state: Outlook, step: Step) -> AutomatonView:
     )
 
 
-def _shortened(transitions: tuple[Way, ...]) -> list[Way]:
+def _shortened(transitions: tuple[Transition, ...]) -> list[Transition]:
     """The likeliest transitions and the one that was taken, and then all the others as one."""
     likeliest, others = transitions[:_MOST_TRANSITIONS], transitions[_MOST_TRANSITIONS:]
     listed = [*likeliest, *(other for other in others if other.taken)]
     if rest := [other for other in others if not other.taken]:
-        listed.append(Way.merged(f"{len(rest):,} more", rest))
+        listed.append(Transition.merged(f"{len(rest):,} more", rest))
     return listed
 
 
-def _transition_view(transition: Way, total: float, unsure: float, step: Step) -> TransitionView:
+def _transition_view(
+    transition: Transition, total: float, unsure: float, step: Step
+) -> TransitionView:
     """All transitions together have `total`, and up to `unsure` more that a server did not list."""
     least = transition.mass.low
     most = min(transition.mass.high, max(least, step.allowed_mass))
@@ -140,7 +140,7 @@ def _transition_view(transition: Way, total: float, unsure: float, step: Step) -
     )
 
 
-def _drawn_states(graph: Graph, transitions: list[TransitionView]) -> tuple[DrawnState, ...]:
+def _drawn_states(graph: DfaGraph, transitions: list[TransitionView]) -> tuple[DrawnState, ...]:
     nodes = {node.number: node for node in graph.nodes}
     states: list[DrawnState] = []
     index_of: dict[int, int] = {}  # By a state's number, where in `states` it is first drawn.

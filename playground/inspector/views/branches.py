@@ -14,7 +14,7 @@ from playground.inspector.views.run import outcome_view
 from playground.inspector.views.tokens import TokenView, token_of
 
 if TYPE_CHECKING:
-    from playground.analysis.branches import Branch, Branches, Fork
+    from playground.analysis.branches import Branch, BranchComparison, Branches
     from playground.analysis.replay import Replay
 
 _STEPS_BEFORE_FORK = 4
@@ -126,7 +126,7 @@ def replay_view(old: Sequence[Step], replay: Replay, instead: Step | None) -> Si
 
 
 def fork_view(
-    names: tuple[str, str], first: Sequence[Step], second: Sequence[Step], fork: Fork
+    names: tuple[str, str], first: Sequence[Step], second: Sequence[Step], fork: BranchComparison
 ) -> SideBySide:
     sentence = f"They share {numbers.counted(fork.shared, 'token')}."
     for name, ending in zip(names, (fork.first, fork.second), strict=True):

@@ -1,7 +1,5 @@
 """A step's table of candidates: each token's probability before and after the mask."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,15 +1,13 @@
 """Values as a cell's output: plain HTML with no script, so that a saved notebook shows it too."""
 
-from __future__ import annotations
-
 from functools import singledispatch
 from typing import Any
 
-from playground.analysis.branches import Fork
+from playground.analysis.branches import BranchComparison
 from playground.analysis.compare import Comparison
 from playground.analysis.distortion import Distortion
 from playground.analysis.export import trace_of
-from playground.analysis.smc import Particles
+from playground.analysis.smc import SmcResult
 from playground.constraints.explain.check import Verdict
 from playground.constraints.explain.explain import Explanation
 from playground.core.trace import Step
@@ -74,7 +72,7 @@ def _comparison(comparison: Comparison) -> str:
 
 
 @html_of.register
-def _fork(fork: Fork) -> str:
+def _fork(fork: BranchComparison) -> str:
     endings = fork.first.steps, fork.second.steps
     rows = [(step_chips(ending), *ending_figures(ending)) for ending in endings]
     return render("fork", fork.shared, rows)
@@ -86,5 +84,5 @@ def _distortion(distortion: Distortion) -> str:
 
 
 @html_of.register
-def _particles(particles: Particles) -> str:
+def _particles(particles: SmcResult) -> str:
     return render("texts", particles_table(particles))

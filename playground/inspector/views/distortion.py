@@ -1,7 +1,5 @@
 """The Distortion tab: distributions over whole texts as a table, and SMC's particles as a chart."""
 
-from __future__ import annotations
-
 import html
 import math
 from collections.abc import Sequence
@@ -11,7 +9,7 @@ from typing import Any
 
 from playground.analysis.distortion import Distortion
 from playground.analysis.importance import end_convention
-from playground.analysis.smc import Particles, Round
+from playground.analysis.smc import Round, SmcResult
 from playground.core.vocabulary import Token
 from playground.inspector.views.numbers import counted, probability_percent
 from playground.inspector.views.tokens import DisplayPiece, pieces_of, token_view
@@ -68,7 +66,7 @@ def distortion_table(distortion: Distortion) -> TextTable:
     )
 
 
-def particles_table(particles: Particles) -> TextTable:
+def particles_table(particles: SmcResult) -> TextTable:
     count = len(particles.rounds[0].weights)
     steps = [str(index) for index, round in enumerate(particles.rounds) if round.parents]
     when = f"after step{'s' * (len(steps) > 1)} {', '.join(steps)}" if steps else "at no step"

@@ -9,7 +9,7 @@ from statistics import median
 from typing import TYPE_CHECKING, Literal
 
 from playground.analysis.compare import PLAIN_GRAMMAR, Comparison, Disagreement, EngineRun
-from playground.analysis.odds import odds_at
+from playground.analysis.logprobs import logprobs_at
 from playground.core.errors import InputError
 from playground.inspector.views.numbers import counted, duration, probability
 from playground.inspector.views.tokens import TokenView, token_of, token_view
@@ -96,7 +96,7 @@ def dispute_page(
     run = comparison.engines.get(engine)
     if run is None or not 0 <= step < len(run.differing) or not len(run.differing[step]):
         raise InputError(f"The comparison has no disagreement of {engine!r} at step {step}.")
-    logprobs = odds_at(session, step)
+    logprobs = logprobs_at(session, step)
     ranked = logprobs.ranked(run.differing[step])
     pages = math.ceil(len(ranked) / _PAGE_SIZE)
     page = max(0, min(page, pages - 1))
@@ -168,9 +168,9 @@ def _disputed_step(run: EngineRun, step: int, session: Session | None) -> Disput
     token_ids = run.differing[step]
     label = f"Step {step} · {counted(len(token_ids), 'token')}"
     # The label is not worth a forward pass for logits that have left the cache.
-    if session is None or (session.model.whole_logits and session.kept_logits(step) is None):
+    if session is None or _needs_a_pass(session, step):
         return DisputedStep(step, label, None, "")
-    stake = odds_at(session, step).probability(token_ids)
+    stake = logprobs_at(session, step).probability(token_ids)
     return DisputedStep(step, f"{label} · {probability(stake)}", stake.low, probability(stake))
 
 
@@ -185,3 +185,8 @@ def _disputed_token(found: Disagreement, percent: str) -> DisputedToken:
     return DisputedToken(
         token_view(*found.token), percent, verdict, found.reason, found.engine_allows
     )
+
+
+def _needs_a_pass(session: Session, step: int) -> bool:
+    scorer = session.scorer
+    return scorer.max_logprobs is None and not scorer.is_cached(session.token_ids[:step])

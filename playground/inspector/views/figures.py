@@ -1,13 +1,11 @@
 """A run, a step and a set of particles as plotly figures, for a notebook."""
 
-from __future__ import annotations
-
 import html
 
 import plotly.graph_objects as go
 
 from playground.analysis.export import Run, trace_of
-from playground.analysis.smc import Particles
+from playground.analysis.smc import SmcResult
 from playground.core.errors import InputError
 from playground.core.trace import Step
 from playground.inspector.views import candidates, distortion, server, timeline
@@ -73,9 +71,9 @@ def candidates_figure(step: Step) -> go.Figure:
     )
 
 
-def particles_figure(result: Particles) -> go.Figure:
+def particles_figure(result: SmcResult) -> go.Figure:
     """Each particle's token and weight at each step, and who was copied or dropped in between."""
-    if not isinstance(result, Particles):
+    if not isinstance(result, SmcResult):
         raise InputError(
             f"A {type(result).__name__} has no particles.", hint="Pass pg.smc(session)."
         )

@@ -11,8 +11,6 @@ from the measured figure, and a range is rounded outward at both ends.
 '70.0–80.0%'
 """
 
-from __future__ import annotations
-
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import NamedTuple

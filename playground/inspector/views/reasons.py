@@ -1,7 +1,5 @@
 """Why a token is masked or a test text rejected, and which part of the editor's text says so."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal

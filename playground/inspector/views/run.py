@@ -1,7 +1,5 @@
 """A run as the renderer sees it: its state as a whole, and the steps that it does not yet have."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """All that the renderer needs to show one step, so that looking back asks nothing of Python."""
 
-from __future__ import annotations
-
 import base64
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -3,8 +3,6 @@
 The renderer is sent `chart()` once, and then one `points(step)` for each step.
 """
 
-from __future__ import annotations
-
 import html
 from dataclasses import dataclass
 from typing import Any

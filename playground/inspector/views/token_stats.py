@@ -14,7 +14,7 @@ from playground.inspector.views.candidates import REFUSED, CandidateView, candid
 from playground.inspector.views.reasons import ReasonView, reason_view
 
 if TYPE_CHECKING:
-    from playground.analysis.tokens import Removed, Standing
+    from playground.analysis.tokens import Removed, TokenStats
     from playground.decoding.session import Session
 
 
@@ -45,7 +45,7 @@ class TokenHistory:
     summary: str
 
 
-def token_stats_view(session: Session, stats: Standing) -> TokenStatsView:
+def token_stats_view(session: Session, stats: TokenStats) -> TokenStatsView:
     step = session.steps[stats.step]
     view = candidate_view(step, _as_candidate(stats))
     if stats.fate in ("top-k", "top-p"):
@@ -57,7 +57,7 @@ def token_stats_view(session: Session, stats: Standing) -> TokenStatsView:
     return TokenStatsView(view, stats.rank, reason)
 
 
-def token_history(steps: Sequence[Step], history: Sequence[Standing]) -> TokenHistory:
+def token_history(steps: Sequence[Step], history: Sequence[TokenStats]) -> TokenHistory:
     points = tuple(map(_history_point, history))
     at_most = "" if all(step.exact for step in steps) else "at most "
     allowed = sum(point.allowed for point in points)
@@ -84,14 +84,14 @@ def removed_view(step: Step, removed: Removed) -> tuple[str, ...]:
     return tuple(phrases)
 
 
-def _as_candidate(stats: Standing) -> Candidate:
+def _as_candidate(stats: TokenStats) -> Candidate:
     assert stats.log_prob is not None
     token_id, text, name, is_end = stats.token
     in_mask = stats.fate != "masked"
     return Candidate(token_id, text, stats.log_prob, in_mask, name, is_end, stats.is_bound)
 
 
-def _history_point(stats: Standing) -> HistoryPoint:
+def _history_point(stats: TokenStats) -> HistoryPoint:
     facts = []
     log10, known = None, False
     if stats.log_prob is not None:

@@ -7,8 +7,6 @@ for display only: nothing reads them back.
 '·To‹E6›'
 """
 
-from __future__ import annotations
-
 import base64
 import unicodedata
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Bring messages in OpenAI's format into the form that transformers' chat templates expect."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any

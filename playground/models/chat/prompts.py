@@ -1,7 +1,5 @@
 """Render and tokenize a prompt, and find the prefix of it that other prompts will share."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -153,13 +151,3 @@ def _prefix_end(text: str, prefix_stop: int | str) -> int:
             f"not {prefix_stop!r}."
         )
     return int(prefix_stop)
-
-
-def raw_prompt(tokenizer: Any, text: str) -> Prompt:  # OLD: PromptRenderer
-    return PromptRenderer(tokenizer)._raw(text)
-
-
-def chat_prompt(
-    tokenizer: Any, messages: Messages, tools: Messages, documents: Any
-) -> Prompt:  # OLD
-    return PromptRenderer(tokenizer)._chat(messages, tools, documents)

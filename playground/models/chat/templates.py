@@ -6,8 +6,6 @@ to the same conversation with a unique marker in each text, and a marker that do
 dropped. The fewest features that bring all markers through are then written in the fallback form.
 """
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterator
@@ -185,7 +183,3 @@ def _short_ids(message: Message) -> Message:
 
 def _sentences(notes: list[str]) -> tuple[str, ...]:
     return tuple(f"{note}, in the fallback form." for note in notes)
-
-
-def call_style(tokenizer: Any) -> Style:  # OLD: PromptRenderer.call_style
-    return native_call_style(tokenizer) or HERMES

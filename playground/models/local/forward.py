@@ -1,7 +1,5 @@
 """One forward pass over a batch of sequences in the KV pool."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

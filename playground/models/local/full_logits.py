@@ -23,7 +23,7 @@ import torch
 
 from playground.core.errors import ModelError
 from playground.core.trace import Candidate, Timing
-from playground.core.vocabulary import Mask, Vocabulary, pack
+from playground.core.vocabulary import Mask, Vocabulary, pack_mask
 from playground.models import clock
 from playground.models.devices import upload
 from playground.models.local.runner import LogitsRow
@@ -44,7 +44,7 @@ class MaskedLogits:
 
     @staticmethod
     def of(raw: torch.Tensor, mask: Mask) -> MaskedLogits:
-        packed = pack(mask)
+        packed = pack_mask(mask)
         on_host = torch.frombuffer(bytearray(packed), dtype=torch.uint8)
         mask_bytes = upload(on_host, raw.device).int()
         return MaskedLogits(raw, packed, mask_bytes, _one_side(raw, mask_bytes, allowed=True))

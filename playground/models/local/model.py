@@ -1,7 +1,5 @@
 """Load a causal model of transformers, and choose how its forward passes are run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

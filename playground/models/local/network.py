@@ -1,7 +1,5 @@
 """Call a causal model of transformers, whatever it names its arguments."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager

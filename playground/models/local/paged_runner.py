@@ -9,8 +9,6 @@ The runner batches what one caller hands it. Who steps together is decided above
 `decoding.batch`, and for the visitors of a server by its scheduler.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack

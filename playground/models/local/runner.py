@@ -4,8 +4,6 @@ The words are vLLM's. `SimpleRunner` here works with any model, and is the one t
 `PagedRunner` adds batches and a shared cache for the models that allow them.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """JSON over HTTP with bounded retries. Only this module sees the key."""
 
-from __future__ import annotations
-
 import ipaddress
 import json
 import logging

@@ -1,7 +1,5 @@
 """Find out, at connection, how a server speaks and whether its tokens are ours."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product

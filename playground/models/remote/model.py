@@ -1,11 +1,9 @@
 """A tokenizer here, and the weights on a server."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from playground.core.errors import ModelError
-from playground.core.trace import REMOTE, ModelInfo, Prompt
+from playground.core.trace import REMOTE_DEVICE, ModelInfo, Prompt
 from playground.core.vocabulary import Vocabulary
 from playground.models.base import Model
 from playground.models.clock import HOST
@@ -21,8 +19,6 @@ from playground.models.tokenizer import load_tokens
 
 class RemoteModel(Model):
     """Making one connects, and checks that the tokenizer is the server's."""
-
-    whole_logits = False  # OLD
 
     def __init__(
         self, name: str, connection: Connection, tokenizer: Any, vocabulary: Vocabulary
@@ -42,7 +38,7 @@ class RemoteModel(Model):
     def info(self) -> ModelInfo:
         tokens = self.vocabulary
         sizes = tokens.size, tokens.fingerprint
-        return ModelInfo(self.name, REMOTE, "auto", *sizes, tokens.name, self._notes)
+        return ModelInfo(self.name, REMOTE_DEVICE, "auto", *sizes, tokens.name, self._notes)
 
     def scorer(self, prompt: Prompt) -> RemoteScorer:
         return RemoteScorer(prompt, self._server, self._cache)

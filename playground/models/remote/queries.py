@@ -4,8 +4,6 @@
 tokens that no list shows, by biasing the server toward them and reading what it writes.
 """
 
-from __future__ import annotations
-
 import hashlib
 import math
 import threading
@@ -19,7 +17,7 @@ from cachetools import LRUCache
 
 from playground.core.limits import limits
 from playground.core.trace import Prompt
-from playground.core.vocabulary import Mask, unfinished
+from playground.core.vocabulary import Mask, partial_char
 from playground.models.remote.connection import RequestCost, StatusError, TransientError
 from playground.models.remote.logprob_list import LogprobList
 from playground.models.remote.responses import GeneratedToken
@@ -169,7 +167,7 @@ class ServerQueries:
         prompt: TokenIds | str = self._prompt.token_ids + completion
         if not server.takes_ids:
             text = b"".join(map(server.parser.spelling, completion))
-            if unfinished(text):
+            if partial_char(text):
                 return None
             prompt = self._prompt.text + text.decode(errors="replace")
         logprobs = min(max(1, logprobs), server.max_logprobs)
@@ -182,7 +180,7 @@ class ServerQueries:
     def _can_draft(self, completion: TokenIds) -> bool:
         """A server that cannot name parts of characters cannot draft from the middle of one."""
         tail = b"".join(map(self._server.parser.spelling, completion[-3:]))
-        return not unfinished(tail) or bool(self._server.writable.all())
+        return not partial_char(tail) or bool(self._server.writable.all())
 
     def _draft(self, completion: TokenIds, request: ServerRequest, cost: RequestCost) -> None:
         """A draft that fails is dropped, since a request for a single token may still succeed."""

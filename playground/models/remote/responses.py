@@ -4,8 +4,6 @@ llama.cpp gives `content[].top_logprobs[]` with ids and bytes. vLLM gives `top_l
 objects whose keys are `token_id:17`. Others give that with the tokens' text as the keys.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator

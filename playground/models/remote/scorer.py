@@ -16,8 +16,8 @@ import numpy as np
 import torch
 
 from playground.core.limits import limits
-from playground.core.trace import Candidate, Partial, Prompt, Timing
-from playground.core.vocabulary import Mask, Vocabulary, pack
+from playground.core.trace import Candidate, LogprobBounds, Prompt, Timing
+from playground.core.vocabulary import Mask, Vocabulary, pack_mask
 from playground.models.clock import StepTimer
 from playground.models.remote.connection import RequestCost
 from playground.models.remote.logprob_list import LogprobList
@@ -75,7 +75,7 @@ class TopLogprobs:
     def apply_mask(self, mask: Mask, vocabulary: Vocabulary) -> None:
         self._mask, self._vocabulary = mask, vocabulary
         with self._timer.phase("apply"):
-            self._packed_mask = pack(mask)
+            self._packed_mask = pack_mask(mask)
             self._drawable = mask.copy()
 
     def exclude(self, token_ids: Sequence[int]) -> None:
@@ -183,7 +183,7 @@ class TopLogprobs:
             low, high = known.log_mass_interval(self._mask)
             top_allowed, ceiling_allowed = self._side(top, allowed=True)
             top_masked, ceiling_masked = self._side(top, allowed=False)
-            partial = Partial(
+            partial = LogprobBounds(
                 listed=len(top),
                 unlisted_mass=top.unlisted_mass if len(top) < len(self._mask) else 0.0,
                 least_log_allowed_mass=low,

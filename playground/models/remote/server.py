@@ -1,7 +1,5 @@
 """One completion request, in the dialect and within the limits of a server."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
-from playground.automata.regex.automaton import Automaton
+from playground.automata.regex.dfa import LazyDFA
 from playground.automata.regex.parse import parse
 
 # The bytes on each side of every edge in the definition of UTF-8.
@@ -22,7 +22,7 @@ def python_matches(pattern, data):
 @pytest.mark.parametrize("pattern", ["(?s).", r"\w", "[^é]", "[\u07ff-\u0800\uffff-\U00010000]"])
 def test_it_accepts_just_the_valid_utf8_that_re_matches(pattern):
     table = ByteTable()
-    start = table.number(Automaton().whole(parse(pattern)))
+    start = table.state_id(LazyDFA().fullmatch(parse(pattern)))
     continuations = [EDGES[2:11]] * 3
     for length in range(4):
         for data in map(bytes, itertools.product(EDGES, *continuations[:length])):
@@ -34,5 +34,5 @@ def test_it_accepts_just_the_valid_utf8_that_re_matches(pattern):
 
 def test_a_byte_that_leads_to_no_match_is_dead_at_once():
     table = ByteTable()
-    start = table.number(Automaton().whole(parse("é|a(?=b)c|€(?!.)x")))
+    start = table.state_id(LazyDFA().fullmatch(parse("é|a(?=b)c|€(?!.)x")))
     assert np.flatnonzero(table.row(start) != DEAD).tolist() == ["é".encode()[0]]

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from playground.automata.regex import tree
-from playground.automata.regex.automaton import Automaton, Boundary, is_empty
 from playground.automata.regex.derivatives import TRUE, LookbehindContext
+from playground.automata.regex.dfa import Boundary, LazyDFA, is_empty
 from playground.automata.regex.flatten import flatten
 from playground.automata.regex.parse import for_fullmatch, for_search, parse
 from playground.automata.regex.write import write
@@ -32,13 +32,13 @@ def matched(method, pattern):
 )
 def test_a_dfa_accepts_the_texts_that_re_matches(convert, method):
     for pattern in PATTERNS:
-        start = Automaton().whole(convert(parse(pattern)))
+        start = LazyDFA().fullmatch(convert(parse(pattern)))
         assert accepted(start) == matched(method, pattern), pattern
 
 
 def test_a_first_match_ends_just_where_re_match_ends():
     for pattern in PATTERNS:
-        node, dfa = parse(pattern), Automaton()
+        node, dfa = parse(pattern), LazyDFA()
         start = dfa.first_match(node, Boundary(TRUE, LookbehindContext.at_start(node)))
         for text in TEXTS:
             states = (run(start, text[:end]) for end in range(len(text) + 1))
@@ -69,7 +69,7 @@ def test_a_flattened_tree_is_plain_and_matches_the_same_texts():
 def test_an_intersection_takes_what_is_required_and_not_excluded():
     for first, second, third in zip(PATTERNS, PATTERNS[1:], PATTERNS[2:], strict=False):
         left, right, excluded = (for_search(parse(p)) for p in (first, second, third))
-        start = Automaton().whole(tree.meet([left, right], [excluded]))
+        start = LazyDFA().fullmatch(tree.intersection([left, right], [excluded]))
         expected = set(matched(re.search, first)) & set(matched(re.search, second))
         assert set(accepted(start)) == expected - set(matched(re.search, third))
 
@@ -84,5 +84,5 @@ def test_a_pattern_whose_conditions_contradict_each_other_is_empty(pattern, empt
 
 @pytest.mark.parametrize("divisor", [2, 7, 12])
 def test_a_multiple_takes_the_numbers_that_its_divisor_divides(divisor):
-    start = Automaton().whole(tree.multiple(divisor))
+    start = LazyDFA().fullmatch(tree.multiple_of(divisor))
     assert accepted(start, map(str, range(300))) == list(map(str, range(0, 300, divisor)))

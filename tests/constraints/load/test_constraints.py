@@ -229,8 +229,8 @@ def test_a_wrapping_that_cannot_be_content_comes_off(load, text, name, clean):
 def test_every_form_of_a_grammar_is_the_same_grammar(load, text, start, noted):
     for name in ("a.lark", "a.txt"):
         loaded = load(text, name)
-        assert (loaded.start, loaded.fault("a,bc")) == (start, None)
-        assert loaded.fault("a,")
+        assert (loaded.start, loaded.validation_error("a,bc")) == (start, None)
+        assert loaded.validation_error("a,")
         assert noted in " ".join(loaded.notes)
 
 

@@ -94,7 +94,7 @@ def test_random_grammars_keep_their_texts():
         print(seed, source)
         grammar = read_constraint(source)
         candidates = list(texts_over(alphabet, LONGEST))
-        assert {text for text in candidates if grammar.fault(text) is None} == texts
+        assert {text for text in candidates if grammar.validation_error(text) is None} == texts
         if texts:
             matcher = pg.compile(
                 grammar, vocabulary_of([bytes([b]) for b in set(alphabet.encode())])

@@ -121,7 +121,7 @@ def test_each_mask_is_the_brute_force_one(style, special, engine):
                 mask = matcher.mask()
                 assert {texts[i] for i in np.flatnonzero(mask[1:-1])} == expected, text
                 assert (mask[0], mask[-1]) == (ends, False), text
-                assert (calls.fault(shown) is None) == ends, text
+                assert (calls.validation_error(shown) is None) == ends, text
                 finished += ends and "f" in text and oracle.opener in text
                 if not expected:
                     break
@@ -144,7 +144,9 @@ def test_each_tool_has_its_own_definitions():
     for name, fitting in {"a": "1", "b": '"1"', "tree": '{"x": {}}'}.items():
         for value in ("1", '"1"', '{"x": {}}', '{"x": 1}'):
             text = call(name, f'{{"x": {value}}}')
-            assert accepts(start, text) == (calls.fault(text) is None) == (value == fitting), text
+            assert (
+                accepts(start, text) == (calls.validation_error(text) is None) == (value == fitting)
+            ), text
     assert not accepts(start, call("a", "1")), "arguments are an object, whatever the schema says"
 
 
@@ -162,7 +164,7 @@ def test_only_listed_arguments_are_written_unless_the_schema_speaks_of_others(mo
     calls = ToolCalls([{"name": "f", "parameters": parameters}, {"name": "g"}])
     start, text = pg.compile(calls, bytes_and()), call("f", '{"a": {"c": 1}, "b": 2}')
     verdict = pg.check(calls, text)
-    assert accepts(start, text) == verdict.ok == (calls.fault(text) is None) == is_open
+    assert accepts(start, text) == verdict.ok == (calls.validation_error(text) is None) == is_open
     assert any("Only the listed" in note for note in start.notes) != is_open
     assert calls.definitions[0]["function"]["parameters"] == parameters
     if not is_open:
@@ -272,7 +274,7 @@ def test_a_reason_names_the_tool_and_the_keyword(settings, text, words, marked):
     calls = ToolCalls(WEATHER, **settings)
     verdict = pg.check(calls, text)
     assert not verdict.ok
-    assert calls.fault(text)
+    assert calls.validation_error(text)
     assert words in verdict.reason
     quoted = [calls.source[start:end] for start, end in verdict.spans]
     assert quoted[0].startswith(marked) if marked else not quoted

@@ -37,7 +37,7 @@ def test_quotes_in_prose_have_the_masks_of_the_regex_that_lists_all_passages():
         for _ in range(14):
             mask = ours.mask()
             assert (mask == theirs.mask()).all(), text
-            assert (quotes.fault(text.decode(errors="replace")) is None) >= mask[0], text
+            assert (quotes.validation_error(text.decode(errors="replace")) is None) >= mask[0], text
             token_id = rng.choice(np.flatnonzero(mask[1:]) + 1)
             ours.advance(token_id)
             theirs.advance(token_id)
@@ -60,7 +60,7 @@ def test_quotes_in_prose_have_the_masks_of_the_regex_that_lists_all_passages():
 def test_a_reason_says_how_the_documents_go_on(prose, text, position, words):
     quotes = pg.Quotes(DOCUMENTS, prose=prose)
     verdict = pg.check(quotes, text)
-    assert quotes.fault(text)
+    assert quotes.validation_error(text)
     assert (verdict.ok, verdict.position) == (False, position)
     assert words in verdict.reason
 

@@ -19,8 +19,8 @@ from playground.automata.regex.tree import literal, optional, seq, symbol
 from playground.automata.syntax import Syntax, Terminal
 from playground.constraints.tools import ToolCalls
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import Deadline, has_deadline, tick
-from playground.core.timeouts.workers import isolated
+from playground.core.timeouts.deadline import Deadline, check_deadline, has_deadline
+from playground.core.timeouts.workers import run_in_worker
 from playground.engines import llguidance
 from tests.oracles import allowed, vocabulary_of
 
@@ -105,7 +105,9 @@ def test_a_validator_that_backtracks_for_ever_gives_an_error_and_no_verdict(cons
 
 def test_a_regex_that_could_backtrack_is_still_judged_as_re_judges_it():
     for text in ("aaab", "a" * 40 + "b", "aaaac", "aaa", "b" * 40):
-        assert (pg.Regex(BACKTRACKS).fault(text) is None) == bool(re.fullmatch(BACKTRACKS, text))
+        assert (pg.Regex(BACKTRACKS).validation_error(text) is None) == bool(
+            re.fullmatch(BACKTRACKS, text)
+        )
 
 
 def test_the_users_own_jsonschema_is_as_before():
@@ -130,10 +132,10 @@ def test_a_job_that_got_no_cpu_time_is_not_refused_until_it_has_had_some():
     pg.set_limits(step_seconds=0.2)
     with Deadline("step_seconds", "Working"):
         time.sleep(0.3)
-        tick()
+        check_deadline()
         with pytest.raises(pg.ConstraintError, match="Working takes too long"):  # noqa: PT012
             while True:
-                tick()
+                check_deadline()
 
 
 def test_the_first_tools_do_not_pay_for_importing_jsonschema(monkeypatch):
@@ -154,7 +156,7 @@ def test_a_worker_that_needs_too_much_memory_is_refused():
     pg.set_limits(working_bytes=50_000_000)
     with pytest.raises(pg.ConstraintError, match="`working_bytes`"):  # noqa: SIM117
         with Deadline("step_seconds", "Working"):
-            isolated(bytearray, 100_000_000)
+            run_in_worker(bytearray, 100_000_000)
 
 
 def test_others_go_on_while_a_grammar_explodes():

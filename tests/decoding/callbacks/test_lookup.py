@@ -6,9 +6,11 @@ import pytest
 import playground as pg
 from playground.constraints.json_prefix import read_prefix
 from playground.decoding.callbacks.lookup import Lookup
-from playground.decoding.callbacks.state import State
+from playground.decoding.callbacks.state import CallbackState
 
-STATE = State.at(read_prefix(b'{"name":"Jane","books":[{"title":"Emma","page_count":7.0,"isbn":'))
+STATE = CallbackState.at(
+    read_prefix(b'{"name":"Jane","books":[{"title":"Emma","page_count":7.0,"isbn":')
+)
 COLUMNS = [
     ("parent.name", "Anne", "Jane", "Jane"),
     ("title", "Emma", "Emma", "Persuasion"),
@@ -46,7 +48,9 @@ def test_every_form_of_a_table_gives_the_answer(text):
 
 @pytest.mark.parametrize("name", ["the code", 'a "b"'])
 def test_the_answer_column_is_found_under_names_that_need_quotes(name):
-    state = State.at(read_prefix(b'{"my book":{"title":"Emma",%s:' % json.dumps(name).encode()))
+    state = CallbackState.at(
+        read_prefix(b'{"my book":{"title":"Emma",%s:' % json.dumps(name).encode())
+    )
     table = json.dumps([{"title": "Emma", name: "2", "price": "8"}])
     assert Lookup(state.path, table)(state) == "2"
 

@@ -200,6 +200,6 @@ def test_the_exported_snippets_run_here(
     monkeypatch.setattr(openai, "OpenAI", lambda **address: client)
     exec(pg.code_for(session.trace, target).text, {})
     printed = capsys.readouterr().out.removesuffix("\n")
-    assert constraint.fault(printed) is None
+    assert constraint.validation_error(printed) is None
     if target == "vllm":  # The snippet for OpenAI carries no seed, so it may give another text.
         assert printed == session.text

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from playground.hosts.api.curl import json_in
-from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.errors import HttpError
 
 BODY = {"prompt": 'It\'s "é" 😀\n$HOME', "regex": r"\d+"}
 TEXT = json.dumps(BODY, ensure_ascii=False)
@@ -33,5 +33,5 @@ def test_the_body_is_found(pasted):
     "pasted", ["curl localhost", "curl -d @body.json", "curl -d '{", r"curl -d $'\x'"]
 )
 def test_a_command_with_no_body_in_it_is_refused(pasted):
-    with pytest.raises(Refusal, match="curl command"):
+    with pytest.raises(HttpError, match="curl command"):
         json_in(pasted)

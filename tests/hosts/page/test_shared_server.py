@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import playground as pg
-from playground.hosts.server.access import Access
+from playground.hosts.server.access import AccessPolicy
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector.model_registry import NoModels
 from tests.hosts.page.screen import Screen
@@ -47,7 +47,7 @@ def before_each_pass(model, action):
 
 
 def test_a_link_and_a_pasted_request_open_the_same_run(context, small, tmp_path):
-    with serving(Stocked(small), Access(api_key="k")) as address, client_of(address) as api:
+    with serving(Stocked(small), AccessPolicy(api_key="k")) as address, client_of(address) as api:
         answer = api.post("/v1/chat/completions", json=REQUEST, auth=("", "k")).json()
         link = answer["playground"]["link"]
         (tmp_path / "run").write_bytes(
@@ -132,7 +132,7 @@ def test_behind_a_password_the_page_works_and_shows_its_wait(context, small, mon
     release = threading.Event()
     release.set()
     with (
-        serving(Stocked(small), Access(password="pw")) as address,
+        serving(Stocked(small), AccessPolicy(password="pw")) as address,
         before_each_pass(small, lambda: release.wait(60)),
     ):
         screen = Screen.open(context, address).settle()

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from playground.hosts.server.access import Access
+from playground.hosts.server.access import AccessPolicy
 from tests.servers import Stocked, client_of, serving
 
 SECRET = "swordfish"
@@ -15,7 +15,7 @@ POSTS = ["/generate", "/v1/completions", "/playground/answer/a", "/playground/pa
 
 @pytest.fixture(scope="module")
 def http(small):
-    access = Access(hosts=("Class.example",))
+    access = AccessPolicy(hosts=("Class.example",))
     with serving(Stocked(small), access) as address, client_of(address) as http:
         yield http
 
@@ -66,9 +66,9 @@ def test_a_link_from_elsewhere_opens_the_page_but_not_in_a_frame(http):
 @pytest.mark.parametrize(
     ("access", "opens_page", "opens_api"),
     [
-        (Access(api_key="k"), {None, "k", "pä", "x"}, {"k"}),
-        (Access(password="pä"), {"pä"}, {"pä"}),
-        (Access(password="pä", api_key="k"), {"pä"}, {"k"}),
+        (AccessPolicy(api_key="k"), {None, "k", "pä", "x"}, {"k"}),
+        (AccessPolicy(password="pä"), {"pä"}, {"pä"}),
+        (AccessPolicy(password="pä", api_key="k"), {"pä"}, {"k"}),
     ],
 )
 def test_the_key_guards_the_api_and_the_password_the_rest(small, access, opens_page, opens_api):

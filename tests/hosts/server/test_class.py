@@ -11,7 +11,7 @@ import pytest
 import playground as pg
 from benchmarks.served import ENDLESS, Tab
 from playground.core.limits import limits
-from playground.hosts.server.refusals import Refusal
+from playground.hosts.server.errors import HttpError
 from playground.hosts.server.scheduler import Scheduler
 from playground.models.local.scorer import LocalScorer
 from tests.servers import Stocked, client_of, eventually, serving
@@ -78,9 +78,11 @@ def test_who_sends_many_requests_gets_one_turn_in_each_round(monkeypatch):
 
     async def crowd():
         scheduler, names = Scheduler(), "aaaabc"
-        asked = [asyncio.create_task(scheduler.take(n, lambda n=n: order.append(n))) for n in names]
+        asked = [
+            asyncio.create_task(scheduler.submit(n, lambda n=n: order.append(n))) for n in names
+        ]
         await asyncio.sleep(0)
-        with pytest.raises(Refusal, match="queue_length"):
+        with pytest.raises(HttpError, match="queue_length"):
             scheduler.require_room()
         asked.pop(2).cancel()
         await asyncio.gather(*asked)

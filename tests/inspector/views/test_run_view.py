@@ -18,7 +18,7 @@ from playground.core.trace import (
     Timing,
     Trace,
 )
-from playground.core.vocabulary import Vocabulary, pack
+from playground.core.vocabulary import Vocabulary, pack_mask
 from playground.inspector.views.figures import timeline_figure
 from playground.inspector.views.run import run_view
 from playground.inspector.views.steps import step_view
@@ -52,7 +52,7 @@ def make_step(allowed, chosen, *, index=0, exact=True, struck=(), forced=False):
         top_masked=tuple(c for c in every if not c.allowed)[:10],
         struck=struck,
         vocabulary_size=len(TOKENS),
-        packed_mask=pack(mask),
+        packed_mask=pack_mask(mask),
     )
 
 

@@ -41,14 +41,14 @@ def holds(text, share):
     """Whether a percentage, a bound or an interval on the screen is true of `share`."""
     if text == numbers.UNKNOWN:
         return True
-    numbers = re.findall(r"[0-9.]+", text)
-    low, high = float(numbers[0]), float(numbers[-1])
+    figures = re.findall(r"[0-9.]+", text)
+    low, high = float(figures[0]), float(figures[-1])
     if text[0] in "≤<":
         low = 0
     elif text[0] in "≥>":
         high = 100
-    elif len(numbers) == 1:
-        half = 0.5 * 10 ** -len(numbers[0].partition(".")[2])
+    elif len(figures) == 1:
+        half = 0.5 * 10 ** -len(figures[0].partition(".")[2])
         low, high = low - half, high + half
     return low - 1e-3 <= 100 * share <= high + 1e-3
 

@@ -7,8 +7,6 @@ every choice inside the repeat, and whether it ends. That is the LL(1) condition
 with FIRST and FOLLOW sets of characters (Aho, Lam, Sethi and Ullman, "Compilers", section 4.4).
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
@@ -16,7 +14,7 @@ from graphlib import CycleError, TopologicalSorter
 from playground.automata.regex import tree
 from playground.automata.regex.tree import Chars, Node
 from playground.automata.syntax import symbols
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 _MAX_TERMINAL_NODES = 40  # A larger repeat reads better as rules, and means the same.
 
@@ -33,7 +31,7 @@ class GreedyRepeats:
 
     def children(self, node: Node, follow: Chars) -> list[tuple[Node, Chars]]:
         """Each child of the node, with its FOLLOW set: the characters that may come after it."""
-        tick()
+        check_deadline()
         if isinstance(node, tree.Repeat):
             again = tree.NOTHING if node.most == 1 else self._first(node.body)[0]
             return [(node.body, _union(follow, again))]
@@ -62,14 +60,14 @@ class GreedyRepeats:
             rivals.append(follow)
         seen = tree.NOTHING
         for rival in rivals:
-            if tree.shared(seen, rival) is not tree.NOTHING:
+            if tree.overlap(seen, rival) is not tree.NOTHING:
                 return False
             seen = _union(seen, rival)
         return all(self._is_ll1(*part) for part in self.children(node, follow))
 
     def _first(self, node: Node) -> tuple[Chars, bool]:
         """The characters that the node may begin with (FIRST), and whether it may be empty."""
-        tick()
+        check_deadline()
         if isinstance(node, Chars):
             return node, False
         if isinstance(node, tree.Symbol):

@@ -1,14 +1,12 @@
 """A recursive-descent parser of GBNF. Each rule's body becomes a regex tree with symbols in it."""
 
-from __future__ import annotations
-
 import re
 
 from playground.automata.regex import tree
 from playground.automata.regex.tree import Node
 from playground.core.errors import ConstraintError, OverLimit, line_and_column
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 _TOKEN = re.compile(
     r"""(?:\s|\#[^\n]*+)*+
@@ -64,7 +62,7 @@ class GbnfParser:
 
     def _advance(self) -> str:
         """Move on to the next token, and return the text of the one that was current."""
-        tick()
+        check_deadline()
         consumed = self._text
         token = next(self._tokens)
         self._kind = token.lastgroup or ""

@@ -1,7 +1,5 @@
 """Write the rules of a GBNF grammar in Lark, with no `%ignore` and only safe terminals."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from itertools import count, groupby
@@ -93,7 +91,7 @@ class LarkWriter:
         inner = self._expression(*self._repeats.children(node, follow)[0])
         if isinstance(body, Chars) and most is None and least < 2:
             # The repeat can end only before a character of FOLLOW. The others can be read greedily.
-            inside, edge = tree.without(body, follow), tree.shared(body, follow)
+            inside, edge = tree.difference(body, follow), tree.overlap(body, follow)
             if inside is not tree.NOTHING:
                 terminal = _terminal(tree.repeat(inside, 1))
                 inner = _LarkExpr(f"({terminal.text} | {self._expression(edge, follow).text})", 2)

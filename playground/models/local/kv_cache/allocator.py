@@ -1,7 +1,5 @@
 """Which run holds which slots of the pool, the prefix cache, and who is evicted."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from itertools import count

@@ -1,7 +1,5 @@
 """The tensors of the KV cache, and the two ways in which a forward pass reads them."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any

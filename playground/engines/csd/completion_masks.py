@@ -4,15 +4,13 @@ A token that stays inside the current regex is decided by a cached walk of the t
 that runs on past a match is fed byte by byte, which asks the user's code for the next regex.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
-from playground.automata.regex.automaton import Automaton
-from playground.constraints.completion_points import CompletionRecogniser, Place, Point
-from playground.core.vocabulary import Mask, Vocabulary, pack, unpack
+from playground.automata.regex.dfa import LazyDFA
+from playground.constraints.completion_points import CompletionRecogniser, CompletionState, Point
+from playground.core.vocabulary import Mask, Vocabulary, pack_mask, unpack_mask
 from playground.engines.csd.trie import ROOT, Indices, Trie
 
 _LARGE_SUBTREE = 2_000
@@ -27,9 +25,9 @@ class _Split(NamedTuple):
     large_subtrees: list[int]
 
 
-class PointMachine(CompletionRecogniser):
+class CompletionMasker(CompletionRecogniser):
     def __init__(
-        self, origin: Point, automaton: Automaton, vocabulary: Vocabulary, trie: Trie
+        self, origin: Point, automaton: LazyDFA, vocabulary: Vocabulary, trie: Trie
     ) -> None:
         super().__init__(origin, automaton)
         self._dfa = automaton
@@ -45,11 +43,11 @@ class PointMachine(CompletionRecogniser):
     def release(self) -> None:
         self._dfa.release()
 
-    def mask(self, place: Place) -> Mask:
+    def mask(self, place: CompletionState) -> Mask:
         mask, crossing = np.zeros((2, self._trie.vocabulary_size), np.bool_)
         places = {b"": place}
 
-        def after(text: bytes) -> Place:
+        def after(text: bytes) -> CompletionState:
             """Tokens share their prefixes, and so the engine is asked about each prefix once."""
             if text not in places:
                 before = after(text[:-1])
@@ -62,7 +60,7 @@ class PointMachine(CompletionRecogniser):
             if (key := pending.pop()) not in seen:
                 seen.add(key)
                 split = self._split(*key)
-                mask |= unpack(split.inside, self._trie.vocabulary_size)
+                mask |= unpack_mask(split.inside, self._trie.vocabulary_size)
                 crossing[split.crossing] = True
                 for node in split.large_subtrees:
                     pending += ((s.state, node) for s in after(self._trie.prefix(node)).opened)
@@ -80,7 +78,7 @@ class PointMachine(CompletionRecogniser):
             matches = nodes[self.table.exit_ids[states] != 0]
             is_large = trie.subtree_sizes[matches] > _LARGE_SUBTREE
             below = trie.tokens_below(matches[~is_large])
-            split = _Split(pack(inside), below[~inside[below]], matches[is_large].tolist())
+            split = _Split(pack_mask(inside), below[~inside[below]], matches[is_large].tolist())
             self._splits[state, root] = split
             self._cache_bytes += len(split.inside) + split.crossing.nbytes + 400
         return self._splits[state, root]

@@ -4,25 +4,23 @@ A token may continue a quotation if it comes next at some occurrence of the pass
 trie is walked along the documents' text, from all those occurrences at once.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from playground.constraints.passages import (
     BREAK,
     MARK,
-    Spot,
+    QuoteState,
     SubstringRecogniser,
     Substrings,
     is_whole,
 )
-from playground.core.vocabulary import Mask, Vocabulary, pack, unpack
+from playground.core.vocabulary import Mask, Vocabulary, pack_mask, unpack_mask
 from playground.engines.csd.trie import ROOT, Indices, Trie
 
 _NO_BYTE = 256  # Stands for a break between passages. No edge of the trie has it.
 
 
-class PassageMachine(SubstringRecogniser):
+class QuoteMasker(SubstringRecogniser):
     def __init__(self, substrings: Substrings, vocabulary: Vocabulary, trie: Trie) -> None:
         super().__init__(substrings)
         self._trie = trie
@@ -30,7 +28,7 @@ class PassageMachine(SubstringRecogniser):
         self._data = np.where(data == BREAK[0], _NO_BYTE, data)
         # The trie's edges as sorted numbers, for a binary search. Edge `i` leads to node `i + 1`.
         self._edges = trie.parents[1:] * (_NO_BYTE + 1) + trie.bytes[1:]
-        self._masks: dict[Spot, bytes] = {}
+        self._masks: dict[QuoteState, bytes] = {}
         # Only a token with a quotation mark can go into a quotation or out of it.
         tokens = enumerate(vocabulary.tokens if self.prose else ())
         self._crossing = {token_id: token for token_id, token in tokens if MARK in token}
@@ -47,7 +45,7 @@ class PassageMachine(SubstringRecogniser):
     def release(self) -> None:
         self._masks.clear()
 
-    def mask(self, spot: Spot) -> Mask:
+    def mask(self, spot: QuoteState) -> Mask:
         if spot not in self._masks:
             trie = self._trie
             mask = np.zeros(trie.vocabulary_size, np.bool_)
@@ -58,8 +56,8 @@ class PassageMachine(SubstringRecogniser):
                     mask[token_id] = bool(self.feed(spot, token))
             else:
                 self._allow_inside(spot.passage, mask)
-            self._masks[spot] = pack(trie.with_duplicates(mask))
-        return unpack(self._masks[spot], self._trie.vocabulary_size)
+            self._masks[spot] = pack_mask(trie.with_duplicates(mask))
+        return unpack_mask(self._masks[spot], self._trie.vocabulary_size)
 
     def _allow_inside(self, passage: bytes, mask: Mask) -> None:
         offsets = self._occurrences(passage)

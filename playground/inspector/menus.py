@@ -1,7 +1,5 @@
 """What the page's menus offer: examples, models, engines and callbacks."""
 
-from __future__ import annotations
-
 from playground.engines import ENGINES
 from playground.examples import FIRST, Example, load_examples
 from playground.examples.engines import NAMED_ENGINES

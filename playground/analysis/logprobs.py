@@ -4,7 +4,7 @@ A local model gives them all. A server lists only its top logprobs, and those bo
 it listed two tokens of four, so each other has at most 0.25, and together they have at most 0.25:
 
 >>> listed = np.array([True, True, False, False])
->>> logprobs = Odds(np.log([0.5, 0.25, 0.25, 0.25]), listed)
+>>> logprobs = StepLogprobs(np.log([0.5, 0.25, 0.25, 0.25]), listed)
 >>> logprobs.probability([0, 2, 3])
 Interval(low=0.5, high=0.75, bound=None)
 >>> logprobs.rank(0), logprobs.rank(2)
@@ -35,7 +35,7 @@ _ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
-class Odds:
+class StepLogprobs:
     """Where a token is not `known`, its entry in `log_probs` is an upper bound."""
 
     log_probs: NDArray[np.float64]
@@ -50,9 +50,6 @@ class Odds:
             return Interval.exactly(low)
         unlisted = max(_ROUNDING, 1 - float(np.exp(self.log_probs[self.known]).sum()))
         return Interval(low, min(1.0, low + min(unlisted, float(probabilities[~known].sum()))))
-
-    def mass(self, ids: Sequence[int] | NDArray[np.integer]) -> tuple[float, float]:  # OLD
-        return self.probability(ids).low, self.probability(ids).high
 
     def ranked(self, token_ids: NDArray[np.integer]) -> NDArray[np.integer]:
         """The known tokens from the likeliest down, and then the others."""
@@ -71,15 +68,15 @@ class Odds:
         return Candidate(token_id, text, log_prob, allowed, name, is_end, not self.known[token_id])
 
 
-def odds_at(session: Session, index: int) -> Odds:
+def logprobs_at(session: Session, index: int) -> StepLogprobs:
     """A local model runs if that step's logits are no longer cached. A server is never asked."""
     rows = session.scorer.logits([session.token_ids[:index]])
     return from_logits(rows[0]) if rows else _from_top_logprobs(session.steps[index])
 
 
-def from_logits(logits: torch.Tensor) -> Odds:
+def from_logits(logits: torch.Tensor) -> StepLogprobs:
     log_probs = logits.log_softmax(0).cpu().numpy().astype(np.float64)
-    return Odds(log_probs, np.ones(len(log_probs), np.bool_))
+    return StepLogprobs(log_probs, np.ones(len(log_probs), np.bool_))
 
 
 def step_at(session: Session, index: int) -> Step:
@@ -95,7 +92,7 @@ def in_mask(step: Step, token_id: int) -> bool:
     return bool(step.packed_mask[byte] >> bit & 1)
 
 
-def _from_top_logprobs(step: Step) -> Odds:
+def _from_top_logprobs(step: Step) -> StepLogprobs:
     if step.partial:
         ceilings = [step.partial.log_ceiling_allowed, step.partial.log_ceiling_masked]
     else:  # The run was saved on a local model, and then opened on a server.
@@ -105,4 +102,4 @@ def _from_top_logprobs(step: Step) -> Odds:
     for candidate in (*step.top_allowed, *step.top_masked, step.chosen):
         log_probs[candidate.token_id] = candidate.log_prob
         known[candidate.token_id] = not candidate.is_bound
-    return Odds(log_probs, known)
+    return StepLogprobs(log_probs, known)

@@ -19,7 +19,7 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 _LEADING_FIELD = re.compile(r"(messages|documents|tools|tool_choice|prefix_stop)(\[\d+\])?(?=:? )")
 
 
-class Refusal(InputError):
+class HttpError(InputError):
     """`param` is the request's field that is wrong, as a path such as `messages[0].content`."""
 
     def __init__(
@@ -33,9 +33,9 @@ class Refusal(InputError):
         self.code = code
 
     @staticmethod
-    def past(limit: str, what: str, status: int) -> Refusal:
+    def over_limit(limit: str, what: str, status: int) -> HttpError:
         """The error for a request that exceeds the field `limit` of `limits`."""
-        return Refusal(str(limits.refusal(limit, what, InputError)), None, status, limit)
+        return HttpError(str(limits.refusal(limit, what, InputError)), None, status, limit)
 
     def body(self) -> Json:
         default_type = "server_error" if self.status >= 500 else "invalid_request_error"
@@ -48,12 +48,12 @@ class Refusal(InputError):
 
 
 @contextmanager
-def blamed_on(param: str, kind: type[PlaygroundError] = PlaygroundError) -> Iterator[None]:
+def errors_in_field(param: str, kind: type[PlaygroundError] = PlaygroundError) -> Iterator[None]:
     """Report an error of this kind as one in the field `param`, unless it names its own."""
     try:
         yield
-    except Refusal:
+    except HttpError:
         raise
     except kind as error:
         field = _LEADING_FIELD.match(error.message)
-        raise Refusal(str(error), field[0] if field else param) from error
+        raise HttpError(str(error), field[0] if field else param) from error

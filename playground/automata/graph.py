@@ -1,13 +1,11 @@
 """Searches of a graph that is given by its successor function, and may be too large."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from playground.core.errors import UnsupportedConstraint
-from playground.core.timeouts.deadline import tick
+from playground.core.timeouts.deadline import check_deadline
 
 T = TypeVar("T")
 
@@ -27,7 +25,7 @@ def reachable(
     found = list(dict.fromkeys(starts))
     seen = set(found)
     for node in found:
-        tick()
+        check_deadline()
         for successor in successors(node):
             if successor not in seen:
                 seen.add(successor)
@@ -51,7 +49,7 @@ def reaches(
     pending = [start] if not is_goal(start) else []
     goal = None if pending else start
     while pending and goal is None:
-        tick()
+        check_deadline()
         node = pending.pop()
         for successor in successors(node):
             if successor in came_from or known.get(successor) is False:

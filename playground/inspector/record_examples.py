@@ -1,7 +1,5 @@
 """The script behind `make recordings`: run the built-in examples, and save their recordings."""
 
-from __future__ import annotations
-
 import argparse
 import json
 from collections.abc import Sequence
@@ -14,8 +12,8 @@ from playground.constraints.regex import Regex
 from playground.core.errors import ModelError
 from playground.decoding.session import Session
 from playground.examples import Example, load_examples
-from playground.inspector.choices import setup_of_example
 from playground.inspector.controller import Controller
+from playground.inspector.menus import setup_of_example
 from playground.inspector.recording import FOLDER, Recording, save_recording
 from playground.inspector.setups import new_session
 from playground.models.base import Model

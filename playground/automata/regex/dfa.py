@@ -5,7 +5,7 @@ A whole DFA can be exponentially large, but a text visits one state for each cha
 completed from it, which is the question that a mask asks about each token.
 
 >>> from playground.automata.regex.parse import parse
->>> start = Automaton().whole(parse("ab*c"))
+>>> start = LazyDFA().fullmatch(parse("ab*c"))
 >>> state = start.after(ord("a"))
 >>> state.after(ord("b")) is state, state.live, state.after(ord("x"))
 (True, True, None)
@@ -24,6 +24,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar, cast
 
+from playground.automata.graph import reachable, reaches
 from playground.automata.regex import tree
 from playground.automata.regex.derivatives import (
     FALSE,
@@ -37,12 +38,11 @@ from playground.automata.regex.derivatives import (
     starting_with,
 )
 from playground.automata.regex.partition import Partition, partition
-from playground.automata.regex.search import reachable, reaches
 from playground.automata.regex.tree import Chars, Node
-from playground.core.timeouts.deadline import cached_property, tick
+from playground.core.timeouts.deadline import cached_property, check_deadline
 
 MAX_SEARCHED_STATES = 20_000
-_S = TypeVar("_S", bound="State")
+_S = TypeVar("_S", bound="DFAState")
 
 
 class Boundary(NamedTuple):
@@ -59,35 +59,35 @@ class Boundary(NamedTuple):
 UNGUARDED = Boundary(TRUE, LookbehindContext({}))
 
 
-class Automaton:
+class LazyDFA:
     """Builds the states of any number of patterns. Equal states are one object."""
 
     def __init__(self) -> None:
-        self.states: dict[Hashable, State] = {}
-        self.liveness: dict[State, bool] = {}
-        self._starts: dict[Node, State] = {}
+        self.states: dict[Hashable, DFAState] = {}
+        self.liveness: dict[DFAState, bool] = {}
+        self._starts: dict[Node, DFAState] = {}
 
-    def whole(self, pattern: Node) -> State:
+    def fullmatch(self, pattern: Node) -> DFAState:
         """The start state for the texts that the pattern matches in full."""
         if pattern not in self._starts:
             context = LookbehindContext.at_start(pattern)
             self._starts[pattern] = self.intern(_FullMatchState, matching(pattern), context)
         return self._starts[pattern]
 
-    def first_match(self, pattern: Node, boundary: Boundary) -> State:
+    def first_match(self, pattern: Node, boundary: Boundary) -> DFAState:
         """The start state at a boundary, whose context must cover this pattern's lookbehinds."""
         return self.intern(_FirstMatchState, ((pattern, TRUE),), *boundary)
 
-    def following(self, boundary: Boundary) -> State:
+    def following(self, boundary: Boundary) -> DFAState:
         """The start state for the texts that satisfy the boundary's guard."""
         return self.intern(_FullMatchState, *boundary)
 
-    def narrowed(self, state: State, other: State) -> State:
+    def intersection(self, state: DFAState, other: DFAState) -> DFAState:
         """The product construction: texts that both accept. Its exits are those of `state`."""
         return self.intern(_ProductState, state, other)
 
     def intern(self, kind: type[_S], *fields: Any) -> _S:
-        tick()
+        check_deadline()
         key = (kind, *fields)
         if key not in self.states:
             self.states[key] = kind(self, *fields)
@@ -97,14 +97,14 @@ class Automaton:
         """Free the states at once. They form cycles, which the garbage collector finds late."""
         for state in self.states.values():
             with suppress(AttributeError):
-                del state.moves
+                del state.transitions
         for cache in (self.states, self.liveness, self._starts):
             cache.clear()
 
 
 @dataclass(eq=False, repr=False)
-class State(ABC):
-    automaton: Automaton
+class DFAState(ABC):
+    automaton: LazyDFA
 
     @property
     @abstractmethod
@@ -112,11 +112,11 @@ class State(ABC):
         """The boundary if this is an accepting state, else None."""
 
     @abstractmethod
-    def sets(self) -> frozenset[Chars]:
+    def char_sets(self) -> frozenset[Chars]:
         """The character sets on which the next state depends."""
 
     @abstractmethod
-    def after(self, code: int) -> State | None:
+    def after(self, code: int) -> DFAState | None:
         """The state after a character, which need not be live. None if it is plainly dead."""
 
     def surely_live(self) -> bool:
@@ -124,13 +124,13 @@ class State(ABC):
         return self.exit is not None
 
     @cached_property
-    def moves(self) -> tuple[Partition, tuple[State | None, ...]]:
+    def transitions(self) -> tuple[Partition, tuple[DFAState | None, ...]]:
         """The blocks of characters that this state tells apart, and the state after each."""
-        blocks = partition(self.sets())
+        blocks = partition(self.char_sets())
         return blocks, tuple(map(self.after, blocks.representatives))
 
-    def successors(self) -> Iterator[State]:
-        _, targets = self.moves
+    def successors(self) -> Iterator[DFAState]:
+        _, targets = self.transitions
         return (state for state in dict.fromkeys(targets) if state is not None)
 
     @property
@@ -138,22 +138,22 @@ class State(ABC):
         """Whether some text leads from here to an accepting state."""
         known = self.automaton.liveness
         return reaches(
-            self, State.successors, lambda s: s.surely_live(), known, MAX_SEARCHED_STATES
+            self, DFAState.successors, lambda s: s.surely_live(), known, MAX_SEARCHED_STATES
         )
 
-    def ways(self) -> list[tuple[Chars, State]]:
+    def live_edges(self) -> list[tuple[Chars, DFAState]]:
         """Each block of characters that leads to a live state, with that state."""
-        blocks, targets = self.moves
+        blocks, targets = self.transitions
         edges = zip(blocks.members, targets, strict=True)
         return [(members, target) for members, target in edges if target and target.live]
 
-    def explore(self, budget: int = MAX_SEARCHED_STATES) -> list[State]:
+    def explore(self, budget: int = MAX_SEARCHED_STATES) -> list[DFAState]:
         """Build the whole DFA from this state on, and return its states."""
-        return reachable([self], State.successors, budget)
+        return reachable([self], DFAState.successors, budget)
 
 
 @dataclass(eq=False, repr=False)
-class _FullMatchState(State):
+class _FullMatchState(DFAState):
     formula: Formula
     context: LookbehindContext
 
@@ -161,10 +161,10 @@ class _FullMatchState(State):
     def exit(self) -> Boundary | None:
         return UNGUARDED if self.context.nullable(self.formula) else None
 
-    def sets(self) -> frozenset[Chars]:
+    def char_sets(self) -> frozenset[Chars]:
         return self.context.char_sets(self.formula)
 
-    def after(self, code: int) -> State | None:
+    def after(self, code: int) -> DFAState | None:
         derivative = self.context.derive(self.formula, code)
         if not derivative:
             return None
@@ -177,7 +177,7 @@ class _FullMatchState(State):
 
 
 @dataclass(eq=False, repr=False)
-class _FirstMatchState(State):
+class _FirstMatchState(DFAState):
     """Runs the paths of a backtracking matcher side by side, in priority order, as a Pike VM does.
 
     A thread is what is left of the pattern, with a condition from its lookaheads. A thread that
@@ -196,7 +196,7 @@ class _FirstMatchState(State):
         better_has_ended = FALSE
         for node, thread_condition in self.threads:
             for first, rest, own_condition in self.context.linear_form(node):
-                tick()
+                check_deadline()
                 condition = both(thread_condition, own_condition)
                 alive = both(condition, negation(better_has_ended))
                 if not alive:
@@ -217,12 +217,12 @@ class _FirstMatchState(State):
         boundary = Boundary(both(self.guard, match_ends), self.context)
         return boundary if boundary.guard and self.automaton.following(boundary).live else None
 
-    def sets(self) -> frozenset[Chars]:
+    def char_sets(self) -> frozenset[Chars]:
         reading, _ = self._closure
         found = self.context.char_sets(self.guard, *(condition for _, _, condition in reading))
         return found.union(first for first, _, _ in reading)
 
-    def after(self, code: int) -> State | None:
+    def after(self, code: int) -> DFAState | None:
         reading, _ = self._closure
         derive = self.context.derive
         moved = ((rest, derive(c, code)) for first, rest, c in reading if code in first)
@@ -234,23 +234,23 @@ class _FirstMatchState(State):
 
 
 @dataclass(eq=False, repr=False)
-class _ProductState(State):
-    left: State
-    right: State
+class _ProductState(DFAState):
+    left: DFAState
+    right: DFAState
 
     @property
     def exit(self) -> Boundary | None:
         return self.left.exit if self.right.exit else None
 
-    def sets(self) -> frozenset[Chars]:
-        return self.left.sets() | self.right.sets()
+    def char_sets(self) -> frozenset[Chars]:
+        return self.left.char_sets() | self.right.char_sets()
 
-    def after(self, code: int) -> State | None:
+    def after(self, code: int) -> DFAState | None:
         right = self.right.after(code)
         left = right and self.left.after(code)
-        return self.automaton.narrowed(left, right) if left and right else None
+        return self.automaton.intersection(left, right) if left and right else None
 
 
 def is_empty(pattern: Node) -> bool:
     """Whether the pattern matches no text at all."""
-    return pattern is tree.NOTHING if pattern.plain else not Automaton().whole(pattern).live
+    return pattern is tree.NOTHING if pattern.plain else not LazyDFA().fullmatch(pattern).live

@@ -1,4 +1,0 @@
-# OLD: playground.constraints.load.parsers
-from playground.constraints.load.parsers import LoadResult, Offer  # noqa: F401
-
-Reading = LoadResult

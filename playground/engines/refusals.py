@@ -1,3 +1,0 @@
-"""OLD: playground.constraints.refusals."""
-
-from playground.constraints.refusals import refusal as refusal

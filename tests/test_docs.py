@@ -113,3 +113,24 @@ def test_the_examples_in_a_module_s_docstrings_print_what_they_say(name):
     results = doctest.testmod(importlib.import_module(name), optionflags=doctest.ELLIPSIS)
     assert results.attempted > 0
     assert results.failed == 0
+
+
+def anchors_of(markdown):
+    """The anchors that a repository's page gives to the headings."""
+    headings = re.findall(r"^#+ (.*)", markdown, re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_of_the_manual_leads_to_a_file_and_a_heading_that_exist():
+    links = [
+        (page, *link.partition("#")[::2])
+        for page, markdown in PAGES.items()
+        for link in re.findall(r"\]\((?!http)([^) ]+)\)", re.sub(r"`.*?`", "", markdown))
+    ]
+    assert len(links) > len(PAGES)
+    broken = []
+    for page, path, anchor in links:
+        target = (ROOT / page).parent / path if path else ROOT / page
+        if not target.exists() or (anchor and anchor not in anchors_of(target.read_text("utf-8"))):
+            broken.append((page, path, anchor))
+    assert broken == []

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from playground.analysis.third_party import MatcherFactory, third_party_engines
 from playground.constraints.base import Constraint, Declared
 from playground.constraints.choice import Choice
-from playground.constraints.explain.explain import explain
+from playground.constraints.explain.check import explain
 from playground.constraints.kinds import from_source
 from playground.constraints.lark_engine import LarkCompletionEngine, grammar_of, overrides
 from playground.core.display import NotebookDisplay

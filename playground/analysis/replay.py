@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from playground.constraints.convert import as_constraint
-from playground.constraints.explain.explain import Explanation, explain
+from playground.constraints.explain.check import Explanation, explain
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.regex import Regex
 from playground.core.errors import RunStopped, TokenRejected

@@ -47,7 +47,10 @@ class Grammar(Declared):
 
     def _build_syntax(self) -> Syntax:
         bodies, lark_terminals, ignore, lines = self._loaded
-        rules = {name: tree.alt(*map(_body, bodies[name])) for name in bodies}
+        rules = {
+            name: tree.alt(*(tree.seq(*map(tree.symbol, body)) for body in bodies[name]))
+            for name in bodies
+        }
         terminals = {
             t.name: Terminal(parse(t.regex), t.label, lines.get(t.label), t.priority, rank, t.text)
             for rank, t in enumerate(lark_terminals)
@@ -55,7 +58,3 @@ class Grammar(Declared):
         # lark names each instance of a template `name{argument}`.
         rule_lines = {name: line for name in rules if (line := lines.get(name.split("{")[0]))}
         return Syntax(self.start, rules, terminals, ignore, first_match=True, rule_lines=rule_lines)
-
-
-def _body(symbols: tuple[str, ...]) -> tree.Node:
-    return tree.seq(*map(tree.symbol, symbols))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from playground.core.errors import ConstraintError, OverLimit, line_and_column
+from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
 from playground.core.timeouts.deadline import check_deadline
 
@@ -47,10 +47,6 @@ def read_json(source: str, noun: str) -> Any:
 
 def too_deep(noun: str) -> OverLimit:
     return limits.refusal("nesting", f"The {noun} nests too deeply", OverLimit)
-
-
-def place_of(source: str, path: Sequence[str | int]) -> tuple[int, int]:
-    return line_and_column(source, span_of(source, path)[0])
 
 
 def span_of(source: str, path: Sequence[str | int]) -> tuple[int, int]:

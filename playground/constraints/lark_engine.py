@@ -21,14 +21,15 @@ from playground.automata.regex import tree
 from playground.automata.regex.dfa import Boundary, DFAState, LazyDFA
 from playground.automata.regex.flatten import pattern_of
 from playground.automata.regex.write import write
-from playground.constraints.completion import CompletionEngine, ask
-from playground.constraints.completion_points import (
+from playground.constraints.completion import (
+    CompletionEngine,
     CompletionPoints,
     CompletionRecogniser,
     CompletionState,
     Point,
     Resume,
     answered_pattern,
+    ask,
 )
 from playground.constraints.grammar import Grammar
 from playground.core.errors import EngineError, UnsupportedConstraint

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from playground.constraints.base import Constraint
-from playground.constraints.explain.explain import Explanation, by_callback, explain, other_cause
+from playground.constraints.explain.check import Explanation, by_callback, explain, other_cause
 from playground.core.errors import InputError
 from playground.core.trace import bytes_of
 from playground.core.vocabulary import utf8

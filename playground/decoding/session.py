@@ -27,7 +27,7 @@ from numpy.typing import NDArray
 
 from playground import engines
 from playground.constraints.convert import as_constraint
-from playground.constraints.explain.explain import Explanation
+from playground.constraints.explain.check import Explanation
 from playground.constraints.kinds import from_source
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls

@@ -90,9 +90,7 @@ class SqlEngine(LarkCompletionEngine):
         if not self.tables:
             raise ConstraintError("The database has no tables.")
         # SQLite ignores case in names.
-        self._lower_case_columns = {
-            t: {c.lower() for c in columns} for t, columns in self.tables.items()
-        }
+        self._columns = {table: set(map(str.lower, names)) for table, names in self.tables.items()}
         aliases = [a for a in _ALIASES if a.lower() not in map(str.lower, self.tables)]
         self._names = {
             "TABLE": list(self.tables),
@@ -136,9 +134,7 @@ class SqlEngine(LarkCompletionEngine):
         unmet = []
         for reference in references:
             named = [s for s in sources if reference.qualifier in (None, s.name)]
-            holders = sum(
-                reference.column.lower() in self._lower_case_columns[s.table] for s in named
-            )
+            holders = sum(reference.column.lower() in self._columns[s.table] for s in named)
             if holders > 1 or (reference.qualifier and named and not holders):
                 return False
             if not holders:
@@ -152,7 +148,7 @@ class SqlEngine(LarkCompletionEngine):
 
     def _sources_for(self, reference: _Reference, number: int) -> Iterator[_Source]:
         for table in [reference.qualifier] if reference.qualifier in self.tables else self.tables:
-            if table and reference.column.lower() in self._lower_case_columns[table]:
+            if table and reference.column.lower() in self._columns[table]:
                 yield _Source(reference.qualifier or f"unused alias {number}", table)
 
 

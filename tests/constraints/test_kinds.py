@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import playground as pg
-from playground.constraints.explain.explain import explain
+from playground.constraints.explain.check import explain
 from playground.constraints.explain.narrators import WORDINGS
 from playground.constraints.kinds import KINDS, from_source, kind_of, with_defaults
 from playground.constraints.tools import ToolCalls

@@ -22,7 +22,7 @@ from playground.automata.parsing.byte_table import DEAD, ByteTable
 from playground.automata.parsing.expectations import expectations
 from playground.automata.parsing.recogniser import Position, Recogniser
 from playground.automata.regex import tree
-from playground.constraints.completion_points import CompletionState, PartialMatch
+from playground.constraints.completion import CompletionState, PartialMatch
 from playground.constraints.explain.judge import Judge
 from playground.constraints.explain.reason import listing, shortened
 

@@ -25,7 +25,7 @@ from playground.constraints.explain.judge import Judge, judge_for
 from playground.constraints.explain.reason import shortened
 from playground.constraints.json_prefix import read_prefix
 from playground.constraints.kinds import kind_of
-from playground.constraints.passages import MARK
+from playground.constraints.quotes import MARK
 from playground.constraints.tools import ToolCalls
 from playground.core.errors import InputError
 from playground.core.trace import bytes_of

@@ -76,8 +76,7 @@ class CallNarrator:
     def _naming(self, opening: str, begun: str) -> Reason:
         begun = begun.encode(errors="ignore").decode()
         after = self._calls.style.middle[0]
-        tools = [
-            t for t in self._calls.callable_tools.values() if (t.name + after).startswith(begun)
-        ]
+        callable_tools = self._calls.callable_tools.values()
+        tools = [tool for tool in callable_tools if (tool.name + after).startswith(begun)]
         rule = listing(tool.name for tool in tools)
         return Reason(opening + rule, rule, tuple(Span(*tool.span) for tool in tools))

@@ -1,4 +1,4 @@
-"""`check`: whether a constraint accepts a whole text. It needs no model."""
+"""`check` judges a whole text, and `explain` one token after some text. Neither needs a model."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -10,7 +10,8 @@ from playground.constraints.explain.narrators import wording_of
 from playground.constraints.explain.reason import Reason, Span
 from playground.core.display import NotebookDisplay
 from playground.core.errors import UnsupportedConstraint
-from playground.core.vocabulary import utf8
+from playground.core.trace import Step
+from playground.core.vocabulary import Token, quote_bytes, utf8
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,77 @@ def _words(reason: Reason, constraint: Constraint, text: str, position: int) -> 
         how = misspelling(text, position) or reason.text
         return f"the value is valid, but spelt otherwise than it would be generated: {how}"
     return reason.text
+
+
+@dataclass(frozen=True)
+class Explanation(NotebookDisplay):
+    """`byte` is the index, from 0, of the token's first byte that fails; None if there is none.
+
+    `rule` is the part of `reason` that quotes the constraint, and `spans` are its characters in
+    the constraint's source.
+    """
+
+    token: Token
+    allowed: bool
+    reason: str
+    byte: int | None = None
+    rule: str | None = None
+    spans: tuple[Span, ...] = ()
+
+    def __str__(self) -> str:
+        token = self.token
+        name = token.special_name or quote_bytes(token.token_bytes)
+        if token.is_end:
+            name = "The end token"
+        if self.allowed:
+            return f"{name} is allowed: {self.reason}."
+        fitting = token.token_bytes[: self.byte]
+        where = f" at byte {self.byte}, after {quote_bytes(fitting)}" if self.byte else ""
+        return f"{name} is masked{where}: {self.reason}."
+
+
+def explain(
+    constraint: Constraint | None,
+    prefix: bytes,
+    token: Token,
+    in_mask: bool,
+    cause: str | None = None,
+) -> Explanation:
+    """`in_mask` is the verdict of the engine that ran. The reason is found without that engine.
+
+    `cause` is the reason to give if the constraint itself has nothing against the token.
+    """
+    if not token.token_bytes and not token.is_end:
+        return Explanation(token, False, "special and padding tokens are never allowed")
+    if constraint is None:
+        return Explanation(token, True, "there is no constraint")
+    byte, refusal = None, None
+    try:
+        judge = judge_for(constraint)
+        if token.is_end:
+            refusal = judge.refusal_to_end(prefix)
+        elif found := judge.refusal(prefix, token.token_bytes):
+            byte, refusal = found
+    except RecursionError:
+        return Explanation(token, in_mask, "the constraint nests too deeply to give a reason")
+    except UnsupportedConstraint as error:
+        why_not = f"no reason can be given, as {error.message}"
+        return Explanation(token, in_mask, why_not.rstrip("."))
+    if refusal is not None:
+        surprise = "the mask is inexact and lets it through, but " if in_mask else ""
+        return Explanation(token, False, surprise + refusal.text, byte, refusal.rule, refusal.spans)
+    if not in_mask:
+        return Explanation(token, False, cause or wording_of(constraint).narrowing)
+    reason = Reason("the text is complete") if token.is_end else judge.active(prefix)
+    return Explanation(token, True, reason.text, None, reason.rule, reason.spans)
+
+
+def other_cause(step: Step, token_id: int) -> str | None:
+    """Why the step could not take a token, apart from the constraint."""
+    if step.backtracks and token_id in step.struck:
+        return "it led into a dead end"
+    return step.callback and by_callback(step.callback)
+
+
+def by_callback(path: str | None) -> str:
+    return f"a callback decides {path or 'this value'}"

@@ -35,9 +35,8 @@ class CompletionNarrator:
             if parser.position(prefix):
                 bytes_read, may_end = parser.read(prefix, rest[:1])
                 if not (bytes_read if rest else may_end):
-                    return Reason(
-                        narrator.refused(prefix, rest).text
-                    )  # It has no source for spans.
+                    # The spans are dropped, as an engine has no source for them to point into.
+                    return Reason(narrator.refused(prefix, rest).text)
                 opening = f"the grammar allows it, but {self._name}"
         offer = self._offer(prefix)
         if not rest:

@@ -9,8 +9,6 @@ It decides where the text fails, and the narrator of the constraint's kind says 
 (1, "the regex expects x, not 't'")
 """
 
-from __future__ import annotations
-
 import threading
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -27,8 +25,8 @@ from playground.constraints.base import (
     RelaxedSyntax,
     UnionOf,
 )
-from playground.constraints.explain.narrators import wording_of
-from playground.constraints.explain.reason import Narrator, Reason
+from playground.constraints.explain.narrators import Narrator, wording_of
+from playground.constraints.explain.reason import Reason
 from playground.constraints.explain.tracker import Tracker
 from playground.core.errors import OverLimit
 
@@ -68,7 +66,7 @@ class Judge:
             self._narrator = wording_of(self.constraint).narrator(self.constraint, self.tracker)
         return self._narrator
 
-    def branch(self, prefix: bytes) -> Judge:
+    def branch(self, prefix: bytes) -> "Judge":
         """The judge whose `tracker` follows this text: in a union, that of an alternative."""
         return self
 

@@ -1,19 +1,53 @@
-"""The wording of reasons, with one row for each kind of constraint."""
+"""Narrators put a constraint into words. `WORDINGS` has a row for each kind of constraint."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from playground.constraints.base import Constraint
-from playground.constraints.explain.choice import ChoiceNarrator
+from playground.constraints.choice import Choice
 from playground.constraints.explain.completion import CompletionNarrator
 from playground.constraints.explain.grammar import GrammarNarrator
 from playground.constraints.explain.quotes import QuoteNarrator
-from playground.constraints.explain.reason import Narrator
+from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
 from playground.constraints.explain.regex import RegexNarrator
 from playground.constraints.explain.tracker import Tracker
+from playground.constraints.json_text import item_spans
 from playground.constraints.kinds import kind_of
+
+
+class Narrator(Protocol):
+    """Puts one kind of constraint into words. `prefix` always begins some accepted text."""
+
+    def active(self, prefix: bytes) -> Reason:
+        """The part of the constraint that governs what comes next."""
+
+    def refused(self, prefix: bytes, rest: bytes) -> Reason:
+        """Why the first byte of `rest` may not follow or, if none, why the text cannot end."""
+
+
+class ChoiceNarrator:
+    """The simplest narrator. It lists the choices that begin with the text so far."""
+
+    def __init__(self, constraint: Choice) -> None:
+        spans = (Span(*span) for span in item_spans(constraint.source))
+        self._choices = list(zip(constraint.choices, spans, strict=True))
+
+    def active(self, prefix: bytes) -> Reason:
+        return self._listing(prefix, "the text can become ")
+
+    def refused(self, prefix: bytes, rest: bytes) -> Reason:
+        if not rest:
+            return self._listing(prefix, "the text is not yet ")
+        verb = "goes on" if prefix else "begins"
+        shown = first_character(prefix, rest)
+        return self._listing(prefix, f"no choice {verb} with {shown}; it must be ")
+
+    def _listing(self, prefix: bytes, opening: str) -> Reason:
+        left = [(text, span) for text, span in self._choices if text.encode().startswith(prefix)]
+        rule = listing(repr(shortened(text)) for text, _ in left)
+        return Reason(opening + rule, rule, tuple(span for _, span in left[:100]))
 
 
 @dataclass(frozen=True)

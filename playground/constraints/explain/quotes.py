@@ -3,8 +3,7 @@
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
 from playground.constraints.explain.tracker import Tracker
 from playground.constraints.json_text import item_spans
-from playground.constraints.passages import MARK, is_whole
-from playground.constraints.quotes import CURLY_QUOTES, Quotes
+from playground.constraints.quotes import CURLY_QUOTES, MARK, Quotes, is_whole
 
 _CHARACTERS_SHOWN = 24
 
@@ -41,9 +40,7 @@ class QuoteNarrator:
 
     def _in_passage(self, passage: bytes, refused: str | None) -> Reason:
         pairs = zip(self._quotes.documents, self._spans, strict=True)
-        found = [
-            (document, span) for document, span in pairs if passage in document["text"].encode()
-        ]
+        found = [(doc, span) for doc, span in pairs if passage in doc["text"].encode()]
         titles = listing((shortened(document["title"]) for document, _ in found), 3)
         spans = tuple(span for _, span in found[:100])
         text = found[0][0]["text"].encode()

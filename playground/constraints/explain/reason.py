@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from playground.core.vocabulary import partial_char, quote_bytes
 
@@ -21,16 +21,6 @@ class Reason:
     text: str
     rule: str | None = None
     spans: tuple[Span, ...] = ()
-
-
-class Narrator(Protocol):
-    """Puts one kind of constraint into words. `prefix` always begins some accepted text."""
-
-    def active(self, prefix: bytes) -> Reason:
-        """The part of the constraint that governs what comes next."""
-
-    def refused(self, prefix: bytes, rest: bytes) -> Reason:
-        """Why the first byte of `rest` may not follow or, if none, why the text cannot end."""
 
 
 def first_character(prefix: bytes, rest: bytes) -> str:

@@ -76,10 +76,9 @@ class RegexNarrator:
         """The sets that could read the next character: those outside lookaround, and inside."""
         position = self._tracker.position(prefix.removesuffix(partial_char(prefix)))
         reader = self._tracker.reader
-        begun = position[0].terminal
-        state = (
-            position[0].state if begun else reader.start_state("TEXT", reader.lexer.start_boundary)
-        )
+        state = position[0].state
+        if not position[0].terminal:  # Nothing is read yet.
+            state = reader.start_state("TEXT", reader.lexer.start_boundary)
         states = reader.table.states(state)
         sets = (characters for inner in states for characters in inner.char_sets())
         marked = sorted((s for s in sets if isinstance(s, tree.Marked)), key=lambda s: s.mark)
@@ -97,9 +96,8 @@ def _with_marks(source: str) -> tuple[str, list[re.Match[str]]]:
     """The source with a mark before each atom, and its lexemes. A mark is an index into those."""
     written = []
     lexemes: list[re.Match[str]] = []
-    verbose = [
-        bool(parse_opcodes(source).state.flags & re.VERBOSE)
-    ]  # One entry for each open group.
+    # Whether the x flag is on: for the whole regex, and then in each open group.
+    verbose = [bool(parse_opcodes(source).state.flags & re.VERBOSE)]
     offset = 0
     while lexeme := _LEXEME.match(source, offset):
         check_deadline()

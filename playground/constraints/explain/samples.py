@@ -5,7 +5,6 @@ proposal is then given to `check`.
 """
 
 import random
-from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,7 +13,7 @@ from playground.automata.regex import tree
 from playground.automata.regex.dfa import DFAState, LazyDFA
 from playground.automata.syntax import Syntax
 from playground.constraints.base import Constraint, UnionOf
-from playground.constraints.completion_points import CompletionState
+from playground.constraints.completion import CompletionState
 from playground.constraints.convert import as_constraint
 from playground.constraints.explain.check import check
 from playground.constraints.explain.judge import judge_for
@@ -53,7 +52,8 @@ def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]
 
 def _accepted_proposals(constraint: Constraint, count: int, rng: random.Random) -> list[str]:
     judge_for(constraint)  # This raises if nothing satisfies it.
-    propose = _SAMPLERS.get(kind_of(constraint).name, _grammar_sampler)(constraint, rng)
+    sampler = _SAMPLERS.get(kind_of(constraint).name)
+    propose = partial(sampler, constraint, rng) if sampler else _Deriver(constraint, rng).text
     found: list[str] = []
     try:
         for _ in range(_ATTEMPTS_EACH * count):
@@ -68,22 +68,11 @@ def _accepted_proposals(constraint: Constraint, count: int, rng: random.Random) 
     return found
 
 
-Sampler = Callable[[], str | None]
-_SAMPLERS: dict[str, Callable[[Any, random.Random], Sampler]] = {
-    "quotes": lambda quotes, rng: partial(_quotation, quotes, rng),
-    "python": lambda engine, rng: partial(_walk, engine, rng),
-}
-"""The kinds that have no grammar to expand."""
-
-
-def _grammar_sampler(constraint: Any, rng: random.Random) -> Sampler:
-    return _Deriver(constraint.syntax, rng).text
-
-
 class _Deriver:
     """Expands rules at random. Terminals that run together are left for `check` to reject."""
 
-    def __init__(self, syntax: Syntax, rng: random.Random) -> None:
+    def __init__(self, constraint: Any, rng: random.Random) -> None:
+        syntax: Syntax = constraint.syntax
         self._syntax, self._rng = syntax, rng
         self._automaton = LazyDFA()
         self._budget = 0
@@ -149,11 +138,11 @@ class _Deriver:
     def _terminal(self, name: str) -> str | None:
         pattern = self._syntax.terminals[name].pattern
         if self._syntax.terminals[name].irregular_construct:
-            return _written(pattern, self._rng, {})
-        return _piece(self._start(name), self._rng)
+            return _random_with_references(pattern, self._rng, {})
+        return _random_match(self._start(name), self._rng)
 
 
-def _piece(state: DFAState, rng: random.Random) -> str | None:
+def _random_match(state: DFAState, rng: random.Random) -> str | None:
     """A random way to an exit. Past a few characters it prefers those that end it or move on."""
     text, wanted = "", rng.randint(1, 10)
     seen = {state}
@@ -166,22 +155,22 @@ def _piece(state: DFAState, rng: random.Random) -> str | None:
             return text
         if len(text) >= wanted:
             ways = [w for w in ways if w[1].exit] or [w for w in ways if w[1] not in seen] or ways
-        members, state = rng.choices(ways, [_appeal(members) for members, _ in ways])[0]
+        members, state = rng.choices(ways, [_weight(members) for members, _ in ways])[0]
         seen.add(state)
-        text += _character(members, rng)
+        text += _random_character(members, rng)
     return None
 
 
-def _written(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str:
+def _random_with_references(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str:
     """For a pattern with references, which no automaton follows: write it part by part."""
     check_deadline()
     if isinstance(node, tree.Chars):
-        return _character(node, rng)
+        return _random_character(node, rng)
     if isinstance(node, tree.Irregular):
         name = node.template.partition("(?P")[2][1:].partition(">")[0].partition(")")[0]
         if name and not node.parts:
             return groups.get(name, "")
-        groups[name] = _written(node.cover if not name else node.parts[0], rng, groups)
+        groups[name] = _random_with_references(node.parts[0] if name else node.cover, rng, groups)
         return groups[name]
     parts = () if isinstance(node, tree.Lookaround) else tree.children(node)
     if isinstance(node, tree.Alt):
@@ -189,10 +178,10 @@ def _written(node: tree.Node, rng: random.Random, groups: dict[str, str]) -> str
     elif isinstance(node, tree.Repeat):
         turns = rng.randint(node.least, min(node.least + 4, node.most or node.least + 4))
         parts *= min(turns, _LONGEST)
-    return "".join(_written(part, rng, groups) for part in parts)[:_LONGEST]
+    return "".join(_random_with_references(part, rng, groups) for part in parts)[:_LONGEST]
 
 
-def _quotation(quotes: Quotes, rng: random.Random) -> str:
+def _random_quotation(quotes: Quotes, rng: random.Random) -> str:
     document = rng.choice(quotes.documents)
     words = document["text"].split(" ")
     start = rng.randrange(len(words))
@@ -200,21 +189,24 @@ def _quotation(quotes: Quotes, rng: random.Random) -> str:
     return f'It says "{passage}" [{document["title"]}].' if quotes.prose else passage
 
 
-def _walk(engine: Constraint, rng: random.Random) -> str | None:
+def _random_completion(engine: Constraint, rng: random.Random) -> str | None:
     """Follow a completion engine from one point to the next."""
-    judge, text = judge_for(engine), ""
-    place: CompletionState = judge.tracker.reader.start
+    recogniser, text = judge_for(engine).tracker.reader, ""
+    position: CompletionState = recogniser.start
     for _ in range(2 * _SYMBOLS):
-        states = [
-            state for s in place.opened if s.state != DEAD for state in place.table.states(s.state)
-        ]
-        if judge.tracker.reader.accepts(place) and (not states or rng.random() < 0.4):
+        opened = (match.state for match in position.opened if match.state != DEAD)
+        states = [state for row in opened for state in position.table.states(row)]
+        if recogniser.accepts(position) and (not states or rng.random() < 0.4):
             return text
-        piece = _piece(rng.choice(states), rng) if states else None
+        piece = _random_match(rng.choice(states), rng) if states else None
         if piece is None:
             return None
-        place, text = judge.tracker.reader.feed(place, piece.encode()), text + piece
+        position, text = recogniser.feed(position, piece.encode()), text + piece
     return None
+
+
+_SAMPLERS: dict[str, Any] = {"quotes": _random_quotation, "python": _random_completion}
+"""The samplers of the kinds that have no grammar to expand."""
 
 
 @lru_cache(maxsize=1024)
@@ -222,13 +214,14 @@ def _tiers(members: tree.Chars) -> list[tree.Chars]:
     return [tree.overlap(members, tier) for tier in _PREFERRED]
 
 
-def _appeal(members: tree.Chars) -> float:
+def _weight(members: tree.Chars) -> float:
+    """An edge is the likelier, the more letters and digits it reads."""
     sizes = (sum(high - low + 1 for low, high in tier.ranges) for tier in _tiers(members))
     plain, printable, *_ = sizes
     return plain + 0.3 * bool(printable) + 0.01
 
 
-def _character(members: tree.Chars, rng: random.Random) -> str:
+def _random_character(members: tree.Chars, rng: random.Random) -> str:
     pool = next((tier for tier in _tiers(members) if tier.ranges), members)
     low, high = rng.choices(pool.ranges, [high - low + 1 for low, high in pool.ranges])[0]
     return chr(rng.randint(low, high))

@@ -19,7 +19,7 @@ from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.json_text import span_of
 from playground.constraints.schema import JsonSchema
 from playground.constraints.schema.conjunction import Conjunction
-from playground.constraints.schema.dnf import to_dnf
+from playground.constraints.schema.dnf import terms_of
 from playground.constraints.schema.document import Keyword
 from playground.constraints.schema.partial import container_terms, subschemas_at
 
@@ -213,7 +213,7 @@ class SchemaNarrator:
         alternatives = subschemas_at(self._constraint.document, state, depth)
         if depth < len(state.containers):
             return container_terms(alternatives, state.containers[depth]) or [Conjunction()]
-        terms = (term for option in alternatives for term in to_dnf(option) if term.enum != [])
+        terms = (term for term in terms_of(alternatives) if term.enum != [])
         return list(dict.fromkeys(terms)) or [Conjunction()]
 
 

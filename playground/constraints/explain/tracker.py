@@ -5,9 +5,9 @@ from typing import Any
 
 from playground.automata.parsing.recogniser import PrefixRecogniser
 
-_STRIDE = 32
-_KEPT = 4_000
-_MEMORY = 50_000_000
+_STRIDE = 32  # The position is cached after each chunk of so many bytes.
+_MAX_POSITIONS = 4_000
+_MAX_BYTES = 50_000_000
 
 
 class Tracker:
@@ -27,10 +27,10 @@ class Tracker:
         self._reader, self._onward = None, {}
 
     def position(self, text: bytes) -> Any:
-        """False if no accepted text begins so."""
-        if self.reader.footprint > _MEMORY:
+        """The recogniser's position after the text. Falsy if no accepted text begins so."""
+        if self.reader.footprint > _MAX_BYTES:
             self.forget()
-        if len(self._onward) > _KEPT + len(text):
+        if len(self._onward) > _MAX_POSITIONS + len(text):
             self._onward = {}
         position = self.reader.start
         for offset in range(0, len(text), _STRIDE):

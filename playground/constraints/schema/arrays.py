@@ -14,7 +14,7 @@ MAX_UNIQUE_VALUES = 8  # Each subset of them needs a rule.
 
 
 def lower_array(to: RuleBuilder, term: Conjunction) -> Node:
-    """A grammar can follow `uniqueItems` and `contains` in a simple case each. Else they wait."""
+    """`uniqueItems` and `contains` are followed in one simple case each, and else deferred."""
     least, most = term.size_range("Items")
     contains = [k for k in term.keywords("contains") if _min_contains(k) or _has_max_contains(k)]
     least = max([least, *map(_min_contains, contains)])

@@ -1,16 +1,15 @@
-"""A JSON Schema, as `jsonschema` means it, in the spellings that `docs/constraints.md` lists."""
+"""A JSON Schema, as `jsonschema` means it. `docs/reference/constraints.md` lists the spellings."""
 
 from __future__ import annotations
 
 import json
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Declared, ExactSyntax, LoweredForm, RelaxedSyntax
+from playground.constraints.base import Declared, ExactSyntax, LoweredForm
 from playground.constraints.json_text import loads, read_json, too_deep
 from playground.constraints.refusals import refusal
-from playground.core.errors import ConstraintError, OverLimit, UnsupportedConstraint
+from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
 from playground.core.timeouts.deadline import deadline_paused
 from playground.core.trace import ConstraintSource
@@ -86,17 +85,15 @@ class JsonSchema(Declared):
     def deferred_check(self) -> DeferredCheck:
         from playground.constraints.schema.partial import DeferredCheck
 
-        return DeferredCheck(self.document, keyword_names(self.deferred_keywords), self.any_order)
+        return DeferredCheck(self.document, self.deferred_keywords, self.any_order)
 
     def lowered_form(self) -> LoweredForm:
         form = ExactSyntax(self.syntax)
-        if not (deferred := self.deferred_keywords):
+        if not self.deferred_keywords:
             return form
-        from playground.constraints.schema.partial import MAY_CLOSE
+        from playground.constraints.schema.partial import relaxed_form
 
-        violation = self.deferred_check().violation
-        refuse = partial(keyword_refusal, deferred[0])
-        return RelaxedSyntax(form, keyword_names(deferred), violation, MAY_CLOSE.search, refuse)
+        return relaxed_form(form, self.deferred_keywords, self.deferred_check().violation)
 
     def lowered_for_dfa(self, engine: str) -> LoweredForm:
         """An undeclared property may hold any JSON, which no DFA can follow, so leave those out."""
@@ -106,15 +103,14 @@ class JsonSchema(Declared):
         syntax = syntax.pruned()
         if syntax.is_empty:
             raise refusal(engine, "this schema", "it needs properties that it does not declare")
+        if not lowering.omitted_implicit_properties:
+            return ExactSyntax(syntax)
         left_out = "the undeclared properties that the schema permits by saying nothing"
-        narrowing = (
-            f"{engine} leaves out {left_out}." if lowering.omitted_implicit_properties else None
-        )
-        return ExactSyntax(syntax, narrowing)
+        return ExactSyntax(syntax, f"{engine} leaves out {left_out}.")
 
     def _build_syntax(self) -> Syntax:
         lowering, syntax = self._lower(implicit_properties=True)
-        self._deferred = list(dict.fromkeys(lowering.deferred))
+        self._deferred = lowering.deferred
         return syntax
 
     def _lower(self, implicit_properties: bool) -> tuple[Lowering, Syntax]:
@@ -122,17 +118,6 @@ class JsonSchema(Declared):
 
         lowering = Lowering(self.whitespace, self.any_order, implicit_properties)
         return lowering, lowering.syntax(lowering.value((self.document.root,)))
-
-
-def keyword_names(keywords: list[Keyword]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for _, name in keywords))
-
-
-def keyword_refusal(keyword: Keyword, engine: str) -> ConstraintError:
-    subschema, name = keyword
-    message = f"{engine} cannot take {name} at {subschema.pointer()}: no mask is exact for it."
-    hint = "The engine auto takes it, and checks it as each value closes."
-    return subschema.error(name, message, hint, UnsupportedConstraint)
 
 
 def _as_text(schema: Any) -> str:

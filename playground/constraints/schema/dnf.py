@@ -47,6 +47,10 @@ def to_dnf(subschemas: AllOf) -> list[Conjunction]:
     return cache[subschemas]
 
 
+def terms_of(alternatives: list[AllOf]) -> Iterator[Conjunction]:
+    return (term for subschemas in alternatives for term in to_dnf(subschemas))
+
+
 def _expand_all(subschemas: AllOf) -> list[Conjunction]:
     terms = [Conjunction()]
     for subschema in subschemas:

@@ -23,7 +23,7 @@ import referencing.exceptions
 import referencing.jsonschema
 
 from playground.automata.regex.python_re import check_regex
-from playground.constraints.json_text import place_of
+from playground.constraints.json_text import span_of
 from playground.constraints.schema.keywords import (
     ANNOTATIONS,
     APPLICATORS,
@@ -33,10 +33,11 @@ from playground.constraints.schema.keywords import (
     intended_keyword,
 )
 from playground.constraints.schema.validation import FORMAT_CHECKER, interruptible
-from playground.core.errors import ConstraintError
+from playground.core.errors import ConstraintError, line_and_column
 from playground.core.timeouts.deadline import Deadline, cached_property, check_deadline
 
 SchemaPath = tuple[str | int, ...]
+ErrorClass = type[ConstraintError]
 _MAX_SPELL_CHECKS = 1000  # Each takes a tenth of a millisecond.
 
 # jsonschema lists no validator for these keywords, because it reads them while it checks another.
@@ -168,15 +169,10 @@ class Subschema:
         return "/".join(["#", *(str(s).replace("~", "~0").replace("/", "~1") for s in self.path)])
 
     def error(
-        self,
-        keyword: str,
-        message: str,
-        hint: str | None = None,
-        kind: type[ConstraintError] = ConstraintError,
+        self, keyword: str, message: str, hint: str | None, kind: ErrorClass = ConstraintError
     ) -> ConstraintError:
         """An error that points at one of its keywords in the source."""
-        line, column = place_of(self.document.source, (*self.path, keyword))
-        return kind(message, line=line, column=column, hint=hint)
+        return self.document.error((*self.path, keyword), message, hint, kind)
 
 
 class SchemaDocument:
@@ -184,12 +180,9 @@ class SchemaDocument:
 
     def __init__(self, schema: Any, source: str) -> None:
         if not isinstance(schema, dict | bool):
-            raise ConstraintError(
-                f"A schema is an object, true or false, not a {type(schema).__name__}.",
-                line=1,
-                column=1,
-                hint='Start from {"type": "object", "properties": {}}.',
-            )
+            message = f"A schema is an object, true or false, not a {type(schema).__name__}."
+            hint = 'Start from {"type": "object", "properties": {}}.'
+            raise ConstraintError(message, line=1, column=1, hint=hint)
         self.source = source
         self.paths_by_id = dict(_paths_of_objects(schema, ()))
         # Other modules memoize here, so that their results are freed with the document.
@@ -221,6 +214,12 @@ class SchemaDocument:
         if subschema not in self._checked:
             self._check_against_metaschema(subschema.schema, subschema.draft, subschema.path)
             self._check_patterns_and_references(subschema)
+
+    def error(
+        self, path: SchemaPath, message: str, hint: str | None, kind: ErrorClass = ConstraintError
+    ) -> ConstraintError:
+        line, column = line_and_column(self.source, span_of(self.source, path)[0])
+        return kind(message, line=line, column=column, hint=hint)
 
     def validation_error(self, instance: Any) -> str | None:
         """Why the whole schema rejects the instance, in jsonschema's words."""
@@ -272,21 +271,15 @@ class SchemaDocument:
 
     def _check_against_metaschema(self, schema: Any, draft: Any, path: SchemaPath) -> None:
         if draft is jsonschema.Draft3Validator:
-            line, column = place_of(self.source, (*path, "$schema"))
-            raise ConstraintError(
-                "Draft 3 is not supported.", line=line, column=column, hint="Use draft 4 or later."
-            )
+            hint = "Use draft 4 or later."
+            raise self.error((*path, "$schema"), "Draft 3 is not supported.", hint)
         metaschema = interruptible(draft)(draft.META_SCHEMA)
         error = jsonschema.exceptions.best_match(metaschema.iter_errors(schema))
         if error is not None and not isinstance(schema, bool):
             path = (*path, *error.absolute_path)
-            line, column = place_of(self.source, path)
-            raise ConstraintError(
-                f"The schema is malformed at {'/'.join(map(str, ('#', *path)))}: {error.message}.",
-                line=line,
-                column=column,
-                hint=f"It is read as {draft.META_SCHEMA['$schema']}; $schema names another draft.",
-            )
+            pointer = "/".join(map(str, ("#", *path)))
+            hint = f"It is read as {draft.META_SCHEMA['$schema']}; $schema names another draft."
+            raise self.error(path, f"The schema is malformed at {pointer}: {error.message}.", hint)
 
     def _check_patterns_and_references(self, start: Subschema) -> None:
         """The checks that a metaschema cannot make, on `start` and all that is under it."""

@@ -6,18 +6,20 @@ The manual calls that "checked late".
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable
 from typing import Any
 
+from playground.constraints.base import ExactSyntax, RelaxedSyntax, SpecialTokenSyntax
 from playground.constraints.json_prefix import Container, JsonPrefix, read_prefix
 from playground.constraints.schema.conjunction import AllOf, Conjunction, all_of
-from playground.constraints.schema.dnf import to_dnf
-from playground.constraints.schema.document import SchemaDocument
+from playground.constraints.schema.dnf import terms_of
+from playground.constraints.schema.document import Keyword, SchemaDocument
 from playground.constraints.schema.keywords import BRANCHING_APPLICATORS, DYNAMIC_REFERENCES
 from playground.constraints.schema.validation import equality_key
+from playground.core.errors import ConstraintError, UnsupportedConstraint
 from playground.core.timeouts.deadline import check_deadline
 
-MAY_CLOSE = re.compile(rb'[]"},el\s]')
+_MAY_CLOSE = re.compile(rb'[]"},el\s]')
 """The bytes on which a value can close: its last one or, for a number, the one after it."""
 
 _MAX_ITEMS_VALIDATED = 20
@@ -41,7 +43,7 @@ def container_terms(alternatives: list[AllOf], container: Container) -> list[Con
     """The terms that an open array or object may still meet, given the members that it has."""
     members: Any = container.members
     kind = "object" if isinstance(members, dict) else "array"
-    terms = [term for option in alternatives for term in to_dnf(option) if kind in term.types]
+    terms = [term for term in terms_of(alternatives) if kind in term.types]
     if len(terms) == 1:
         return terms
     pairs = members.items() if kind == "object" else list(enumerate(members[:_MAX_ITEMS_VALIDATED]))
@@ -58,26 +60,41 @@ def broken_keyword(alternatives: list[AllOf], instance: Any) -> str | None:
     return broken[0].broken_keyword(instance) if broken and broken[0] and all(broken) else None
 
 
-class DeferredCheck:
-    """Validates each value as it closes. `keywords` are the names of the deferred keywords."""
+def relaxed_form(
+    wider: ExactSyntax | SpecialTokenSyntax,
+    deferred: list[Keyword],
+    violation: Callable[[bytes, int], str | None],
+) -> RelaxedSyntax:
+    """The lowered form of a syntax that leaves these keywords to a `DeferredCheck`."""
 
-    def __init__(
-        self, document: SchemaDocument, keywords: Collection[str], any_order: bool
-    ) -> None:
+    def refusal(engine: str) -> ConstraintError:
+        subschema, name = deferred[0]
+        message = f"{engine} cannot take {name} at {subschema.pointer()}: no mask is exact for it."
+        hint = "The engine auto takes it, and checks it as each value closes."
+        return subschema.error(name, message, hint, UnsupportedConstraint)
+
+    names = tuple(dict.fromkeys(keyword.name for keyword in deferred))
+    return RelaxedSyntax(wider, names, violation, _MAY_CLOSE.search, refusal)
+
+
+class DeferredCheck:
+    """Validates each value as it closes."""
+
+    def __init__(self, document: SchemaDocument, deferred: list[Keyword], any_order: bool) -> None:
         self._document = document
         self._any_order = any_order
         used = {name for subschema in document.subschemas for name in subschema.keywords}
         # What a dynamic reference means depends on the way to it, so only the root can be checked.
         self._root_only = bool(used & DYNAMIC_REFERENCES)
         # A deferred `pattern` concerns only strings, unless a branch ties other values to them.
-        self._checked_types = tuple(_SCALAR_KEYWORDS.get(name, object) for name in keywords)
+        self._checked_types = tuple({_SCALAR_KEYWORDS.get(k.name, object) for k in deferred})
         if used & BRANCHING_APPLICATORS or used & {"propertyNames", "contains"}:
             self._checked_types = (object,)
         self._last_read = b"", JsonPrefix()
 
     def violation(self, text: bytes, checked: int) -> str | None:
         """What is wrong with a value that closes after the first `checked` bytes, if anything."""
-        if not MAY_CLOSE.search(text, checked):
+        if not _MAY_CLOSE.search(text, checked):
             return None
         found = None
 

@@ -26,9 +26,8 @@ def string_pattern(
     term: Conjunction, deferred: list[Keyword] | None = None, formats: bool = True
 ) -> Node:
     """The strings that meet the term. A keyword that no regex can express goes to `deferred`."""
-    return tree.intersection(
-        *required_and_excluded(term, [] if deferred is None else deferred, formats)
-    )
+    deferred = [] if deferred is None else deferred
+    return tree.intersection(*required_and_excluded(term, deferred, formats))
 
 
 def required_and_excluded(

@@ -10,7 +10,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from playground.automata.syntax import Syntax
@@ -23,7 +22,6 @@ from playground.constraints.base import (
     SpecialTokenSyntax,
     UnionOf,
 )
-from playground.constraints.schema.constraint import keyword_names, keyword_refusal
 from playground.constraints.tools.definitions import Tool, read_tools, source_of
 from playground.constraints.tools.scan import Scan, first_opening, scan
 from playground.constraints.tools.styles import HERMES, STYLES, Style
@@ -169,7 +167,7 @@ class ToolCalls(Declared):
 
     def _relaxed(self, form: SpecialTokenSyntax) -> RelaxedSyntax:
         """Check the arguments of each call for the keywords that the syntax cannot follow."""
-        from playground.constraints.schema.partial import MAY_CLOSE
+        from playground.constraints.schema.partial import relaxed_form
 
         checks = {name: tool.schema.deferred_check() for name, tool in self.tools.items()}
 
@@ -183,9 +181,7 @@ class ToolCalls(Declared):
                     return f"in the arguments of {call.name}, {why}"
             return None
 
-        names = keyword_names(self._deferred)
-        refuse = partial(keyword_refusal, self._deferred[0])
-        return RelaxedSyntax(form, names, violation, MAY_CLOSE.search, refuse)
+        return relaxed_form(form, self._deferred, violation)
 
     def _build_syntax(self) -> Syntax:
         from playground.constraints.tools.lowering import takes_arguments  # It imports jsonschema.

@@ -25,7 +25,7 @@ from playground.constraints.json_text import loads
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.constraints.schema.conjunction import AllOf, all_of, type_of
-from playground.constraints.schema.dnf import to_dnf
+from playground.constraints.schema.dnf import terms_of
 from playground.constraints.schema.document import Keyword, Subschema
 from playground.constraints.schema.lowering import Lowering
 from playground.constraints.schema.partial import broken_keyword, subschemas_at
@@ -52,12 +52,8 @@ def resolve(schema: JsonSchema, prefix: JsonPrefix, before: str, returned: objec
     if isinstance(returned, Constraint | re.Pattern) or from_outlines:
         return Answer(_syntax_under(schema, alternatives, before, as_constraint(returned)), None)
     text = _json_text(schema, alternatives, returned)
-    return Answer(_syntax_of_text(before, text), text)
-
-
-def _syntax_of_text(before: str, text: str) -> Syntax:
     pattern = tree.seq(tree.literal(before + text), tree.optional(_AFTER_VALUE))
-    return Syntax.of_pattern(pattern, "the value")
+    return Answer(Syntax.of_pattern(pattern, "the value"), text)
 
 
 def _json_text(schema: JsonSchema, alternatives: list[AllOf], returned: object) -> str:
@@ -73,7 +69,7 @@ def _json_text(schema: JsonSchema, alternatives: list[AllOf], returned: object) 
 
 
 def _takes_strings(alternatives: list[AllOf]) -> bool:
-    terms = (term for option in alternatives for term in to_dnf(option) if "string" in term.types)
+    terms = (term for term in terms_of(alternatives) if "string" in term.types)
     return any(term.enum is None or str in map(type, term.enum) for term in terms)
 
 
@@ -93,8 +89,7 @@ def _serialise(value: Any, alternatives: list[AllOf], space: str) -> str:
         return json.dumps(value, ensure_ascii=False)
     terms = [
         term
-        for option in alternatives
-        for term in to_dnf(option)
+        for term in terms_of(alternatives)
         if type_of(value) in term.types and all(s.accepts(value) for s in term.subschemas)
     ]
     # An object that an enum lists is written in the order that it has there.

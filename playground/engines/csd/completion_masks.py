@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from playground.automata.regex.dfa import LazyDFA
-from playground.constraints.completion_points import CompletionRecogniser, CompletionState, Point
+from playground.constraints.completion import CompletionRecogniser, CompletionState, Point
 from playground.core.vocabulary import Mask, Vocabulary, pack_mask, unpack_mask
 from playground.engines.csd.trie import ROOT, Indices, Trie
 

@@ -8,8 +8,8 @@ from weakref import WeakSet
 from playground.automata.parsing.recogniser import PrefixRecogniser
 from playground.automata.syntax import Syntax
 from playground.constraints.base import Procedural
-from playground.constraints.completion_points import CompletionPoints
-from playground.constraints.passages import Substrings
+from playground.constraints.completion import CompletionPoints
+from playground.constraints.quotes import Substrings
 from playground.constraints.refusals import EmptyLanguage
 from playground.core.errors import OverLimit, UnsupportedConstraint
 from playground.core.timeouts.deadline import Deadline

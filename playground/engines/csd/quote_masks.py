@@ -6,7 +6,7 @@ trie is walked along the documents' text, from all those occurrences at once.
 
 import numpy as np
 
-from playground.constraints.passages import (
+from playground.constraints.quotes import (
     BREAK,
     MARK,
     QuoteState,

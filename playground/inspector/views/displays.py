@@ -8,8 +8,7 @@ from playground.analysis.compare import Comparison
 from playground.analysis.distortion import Distortion
 from playground.analysis.export import trace_of
 from playground.analysis.smc import SmcResult
-from playground.constraints.explain.check import Verdict
-from playground.constraints.explain.explain import Explanation
+from playground.constraints.explain.check import Explanation, Verdict
 from playground.core.trace import Step
 from playground.inspector import assets
 from playground.inspector.views import candidates, steps

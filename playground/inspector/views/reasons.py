@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from playground.constraints.base import Constraint
-from playground.constraints.explain.check import check
-from playground.constraints.explain.explain import Explanation, explain, other_cause
+from playground.constraints.explain.check import Explanation, check, explain, other_cause
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.reason import Span
 from playground.constraints.json_text import item_spans

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import playground as pg
-from playground.constraints.explain.explain import explain
+from playground.constraints.explain.check import explain
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.samples import sample_texts
 from playground.core.vocabulary import Token

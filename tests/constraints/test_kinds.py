@@ -139,7 +139,7 @@ def test_its_samples_are_accepted(example):
 def test_an_inexact_matcher_asks_the_validator_once_for_allows_and_advance(monkeypatch):
     asked, regex = [], pg.Regex(r"([cd])\1")
     matcher = fed(pg.compile(regex, bytes_and()), "cc")
-    monkeypatch.setattr(regex, "fault", asked.append)
+    monkeypatch.setattr(regex, "validation_error", asked.append)
     assert matcher.allows(0)
     matcher.advance(0)
     assert asked == ["cc"]

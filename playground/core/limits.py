@@ -100,7 +100,7 @@ def _parse_limit(name: str, value: float | str) -> float:
     types = {limit.name: limit.type for limit in fields(Limits)}
     if name not in types:
         raise InputError(f"No limit is called {name!r}.", hint=f"There are {', '.join(types)}.")
-    is_int = types[name] == "int"
+    is_int = types[name] is int
     try:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):

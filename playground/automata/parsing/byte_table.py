@@ -4,10 +4,10 @@ It is a numpy array, so a mask can step thousands of tokens at once. Rows are fi
 A character of several bytes passes through states of its own. Only live states get a row, so any
 byte that does not lead to `DEAD` can be completed to a match.
 
->>> from playground.automata.regex.dfa import Automaton
+>>> from playground.automata.regex.dfa import LazyDFA
 >>> from playground.automata.regex.parse import parse
 >>> table = ByteTable()
->>> start = table.state_id(Automaton().fullmatch(parse("é|a")))
+>>> start = table.state_id(LazyDFA().fullmatch(parse("é|a")))
 >>> np.flatnonzero(table.row(start)).tolist() == list(b"a\xc3")
 True
 """

@@ -4,11 +4,11 @@ Synchromesh walks this trie to find the allowed tokens, and skips the whole subt
 that cannot be completed (Poesia et al., "Synchromesh: Reliable code generation from pre-trained
 language models", 2022). Here the trie is in arrays, so numpy walks a whole level in one step.
 
->>> from playground.automata.regex.dfa import Automaton
+>>> from playground.automata.regex.dfa import LazyDFA
 >>> from playground.automata.regex.parse import parse
 >>> trie = Trie(Vocabulary([b"", b"1", b"12", b"1x", b"x", b"x1"], eos_ids=[0]))
 >>> table = ByteTable()
->>> digits = table.state_id(Automaton().fullmatch(parse("[0-9]+")))
+>>> digits = table.state_id(LazyDFA().fullmatch(parse("[0-9]+")))
 >>> nodes, _ = trie.walk(table, digits, trie.first_level)
 >>> trie.tokens_at(nodes).tolist()  # It never looked at "x1".
 [1, 2]

@@ -2,6 +2,6 @@
 
 One step:     `tokens`, `logprobs`, `automaton/`
 One run:      `findings/`, `prompt`, `documents`
-Other runs:   `branches`, `replay`, `distortion/`
+Other runs:   `branches`, `replay`, `distortion` and `smc` (on `importance`, `language_search`)
 Other tools:  `compare`, `third_party`, `export`, `portability`
 """

@@ -155,13 +155,12 @@ def compare(session: Session, engines: Iterable[str] | None = None) -> Compariso
         matcher = compile(constraint, vocabulary, "csd")
     except ConstraintError:
         matcher = compile(constraint, vocabulary)
+    token_ids = session.token_ids
     masks = []
-    for token_id in session.token_ids:
+    for token_id in token_ids:
         masks.append(pack_mask(matcher.mask()))
         matcher.advance(token_id)
-    reference = _ReferenceRun(
-        constraint, session.vocabulary, session.token_ids, masks, matcher.exact
-    )
+    reference = _ReferenceRun(constraint, session.vocabulary, token_ids, masks, matcher.exact)
     runs = {name: _run_engine(name, factories[name], vocabulary, reference) for name in names}
     return Comparison(runs, reference)
 

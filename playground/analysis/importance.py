@@ -4,7 +4,7 @@ At each step the proposal divides the model's probability by Z, the mass that th
 overstates a whole run by one over the product of the Zs. That product is the run's importance
 weight, and weighted runs follow the target: the model conditioned on the constraint.
 
-In the example of this package, Z is 0.42 at the first step and 0.001 after " New". Of 21 runs,
+In the example of `distortion`, Z is 0.42 at the first step and 0.001 after " New". Of 21 runs,
 about 20 write " New Zealand". The weights correct that, but leave little more than one sample:
 
 >>> texts = [" New Zealand"] * 20 + [" Manhattan"]

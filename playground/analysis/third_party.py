@@ -66,10 +66,10 @@ def _xgrammar(form: str, source: Any, constraint: Constraint, vocabulary: Vocabu
         separators = _SEPARATORS.get(constraint.describe().whitespace or "")
         options = {"any_whitespace": not separators, "separators": separators, "strict_mode": False}
         compiled = compiler.compile_json_schema(json.dumps(source), **options)
+    elif form == "lark":
+        compiled = compiler.compile_lark(source)
     else:
-        compiled = (
-            compiler.compile_lark(source) if form == "lark" else compiler.compile_regex(source)
-        )
+        compiled = compiler.compile_regex(source)
     return XGrammarMatcher(vocabulary, compiled)
 
 

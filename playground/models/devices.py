@@ -45,10 +45,6 @@ def dtype_for(wanted: str | torch.dtype | None, device: torch.device) -> torch.d
     return _DTYPES[name]
 
 
-def free_gpu_memory() -> dict[int, int]:
-    return {i: torch.cuda.mem_get_info(i)[0] for i in range(torch.cuda.device_count())}
-
-
 def weight_bytes(config: Any, dtype: torch.dtype) -> int:
     """The size of the weights, counted on an empty model before anything is downloaded."""
     with torch.device("meta"):

@@ -1,14 +1,19 @@
 """Load a model here, or connect to one on a server."""
 
 import os
+from typing import Any
 
 import torch
+import transformers
 
 from playground.core.errors import ModelError
+from playground.models import devices
 from playground.models.base import Model
-from playground.models.hub import Progress
-from playground.models.local.model import load_local
-from playground.models.remote.model import connect
+from playground.models.hub import Progress, download_weights, loading
+from playground.models.local.model import LocalModel
+from playground.models.remote.connection import Connection
+from playground.models.remote.model import RemoteModel
+from playground.models.tokenizer import load_tokenizer, load_tokens
 
 
 def load_model(
@@ -31,14 +36,65 @@ def load_model(
     With `base_url`, an OpenAI-compatible server runs the model, and `name` is what it calls it.
     Only the `tokenizer` is loaded, by default that of `name`. The key is `OPENAI_API_KEY`.
     """
-    name, report = os.fspath(name), progress or (lambda message, share: None)
+    name, report = os.fspath(name), progress or _report_nothing
     if base_url is not None:
         if dtype is not None or cuda_graphs or device not in ("auto", "cpu"):
             raise ModelError("A model on a server takes no device, dtype or CUDA graphs from here.")
-        return connect(name, base_url, None if tokenizer is None else os.fspath(tokenizer), report)
+        return _connect(name, base_url, None if tokenizer is None else os.fspath(tokenizer), report)
     if tokenizer is not None:
         raise ModelError(
             "A tokenizer is named only for a model on a server. A local one has its own.",
             hint="Give base_url= or --base-url too.",
         )
-    return load_local(name, device, dtype, cuda_graphs, progress)
+    return _load_local(name, device, dtype, cuda_graphs, report)
+
+
+def _report_nothing(message: str, share: float | None) -> None:
+    pass
+
+
+def _load_local(
+    name: str, device: str, dtype: str | torch.dtype | None, cuda_graphs: bool, report: Progress
+) -> LocalModel:
+    place = devices.device_named(device)
+    precision = devices.dtype_for(dtype, place)
+    too_large = f"The model {name!r} ran out of memory while it was loaded on {place}."
+    with loading(name), devices.out_of_memory(too_large, devices.SMALLER_MODEL):
+        report("Fetching the tokenizer", None)
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        masked_only = all("MaskedLM" in a for a in config.architectures or ["unknown"])
+        if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or masked_only:
+            raise ModelError(
+                f"{name!r} is not a causal language model.",
+                hint="Choose a model that writes text from left to right, such as GPT-2 or Llama.",
+            )
+        tokenizer = load_tokenizer(name)
+        placement = {}
+        if device == "auto" and torch.cuda.device_count() > 1:
+            free = {i: torch.cuda.mem_get_info(i)[0] for i in range(torch.cuda.device_count())}
+            placement = devices.placement(devices.weight_bytes(config, precision), free)
+        if report is not _report_nothing:
+            download_weights(name, report)
+        report("Loading the weights", None)
+        network: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            name, dtype=precision, trust_remote_code=False, **placement
+        )
+        if not placement:
+            network = network.to(place)
+        return LocalModel(network, tokenizer, name, cuda_graphs)
+
+
+def _connect(name: str, base_url: str, tokenizer: str | None, report: Progress) -> RemoteModel:
+    if not name.strip():
+        raise ModelError("No model was named.")
+    connection = Connection(base_url)
+    report("Fetching the tokenizer", None)
+    try:
+        tokens = load_tokens(name if tokenizer is None else tokenizer)
+    except ModelError as error:
+        if tokenizer is not None:
+            raise
+        hint = "If only the server knows it by that name, give tokenizer= or --tokenizer."
+        raise ModelError(error.message, hint=hint) from error
+    report("Connecting to the server", None)
+    return RemoteModel(name, connection, *tokens)

@@ -3,7 +3,7 @@
 A `Scorer` belongs to one prompt. It gives the `Scores` of the next token after any completion:
 
     scores = scorer.next(token_ids, Lookahead(), timer)
-    scores.apply_mask(matcher.mask())
+    scores.apply_mask(matcher.mask(), vocabulary)
     sample = scores.sample(sampler)    # sample.chosen, sample.log_allowed_mass, …
 
 The token is drawn by the scores, and not by their caller, since the scores are not in the caller's

@@ -114,7 +114,7 @@ def test_a_search_equals_the_enumeration(toy, pattern, count_end):
 @pytest.mark.parametrize("count_end", [True, False])
 @pytest.mark.parametrize("tolerance", [0.3, 0.05])
 def test_what_is_unexplored_bounds_the_error(toy, monkeypatch, tolerance, count_end):
-    monkeypatch.setattr("playground.analysis.distortion.search._CANONICAL_TEXTS", 1)
+    monkeypatch.setattr("playground.analysis.language_search._CANONICAL_TEXTS", 1)
     masked, conditional = enumerated(toy, "[ab]{0,5}c?", count_end)
     found = pg.distortion(session_of(toy, "[ab]{0,5}c?"), count_end=count_end, tolerance=tolerance)
     assert 0 < found.unexplored <= tolerance

@@ -27,9 +27,7 @@ class DfaClassifier(TokenClassifier):
     """It reads tokens with the table over bytes, and draws the DFA over characters behind it."""
 
     def __init__(self, judge: Judge, prefix: bytes) -> None:
-        self._pending = partial_char(
-            prefix
-        )  # The first bytes of a character that is not yet whole.
+        self._pending = partial_char(prefix)  # The first bytes of an unfinished character.
         self._read = prefix.removesuffix(self._pending)
         (thread,) = judge.tracker.position(self._read)
         reader: Recogniser = judge.tracker.reader
@@ -98,9 +96,8 @@ class DfaClassifier(TokenClassifier):
                     depths[target] = depths[state] + 1
                     queue.append(target)
         whole = root is self._start and not any(node.left_out for node in nodes)
-        return DfaGraph(
-            tuple(nodes), tuple(edges), number(self._current), whole, self._read.decode()
-        )
+        current = number(self._current)
+        return DfaGraph(tuple(nodes), tuple(edges), current, whole, self._read.decode())
 
     def _merged_edge(self, characters: tree.Chars, target: DFAState) -> tuple[str, DFAState]:
         """An edge's label and end. A chain of edges with no choice in it becomes one: "Zealand"."""

@@ -41,11 +41,10 @@ class Transition:
 
     @staticmethod
     def merged(label: str, parts: Sequence[Transition]) -> Transition:
-        low = sum(part.mass.low for part in parts)
+        probability = sum(part.probability for part in parts)
+        unsure = sum(part.unsure for part in parts)
         token_ids = tuple(token_id for part in parts for token_id in part.token_ids)
-        return Transition(
-            label, None, low, False, (), token_ids, sum(part.unsure for part in parts)
-        )
+        return Transition(label, None, probability, False, (), token_ids, unsure)
 
 
 @dataclass(frozen=True)

@@ -65,10 +65,9 @@ def _leading_space(run: Evidence, source: ConstraintSource) -> Finding | None:
     words = [c for c in step.top_masked if c.token_bytes[:1] == b" " and c.token_bytes.strip()]
     fitting = [c for c in words if run.allows(0, c.token_bytes[1:])]
     if fitting and sum(c.probability for c in fitting) > step.allowed_mass:
-        text = (
-            f"The model gave {wording.token(fitting[0])} {wording.percent(fitting[0].probability)}"
-        )
-        text += ", and it is masked only for the space in front."
+        best = fitting[0]
+        text = f"The model gave {wording.token(best)} {wording.percent(best.probability)}, "
+        text += "and it is masked only for the space in front."
     elif step.allowed_mass < 0.01 and all(c in words for c in step.top[:3]):
         text = "The model’s likeliest tokens begin with a space, as "
         text += f"{with_probability(words[0])} does, and the constraint cannot."

@@ -1,6 +1,6 @@
 """A model of transformers that runs in this process. From the top down:
 
-model         loads the weights, and chooses a runner
+model         holds the weights, and chooses a runner
 scorer        caches the logits after each completion of one prompt
 full_logits   masks one step's logits, draws from them and measures them, on the device
 paged_runner  batches requests for logits, over the shared KV cache in `kv_cache/`

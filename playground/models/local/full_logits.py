@@ -15,8 +15,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -33,8 +33,7 @@ from playground.models.scorer import Sample, TokenIds
 TOP_CANDIDATES = 10
 
 
-@dataclass(frozen=True)
-class MaskedLogits:
+class MaskedLogits(NamedTuple):
     """The mask goes to the device packed, eight tokens to a byte. `allowed` has it applied."""
 
     raw: torch.Tensor
@@ -120,9 +119,8 @@ class FullLogits:
         allowed, masked = _Side.read(rest[:half]), _Side.read(rest[half:])
         best_logits = allowed.logits[0], masked.logits[0]
         if not all(best < math.inf for best in best_logits) or max(best_logits) == -math.inf:
-            raise ModelError(
-                "The model's logits are not numbers.", hint='Load it with dtype="float32".'
-            )
+            hint = 'Load it with dtype="float32".'
+            raise ModelError("The model's logits are not numbers.", hint=hint)
         log_total = _log_add(allowed.log_sum, masked.log_sum)
 
         def candidate(token_id: int, logit: float, is_allowed: bool) -> Candidate:
@@ -154,8 +152,7 @@ def summarize(masked: MaskedLogits, token: torch.Tensor, drawable: torch.Tensor)
     return torch.cat([token, masked.raw.gather(0, token), summaries, drawable.gather(0, token)])
 
 
-@dataclass(frozen=True)
-class _Side:
+class _Side(NamedTuple):
     """The best tokens on one side of the mask, and the very best one's share of that side."""
 
     best_share: float

@@ -1,4 +1,4 @@
-"""Load a causal model of transformers, and choose how its forward passes are run."""
+"""A causal model of transformers, and the choice of the runner for its forward passes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,17 +6,14 @@ from typing import Any
 import torch
 import transformers
 
-from playground.core.errors import ModelError
 from playground.core.trace import ModelInfo, Prompt
-from playground.models import devices
 from playground.models.base import Model
-from playground.models.hub import Progress, download_weights, loading
 from playground.models.local.network import Network
 from playground.models.local.paged_runner import PagedRunner
 from playground.models.local.runner import LogitsRequest, ModelRunner, SimpleRunner
 from playground.models.local.scorer import LocalScorer, logits_rows
 from playground.models.scorer import Scorer, TokenIds
-from playground.models.tokenizer import load_tokenizer, vocabulary_of
+from playground.models.tokenizer import vocabulary_of
 
 _ATTENTION_TYPES = ("full_attention", "sliding_attention")
 _ATTENTION_CACHES = (transformers.DynamicLayer, transformers.cache_utils.DynamicSlidingWindowLayer)
@@ -32,9 +29,8 @@ class LocalModel(Model):
         self.device = network.device
         self.dtype: torch.dtype = network.dtype
         config = network.config.get_text_config()
-        self.vocabulary = vocabulary_of(
-            tokenizer, name, config.vocab_size, network.generation_config
-        )
+        generation = network.generation_config
+        self.vocabulary = vocabulary_of(tokenizer, name, config.vocab_size, generation)
         limit = getattr(config, "max_position_embeddings", None)
         self.context_length = limit if limit and limit > 0 else None
         self._devices = list(dict.fromkeys(str(p.device) for p in network.parameters()))
@@ -52,42 +48,6 @@ class LocalModel(Model):
 
     def prefetch(self, batch: Sequence[tuple[Scorer, TokenIds]]) -> None:
         logits_rows([(scorer, ids) for scorer, ids in batch if isinstance(scorer, LocalScorer)])
-
-
-def load_local(
-    name: str,
-    device: str,
-    dtype: str | torch.dtype | None,
-    cuda_graphs: bool,
-    progress: Progress | None,
-) -> LocalModel:
-    place = devices.device_named(device)
-    precision = devices.dtype_for(dtype, place)
-    report = progress or (lambda message, share: None)
-    too_large = f"The model {name!r} ran out of memory while it was loaded on {place}."
-    with loading(name), devices.out_of_memory(too_large, devices.SMALLER_MODEL):
-        report("Fetching the tokenizer", None)
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        masked_only = all("MaskedLM" in a for a in config.architectures or ["unknown"])
-        if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or masked_only:
-            raise ModelError(
-                f"{name!r} is not a causal language model.",
-                hint="Choose a model that writes text from left to right, such as GPT-2 or Llama.",
-            )
-        tokenizer = load_tokenizer(name)
-        placement = {}
-        if device == "auto" and torch.cuda.device_count() > 1:
-            needed = devices.weight_bytes(config, precision)
-            placement = devices.placement(needed, devices.free_gpu_memory())
-        if progress:
-            download_weights(name, progress)
-        report("Loading the weights", None)
-        network: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            name, dtype=precision, trust_remote_code=False, **placement
-        )
-        if not placement:
-            network = network.to(place)
-        return LocalModel(network, tokenizer, name, cuda_graphs)
 
 
 def _runner_for(network: Network, cuda_graphs: bool) -> ModelRunner:

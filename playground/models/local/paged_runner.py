@@ -13,6 +13,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import torch
@@ -73,10 +74,7 @@ class PagedRunner:
 
     @torch.inference_mode()
     def execute(self, requests: Sequence[LogitsRequest]) -> list[list[LogitsRow]]:
-        jobs = []
-        for request in requests:
-            assert isinstance(request.group, TokenTree)
-            jobs.append(_Job(request.group, request.token_ids, request.rows))
+        jobs = [_Job(cast(TokenTree, r.group), r.token_ids, r.rows) for r in requests]
         waiting = jobs
         while waiting:
             with ExitStack() as held:

@@ -1,4 +1,4 @@
-"""JSON over HTTP with bounded retries. Only this module sees the key."""
+"""JSON over HTTP with bounded retries. Only this module sees the API key."""
 
 import ipaddress
 import json
@@ -20,8 +20,9 @@ from playground.core.limits import limits
 from playground.core.trace import Usage
 
 KEY_VARIABLE = "OPENAI_API_KEY"
-_TELLING_LENGTH = 8  # A piece of the key that is this long is blanked out like the whole.
+_SECRET_LENGTH = 8  # A piece of the key that is this long is blanked out like the whole.
 _LONGEST_QUOTE = 300
+_BAD_REQUEST = (400, 413, 422)
 _BUSY = (408, 429)
 
 
@@ -41,9 +42,9 @@ class StatusError(ModelError):
         super().__init__(f"The server answered {status}{f': {detail}' if detail else '.'}")
         self.status, self.detail = status, detail
 
-    @property
-    def is_bad_request(self) -> bool:
-        return self.status in (400, 413, 422)
+
+class BadRequest(StatusError):
+    """The server refused the request for what it holds, so a plainer one may succeed."""
 
 
 class TransientError(ModelError):
@@ -127,7 +128,7 @@ class Connection:
                 hint=f"Put the key in the environment variable {KEY_VARIABLE}, and connect again.",
             )
         detail = _message(data) if data else content.decode(errors="replace")
-        error = StatusError(status, self.quoted(detail))
+        error = (BadRequest if status in _BAD_REQUEST else StatusError)(status, self.quoted(detail))
         if status < 500 and status not in _BUSY:
             raise error
         transient = TransientError(error.message)
@@ -137,16 +138,14 @@ class Connection:
 
 def wait_to_retry(failure: TransientError, tries: int, elapsed: float) -> None:
     """Wait for the next try, or raise if there is to be none."""
-    wait = (
-        limits.remote_backoff_seconds * 2 ** (tries - 1) if failure.wait is None else failure.wait
-    )
+    backoff = limits.remote_backoff_seconds * 2 ** (tries - 1)
+    wait = backoff if failure.wait is None else failure.wait
     if tries <= limits.remote_retries and elapsed + wait <= limits.remote_patience_seconds:
         return sleep(wait)
     tried = f" It was tried {tries} times." if tries > 1 else ""
     asked = f" It asks for a pause of {failure.wait:,.0f} s." if (failure.wait or 0) >= 1 else ""
-    raise ModelError(
-        failure.message + tried + asked, hint=failure.hint or "Try again once it is well."
-    )
+    hint = failure.hint or "Try again once it is well."
+    raise ModelError(failure.message + tried + asked, hint=hint)
 
 
 class _KeyRedactor(logging.Filter):
@@ -155,7 +154,7 @@ class _KeyRedactor(logging.Filter):
     def __init__(self, key: str) -> None:
         super().__init__()
         forms = {key, quote(key, safe=""), json.dumps(key)[1:-1]}
-        size = min(len(key), _TELLING_LENGTH)
+        size = min(len(key), _SECRET_LENGTH)
         pieces = {form[i : i + size] for form in forms for i in range(len(form) - size + 1)}
         self._pattern = re.compile(f"(?=({'|'.join(map(re.escape, pieces))}))") if key else None
 

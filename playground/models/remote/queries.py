@@ -1,4 +1,4 @@
-"""The questions that a step can ask a server after one prompt. No question is asked twice.
+"""The questions that a step can ask a server. No question is asked twice.
 
 `top` gets the usual list of logprobs, and `wider` a longer one. `search` finds the best of some
 tokens that no list shows, by biasing the server toward them and reading what it writes.
@@ -9,7 +9,7 @@ import math
 import threading
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from cachetools import LRUCache
 from playground.core.limits import limits
 from playground.core.trace import Prompt
 from playground.core.vocabulary import Mask, partial_char
-from playground.models.remote.connection import RequestCost, StatusError, TransientError
+from playground.models.remote.connection import BadRequest, RequestCost, StatusError, TransientError
 from playground.models.remote.logprob_list import LogprobList
 from playground.models.remote.responses import GeneratedToken
 from playground.models.remote.server import BIAS, Server, ServerRequest
@@ -64,78 +64,69 @@ class PredictionCache:
             return prediction
 
 
+@dataclass
 class ServerQueries:
-    """Each method adds what its requests cost to `cost`, and to the prompt's `stats`."""
+    """One step's questions. Their requests add to its `cost`, and to the prompt's `stats`."""
 
-    def __init__(self, prompt: Prompt, server: Server, cache: PredictionCache) -> None:
-        self.stats = PromptStats()
-        self._prompt, self._server, self._cache = prompt, server, cache
-        self._own_key = object()
+    server: Server
+    cache: PredictionCache
+    owner: Hashable  # It keeps one scorer's predictions apart from another's in the cache.
+    prompt: Prompt
+    stats: PromptStats
+    completion: TokenIds
+    cost: RequestCost = field(default_factory=RequestCost)
 
-    def cached(self, completion: TokenIds) -> Prediction | None:
-        return self._cache.get(self._key(completion))
+    def cached(self) -> Prediction | None:
+        return self.cache.get(self._key(self.completion))
 
-    def top(
-        self, completion: TokenIds, cost: RequestCost, draft_length: int, expected: int | None
-    ) -> Prediction:
+    def top(self, draft_length: int, expected: int | None) -> Prediction:
         """The usual list. With a draft, the lists of the next steps are cached as well.
 
         Without one, the same request can tell the logprob of the `expected` token.
         """
-        request = self._request(completion, limits.remote_top_logprobs)
+        request = self._request(limits.remote_top_logprobs)
         if request is None:
             return Prediction(LogprobList())
-        if draft_length > 1 and not self.cached(completion) and self._can_draft(completion):
-            self._draft(completion, replace(request, max_tokens=draft_length, bias={}), cost)
-        if request.bias and expected is not None and not self._server.parser.is_not_text[expected]:
+        if draft_length > 1 and not self.cached() and self._can_draft():
+            self._draft(replace(request, max_tokens=draft_length, bias={}))
+        if request.bias and expected is not None and not self.server.parser.is_not_text[expected]:
             request = replace(request, bias={expected: BIAS})
-        return self._predict(self._key(completion), request, cost)
+        return self._predict(request)
 
-    def wider(
-        self, completion: TokenIds, logprobs: int, known: LogprobList, cost: RequestCost
-    ) -> LogprobList:
+    def wider(self, logprobs: int, known: LogprobList) -> LogprobList:
         """Up to so many logprobs, as far as the server allows. That may be just the `known`."""
         asked = max(len(known), limits.remote_top_logprobs)
-        while (request := self._request(completion, logprobs)) and request.logprobs > asked:
+        while (request := self._request(logprobs)) and request.logprobs > asked:
             try:
-                return self._predict(self._key(completion, request.logprobs), request, cost).top
-            except StatusError as error:
-                if not error.is_bad_request:
-                    raise
-                if not self._server.learn_max_logprobs(error, request.logprobs, asked):
-                    self._server.max_logprobs = asked
+                return self._predict(request, request.logprobs).top
+            except BadRequest as error:
+                if not self.server.learn_max_logprobs(error, request.logprobs, asked):
+                    self.server.max_logprobs = asked
         return known
 
-    def log_prob(self, completion: TokenIds, token_id: int, cost: RequestCost) -> float | None:
+    def log_prob(self, token_id: int) -> float | None:
         """The logprob of an unlisted token, if the server can be made to tell it."""
-        cached = self.cached(completion)
+        cached = self.cached()
         if cached and cached.token_id == token_id and not math.isnan(cached.log_prob):
             return cached.log_prob
-        if not self._server.raw_logprobs:
+        if not self.server.raw_logprobs:
             return None
-        only = np.arange(self._server.parser.vocabulary.size) == token_id
-        log_prob = self.search(completion, only, cost).log_probs.get(token_id, math.nan)
+        only = np.arange(self.server.parser.vocabulary.size) == token_id
+        log_prob = self.search(only).log_probs.get(token_id, math.nan)
         return None if math.isnan(log_prob) else log_prob
 
     def can_bias(self, tokens: Mask) -> bool:
         """Whether a search among these tokens would take a single request."""
-        server = self._server
+        server = self.server
         return bool(np.count_nonzero(tokens) <= server.max_bias and server.writable[tokens].all())
 
-    def search(
-        self,
-        completion: TokenIds,
-        tokens: Mask,
-        cost: RequestCost,
-        temperature: float = 0,
-        seed: int = 0,
-    ) -> SearchResult:
+    def search(self, tokens: Mask, temperature: float = 0, seed: int = 0) -> SearchResult:
         """Have the server write one of the tokens, from each batch that a `logit_bias` can hold.
 
         It draws at the temperature if one batch holds them all, and is greedy otherwise.
         """
-        server = self._server
-        plain = self._request(completion, 1)
+        server = self.server
+        plain = self._request(1)
         token_ids = np.flatnonzero(tokens & server.writable).tolist()
         while plain and token_ids and (size := server.max_bias):
             if len(token_ids) > size:
@@ -148,28 +139,25 @@ class ServerQueries:
                     batch = token_ids[start : start + size]
                     bias = dict.fromkeys(batch, BIAS)
                     request = replace(plain, temperature=temperature, bias=bias, seed=seed)
-                    key = self._key(completion, _digest(batch), temperature, seed)
-                    written = self._predict(key, request, cost)
+                    written = self._predict(request, _digest(batch), temperature, seed)
                     if written.token_id is not None and written.token_id in bias:
                         found[written.token_id] = written.log_prob
-            except StatusError as error:
-                if not error.is_bad_request:
-                    raise
+            except BadRequest:
                 server.max_bias = min(size, len(token_ids)) // 4  # The bias was too large for it.
                 continue
             searched = min(len(token_ids), len(found) * size)
             return SearchResult(found, searched == np.count_nonzero(tokens) and not temperature)
         return SearchResult({}, False)
 
-    def _request(self, completion: TokenIds, logprobs: int) -> ServerRequest | None:
+    def _request(self, logprobs: int) -> ServerRequest | None:
         """A request for one list. A server that takes text cannot be asked in mid-character."""
-        server = self._server
-        prompt: TokenIds | str = self._prompt.token_ids + completion
+        server = self.server
+        prompt: TokenIds | str = self.prompt.token_ids + self.completion
         if not server.takes_ids:
-            text = b"".join(map(server.parser.spelling, completion))
+            text = b"".join(map(server.parser.spelling, self.completion))
             if partial_char(text):
                 return None
-            prompt = self._prompt.text + text.decode(errors="replace")
+            prompt = self.prompt.text + text.decode(errors="replace")
         logprobs = min(max(1, logprobs), server.max_logprobs)
         if not server.raw_logprobs:  # With temperature 1 and no bias they are raw all the same.
             return ServerRequest(prompt, logprobs, temperature=1)
@@ -177,39 +165,41 @@ class ServerQueries:
         bias = {server.plain_token: BIAS} if server.max_bias else {}
         return ServerRequest(prompt, logprobs, bias=bias)
 
-    def _can_draft(self, completion: TokenIds) -> bool:
+    def _can_draft(self) -> bool:
         """A server that cannot name parts of characters cannot draft from the middle of one."""
-        tail = b"".join(map(self._server.parser.spelling, completion[-3:]))
-        return not partial_char(tail) or bool(self._server.writable.all())
+        tail = b"".join(map(self.server.parser.spelling, self.completion[-3:]))
+        return not partial_char(tail) or bool(self.server.writable.all())
 
-    def _draft(self, completion: TokenIds, request: ServerRequest, cost: RequestCost) -> None:
+    def _draft(self, request: ServerRequest) -> None:
         """A draft that fails is dropped, since a request for a single token may still succeed."""
+        completion = self.completion
         with suppress(TransientError, StatusError):
-            for generated in self._send(request, cost):
+            for generated in self._send(request):
                 if generated.top:
-                    self._cache.store(self._key(completion), self._prediction(generated, True))
+                    self.cache.store(self._key(completion), self._prediction(generated, True))
                 if generated.written.token_id is not None:
                     completion += (generated.written.token_id,)
 
-    def _predict(self, key: Hashable, request: ServerRequest, cost: RequestCost) -> Prediction:
-        if cached := self._cache.get(key):
+    def _predict(self, request: ServerRequest, *question: Hashable) -> Prediction:
+        key = self._key(self.completion, *question)
+        if cached := self.cache.get(key):
             return cached
-        return self._cache.store(key, self._prediction(self._send(request, cost)[0]))
+        return self.cache.store(key, self._prediction(self._send(request)[0]))
 
     def _prediction(self, generated: GeneratedToken, drafted: bool = False) -> Prediction:
         written = generated.written
-        log_prob = min(written.log_prob, 0.0) if self._server.raw_logprobs else math.nan
+        log_prob = min(written.log_prob, 0.0) if self.server.raw_logprobs else math.nan
         return Prediction(generated.top, written.token_id, log_prob, drafted)
 
-    def _send(self, request: ServerRequest, cost: RequestCost) -> list[GeneratedToken]:
-        before = cost.usage
+    def _send(self, request: ServerRequest) -> list[GeneratedToken]:
+        before = self.cost.usage
         try:
-            return self._server.complete(request, cost).tokens
+            return self.server.complete(request, self.cost).tokens
         finally:
-            self.stats.usage += cost.usage - before
+            self.stats.usage += self.cost.usage - before
 
     def _key(self, completion: TokenIds, *question: Hashable) -> Hashable:
-        return self._own_key, _digest(completion), *question
+        return self.owner, _digest(completion), *question
 
 
 def _digest(token_ids: Sequence[int]) -> bytes:

@@ -56,7 +56,7 @@ class ResponseParser:
         return found
 
     def ending(self) -> GeneratedToken:
-        """Some servers give no list where they write the end token."""
+        """The end token with an empty list, for a server that gives none there."""
         return GeneratedToken(LogprobEntry(self.end_id, math.nan, None, False), LogprobList(), [])
 
     def spelling(self, token_id: int) -> bytes:
@@ -65,28 +65,24 @@ class ResponseParser:
         return vocabulary.tokens[token_id] or (vocabulary.special_name(token_id) or "").encode()
 
     def _rows(self, logprobs: Any) -> Iterator[tuple[LogprobEntry, list[LogprobEntry]]]:
-        for row in logprobs.get("content") or ():
-            yield (
-                self._from_object(row),
-                [self._from_object(e) for e in row.get("top_logprobs") or ()],
-            )
-        if not logprobs.get("content"):
+        if logprobs.get("content"):
+            for row in logprobs["content"]:
+                top = row.get("top_logprobs") or ()
+                yield self._from_object(row), [self._from_object(entry) for entry in top]
+        else:
             columns = (logprobs.get(c) or () for c in ("tokens", "token_logprobs", "top_logprobs"))
             for name, log_prob, top in zip(*columns, strict=False):
-                yield (
-                    self._from_name(name, log_prob),
-                    [self._from_name(*e) for e in (top or {}).items()],
-                )
+                pairs = (top or {}).items()
+                yield self._from_name(name, log_prob), [self._from_name(*pair) for pair in pairs]
 
     def _from_object(self, entry: Any) -> LogprobEntry:
         text = None if entry.get("bytes") is None else bytes(list(entry["bytes"]))
+        log_prob = _number(entry["logprob"])
         if isinstance(entry.get("id"), int):
-            return LogprobEntry(
-                self._checked_id(entry["id"]), _number(entry["logprob"]), text, True
-            )
+            return LogprobEntry(self._checked_id(entry["id"]), log_prob, text, True)
         if text and not _BY_ID.fullmatch(entry["token"]):
-            return LogprobEntry(self._id_of(text), _number(entry["logprob"]), text, False)
-        return self._from_name(entry["token"], entry["logprob"])
+            return LogprobEntry(self._id_of(text), log_prob, text, False)
+        return self._from_name(entry["token"], log_prob)
 
     def _from_name(self, name: str, log_prob: Any) -> LogprobEntry:
         if match := _BY_ID.fullmatch(name):

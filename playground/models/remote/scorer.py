@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +20,11 @@ from playground.core.limits import limits
 from playground.core.trace import Candidate, LogprobBounds, Prompt, Timing
 from playground.core.vocabulary import Mask, Vocabulary, pack_mask
 from playground.models.clock import StepTimer
-from playground.models.remote.connection import RequestCost
 from playground.models.remote.logprob_list import LogprobList
 from playground.models.remote.queries import PredictionCache, ServerQueries
 from playground.models.remote.server import Server
 from playground.models.sampler import Sampler
-from playground.models.scorer import Lookahead, Sample, TokenIds
+from playground.models.scorer import Lookahead, PromptStats, Sample, TokenIds
 
 _CANDIDATES_PER_SIDE = 20
 
@@ -34,19 +34,19 @@ class RemoteScorer:
 
     def __init__(self, prompt: Prompt, server: Server, cache: PredictionCache) -> None:
         self.prompt = prompt
+        self.stats = PromptStats()
         self._server = server
-        self._queries = ServerQueries(prompt, server, cache)
-        self.stats = self._queries.stats
+        self._queries_after = partial(ServerQueries, server, cache, object(), prompt, self.stats)
 
     @property
     def max_logprobs(self) -> int:
         return min(limits.remote_top_logprobs, self._server.max_logprobs)
 
     def next(self, completion: TokenIds, lookahead: Lookahead, timer: StepTimer) -> TopLogprobs:
-        return TopLogprobs(self._queries, completion, lookahead, timer)
+        return TopLogprobs(self._queries_after(completion), lookahead, timer)
 
     def is_cached(self, completion: TokenIds) -> bool:
-        return self._queries.cached(completion) is not None
+        return self._queries_after(completion).cached() is not None
 
     def logits(self, completions: Sequence[TokenIds]) -> None:
         return None
@@ -64,12 +64,8 @@ class _Choice(NamedTuple):
 class TopLogprobs:
     """The `Scores` of a server. Nothing is asked before the mask is known."""
 
-    def __init__(
-        self, queries: ServerQueries, completion: TokenIds, lookahead: Lookahead, timer: StepTimer
-    ) -> None:
-        self._queries, self._completion = queries, completion
-        self._lookahead, self._timer = lookahead, timer
-        self._cost = RequestCost()
+    def __init__(self, queries: ServerQueries, lookahead: Lookahead, timer: StepTimer) -> None:
+        self._queries, self._lookahead, self._timer = queries, lookahead, timer
         self._draft: int | None = None
 
     def apply_mask(self, mask: Mask, vocabulary: Vocabulary) -> None:
@@ -93,12 +89,12 @@ class TopLogprobs:
 
     def measure(self, token_id: int) -> Sample:
         may_skip = self._lookahead.may_skip_forced
-        if may_skip and not self._queries.cached(self._completion):
+        if may_skip and not self._queries.cached():
             return self._sample_of(_Choice(LogprobList(), token_id, None))
         top = self._top(expected=token_id)
         log_prob = top.log_prob(token_id)
         if log_prob is None and not may_skip:
-            log_prob = self._queries.log_prob(self._completion, token_id, self._cost)
+            log_prob = self._queries.log_prob(token_id)
         return self._sample_of(_Choice(top, token_id, log_prob))
 
     def expect(self, token_ids: TokenIds) -> None:
@@ -106,14 +102,13 @@ class TopLogprobs:
 
     def timing(self, token_id: int) -> Timing:
         """A step pays for the requests that it made, whichever later steps they also serve."""
-        cost = self._cost
+        cost = self._queries.cost
         network = cost.seconds - cost.server_seconds
-        is_first = not self._completion
+        is_first = not self._queries.completion
         return self._timer.timing(forward=cost.server_seconds, network=network, warm_up=is_first)
 
     def _top(self, expected: int | None = None) -> LogprobList:
-        draft_length = self._lookahead.draft_length
-        prediction = self._queries.top(self._completion, self._cost, draft_length, expected)
+        prediction = self._queries.top(self._lookahead.draft_length, expected)
         self._draft = prediction.token_id if prediction.drafted else None
         return prediction.top
 
@@ -122,11 +117,10 @@ class TopLogprobs:
         drawable, is_random = self._drawable, sampler.settings.temperature > 0
         top = self._top()
         if not top.has_any(drawable) or (is_random and _may_hide_half(top, drawable)):
-            wide = limits.remote_wide_logprobs
-            top = self._queries.wider(self._completion, wide, top, self._cost)
+            top = self._queries.wider(limits.remote_wide_logprobs, top)
         # The whole vocabulary takes many times as long as one bias, which is enough to be greedy.
         if not top.has_any(drawable) and (is_random or not self._queries.can_bias(drawable)):
-            top = self._queries.wider(self._completion, len(drawable), top, self._cost)
+            top = self._queries.wider(len(drawable), top)
         return top
 
     def _draw(self, top: LogprobList, sampler: Sampler) -> _Choice:
@@ -146,9 +140,7 @@ class TopLogprobs:
         temperature, seed = 0.0, 0
         if settings.temperature and not settings.top_k and settings.top_p == 1:
             temperature, seed = settings.temperature, int(sampler.random().integers(1 << 31))
-        found, has_best = self._queries.search(
-            self._completion, self._drawable, self._cost, temperature, seed
-        )
+        found, has_best = self._queries.search(self._drawable, temperature, seed)
         if not found:
             return _Choice(top, self._guess(), None, approximate=True)
         token_id = self._draw_among(list(found), list(found.values()), sampler)
@@ -183,17 +175,16 @@ class TopLogprobs:
             low, high = known.log_mass_interval(self._mask)
             top_allowed, ceiling_allowed = self._side(top, allowed=True)
             top_masked, ceiling_masked = self._side(top, allowed=False)
-            partial = LogprobBounds(
+            bounds = LogprobBounds(
                 listed=len(top),
                 unlisted_mass=top.unlisted_mass if len(top) < len(self._mask) else 0.0,
                 least_log_allowed_mass=low,
                 log_ceiling_allowed=ceiling_allowed,
                 log_ceiling_masked=ceiling_masked,
                 approximate=approximate,
-                usage=self._cost.usage,
+                usage=self._queries.cost.usage,
             )
-        packed = self._packed_mask
-        return Sample(chosen, high, top_allowed, top_masked, packed, self._draft, partial)
+        return Sample(chosen, high, top_allowed, top_masked, self._packed_mask, self._draft, bounds)
 
     def _side(self, top: LogprobList, allowed: bool) -> tuple[tuple[Candidate, ...], float]:
         """The likeliest tokens on one side of the mask, and a bound on the logprob of the rest."""

@@ -13,6 +13,7 @@ import numpy as np
 from playground.core.errors import ModelError
 from playground.core.trace import Usage
 from playground.models.remote.connection import (
+    BadRequest,
     Connection,
     RequestCost,
     StatusError,
@@ -24,7 +25,6 @@ from playground.models.remote.responses import GeneratedToken, ResponseParser
 # A longer `logit_bias` is reported to stop vLLM. That is its limit, and so no setting of ours.
 MAX_BIAS = 1024
 BIAS = 100
-_OPENAI_LOGPROBS = 5
 _STATED_LIMIT = re.compile(r"(?:max allowed:|at most|maximum (?:value )?(?:of|is)|<=) ?([0-9]+)")
 # Without these, a model's own generation config would cut and penalise what the server draws.
 _EXTRAS = {
@@ -92,11 +92,12 @@ class Server:
             wait_to_retry(failure, tries, perf_counter() - began)
         raise failure
 
-    def learn_max_logprobs(
-        self, error: StatusError, asked: int, known: int = _OPENAI_LOGPROBS
-    ) -> bool:
-        """If the error says that too many logprobs were asked for, lower the limit and say so."""
-        if not error.is_bad_request or "logprobs" not in error.detail.lower():
+    def learn_max_logprobs(self, error: StatusError, asked: int, known: int) -> bool:
+        """If the error says that too many logprobs were asked for, lower the limit and say so.
+
+        If it states no limit, that is taken to be the `known` good number.
+        """
+        if not isinstance(error, BadRequest) or "logprobs" not in error.detail.lower():
             return False
         stated = _STATED_LIMIT.search(error.detail)
         limit = int(stated[1]) if stated else known

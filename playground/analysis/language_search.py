@@ -1,8 +1,8 @@
 """Both distributions of a small language, by a best-first search of the tree of token sequences.
 
 A text's probability is a sum over all its tokenizations, and they are too many to score. So first
-`enumerate_language` lists the prefixes of the language, with no model. Then `search` scores the
-token sequences that hold the most probability, until what is left unexplored is within a tolerance.
+`enumerate_language` lists the prefixes of the language, with no model. Then a `SearchTree` scores
+the token sequences that hold the most probability, until what is unexplored is within a tolerance.
 """
 
 from __future__ import annotations
@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from playground.analysis import importance
-from playground.analysis.distortion.result import Distortion
 from playground.analysis.importance import Floats, Work, logsumexp, softmax
 from playground.core.errors import InputError
 from playground.core.limits import limits
@@ -29,6 +28,7 @@ _MAX_TEXT_BYTES = 1_000
 _MAX_BATCH = 32
 _MIN_BATCH = 8  # A forward pass over this many sequences costs little more than over one.
 _CANONICAL_TEXTS = 50
+_NO_TEXT = "No text that the constraint accepts can be spelt in this model's tokens."
 
 
 @dataclass(eq=False)
@@ -93,25 +93,51 @@ class _SearchNode(NamedTuple):
     masked: float  # Their probability under masking, or 0 once a text has been credited with it.
 
 
-class _SearchTree:
-    """`masked` and `log_probs` hold what has been found for each text. `frontier` is the rest."""
+class SearchTree:
+    """`masked` and `log_probs` hold what has been found for each text. The frontier is the rest."""
 
     def __init__(
         self, start: Session, root: LanguagePrefix, texts: list[str], count_end: bool
     ) -> None:
         self._start = start
-        self._count_end = count_end
+        self.count_end = count_end
         self.masked = dict.fromkeys(texts, 0.0)
         self.log_probs = dict.fromkeys(texts, -math.inf)
         self.unfinished = 0.0
-        self.frontier: list[_SearchNode] = []
+        self._frontier: list[_SearchNode] = []
         self._add(_SearchNode((), root, 0.0, 1.0))
 
-    def expand(self, indices: list[int]) -> None:
+    def search(self, tolerance: float) -> Work[tuple[float, str]]:
+        """Returns the probability that is left unexplored, and what can have stopped the search."""
+        if not (texts := list(self.masked)):
+            raise InputError(_NO_TEXT)
+        # Canonical tokenizations go first, so that even a very unlikely text gets a figure.
+        encoded = [self._start.vocabulary.encode(text) for text in texts[:_CANONICAL_TEXTS]]
+        canonical = {tuple(ids[:length]) for ids in encoded for length in range(len(ids) + 1)}
+        room = self._start.context_left
+        searched = 0
+        while True:
+            unexplored, bounds = self._unexplored()
+            yield _progress(searched, unexplored, tolerance)
+            nodes = self._frontier
+            ranked = [i for i in np.argsort(-bounds).tolist() if len(nodes[i].tokens) < room]
+            batch = [i for i in ranked if nodes[i].tokens in canonical]
+            if unexplored > tolerance:  # Add enough of the best nodes to leave half the tolerance.
+                left_after_each = unexplored - bounds[ranked].cumsum()
+                needed = int((left_after_each > tolerance / 2).sum()) + 1
+                batch = list(dict.fromkeys(batch + ranked[: max(needed, _MIN_BATCH)]))
+            batch = batch[: min(_MAX_BATCH, limits.searched_nodes - searched)]
+            if not batch:
+                limit = f"the limit searched_nodes ({searched:,})"
+                return unexplored, limit if ranked else "the end of the context"
+            self._expand(batch)
+            searched += len(batch)
+
+    def _expand(self, indices: list[int]) -> None:
         """Replace these nodes of the frontier by their children, in one forward pass."""
-        nodes = [self.frontier[i] for i in indices]
+        nodes = [self._frontier[i] for i in indices]
         expanded = set(indices)
-        self.frontier = [node for i, node in enumerate(self.frontier) if i not in expanded]
+        self._frontier = [node for i, node in enumerate(self._frontier) if i not in expanded]
         rows = importance.log_probs_after(self._start, [node.tokens for node in nodes])
         eos_ids = list(self._start.vocabulary.eos_ids)
         for (tokens, prefix, log_prob, masked), row in zip(nodes, rows, strict=True):
@@ -122,19 +148,19 @@ class _SearchTree:
                 continue
             if prefix.text is not None:
                 self.masked[prefix.text] += masked * math.exp(log_end - log_allowed_mass)
-                if self._count_end:
+                if self.count_end:
                     self._credit(prefix.text, log_prob + log_end)
             for token_id, child in prefix.children.items():
                 log_next = float(row[token_id])
                 share = masked * math.exp(log_next - log_allowed_mass)
                 self._add(_SearchNode((*tokens, token_id), child, log_prob + log_next, share))
 
-    def unexplored(self) -> tuple[float, Floats]:
+    def _unexplored(self) -> tuple[float, Floats]:
         """The most of either distribution that the frontier may hold: in all, and node by node."""
-        masked = np.array([node.masked for node in self.frontier])
+        masked = np.array([node.masked for node in self._frontier])
         # Without the end token, a run's probability counts once for each text that it passes.
-        repeats = [1 if self._count_end else node.prefix.texts_ahead or 1 for node in self.frontier]
-        log_bounds = np.array([node.log_prob for node in self.frontier]) + np.log(repeats)
+        repeats = [1 if self.count_end else node.prefix.texts_ahead or 1 for node in self._frontier]
+        log_bounds = np.array([node.log_prob for node in self._frontier]) + np.log(repeats)
         log_found = logsumexp(list(self.log_probs.values()))
         # The only text of a language has conditional probability 1, as soon as it is found.
         conditional = np.zeros_like(masked)
@@ -150,53 +176,13 @@ class _SearchTree:
         if prefix.only_outcome is not None:
             self.masked[prefix.only_outcome] += node.masked
             node = node._replace(masked=0.0)
-        if prefix.text is not None and not self._count_end:
+        if prefix.text is not None and not self.count_end:
             self._credit(prefix.text, node.log_prob)
-        if (prefix.children or self._count_end) and node.log_prob > -math.inf:
-            self.frontier.append(node)
+        if (prefix.children or self.count_end) and node.log_prob > -math.inf:
+            self._frontier.append(node)
 
     def _credit(self, text: str, log_prob: float) -> None:
         self.log_probs[text] = float(np.logaddexp(self.log_probs[text], log_prob))
-
-
-def search(
-    start: Session, root: LanguagePrefix, texts: list[str], count_end: bool, tolerance: float
-) -> Work[Distortion]:
-    if not texts:
-        raise InputError("No text that the constraint accepts can be spelt in this model's tokens.")
-    tree = _SearchTree(start, root, texts, count_end)
-    # Canonical tokenizations go first, so that even a very unlikely text gets a figure.
-    encoded = [start.vocabulary.encode(text) for text in texts[:_CANONICAL_TEXTS]]
-    canonical = {tuple(ids[:length]) for ids in encoded for length in range(len(ids) + 1)}
-    room = start.context_left
-    searched = 0
-    while True:
-        unexplored, bounds = tree.unexplored()
-        yield _progress(searched, unexplored, tolerance)
-        ranked = [i for i in np.argsort(-bounds).tolist() if len(tree.frontier[i].tokens) < room]
-        batch = [i for i in ranked if tree.frontier[i].tokens in canonical]
-        if unexplored > tolerance:  # Add enough of the best nodes to leave half the tolerance.
-            left_after_each = unexplored - bounds[ranked].cumsum()
-            needed = int((left_after_each > tolerance / 2).sum()) + 1
-            batch = list(dict.fromkeys(batch + ranked[: max(needed, _MIN_BATCH)]))
-        batch = batch[: min(_MAX_BATCH, limits.searched_nodes - searched)]
-        if not batch:
-            break
-        tree.expand(batch)
-        searched += len(batch)
-
-    log_probs = list(tree.log_probs.values())
-    cause = f"the limit searched_nodes ({searched:,})" if ranked else "the end of the context"
-    if max(log_probs) == -math.inf:
-        raise InputError(f"The search reached {cause} before it found a whole text.")
-    conditional = importance.sum_by_text(texts, softmax(log_probs))
-    notes = () if count_end else importance.prefix_warning(conditional)
-    if unexplored > tolerance:
-        notes += (f"The search stopped at {cause}, with {unexplored:.2g} unexplored.",)
-    if tree.unfinished:
-        notes += (f"Masking runs into a dead end with probability {tree.unfinished:.2g}.",)
-    masked = importance.sum_by_text(texts, tree.masked.values())
-    return Distortion(masked, conditional, count_end, tree.unfinished, unexplored, notes=notes)
 
 
 def _progress(searched: int, unexplored: float, tolerance: float) -> tuple[str, float]:

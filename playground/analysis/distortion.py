@@ -1,4 +1,22 @@
-"""Measure the distortion: by a search if the language is small, else by importance sampling."""
+"""Masking token by token does not sample from the model conditioned on the constraint.
+
+Say that the constraint accepts " New Zealand" and " Manhattan". The model gives " New" 0.4 and
+" Manhattan" 0.02, and after " New" it gives " Zealand" only 0.001, since it meant " York".
+
+Locally constrained decoding, as every engine does it, renormalises at each step and never looks
+ahead. The conditional distribution renormalises once, over whole texts. Each writes " New Zealand"
+with this probability:
+
+>>> round(0.4 / (0.4 + 0.02), 2)
+0.95
+>>> round(0.4 * 0.001 / (0.4 * 0.001 + 0.02), 2)
+0.02
+
+That gap is the distortion (Park et al. 2024, "Grammar-Aligned Decoding"). `importance` has the
+weight that turns the first distribution into the second. This module estimates both with it, or,
+for a constraint with few texts, has `language_search` find them to any precision. `smc` uses the
+weights while it decodes.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +29,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from playground.analysis import importance
-from playground.analysis.distortion.result import Distortion
-from playground.analysis.distortion.search import enumerate_language, search
-from playground.analysis.importance import NextTokens, ProgressCallback, Work, logsumexp
+from playground.analysis.importance import NextTokens, ProgressCallback, Work, logsumexp, softmax
+from playground.analysis.language_search import SearchTree, enumerate_language
+from playground.core.display import NotebookDisplay
 from playground.core.errors import EngineError, InputError, RunStopped
 
 if TYPE_CHECKING:
@@ -23,6 +41,57 @@ _SAMPLES = 64
 _TOLERANCE = 1e-6
 _BATCH_SIZE = 64
 _FEW_EFFECTIVE_SAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Distortion(NotebookDisplay):
+    """`masked` is the distribution of locally constrained decoding, and `conditional` is the
+    model's, given that the text is accepted. Both are at temperature 1, the likeliest text first.
+
+    A search sets `unexplored`, the most by which any of its figures can be off. An estimate sets
+    `samples` and `effective_samples`. `unfinished` is the share of masked runs that end in no text.
+    """
+
+    masked: dict[str, float]
+    conditional: dict[str, float]
+    count_end: bool
+    unfinished: float = 0.0
+    unexplored: float | None = None
+    samples: int | None = None
+    effective_samples: float | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def distance(self) -> float:
+        """The total variation distance: 0 if they agree, 1 if they share no text."""
+        # `masked` lacks the unfinished runs. Summing where `conditional` is larger counts them too.
+        gaps = (share - self.masked.get(text, 0.0) for text, share in self.conditional.items())
+        return min(1.0, float(sum(gap for gap in gaps if gap > 0)))
+
+    @property
+    def method(self) -> str:
+        """How the figures were found, and what the end token counts for."""
+        if self.unexplored is None:
+            how = (
+                f"Estimated from {self.samples:,} weighted samples, whose effective number is "
+                f"{self.effective_samples:,.1f}. A text that no sample wrote is missed."
+            )
+        elif self.unexplored:
+            how = f"Searched over all spellings, with probability {self.unexplored:.2g} unexplored."
+        else:
+            how = "Searched over all spellings, with nothing unexplored."
+        return f"{how} {importance.end_convention(self.count_end)}"
+
+    def __repr__(self) -> str:
+        texts = self.ranked()
+        rows = [f"{self.masked[t]:>9.3g} {self.conditional[t]:>12.3g}  {t!r}" for t in texts[:20]]
+        more = [f"and {len(texts) - 20:,} more"] if len(texts) > 20 else []
+        head = [f"Distance {self.distance:.3g}. {self.method}", "   masked  conditional"]
+        return "\n".join([*head, *rows, *more, *self.notes])
+
+    def ranked(self) -> list[str]:
+        """Every text, by the larger of its two probabilities."""
+        return sorted(self.conditional, key=lambda t: -max(self.masked[t], self.conditional[t]))
 
 
 def distortion(
@@ -61,10 +130,24 @@ def measuring(
     if not (isinstance(tolerance, Real) and 0 <= tolerance < 1):
         raise InputError(f"tolerance must be 0 or more and below 1, not {tolerance!r}.")
     if may_search and (language := enumerate_language(start.matcher)):
-        return search(start, *language, count_end, tolerance)
-    return _importance_sampling(
-        start, importance.positive_int("samples", samples), limit, count_end
-    )
+        return _search(SearchTree(start, *language, count_end), tolerance)
+    count = importance.positive_int("samples", samples)
+    return _importance_sampling(start, count, limit, count_end)
+
+
+def _search(tree: SearchTree, tolerance: float) -> Work[Distortion]:
+    unexplored, cause = yield from tree.search(tolerance)
+    log_probs = list(tree.log_probs.values())
+    if max(log_probs) == -math.inf:
+        raise InputError(f"The search reached {cause} before it found a whole text.")
+    conditional = importance.sum_by_text(tree.log_probs, softmax(log_probs))
+    notes = () if tree.count_end else importance.prefix_warning(conditional)
+    if unexplored > tolerance:
+        notes += (f"The search stopped at {cause}, with {unexplored:.2g} unexplored.",)
+    if tree.unfinished:
+        notes += (f"Masking runs into a dead end with probability {tree.unfinished:.2g}.",)
+    masked = importance.sum_by_text(tree.masked, tree.masked.values())
+    return Distortion(masked, conditional, tree.count_end, tree.unfinished, unexplored, notes=notes)
 
 
 @dataclass
@@ -117,9 +200,8 @@ def _importance_sampling(
                 if allowed.may_end_or_continue and not extensible:
                     extensible.append(sample.session.text)
                 sample.step(allowed, count_end)
-            active = [
-                s for s in active if not s.session.stop_reason and len(s.session.steps) < limit
-            ]
+            running = (sample for sample in active if not sample.session.stop_reason)
+            active = [sample for sample in running if len(sample.session.steps) < limit]
             stopped = first + len(batch) - len(active)
             lengths = [len(sample.session.steps) for sample in active]
             step = f"Step {max(lengths)}: " if lengths else ""
@@ -136,7 +218,7 @@ def _importance_sampling(
         )
     masked = importance.sum_by_text(finished, [1 / count] * len(finished))
     texts = [text for run in accepted for text in run]
-    weights = importance.softmax([log_weight for run in accepted for log_weight in run.values()])
+    weights = softmax([log_weight for run in accepted for log_weight in run.values()])
     conditional = importance.sum_by_text(texts, weights)
     effective = importance.effective_sample_size([logsumexp([*run.values()]) for run in accepted])
 

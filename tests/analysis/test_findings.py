@@ -321,3 +321,12 @@ def test_the_next_big_prune_skips_small_ones_and_a_forced_end(example):
 )
 def test_a_share_is_never_rounded_to_all_or_nothing(share, text):
     assert percent(share) == text
+
+
+def test_a_tool_s_bound_gets_its_fix_beside_an_answer_s_constraint(smol):
+    parameters = record(age={"type": "integer", "maximum": 30}).schema
+    tool = {"type": "function", "function": {"name": "save", "parameters": parameters}}
+    session = pg.Session(smol, pg.Regex("[a-z]+"), prompt="Save that Maria is 34.", tools=[tool])
+    session.force('<tool_call>\n{"name": "save", "arguments": {"age": 3')
+    session.step()
+    assert only(session, "overruled").fix.label == "Raise maximum to 100"

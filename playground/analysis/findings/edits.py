@@ -8,9 +8,11 @@ start: "#" /[0-9]+/  // a \d
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from playground.constraints.base import UnionOf
 from playground.constraints.explain.judge import Judge
 from playground.constraints.json_text import item_spans
 from playground.constraints.kinds import from_source
@@ -31,22 +33,23 @@ _RegexEdit = Callable[[str], str]
 
 def allows_prefix(source: ConstraintSource, prefix: bytes) -> bool:
     """Whether the source compiles, and accepts some text that begins with the prefix."""
-    judge = _judge(source)
-    if judge is None:
-        return False
-    try:
-        with judge.asked():
-            return bool(judge.tracker.position(prefix))
-    except PlaygroundError:
-        return False
+    with suppress(PlaygroundError):
+        for judge in _judges(source):
+            with judge.asked():
+                if judge.tracker.position(prefix):
+                    return True
+    return False
 
 
 @lru_cache(maxsize=8)
-def _judge(source: ConstraintSource) -> Judge | None:
-    try:
-        return Judge(from_source(source))
-    except PlaygroundError:
-        return None
+def _judges(source: ConstraintSource) -> list[Judge]:
+    """One for each alternative of the constraint, and none if it does not compile."""
+    with suppress(PlaygroundError):
+        constraint = from_source(source)
+        if isinstance(form := constraint.lowered_form(), UnionOf):
+            return [Judge(alternative.constraint) for alternative in form.alternatives]
+        return [Judge(constraint, form)]
+    return []
 
 
 def with_ascii_digits(source: ConstraintSource) -> ConstraintSource:

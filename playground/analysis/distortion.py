@@ -29,7 +29,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from playground.analysis import importance
-from playground.analysis.importance import NextTokens, ProgressCallback, Work, logsumexp, softmax
+from playground.analysis.importance import Job, NextTokens, ProgressCallback, logsumexp, softmax
 from playground.analysis.language_search import SearchTree, enumerate_language
 from playground.core.display import NotebookDisplay
 from playground.core.errors import EngineError, InputError, RunStopped
@@ -111,18 +111,18 @@ def distortion(
     `progress(message, share)` is called after each batch, and cancels by raising.
     """
     count = _SAMPLES if samples is None else samples
-    work = measuring(session, count_end, count, max_tokens, samples is None, tolerance)
-    return importance.run_to_completion(work, progress)
+    job = distortion_job(session, count_end, count, max_tokens, samples is None, tolerance)
+    return importance.run_to_completion(job, progress)
 
 
-def measuring(
+def distortion_job(
     session: Session,
     count_end: bool | None,
     samples: int,
     max_tokens: int,
     may_search: bool,
     tolerance: float = _TOLERANCE,
-) -> Work[Distortion]:
+) -> Job[Distortion]:
     """`distortion`, as a job that pauses after each batch."""
     start = importance.proposal_session(session, "Distortion")
     count_end = importance.resolve_count_end(start, count_end)
@@ -135,7 +135,7 @@ def measuring(
     return _importance_sampling(start, count, limit, count_end)
 
 
-def _search(tree: SearchTree, tolerance: float) -> Work[Distortion]:
+def _search(tree: SearchTree, tolerance: float) -> Job[Distortion]:
     unexplored, cause = yield from tree.search(tolerance)
     log_probs = list(tree.log_probs.values())
     if max(log_probs) == -math.inf:
@@ -151,7 +151,7 @@ def _search(tree: SearchTree, tolerance: float) -> Work[Distortion]:
 
 
 @dataclass
-class _Sample:
+class _WeightedRun:
     """One ordinary constrained run. `accepted` maps the texts that it counts for to log-weights.
 
     If the end token does not count, those are all the accepted texts that the run passes.
@@ -183,14 +183,14 @@ class _Sample:
 
 def _importance_sampling(
     start: Session, count: int, limit: int, count_end: bool
-) -> Work[Distortion]:
+) -> Job[Distortion]:
     """Counting the runs gives `masked`, and adding up their weights gives `conditional`."""
     seeds = np.random.default_rng(start.sampling.seed).integers(2**63, size=count).tolist()
     finished: list[str] = []
     accepted: list[dict[str, float]] = []
     extensible: list[str] = []
     for first in range(0, count, _BATCH_SIZE):
-        batch = [_Sample(start.branch(0)) for _ in seeds[first : first + _BATCH_SIZE]]
+        batch = [_WeightedRun(start.branch(0)) for _ in seeds[first : first + _BATCH_SIZE]]
         for sample, seed in zip(batch, seeds[first:], strict=False):
             sample.session.sampling = replace(start.sampling, seed=seed)
         active = batch

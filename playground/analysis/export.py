@@ -205,19 +205,18 @@ _WRITERS = {"playground": _playground, "outlines": _outlines, "vllm": _vllm, "op
 
 _STRICT_SCHEMA = {"type": "json_schema", "name": "output", "strict": True}
 _OUTLINES_SPACES = {"compact": ', whitespace_pattern=""'}
+_AS_REGEX: dict[str, Callable[[Any], Any]] = {
+    "outlines": lambda c: f"Regex({_literal(as_regex(c, anchored=True))})",
+    "vllm": lambda c: {"regex": as_regex(c)},
+    "openai": lambda c: {"type": "grammar", "syntax": "regex", "definition": as_regex(c)},
+}
 # How each target spells each kind of constraint `c`: as Python, or as a field of a request.
 SPELLINGS: dict[str, dict[str, Callable[[Any], Any]]] = {
-    "regex": {
-        "playground": lambda c: f"pg.Regex({_literal(c.pattern)})",
-        "outlines": lambda c: f"Regex({_literal(as_regex(c, anchored=True))})",
-        "vllm": lambda c: {"regex": as_regex(c)},
-        "openai": lambda c: {"type": "grammar", "syntax": "regex", "definition": as_regex(c)},
-    },
+    "regex": _AS_REGEX | {"playground": lambda c: f"pg.Regex({_literal(c.pattern)})"},
     "choice": {
+        **_AS_REGEX,
         "playground": lambda c: f"pg.Choice({_literal(list(c.choices))})",
-        "outlines": lambda c: f"Regex({_literal(as_regex(c, anchored=True))})",
         "vllm": lambda c: {"choice": list(c.choices)},
-        "openai": lambda c: {"type": "grammar", "syntax": "regex", "definition": as_regex(c)},
     },
     "lark": {
         "playground": lambda c: f"pg.Grammar({_literal(c.source)}, start={c.start!r})",

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Floats = NDArray[np.float64]
 ProgressCallback = Callable[[str, float], object]
-Work = Generator[tuple[str, float], None, T]
+Job = Generator[tuple[str, float], None, T]
 """A long job that yields a message and the fraction done after each batch, and returns a T."""
 
 
@@ -130,10 +130,10 @@ def log_probs_after(session: Session, completions: Sequence[tuple[int, ...]]) ->
         yield row
 
 
-def run_to_completion(work: Work[T], progress: ProgressCallback | None) -> T:
+def run_to_completion(job: Job[T], progress: ProgressCallback | None) -> T:
     while True:
         try:
-            report = next(work)
+            report = next(job)
         except StopIteration as done:
             result: T = done.value
             return result

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from playground.analysis import importance
-from playground.analysis.importance import Floats, Work, logsumexp, softmax
+from playground.analysis.importance import Floats, Job, logsumexp, softmax
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.engines.matcher import Matcher
@@ -107,7 +107,7 @@ class SearchTree:
         self._frontier: list[_SearchNode] = []
         self._add(_SearchNode((), root, 0.0, 1.0))
 
-    def search(self, tolerance: float) -> Work[tuple[float, str]]:
+    def search(self, tolerance: float) -> Job[tuple[float, str]]:
         """Returns the probability that is left unexplored, and what can have stopped the search."""
         if not (texts := list(self.masked)):
             raise InputError(_NO_TEXT)

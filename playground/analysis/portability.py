@@ -45,7 +45,7 @@ _PORTABLE_SYNTAX = re.compile(
 )
 _SPECIAL = re.compile(r"[][\\.^$*+?{}|()]")
 _LARK_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|//.*|/(?:\\.|[^/\\])+/|\w+')
-_LONGEST_REWRITE = 2_000
+_MAX_REWRITE_LENGTH = 2_000
 
 
 def as_regex(constraint: Regex | Choice, anchored: bool = False) -> str:
@@ -101,7 +101,7 @@ def _portable_pattern(constraint: Regex) -> str | None:
     (terminal,) = constraint.syntax.terminals.values()
     plain = None if terminal.irregular_construct else flatten(terminal.pattern)
     text = "" if plain is None else write(plain, lazy=False)
-    return text if 0 < len(text) <= _LONGEST_REWRITE else None
+    return text if 0 < len(text) <= _MAX_REWRITE_LENGTH else None
 
 
 def _regex_warnings(target: str, regex: Regex) -> Iterator[str]:
@@ -176,19 +176,18 @@ def _outlines(subschema: Subschema) -> Iterator[str]:
     yield from (f"ignores {k}" for k in keywords if k in _BOUNDS | _NAMES | _LOGIC | _ARRAYS)
     if keywords.keys() & _LENGTHS:
         yield from (f"ignores {k} beside a length" for k in ("pattern", "format") if k in keywords)
-    if "$ref" in keywords and any(_refers_to(subschema.target, subschema, set())):
+    if "$ref" in keywords and subschema in _reachable_refs(subschema.target, set()):
         yield "follows only three levels of the recursive $ref"
     yield from _combinations(subschema)
 
 
-def _refers_to(start: Subschema, goal: Subschema, seen: set[Subschema]) -> Iterator[bool]:
-    """For each $ref that can be reached from `start`, whether it is the `goal`."""
+def _reachable_refs(start: Subschema, seen: set[Subschema]) -> Iterator[Subschema]:
     seen.add(start)
     for subschema in start.document.subschemas:
         if subschema.path[: len(start.path)] == start.path and "$ref" in subschema.keywords:
-            yield subschema is goal
+            yield subschema
             if subschema.target not in seen:
-                yield from _refers_to(subschema.target, goal, seen)
+                yield from _reachable_refs(subschema.target, seen)
 
 
 def _vllm(subschema: Subschema) -> Iterator[str]:

@@ -34,7 +34,7 @@ class Replay:
     diverges_at: int | None
 
 
-def first_refusal(constraint: object, steps: Sequence[Step]) -> tuple[int, Explanation] | None:
+def first_refused_step(constraint: object, steps: Sequence[Step]) -> tuple[int, Explanation] | None:
     """The first step whose token the constraint refuses, and why. It needs no model."""
     checked = as_constraint(constraint)
     judge = judge_for(checked)

@@ -27,7 +27,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from playground.analysis import importance
-from playground.analysis.importance import Floats, ProgressCallback, Work, logsumexp, softmax
+from playground.analysis.importance import Floats, Job, ProgressCallback, logsumexp, softmax
 from playground.core.display import NotebookDisplay
 from playground.core.errors import RunStopped
 from playground.core.vocabulary import Token
@@ -92,13 +92,13 @@ def smc(
     the heaviest text, and any other draws one by weight. `count_end` and `progress` are those of
     `distortion`.
     """
-    work = decoding(session, particles, max_tokens, count_end)
-    return importance.run_to_completion(work, progress)
+    job = smc_job(session, particles, max_tokens, count_end)
+    return importance.run_to_completion(job, progress)
 
 
-def decoding(
+def smc_job(
     session: Session, count: int, max_tokens: int, count_end: bool | None
-) -> Work[SmcResult]:
+) -> Job[SmcResult]:
     """`smc`, as a job that pauses after each round."""
     start = importance.proposal_session(session, "Sequential Monte Carlo")
     count = importance.positive_int("particles", count)

@@ -80,7 +80,7 @@ def search_tokens(vocabulary: Vocabulary, query: str, limit: int = 50) -> list[T
     return [vocabulary.token(token_id) for token_id in list(dict.fromkeys(found))[:limit]]
 
 
-def token_standing(session: Session, token_id: int, step: int) -> TokenStats:
+def token_stats(session: Session, token_id: int, step: int) -> TokenStats:
     return _stats(session, step_at(session, step), [token_id], recompute=True)[0]
 
 

@@ -55,7 +55,6 @@ class Model(ABC):
         tools: Messages = (),
         documents: object = None,
     ) -> Prompt:
-        """`tools` are in OpenAI's format. With them or documents, a `prompt` is the user's turn."""
         return self._renderer.render(
             prompt,
             messages,

@@ -40,7 +40,7 @@ def download_weights(name: str, progress: Progress) -> None:
 
 
 @contextmanager
-def loading(name: str) -> Iterator[None]:
+def load_errors(name: str) -> Iterator[None]:
     """Turn whatever goes wrong in loading `name` into one plain `ModelError`."""
     if not name.strip():
         raise ModelError("No model was named.")

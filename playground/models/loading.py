@@ -9,11 +9,11 @@ import transformers
 from playground.core.errors import ModelError
 from playground.models import devices
 from playground.models.base import Model
-from playground.models.hub import Progress, download_weights, loading
+from playground.models.hub import Progress, download_weights, load_errors
 from playground.models.local.model import LocalModel
 from playground.models.remote.connection import Connection
 from playground.models.remote.model import RemoteModel
-from playground.models.tokenizer import load_tokenizer, load_tokens
+from playground.models.tokenizer import load_tokenizer, load_tokenizer_and_vocabulary
 
 
 def load_model(
@@ -50,7 +50,7 @@ def load_model(
 
 
 def _report_nothing(message: str, share: float | None) -> None:
-    pass
+    """With this as the `progress`, transformers downloads the weights itself."""
 
 
 def _load_local(
@@ -59,7 +59,7 @@ def _load_local(
     place = devices.device_named(device)
     precision = devices.dtype_for(dtype, place)
     too_large = f"The model {name!r} ran out of memory while it was loaded on {place}."
-    with loading(name), devices.out_of_memory(too_large, devices.SMALLER_MODEL):
+    with load_errors(name), devices.out_of_memory(too_large, devices.SMALLER_MODEL):
         report("Fetching the tokenizer", None)
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         masked_only = all("MaskedLM" in a for a in config.architectures or ["unknown"])
@@ -90,11 +90,11 @@ def _connect(name: str, base_url: str, tokenizer: str | None, report: Progress) 
     connection = Connection(base_url)
     report("Fetching the tokenizer", None)
     try:
-        tokens = load_tokens(name if tokenizer is None else tokenizer)
+        loaded = load_tokenizer_and_vocabulary(name if tokenizer is None else tokenizer)
     except ModelError as error:
         if tokenizer is not None:
             raise
         hint = "If only the server knows it by that name, give tokenizer= or --tokenizer."
         raise ModelError(error.message, hint=hint) from error
     report("Connecting to the server", None)
-    return RemoteModel(name, connection, *tokens)
+    return RemoteModel(name, connection, *loaded)

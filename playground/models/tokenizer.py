@@ -12,7 +12,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import tokenizers
 import transformers
@@ -20,22 +20,26 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from playground.core.errors import ModelError
 from playground.core.vocabulary import Vocabulary
-from playground.models.hub import loading
+from playground.models.hub import load_errors
 
 _METASPACE = "▁"
 _BYTE_FALLBACK_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _BYTE_DECODER = {character: byte for byte, character in bytes_to_unicode().items()}
-_Encoder = Callable[[str], list[int]]  # It gives tokens that spell exactly the text.
+
+
+class _Scheme(NamedTuple):
+    byte_level: bool  # Otherwise it is SentencePiece.
+    byte_fallback: bool
+    encode: Callable[[str], list[int]] | None  # Gives tokens that spell exactly the text.
 
 
 def load_vocabulary(name: str | os.PathLike[str]) -> Vocabulary:
     """The vocabulary of a model, by its Hub name or its folder, without its weights."""
-    return load_tokens(os.fspath(name))[1]
+    return load_tokenizer_and_vocabulary(os.fspath(name))[1]
 
 
-def load_tokens(name: str) -> tuple[Any, Vocabulary]:
-    """A model's tokenizer and its vocabulary."""
-    with loading(name):
+def load_tokenizer_and_vocabulary(name: str) -> tuple[Any, Vocabulary]:
+    with load_errors(name):
         tokenizer = load_tokenizer(name)
         config: Any = None
         width = None
@@ -82,13 +86,10 @@ def vocabulary_of(tokenizer: Any, name: str, width: int | None, config: Any) -> 
     return Vocabulary(tokens, eos_ids, name=name, special_names=names, usual_tokens=encode)
 
 
-def _scheme_of(tokenizer: Any, name: str) -> tuple[bool, bool, _Encoder | None]:
-    """Whether it is byte-level BPE, whether it has byte fallback, and an encoder for it.
-
-    All is read from the tokenizer's pipeline, which is what `tokenizer.json` holds.
-    """
+def _scheme_of(tokenizer: Any, name: str) -> _Scheme:
+    """Read from the tokenizer's pipeline, which is what `tokenizer.json` holds."""
     if not hasattr(tokenizer, "backend_tokenizer") and hasattr(tokenizer, "sp_model"):
-        return False, True, None  # A SentencePiece model has no such pipeline.
+        return _Scheme(byte_level=False, byte_fallback=True, encode=None)
     backend = getattr(tokenizer, "backend_tokenizer", None)
     pipeline = json.loads(backend.to_str()) if backend else {"model": {}}
     stages = ("normalizer", "pre_tokenizer", "decoder")
@@ -102,10 +103,10 @@ def _scheme_of(tokenizer: Any, name: str) -> tuple[bool, bool, _Encoder | None]:
             "so its tokens have no fixed bytes to mask by."
         )
     byte_fallback = "ByteFallback" in types or bool(pipeline["model"].get("byte_fallback"))
-    return byte_level, byte_fallback, _verbatim_encoder(pipeline, byte_level)
+    return _Scheme(byte_level, byte_fallback, _verbatim_encoder(pipeline, byte_level))
 
 
-def _verbatim_encoder(pipeline: dict[str, Any], byte_level: bool) -> _Encoder:
+def _verbatim_encoder(pipeline: dict[str, Any], byte_level: bool) -> Callable[[str], list[int]]:
     """A copy of the tokenizer with no prefix space, no normalizer and no special tokens."""
     components = _components(pipeline["pre_tokenizer"])
     splitters = [component for component in components if component["type"] != "WhitespaceSplit"]

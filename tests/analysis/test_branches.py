@@ -5,7 +5,7 @@ import torch
 
 import playground as pg
 from playground.analysis.branches import Branches, compare_branches, unconstrained
-from playground.analysis.replay import first_refusal, replay
+from playground.analysis.replay import first_refused_step, replay
 from tests.analysis.conftest import probabilities
 from tests.decoding.test_reference_runs import MARIA, person
 
@@ -52,10 +52,10 @@ def test_a_replay_stops_at_the_refused_token_with_no_forward_pass(tiny, passes):
     result = replay(session, edited)
     assert (result.refused_at, result.diverges_at, result.session.text) == (3, 3, "cde")
     assert (result.session.steps[0].allowed_count, len(passes)) == (6, before)
-    assert first_refusal(edited, session.steps) == (3, result.refusal)
-    assert first_refusal(pg.Regex("[a-z]+"), session.steps) is None
+    assert first_refused_step(edited, session.steps) == (3, result.refusal)
+    assert first_refused_step(pg.Regex("[a-z]+"), session.steps) is None
     session.step()
-    assert first_refusal(pg.Regex("[a-z]{7}"), session.steps)[0] == 6
+    assert first_refused_step(pg.Regex("[a-z]{7}"), session.steps)[0] == 6
 
 
 def test_raising_the_maximum_refuses_nothing_and_gives_34(smol):

@@ -12,7 +12,7 @@ from playground.analysis.tokens import (
     follow_token,
     removed,
     search_tokens,
-    token_standing,
+    token_stats,
 )
 from playground.core.limits import limits
 from tests.analysis.conftest import probabilities
@@ -47,7 +47,7 @@ def test_past_the_bound_old_logits_are_dropped_and_recomputed_on_demand(tiny, mo
     session = pg.Session(tiny, LETTERS, prompt="go")
     text = session.run()
     assert [s.rank is not None for s in follow_token(session, 5)].count(True) == 2
-    assert token_standing(session, 5, 0).probability == pytest.approx(
+    assert token_stats(session, 5, 0).probability == pytest.approx(
         float(probabilities(session, 0)[5]), rel=1e-3
     )
     session.rewind(1)

@@ -58,7 +58,7 @@ class GraphNode:
 
 @dataclass(frozen=True)
 class GraphEdge:
-    """It reads one character of a set, or a fixed text. `way` is an index into the `ways`."""
+    """It reads one character of a set, or a fixed text. `way` indexes `ConstraintState.ways`."""
 
     source: int
     target: int

@@ -10,9 +10,9 @@ from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from playground.analysis.distortion import Distortion, measuring
-from playground.analysis.importance import Work
-from playground.analysis.smc import SmcResult, decoding
+from playground.analysis.distortion import Distortion, distortion_job
+from playground.analysis.importance import Job
+from playground.analysis.smc import SmcResult, smc_job
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.inspector.handlers.registry import RequestContext, Runs, slow_query
@@ -26,7 +26,7 @@ from playground.inspector.views.distortion import (
 
 _SLICE_SECONDS = 0.1
 # A page has one job at most. The job has its own session, so the page's run may change meanwhile.
-_jobs: WeakKeyDictionary[Runs, Work[Distortion | SmcResult]] = WeakKeyDictionary()
+_jobs: WeakKeyDictionary[Runs, Job[Distortion | SmcResult]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def start_distortion(
 ) -> JobProgress:
     samples = _checked_count(count, "samples")
     max_tokens = context.max_tokens_or_default
-    job = measuring(context.session, count_end, samples, max_tokens, may_search=True)
+    job = distortion_job(context.session, count_end, samples, max_tokens, may_search=True)
     return _start(context, job)
 
 
@@ -59,7 +59,7 @@ def start_particles(
     context: RequestContext, count: float | None = None, count_end: bool | None = None
 ) -> JobProgress:
     particle_count = _checked_count(count, "particles")
-    job = decoding(context.session, particle_count, context.max_tokens_or_default, count_end)
+    job = smc_job(context.session, particle_count, context.max_tokens_or_default, count_end)
     return _start(context, job)
 
 
@@ -90,7 +90,7 @@ def _checked_count(typed: float | None, noun: str) -> int:
     return count
 
 
-def _start(context: RequestContext, job: Work[Distortion | SmcResult]) -> JobProgress:
+def _start(context: RequestContext, job: Job[Distortion | SmcResult]) -> JobProgress:
     _jobs[context.runs] = job
     return JobProgress("Reading the prompt", 0.0)
 

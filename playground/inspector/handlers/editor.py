@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from playground.analysis.replay import first_refusal
+from playground.analysis.replay import first_refused_step
 from playground.constraints.base import Constraint
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.samples import sample_texts
@@ -173,7 +173,7 @@ def _build(context: RequestContext, source: ConstraintSource | None) -> Constrai
 
 
 def _verdict_on_run(constraint: Constraint, steps: Sequence[Step]) -> str:
-    refusal = first_refusal(constraint, steps)
+    refusal = first_refused_step(constraint, steps)
     if refusal is None:
         return "This constraint allows every token of the run."
     index, explanation = refusal

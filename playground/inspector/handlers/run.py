@@ -119,7 +119,7 @@ def token_page(
     token_ids = [match.token_id for match in found]
     token_ids = token_ids or list(dict.fromkeys(session.vocabulary.encode(text)))
     listed = token_ids[:_MAX_SEARCH_RESULTS]
-    page = [tokens.token_standing(session, i, step) for i in listed[offset : offset + ROWS]]
+    page = [tokens.token_stats(session, i, step) for i in listed[offset : offset + ROWS]]
     rows = tuple(token_stats_view(session, stats) for stats in page)
     return TokenPage(rows, len(listed), more=listed != token_ids, spelling=not found)
 
@@ -131,7 +131,7 @@ def token_stats(context: RequestContext, token_id: int, step: Index = 0) -> Toke
     asked = context.step_at(step)
     from playground.analysis import tokens
 
-    return token_stats_view(session, tokens.token_standing(session, token_id, asked.index))
+    return token_stats_view(session, tokens.token_stats(session, token_id, asked.index))
 
 
 @slow_query("token_history")

@@ -12,7 +12,7 @@ from playground.models.local.kv_cache.pool import PADDING, ContiguousCache, KVPo
 from playground.models.local.network import Network
 
 _log = logging.getLogger(__name__)
-_SHORTEST_GRAPH = 256
+_MIN_GRAPH_WIDTH = 256
 _Graph = Callable[[torch.Tensor], torch.Tensor]
 
 
@@ -57,7 +57,7 @@ class ForwardPass:
         use_graph = self._cuda_graphs and len(batch) == new_tokens == 1
         width = max(lengths)
         if use_graph:
-            width = max(_SHORTEST_GRAPH, 1 << (width - 1).bit_length())
+            width = max(_MIN_GRAPH_WIDTH, 1 << (width - 1).bit_length())
         table = upload(_input_table(batch, width), self._network.device)
         if not use_graph:
             return self._run(table, new_tokens, rows, padded=min(lengths) < width), False

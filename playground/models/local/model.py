@@ -66,7 +66,7 @@ def _is_plain_attention(network: Network) -> bool:
     # These two kinds of rotary embedding scale by the longest sequence of a pass.
     rope_depends_on_length = "dynamic" in rope or "longrope" in rope
     return (
-        {"position_ids", "attention_mask"} <= network.parameters
+        {"position_ids", "attention_mask"} <= network.arguments
         and not rope_depends_on_length
         and all(kind in _ATTENTION_TYPES for kind in getattr(config, "layer_types", None) or ())
         and all(

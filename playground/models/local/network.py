@@ -14,13 +14,13 @@ _FEW_TOKENS = range(2, 49)
 
 
 class Network:
-    """`module` is the `torch.nn.Module`, and `parameters` names what its `forward` takes."""
+    """`module` is the `torch.nn.Module`, and `arguments` names what its `forward` takes."""
 
     def __init__(self, module: Any) -> None:
         self.module = module
         self.device: torch.device = module.device
-        self.parameters = set(inspect.signature(module.forward).parameters)
-        self._cache_name = next((n for n in _CACHE_ARGUMENTS if n in self.parameters), None)
+        self.arguments = set(inspect.signature(module.forward).parameters)
+        self._cache_name = next((n for n in _CACHE_ARGUMENTS if n in self.arguments), None)
         on_mkl = self.device.type == "cpu" and torch.backends.mkl.is_available()
         self._linears = [
             layer
@@ -31,7 +31,7 @@ class Network:
 
     def __call__(self, rows: int, cache: Any, **inputs: Any) -> tuple[torch.Tensor, Any]:
         """The logits after each sequence's last `rows` tokens, and the cache."""
-        if "logits_to_keep" in self.parameters:
+        if "logits_to_keep" in self.arguments:
             inputs["logits_to_keep"] = rows
         if self._cache_name:
             inputs |= {self._cache_name: cache, "use_cache": True}

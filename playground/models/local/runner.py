@@ -19,7 +19,7 @@ from playground.models.chat.prompts import common_prefix_length
 from playground.models.local.network import Network
 from playground.models.scorer import PromptStats, TokenIds
 
-_MOST_CACHES = 4
+_MAX_CACHES = 4
 
 
 class SequenceGroup:
@@ -99,7 +99,7 @@ class SimpleRunner:
         time = ForwardTime((duration,), rows, warm_up=len(tokens) - start > rows)
 
         self._caches[request.group] = cache, tokens
-        for idle in list(self._caches)[:-_MOST_CACHES]:
+        for idle in list(self._caches)[:-_MAX_CACHES]:
             del self._caches[idle]
         return [LogitsRow(row, time) for row in copies]
 
@@ -109,7 +109,8 @@ def _crop(cache: Any, cached: TokenIds, wanted: TokenIds) -> tuple[Any, int]:
     if cache is not None and cached == wanted:
         return cache, len(cached)
     # A sliding window or a recurrent state has forgotten its past, and must be recomputed.
-    if any(type(layer) is not transformers.DynamicLayer for layer in getattr(cache, "layers", [0])):
+    layers = getattr(cache, "layers", [None])
+    if any(type(layer) is not transformers.DynamicLayer for layer in layers):
         return None, 0
     shared = common_prefix_length(cached, wanted)
     if shared < len(cached):

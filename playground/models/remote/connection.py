@@ -21,7 +21,7 @@ from playground.core.trace import Usage
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 _SECRET_LENGTH = 8  # A piece of the key that is this long is blanked out like the whole.
-_LONGEST_QUOTE = 300
+_MAX_QUOTED = 300
 _BAD_REQUEST = (400, 413, 422)
 _BUSY = (408, 429)
 
@@ -76,9 +76,9 @@ class Connection:
 
     def quoted(self, text: object) -> str:
         """A text from the server, made fit for a message: short, and without the key."""
-        words = " ".join(self._redactor.redact(str(text)[: 20 * _LONGEST_QUOTE]).split())
+        words = " ".join(self._redactor.redact(str(text)[: 20 * _MAX_QUOTED]).split())
         words = words.encode(errors="replace").decode()
-        return words if len(words) <= _LONGEST_QUOTE else words[:_LONGEST_QUOTE] + "…"
+        return words if len(words) <= _MAX_QUOTED else words[:_MAX_QUOTED] + "…"
 
     def send(self, path: str, body: object, cost: RequestCost) -> Any:
         """Try once: a POST or, with no body, a GET. `path` is relative to the address."""

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from playground.core.vocabulary import Mask
 
 # Servers compute in float32, so 1 minus the sum of a list cannot be trusted below these.
-_LEAST_UNLISTED = 1e-6
+_MIN_UNLISTED = 1e-6
 _ROUNDING = 1e-4
 
 
@@ -42,7 +42,7 @@ class LogprobList:
 
     @cached_property
     def unlisted_mass(self) -> float:
-        return max(_LEAST_UNLISTED, 1 - float(np.exp(self.log_probs).sum()))
+        return max(_MIN_UNLISTED, 1 - float(np.exp(self.log_probs).sum()))
 
     def log_prob(self, token_id: int) -> float | None:
         ranks = np.flatnonzero(self.token_ids == token_id)

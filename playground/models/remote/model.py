@@ -56,7 +56,9 @@ _UNCHECKED = "The server gave nothing by which to check that its tokenizer is th
 class RemoteModel(Model):
     """Making one connects, and checks that the tokenizer is the server's."""
 
-    def __init__(self, name: str, http: Connection, tokenizer: Any, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, name: str, connection: Connection, tokenizer: Any, vocabulary: Vocabulary
+    ) -> None:
         super().__init__(tokenizer)
         self.name, self.vocabulary = name, vocabulary
         self.device = HOST
@@ -64,7 +66,7 @@ class RemoteModel(Model):
         end_id = tokenizer.eos_token_id
         if end_id not in vocabulary.eos_ids:
             end_id = min(vocabulary.eos_ids)
-        self._server = Server(http, name, ResponseParser(vocabulary, end_id))
+        self._server = Server(connection, name, ResponseParser(vocabulary, end_id))
         self._cache = PredictionCache()
         self.context_length, self._notes = _handshake(self._server, self.render(_PROBE, None))
 

@@ -18,7 +18,7 @@ from playground.models.remote.logprob_list import LogprobList
 
 _BY_ID = re.compile(r"token_id:([0-9]{1,9})")
 _BY_BYTES = re.compile(r"bytes:((?:\\x[0-9a-fA-F]{2}|[ -~])+)")
-_MOST_TOTAL = 1.05  # Half precision, or logprobs that were rounded, can pass 1 by a little.
+_MAX_TOTAL = 1.05  # Half precision, or logprobs that were rounded, can pass 1 by a little.
 
 
 class LogprobEntry(NamedTuple):
@@ -112,7 +112,7 @@ class ResponseParser:
     def _top(self, written: LogprobEntry, entries: list[LogprobEntry], width: int) -> LogprobList:
         ranked = sorted(entries, key=lambda entry: (-entry.log_prob, entry.token_id or 0))
         total = math.fsum(math.exp(entry.log_prob) for entry in ranked)
-        if total > _MOST_TOTAL:
+        if total > _MAX_TOTAL:
             raise _not_log_probabilities()
         # vLLM adds the written token to the list, however far down it stands.
         if 1 < len(ranked) != width and ranked[-1].token_id == written.token_id:
@@ -144,7 +144,7 @@ class ResponseParser:
 def _number(log_prob: Any) -> float:
     """JSON has no −∞, so it may come as null."""
     number = -math.inf if log_prob is None else float(log_prob)
-    if not number < math.log(_MOST_TOTAL):
+    if not number < math.log(_MAX_TOTAL):
         raise _not_log_probabilities()
     return number
 

@@ -52,7 +52,7 @@ class RemoteScorer:
         return None
 
 
-class _Choice(NamedTuple):
+class _Pick(NamedTuple):
     """A token, and the list that it came from. `log_prob` is None if the server has not told it."""
 
     top: LogprobList
@@ -90,12 +90,12 @@ class TopLogprobs:
     def measure(self, token_id: int) -> Sample:
         may_skip = self._lookahead.may_skip_forced
         if may_skip and not self._queries.cached():
-            return self._sample_of(_Choice(LogprobList(), token_id, None))
+            return self._sample_of(_Pick(LogprobList(), token_id, None))
         top = self._top(expected=token_id)
         log_prob = top.log_prob(token_id)
         if log_prob is None and not may_skip:
             log_prob = self._queries.log_prob(token_id)
-        return self._sample_of(_Choice(top, token_id, log_prob))
+        return self._sample_of(_Pick(top, token_id, log_prob))
 
     def expect(self, token_ids: TokenIds) -> None:
         """A server cannot be asked about several given tokens at once, so this is no help."""
@@ -123,7 +123,7 @@ class TopLogprobs:
             top = self._queries.wider(len(drawable), top)
         return top
 
-    def _draw(self, top: LogprobList, sampler: Sampler) -> _Choice:
+    def _draw(self, top: LogprobList, sampler: Sampler) -> _Pick:
         drawable, settings = self._drawable, sampler.settings
         listed = drawable[top.token_ids]
         log_probs = top.log_probs[listed]
@@ -132,9 +132,9 @@ class TopLogprobs:
         k = (settings.top_k or len(drawable)) if settings.temperature else 1
         saw_best_k = k <= len(log_probs) and log_probs[k - 1] >= top.log_ceiling_of(drawable)
         approximate = top.count_unlisted(drawable) > 0 and not saw_best_k
-        return _Choice(top, token_id, top.log_prob(token_id), approximate)
+        return _Pick(top, token_id, top.log_prob(token_id), approximate)
 
-    def _search(self, top: LogprobList, sampler: Sampler) -> _Choice:
+    def _search(self, top: LogprobList, sampler: Sampler) -> _Pick:
         """No allowed token is on the longest list, so the server is biased toward them."""
         settings = sampler.settings
         temperature, seed = 0.0, 0
@@ -142,11 +142,11 @@ class TopLogprobs:
             temperature, seed = settings.temperature, int(sampler.random().integers(1 << 31))
         found, has_best = self._queries.search(self._drawable, temperature, seed)
         if not found:
-            return _Choice(top, self._guess(), None, approximate=True)
+            return _Pick(top, self._guess(), None, approximate=True)
         token_id = self._draw_among(list(found), list(found.values()), sampler)
         log_prob = None if math.isnan(found[token_id]) else found[token_id]
         is_greedy = not settings.temperature or settings.top_k == 1
-        return _Choice(top, token_id, log_prob, approximate=not (has_best and is_greedy))
+        return _Pick(top, token_id, log_prob, approximate=not (has_best and is_greedy))
 
     def _guess(self) -> int:
         """With nothing to go by, take what finishes soonest: the end, else the longest text."""
@@ -161,8 +161,8 @@ class TopLogprobs:
             logits[token_ids] = np.nan_to_num(log_probs, nan=-1e30, neginf=-1e30)
             return int(sampler.draw(torch.from_numpy(logits)))
 
-    def _sample_of(self, choice: _Choice) -> Sample:
-        top, token_id, log_prob, approximate = choice
+    def _sample_of(self, pick: _Pick) -> Sample:
+        top, token_id, log_prob, approximate = pick
         with self._timer.phase("statistics"):
             known = top
             if log_prob is None:

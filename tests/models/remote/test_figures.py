@@ -136,9 +136,11 @@ def test_an_engine_s_disputed_tokens_have_their_true_stake_or_a_bound(connect, t
         assert holds(shown.stake_text, truth.stake)
 
 
-def test_a_finding_gives_a_bound_as_a_bound(connect):
+def test_a_finding_gives_a_bound_as_a_bound(connect, weights):
     _, model = connect(takes_bias=False)
-    session = pg.Session(model, pg.Regex("[0-9]"), prompt="ab")
+    log_probs = weights.log_probs(model.render("ab", None).token_ids)
+    digits = sorted("0123456789", key=lambda digit: log_probs[model.vocabulary.encode(digit)[0]])
+    session = pg.Session(model, pg.Choice(digits[:2]), prompt="ab")  # Neither is listed.
     session.step()
     (finding,) = pg.findings(session)
     assert "prunes at least" in finding.text

@@ -151,17 +151,17 @@ class CompletionState:
     """The partial matches after some text. It is false if there are none."""
 
     table: ByteTable
-    strands: list[PartialMatch]
+    matches: list[PartialMatch]
     origin: list[Point] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.strands or self.origin)
+        return bool(self.matches or self.origin)
 
     @cached_property
     def points(self) -> list[Point]:
         """The completion points here. The user's code runs only when they are needed."""
         exits = self.table.exits
-        reached = (s.resume(s.piece.decode(), b) for s in self.strands if (b := exits[s.state]))
+        reached = (m.resume(m.piece.decode(), b) for m in self.matches if (b := exits[m.state]))
         return list(dict.fromkeys((*self.origin, *reached)))
 
     @cached_property
@@ -173,7 +173,7 @@ class CompletionState:
     def after(self, byte: int) -> CompletionState:
         check_deadline()
         moved = []
-        for state, resume, piece in (*self.strands, *self.opened):
+        for state, resume, piece in (*self.matches, *self.opened):
             if (target := self.table.step(state, byte)) != DEAD:
                 moved.append(PartialMatch(target, resume, piece + bytes([byte])))
         return CompletionState(self.table, moved)

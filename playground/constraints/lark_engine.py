@@ -66,7 +66,7 @@ class LarkCompletionEngine(CompletionEngine):
         """The terminals that may come next or, inside a terminal, what is left of it."""
         with self._lock:
             state = self._state_after(prefix)
-            matches = state.opened if state.points else state.strands
+            matches = state.opened if state.points else state.matches
             states = dict.fromkeys(s for match in matches for s in state.table.states(match.state))
             return re.compile(write(tree.alt(*map(self._pattern, states))))
 

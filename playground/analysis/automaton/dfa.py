@@ -30,7 +30,7 @@ class DfaClassifier(TokenClassifier):
         self._pending = partial_char(prefix)  # The first bytes of an unfinished character.
         self._read = prefix.removesuffix(self._pending)
         (thread,) = judge.tracker.position(self._read)
-        reader: Recogniser = judge.tracker.reader
+        reader: Recogniser = judge.tracker.recogniser
         self._table = reader.table
         start_row = reader.start_state("TEXT", reader.lexer.start_boundary)
         self._row = thread.state if self._read else start_row

@@ -102,7 +102,7 @@ class GrammarClassifier(_TerminalClassifier):
     def __init__(self, judge: Judge, prefix: bytes, show_rules: bool = True) -> None:
         position = judge.tracker.position(prefix)
         super().__init__(position, "ignored text", show_rules)
-        self._reader: Recogniser = judge.tracker.reader
+        self._reader: Recogniser = judge.tracker.recogniser
         expected = [e for e in expectations(self._reader, position) if not e.ignored]
         self._rules = {(e.lexeme.terminal, e.begun): e.rules[-1].name for e in expected if e.rules}
         begun = [e for e in expected if e.begun]
@@ -138,13 +138,13 @@ class CompletionClassifier(_TerminalClassifier):
         position: CompletionState = judge.tracker.position(prefix)
         super().__init__(position, "a space alone", show_rules=False)
         self._offers = cache(partial(_offers, position.table))
-        unfinished = (s for s in position.strands if position.table.first_bytes(s.state))
-        pieces = dict.fromkeys(strand.piece for strand in unfinished)
+        unfinished = (s for s in position.matches if position.table.first_bytes(s.state))
+        pieces = dict.fromkeys(match.piece for match in unfinished)
         self.frames = tuple(Frame(visible(piece), "so far") for piece in pieces)
 
     def _read_before_terminal(self, position: CompletionState, byte: int) -> Iterator[_Hypothesis]:
         table = position.table
-        for state, resume, piece in (*position.strands, *position.opened):
+        for state, resume, piece in (*position.matches, *position.opened):
             if (target := table.step(state, byte)) == DEAD:
                 continue
             moved = CompletionState(table, [PartialMatch(target, resume, piece + bytes([byte]))])
@@ -166,7 +166,7 @@ class CompletionClassifier(_TerminalClassifier):
             return (after := place.after(byte)) and (after, b"")
         if rest[0] != byte:
             return None
-        ((state, resume, piece),) = place.strands
+        ((state, resume, piece),) = place.matches
         moved = PartialMatch(place.table.step(state, byte), resume, piece + rest[:1])
         return _in_offer(CompletionState(place.table, [moved]), rest[1:])
 

@@ -162,7 +162,7 @@ class _QuoteClassifier(TokenClassifier):
     def __init__(self, judge: Judge, prefix: bytes) -> None:
         passage = judge.tracker.position(prefix).passage
         self._in_passage = passage is not None
-        self._allows_prose = judge.tracker.reader.prose
+        self._allows_prose = judge.tracker.recogniser.prose
         note = f"so far {shortened(visible(passage))}" if passage else "not begun"
         self.frames = (Frame("a passage", note) if self._in_passage else Frame("prose"),)
 

@@ -46,12 +46,12 @@ class CompletionNarrator:
 
     def _offer(self, prefix: bytes) -> str:
         """The offered texts where they are few, and else the characters that they begin with."""
-        place = self._tracker.position(prefix.removesuffix(partial_char(prefix)))
+        position = self._tracker.position(prefix.removesuffix(partial_char(prefix)))
         named: list[str] = []
         vague = []
-        for strand in (*place.strands, *place.opened):
-            piece = strand.piece.decode()
-            for state in place.table.states(strand.state):
+        for match in (*position.matches, *position.opened):
+            piece = match.piece.decode()
+            for state in position.table.states(match.state):
                 if (texts := _completions(state)) is None:
                     vague.append(_first_characters(state))
                 else:

@@ -32,8 +32,8 @@ class GrammarNarrator:
         return self._naming(expected, "expects", f", not {shown}")
 
     def _expected(self, prefix: bytes) -> list[Expectation]:
-        position = self._tracker.position(prefix)  # First, since it may replace the reader.
-        return expectations(self._tracker.reader, position)
+        position = self._tracker.position(prefix)  # First, since it may replace the recogniser.
+        return expectations(self._tracker.recogniser, position)
 
     def _naming(self, expected: list[Expectation], verb: str, closing: str = "") -> Reason:
         # An %ignore terminal may come almost anywhere, so it is named only if it is all there is.

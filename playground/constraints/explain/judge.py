@@ -46,7 +46,7 @@ class Judge:
             return
         syntax = form.wider.syntax if isinstance(form, RelaxedSyntax) else form.syntax
         self.tracker = Tracker(partial(Recogniser, syntax))
-        if not self.tracker.reader.start:
+        if not self.tracker.recogniser.start:
             raise constraint.unsatisfiable()
 
     @contextmanager

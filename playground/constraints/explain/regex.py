@@ -75,11 +75,11 @@ class RegexNarrator:
     def _next_sets(self, prefix: bytes) -> tuple[list[tree.Marked], list[tree.Marked]]:
         """The sets that could read the next character: those outside lookaround, and inside."""
         position = self._tracker.position(prefix.removesuffix(partial_char(prefix)))
-        reader = self._tracker.reader
+        recogniser = self._tracker.recogniser
         state = position[0].state
         if not position[0].terminal:  # Nothing is read yet.
-            state = reader.start_state("TEXT", reader.lexer.start_boundary)
-        states = reader.table.states(state)
+            state = recogniser.start_state("TEXT", recogniser.lexer.start_boundary)
+        states = recogniser.table.states(state)
         sets = (characters for inner in states for characters in inner.char_sets())
         marked = sorted((s for s in sets if isinstance(s, tree.Marked)), key=lambda s: s.mark)
         outside = [s for s in marked if not self._atoms[s.mark].in_lookaround]

@@ -191,7 +191,7 @@ def _random_quotation(quotes: Quotes, rng: random.Random) -> str:
 
 def _random_completion(engine: Constraint, rng: random.Random) -> str | None:
     """Follow a completion engine from one point to the next."""
-    recogniser, text = judge_for(engine).tracker.reader, ""
+    recogniser, text = judge_for(engine).tracker.recogniser, ""
     position: CompletionState = recogniser.start
     for _ in range(2 * _SYMBOLS):
         opened = (match.state for match in position.opened if match.state != DEAD)

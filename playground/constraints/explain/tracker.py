@@ -11,32 +11,32 @@ _MAX_BYTES = 50_000_000
 
 
 class Tracker:
-    """A position is good only until the next call, which may replace a reader that has grown."""
+    """A position is good only until the next call, which replaces a recogniser grown too big."""
 
     def __init__(self, make: Callable[[], PrefixRecogniser]) -> None:
         self._make = make
-        self._reader: PrefixRecogniser | None = make()
+        self._recogniser: PrefixRecogniser | None = make()
         self._onward: dict[tuple[int, bytes], Any] = {}
 
     @property
-    def reader(self) -> Any:
-        self._reader = self._reader or self._make()
-        return self._reader
+    def recogniser(self) -> Any:
+        self._recogniser = self._recogniser or self._make()
+        return self._recogniser
 
     def forget(self) -> None:
-        self._reader, self._onward = None, {}
+        self._recogniser, self._onward = None, {}
 
     def position(self, text: bytes) -> Any:
         """The recogniser's position after the text. Falsy if no accepted text begins so."""
-        if self.reader.footprint > _MAX_BYTES:
+        if self.recogniser.footprint > _MAX_BYTES:
             self.forget()
         if len(self._onward) > _MAX_POSITIONS + len(text):
             self._onward = {}
-        position = self.reader.start
+        position = self.recogniser.start
         for offset in range(0, len(text), _STRIDE):
             key = id(position), text[offset : offset + _STRIDE]  # Each position is kept alive here.
             if key not in self._onward:
-                self._onward[key] = self.reader.feed(position, key[1])
+                self._onward[key] = self.recogniser.feed(position, key[1])
             position = self._onward[key]
         return position
 
@@ -44,7 +44,7 @@ class Tracker:
         """How many bytes of `data` can follow the prefix, and whether the text may then end."""
         position = self.position(prefix)
         for count in range(len(data)):
-            position = self.reader.feed(position, data[count : count + 1])
+            position = self.recogniser.feed(position, data[count : count + 1])
             if not position:
                 return count, False
-        return len(data), self.reader.accepts(position)
+        return len(data), self.recogniser.accepts(position)

@@ -1,4 +1,10 @@
-"""JSON Schema: `constraint.py` has the class, and the other modules read and lower a schema."""
+"""JSON Schema, from its text to a grammar.
+
+constraint.py   `JsonSchema`; document.py reads and checks its text
+dnf.py          multiplies out anyOf, allOf, not and if, into terms (conjunction.py)
+lowering.py     writes the terms as rules, with objects.py, arrays.py, strings.py and numbers.py
+partial.py      validates what no rule can say, as each value closes
+"""
 
 from playground.constraints.schema.constraint import WHITESPACE, JsonSchema
 

@@ -54,7 +54,7 @@ class CompletionMasker(CompletionRecogniser):
                 places[text] = before.after(text[-1]) if before else before
             return places[text]
 
-        pending = [(strand.state, ROOT) for strand in (*place.strands, *place.opened)]
+        pending = [(match.state, ROOT) for match in (*place.matches, *place.opened)]
         seen = set()
         while pending:
             if (key := pending.pop()) not in seen:

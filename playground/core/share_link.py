@@ -87,7 +87,6 @@ def read_link(link: str) -> SharedRun:
         if (run.prompt is None) == (run.messages is None):
             raise ValueError("it needs one prompt")
     except (ValueError, RecursionError, zlib.error):
-        raise TraceError(
-            "This link is damaged or cut short.", hint="Copy the whole link again, to its very end."
-        ) from None
+        hint = "Copy the whole link again, to its very end."
+        raise TraceError("This link is damaged or cut short.", hint=hint) from None
     return run

@@ -71,9 +71,7 @@ class Step(NotebookDisplay):
     replaced: tuple[int, ...] = field(default=(), repr=False)  # Drawn; a callback overruled.
     jumped: bool = False  # Not drawn, since the constraint fixes this text (jump-forward decoding).
     draft: int | None = field(default=None, compare=False)  # What speculative decoding proposed.
-    partial: LogprobBounds | None = (
-        None  # Set if the model is on a server. Z is then an upper bound.
-    )
+    partial: LogprobBounds | None = None  # Set for a model on a server. Z is then an upper bound.
 
     @property
     def token_id(self) -> int:

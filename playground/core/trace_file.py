@@ -15,7 +15,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    TypeAdapter,
+    ValidationError,
+)
 
 from playground.core import trace as live
 from playground.core.errors import TraceError
@@ -23,6 +30,7 @@ from playground.core.vocabulary import unpack_mask
 
 FORMAT = "decoding-playground-run"
 VERSION = 1
+_TRACE = TypeAdapter(live.Trace)
 _Natural = Annotated[int, Field(ge=0)]
 # Some durations are differences of two measurements, and may fall just below zero.
 _Duration = Annotated[float, Field(gt=-1, allow_inf_nan=False)]
@@ -80,7 +88,7 @@ class _Step(BaseModel):
     log_allowed_mass: _LogProb
     only_end: bool
     exact: bool
-    struck: list[_Natural]
+    struck: tuple[_Natural, ...]
     seconds: _Seconds
     top_allowed: list[_Candidate]
     top_masked: list[_Candidate]
@@ -267,24 +275,10 @@ def _candidate_record(candidate: live.Candidate) -> _Candidate:
 def _trace(run: _Run) -> live.Trace:
     size = run.model.vocabulary_size
     masks = [_mask_bits(stored, size) for stored in run.masks]
-    return live.Trace(
-        live.ModelInfo(**dict(run.model)),
-        _source(run.constraint),
-        live.EngineInfo(**dict(run.engine)),
-        live.Prompt(**dict(run.prompt)),
-        live.Sampling(**dict(run.sampling)),
-        tuple(_step(index, step, masks, size) for index, step in enumerate(run.steps)),
-        live.Outcome(**dict(run.outcome)) if run.outcome else None,
-        tuple(live.CallbackSource(**dict(callback)) for callback in run.callbacks),
-        live.CachedPrefix(**dict(run.cached)),
-        live.Usage(**dict(run.usage)),
-    )
-
-
-def _source(record: _Constraint | None) -> live.ConstraintSource | None:
-    if record is None:
-        return None
-    return replace(live.ConstraintSource(**dict(record)), answer=_source(record.answer))
+    fields = run.model_dump(exclude={"steps", "masks"})
+    fields["sampling"] = live.Sampling(**fields["sampling"])  # It words its own errors.
+    fields["steps"] = [_step(index, step, masks, size) for index, step in enumerate(run.steps)]
+    return _TRACE.validate_python(fields)
 
 
 def _mask_bits(stored: str, size: int) -> bytes:
@@ -316,7 +310,6 @@ def _step(index: int, step: _Step, masks: list[bytes], size: int) -> live.Step:
         chosen=candidate(step.chosen, True),
         top_allowed=tuple(candidate(record, True) for record in step.top_allowed),
         top_masked=tuple(candidate(record, False) for record in step.top_masked),
-        struck=tuple(step.struck),
     )
     fields["timing"] = live.Timing(**dict(fields.pop("seconds")))
     fields["packed_mask"] = masks[fields.pop("mask")]

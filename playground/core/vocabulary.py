@@ -16,16 +16,20 @@ tokens have no bytes, so a constraint allows none of them, except EOS where the 
 
 import hashlib
 import operator
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.core.errors import InputError
+from playground.core.timeouts.deadline import deadline_paused
 
 Mask = NDArray[np.bool_]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Token(NamedTuple):
@@ -151,6 +155,22 @@ class Vocabulary:
             token_ids.append(last_ids[end])
             end -= len(self.tokens[last_ids[end]])
         return token_ids[::-1]
+
+
+def per_vocabulary(make: _Function) -> _Function:
+    """Cache `make(vocabulary, …)` while the vocabulary lives. Its time counts against no limit."""
+    results = WeakKeyDictionary[Vocabulary, dict[tuple[object, ...], object]]()
+    lock = threading.Lock()
+
+    def get(vocabulary: Vocabulary, *arguments: object) -> object:
+        known = results.setdefault(vocabulary, {})
+        if arguments not in known:
+            with deadline_paused(), lock:
+                if arguments not in known:
+                    known[arguments] = make(vocabulary, *arguments)
+        return known[arguments]
+
+    return cast(_Function, get)
 
 
 def pack_mask(mask: Mask) -> bytes:

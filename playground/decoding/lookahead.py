@@ -20,10 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.core.limits import limits
-from playground.core.vocabulary import Vocabulary, partial_char
+from playground.core.vocabulary import Vocabulary, partial_char, per_vocabulary
 from playground.decoding.callbacks.matcher import hooks_of
 from playground.decoding.history import History
-from playground.engines.cache import per_vocabulary
 from playground.engines.matcher import Matcher
 from playground.models.scorer import Lookahead, Scorer, TokenIds
 

@@ -11,10 +11,15 @@ that is exact, and where none is, it masks by a wider grammar. Its first note sa
 'auto chose csd: no engine is exact here.'
 """
 
+import threading
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import assert_never
+
+from cachetools import LRUCache
 
 from playground.automata.syntax import Syntax
 from playground.constraints.base import (
@@ -31,9 +36,9 @@ from playground.constraints.convert import as_constraint
 from playground.constraints.kinds import cache_key
 from playground.constraints.refusals import EmptyLanguage, irregular_refusal, refusal
 from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
+from playground.core.limits import limits
 from playground.core.timeouts.deadline import deadline_paused
 from playground.core.vocabulary import Vocabulary
-from playground.engines.cache import matcher_cache
 from playground.engines.composite import InexactMatcher, UnionMatcher
 from playground.engines.matcher import Matcher
 from playground.engines.special_tokens import marker_vocabularies
@@ -41,8 +46,7 @@ from playground.engines.special_tokens import marker_vocabularies
 
 @dataclass(frozen=True)
 class Engine:
-    module: str
-    """It has `build(syntax, vocabulary)`, which returns an exact matcher or raises a refusal."""
+    module: str  # Its `build(syntax, vocabulary)` returns an exact matcher, or raises a refusal.
     has_parser: bool = True
 
 
@@ -58,6 +62,7 @@ if find_spec("xgrammar"):
 # Roughly what a compiled constraint holds, beside the tables that its engine counts.
 _BASE_BYTES = 1_000_000
 _BYTES_PER_CHARACTER = 200
+_cache_lock = threading.Lock()
 
 
 def compile(constraint: object, vocabulary: Vocabulary, engine: str = "auto") -> Matcher:
@@ -76,12 +81,26 @@ def compile(constraint: object, vocabulary: Vocabulary, engine: str = "auto") ->
     checked = as_constraint(constraint)
     if (source := cache_key(checked)) is None:
         return compile_anew(checked, vocabulary, engine)
-    cache = matcher_cache(vocabulary)
-    if (matcher := cache.get((source, engine))) is None:
-        matcher = compile_anew(checked, vocabulary, engine)
-        matcher.memory_bytes += _BASE_BYTES + _BYTES_PER_CHARACTER * len(source.source)
-        cache.put((source, engine), matcher)
+    cache = _matcher_cache(vocabulary, limits.compiled_bytes)
+    with _cache_lock:
+        stored = cache.get((source, engine))
+    if stored is not None:
+        matcher = stored.cold_copy()
+        matcher.warm_up()
+        matcher.cached = True
+        return matcher
+    matcher = compile_anew(checked, vocabulary, engine)
+    matcher.memory_bytes += _BASE_BYTES + _BYTES_PER_CHARACTER * len(source.source)
+    if matcher.memory_bytes <= cache.maxsize:
+        stored = matcher.cold_copy()
+        with _cache_lock:
+            cache[source, engine] = stored
     return matcher
+
+
+@lru_cache(maxsize=2)  # A matcher keeps its vocabulary alive, so only the last two have a cache.
+def _matcher_cache(vocabulary: Vocabulary, max_bytes: int) -> LRUCache[Hashable, Matcher]:
+    return LRUCache(max_bytes, getsizeof=lambda matcher: matcher.memory_bytes)
 
 
 def compile_anew(constraint: Constraint, vocabulary: Vocabulary, engine: str = "auto") -> Matcher:
@@ -154,9 +173,7 @@ def _compile_form(
 def _build(syntax: Syntax, vocabulary: Vocabulary, engine: str) -> Matcher:
     if any(terminal.irregular_construct for terminal in syntax.terminals.values()):
         raise irregular_refusal(syntax, engine)
-    with (
-        deadline_paused()
-    ):  # An engine is imported on first use, which is not the constraint's time.
+    with deadline_paused():  # Importing an engine is not the constraint's doing.
         module = import_module(ENGINES[engine].module)
     matcher: Matcher = module.build(syntax, vocabulary)
     return matcher

@@ -11,60 +11,67 @@ from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.matcher import Matcher
 
 
-class UnionMatcher(Matcher):
-    """Allows what any of its matchers allows. Each is dropped once it refuses a token."""
+class _Composite(Matcher):
+    """Its mask is the union of the masks of its parts."""
 
-    def __init__(self, matchers: Sequence[Matcher], vocabulary: Vocabulary) -> None:
+    def __init__(self, parts: Sequence[Matcher], vocabulary: Vocabulary) -> None:
         super().__init__(vocabulary)
-        self.engine = " and ".join(dict.fromkeys(matcher.engine for matcher in matchers))
-        self.exact = all(matcher.exact for matcher in matchers)
-        self.narrows = any(matcher.narrows for matcher in matchers)
-        self.notes = tuple(dict.fromkeys(note for matcher in matchers for note in matcher.notes))
-        self.memory_bytes = sum(matcher.memory_bytes for matcher in matchers)
-        self._viable = list(matchers)
+        self.engine = " and ".join(dict.fromkeys(part.engine for part in parts))
+        self.memory_bytes = sum(part.memory_bytes for part in parts)
+        self._parts = list(parts)
 
     def compute_mask(self) -> Mask:
-        mask = self._viable[0].compute_mask()
-        for matcher in self._viable[1:]:
-            mask |= matcher.compute_mask()
+        mask = self._parts[0].compute_mask()
+        for part in self._parts[1:]:
+            mask |= part.compute_mask()
         return mask
-
-    def consume_token(self, token_id: int) -> bool:
-        takers = [matcher for matcher in self._viable if matcher.try_advance(token_id)]
-        self._viable = takers or self._viable
-        return bool(takers)
 
     def is_accepting(self) -> bool:
-        return any(matcher.is_accepting() for matcher in self._viable)
-
-    def validate_token(self, token_id: int) -> bool:
-        return any(matcher.allows(token_id) for matcher in self._viable)
-
-    def validate_end(self) -> bool:
-        return any(matcher.validate_end() for matcher in self._viable)
-
-    def exact_mask(self) -> Mask:
-        mask = self.mask()
-        if not self.exact:
-            mask &= np.any([matcher.exact_mask() for matcher in self._viable], axis=0)
-        return mask
+        return any(part.is_accepting() for part in self._parts)
 
     def fork(self) -> Self:
         twin = super().fork()
-        twin._viable = [matcher.fork() for matcher in self._viable]
+        twin._parts = [part.fork() for part in self._parts]
         return twin
 
     def cold_copy(self) -> Self:
         twin = super().fork()
-        twin._viable = [matcher.cold_copy() for matcher in self._viable]
+        twin._parts = [part.cold_copy() for part in self._parts]
         return twin
 
     def warm_up(self) -> None:
-        for matcher in self._viable:
-            matcher.warm_up()
+        for part in self._parts:
+            part.warm_up()
 
 
-class InexactMatcher(Matcher):
+class UnionMatcher(_Composite):
+    """Allows what any of its parts allows. Each is dropped once it refuses a token."""
+
+    def __init__(self, parts: Sequence[Matcher], vocabulary: Vocabulary) -> None:
+        super().__init__(parts, vocabulary)
+        self.exact = all(part.exact for part in parts)
+        self.narrows = any(part.narrows for part in parts)
+        self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+
+    def consume_token(self, token_id: int) -> bool:
+        advanced = [part for part in self._parts if part.try_advance(token_id)]
+        self._parts = advanced or self._parts
+        return bool(advanced)
+
+    def validate_token(self, token_id: int) -> bool:
+        return any(part.allows(token_id) for part in self._parts)
+
+    def validate_end(self) -> bool:
+        return any(part.validate_end() for part in self._parts)
+
+    def exact_mask(self) -> Mask:
+        mask = self.mask()
+        if not self.exact:
+            mask &= np.any([part.exact_mask() for part in self._parts], axis=0)
+        return mask
+
+
+class InexactMatcher(_Composite):
     """The last resort of `auto`: it masks by a wider grammar, and refuses the surplus in `advance`.
 
     Checking every token of the vocabulary would be slow, so only the drawn one is checked. If it
@@ -74,14 +81,11 @@ class InexactMatcher(Matcher):
     exact = False
 
     def __init__(self, wider: Matcher, relaxed: RelaxedSyntax, constraint: Constraint) -> None:
-        super().__init__(wider.vocabulary)
-        self.engine = wider.engine
-        self.memory_bytes = wider.memory_bytes
+        super().__init__([wider], wider.vocabulary)
         self.notes = (
             f"The mask allows too much, as it cannot follow {' or '.join(relaxed.constructs)}. "
             "Its figures are bounds, and a token that turns out wrong is struck and drawn again.",
         )
-        self._wider = wider
         self._relaxed = relaxed
         self._constraint = constraint
         self._text = b""
@@ -89,8 +93,9 @@ class InexactMatcher(Matcher):
         self._valid_token: int | None = None
         self._end_is_valid = False
 
-    def compute_mask(self) -> Mask:
-        return self._wider.compute_mask()
+    @property
+    def _wider(self) -> Matcher:
+        return self._parts[0]
 
     def consume_token(self, token_id: int) -> bool:
         if not self.validate_token(token_id):
@@ -100,9 +105,6 @@ class InexactMatcher(Matcher):
         self._valid_token = None
         self._end_is_valid = False
         return True
-
-    def is_accepting(self) -> bool:
-        return self._wider.is_accepting()
 
     def validate_token(self, token_id: int) -> bool:
         if token_id == self._valid_token:
@@ -128,19 +130,6 @@ class InexactMatcher(Matcher):
                 elif self._relaxed.may_violate(text):
                     mask[token_id] = self._passes_check(token_id)
         return mask
-
-    def fork(self) -> Self:
-        twin = super().fork()
-        twin._wider = self._wider.fork()
-        return twin
-
-    def cold_copy(self) -> Self:
-        twin = super().fork()
-        twin._wider = self._wider.cold_copy()
-        return twin
-
-    def warm_up(self) -> None:
-        self._wider.warm_up()
 
     def _passes_check(self, token_id: int) -> bool:
         text = self._text + self.vocabulary.tokens[token_id]

@@ -104,9 +104,7 @@ class _GreedyLexerCheck:
 
     def _check_overruns(self) -> None:
         expected = [self._follow[name] for name in self._follow if name not in self._ignored]
-        lalr_pairs: set[tuple[str, str]] = (
-            set()
-        )  # Lark's LALR lexer can also expect these together.
+        lalr_pairs: set[tuple[str, str]] = set()  # Those that Lark's LALR lexer expects together.
         for names in set(map(frozenset, expected)):
             for name in names:
                 check_deadline()
@@ -137,9 +135,8 @@ class _GreedyLexerCheck:
             guard_allows = _next_chars(in_short.automaton.following(in_short.exit))
             lark_ends = tree.overlap(follow_chars, guard_allows)
             if lalr_expects_both and lark_prefers_long:
-                lark_ends = tree.difference(
-                    lark_ends, _next_chars(in_long, lambda s: s.exit is not None)
-                )
+                long_ends = _next_chars(in_long, lambda state: state.exit is not None)
+                lark_ends = tree.difference(lark_ends, long_ends)
             reads_on = _lead_bytes(_next_chars(in_long))
             self._swallowed[short] |= reads_on
             if _lead_bytes(lark_ends) & reads_on:

@@ -23,8 +23,7 @@ from playground.automata.syntax import Syntax
 from playground.constraints.refusals import plain_pattern, refusal
 from playground.core.errors import OverLimit
 from playground.core.timeouts.deadline import check_deadline
-from playground.core.vocabulary import Mask, Vocabulary
-from playground.engines.cache import per_vocabulary
+from playground.core.vocabulary import Mask, Vocabulary, per_vocabulary
 from playground.engines.lexing import greedy_patterns
 from playground.engines.matcher import Matcher
 
@@ -50,9 +49,8 @@ class LLGuidanceMatcher(Matcher):
 
     def __init__(self, vocabulary: Vocabulary, grammar: str) -> None:
         super().__init__(vocabulary)
-        self._inner = llguidance.LLMatcher(
-            tokenizer_for(vocabulary), grammar, log_level=0, limits=_LIMITS
-        )
+        tokenizer = tokenizer_for(vocabulary)
+        self._inner = llguidance.LLMatcher(tokenizer, grammar, log_level=0, limits=_LIMITS)
         self._allocate_buffer()
         self.memory_bytes = _BYTES_PER_CHARACTER * len(grammar)
         if self._inner.is_error():
@@ -136,9 +134,8 @@ def surely_allows(syntax: Syntax, text: bytes, ended: bool) -> bool:
     if not all(terminal.pattern.plain for terminal in syntax.terminals.values()):
         return False
     # Under its default limits, which are low, it gives up soon on a hard case.
-    matcher = llguidance.LLMatcher(
-        tokenizer_for(_BYTE_VOCABULARY), grammar_text(syntax), log_level=0
-    )
+    tokenizer = tokenizer_for(_BYTE_VOCABULARY)
+    matcher = llguidance.LLMatcher(tokenizer, grammar_text(syntax), log_level=0)
     taken = matcher.try_consume_tokens(list(text)) == len(text) and not matcher.is_error()
     return taken and (matcher.is_accepting() or not ended)
 

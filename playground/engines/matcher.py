@@ -32,22 +32,14 @@ from playground.core.vocabulary import Mask, Vocabulary, pack_mask, quote_bytes
 class Matcher(ABC):
     """The state of a constraint after some tokens. `compile` gives one at the start of the text."""
 
-    engine: str
-    """The name of the engine that computes the masks."""
-    exact: bool = True
-    """False if the mask may allow tokens that `advance` then refuses."""
-    narrows: bool = False
-    """True if the engine may leave out some accepted texts, in a way that the manual lists."""
-    notes: tuple[str, ...] = ()
-    """Why `auto` chose this engine, and anything that was left out or ignored."""
-    cached: bool = False
-    """True if the matcher came from the cache of compiled constraints."""
-    compile_seconds: float = 0.0
-    """What compiling took. For a cached matcher, it is the time of the first compile."""
-    transit_seconds: float = 0.0
-    """Time spent sending data to a worker process and back, which is not compile time."""
-    memory_bytes: int = 0
-    """Roughly what the matcher holds before it is used. The cache evicts by this size."""
+    engine: str  # The name of the engine that computes the masks.
+    exact: bool = True  # If not, the mask may allow tokens that `advance` then refuses.
+    narrows: bool = False  # The engine may leave out some accepted texts, as the manual lists.
+    notes: tuple[str, ...] = ()  # Why `auto` chose this engine, and what was left out or ignored.
+    cached: bool = False  # It came from the cache of compiled constraints.
+    compile_seconds: float = 0.0  # For a cached matcher, this is the time of the first compile.
+    transit_seconds: float = 0.0  # Sending data to a worker and back, which is not compile time.
+    memory_bytes: int = 0  # Roughly what it holds before it is used. The cache evicts by this.
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary

@@ -5,6 +5,7 @@ look-up. outlines' schema converter drops keywords, and its vocabulary builder b
 split a character, so it is given a regex and a vocabulary that are made here.
 """
 
+from collections import Counter
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from time import perf_counter
@@ -20,8 +21,7 @@ from playground.automata.syntax import Syntax, symbols
 from playground.constraints.refusals import plain_pattern, refusal
 from playground.core.errors import UnsupportedConstraint
 from playground.core.timeouts.workers import run_in_worker
-from playground.core.vocabulary import Mask, Vocabulary
-from playground.engines.cache import per_vocabulary
+from playground.core.vocabulary import Mask, Vocabulary, per_vocabulary
 from playground.engines.matcher import Matcher
 
 NAME = "outlines"
@@ -40,6 +40,7 @@ class OutlinesMatcher(Matcher):
 
     def __init__(self, vocabulary: Vocabulary, pattern: tree.Node) -> None:
         super().__init__(vocabulary)
+        self.memory_bytes = _BYTES_PER_ENTRY * _entries(pattern, vocabulary)
         regex = write(pattern, lazy=False)
         began = perf_counter()
         self._index, self._state, seconds = run_in_worker(_build_index, regex, vocabulary.tokens)
@@ -62,11 +63,7 @@ class OutlinesMatcher(Matcher):
 
 def build(syntax: Syntax, vocabulary: Vocabulary) -> Matcher:
     assert not syntax.first_match, "A DFA cannot follow Lark's lexer."
-    pattern = _one_pattern(syntax)
-    entries = _entries(pattern, vocabulary)
-    matcher = OutlinesMatcher(vocabulary, pattern)
-    matcher.memory_bytes = _BYTES_PER_ENTRY * entries
-    return matcher
+    return OutlinesMatcher(vocabulary, _one_pattern(syntax))
 
 
 def _build_index(
@@ -121,7 +118,7 @@ def _entries(pattern: tree.Node, vocabulary: Vocabulary) -> int:
         states = LazyDFA().fullmatch(pattern).explore(_MAX_STATES)
     except (TooManyStates, RecursionError):
         raise refusal(NAME, what, f"its DFA has more than {_MAX_STATES:,} states") from None
-    starting, entries = _starting_with(vocabulary), 0
+    starting, entries = _first_byte_counts(vocabulary), 0
     for state in states:
         blocks, targets = state.transitions
         # An estimate from the first letter. Half of all tokens are a space and then such a token.
@@ -133,8 +130,5 @@ def _entries(pattern: tree.Node, vocabulary: Vocabulary) -> int:
 
 
 @per_vocabulary
-def _starting_with(vocabulary: Vocabulary) -> list[int]:
-    """For each byte, how many tokens begin with it."""
-    firsts = np.array([token[0] for token in vocabulary.tokens if token], np.intp)
-    counts: list[int] = np.bincount(firsts, minlength=256).tolist()
-    return counts
+def _first_byte_counts(vocabulary: Vocabulary) -> Counter[int]:
+    return Counter(token[0] for token in vocabulary.tokens if token)

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playground.core.timeouts.deadline import deadline_paused
-from playground.core.vocabulary import Vocabulary
-from playground.engines.cache import per_vocabulary
+from playground.core.vocabulary import Vocabulary, per_vocabulary
 
 _STAND_INS = "\x01\x02"
 # An ordinary token that holds a stand-in gets this byte in its place. No mask changes: JSON has
@@ -22,30 +20,16 @@ _REPLACEMENT = b"\x03"
 
 @dataclass(frozen=True)
 class MarkerVocabularies:
-    for_run: Vocabulary
-    """Each marker's token spells its name, so that the run's text shows it."""
-    for_engine: Vocabulary
-    """Each marker's token spells its stand-in."""
+    for_run: Vocabulary  # Each marker's token spells its name, so that the run's text shows it.
+    for_engine: Vocabulary  # Each marker's token spells its stand-in.
     stand_ins: dict[str, str]
 
 
+@per_vocabulary
 def marker_vocabularies(
     vocabulary: Vocabulary, markers: tuple[str, ...]
 ) -> MarkerVocabularies | None:
     """None if no marker is a special token of this vocabulary."""
-    known = _known(vocabulary)
-    if markers not in known:
-        with deadline_paused():
-            known[markers] = _make(vocabulary, markers)
-    return known[markers]
-
-
-@per_vocabulary
-def _known(_: Vocabulary) -> dict[tuple[str, ...], MarkerVocabularies | None]:
-    return {}
-
-
-def _make(vocabulary: Vocabulary, markers: tuple[str, ...]) -> MarkerVocabularies | None:
     textless = np.flatnonzero(~vocabulary.has_text).tolist()
     names = {token_id: vocabulary.special_name(token_id) or "" for token_id in textless}
     special_ids = {name: i for i, name in names.items() if i not in vocabulary.eos_ids}

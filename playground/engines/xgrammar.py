@@ -9,8 +9,7 @@ from playground.automata.regex import tree
 from playground.automata.regex.write import write_rule
 from playground.automata.syntax import Syntax
 from playground.constraints.refusals import plain_pattern, refusal
-from playground.core.vocabulary import Mask, Vocabulary, unpack_mask
-from playground.engines.cache import per_vocabulary
+from playground.core.vocabulary import Mask, Vocabulary, per_vocabulary, unpack_mask
 from playground.engines.lexing import lexerless_patterns
 from playground.engines.matcher import Matcher
 
@@ -88,10 +87,8 @@ def _grammar_text(syntax: Syntax) -> str:
     own = {name: f"r{number}" for number, name in enumerate([*syntax.rules, *patterns])}
     names = {name: own[name] + (gap if name in patterns else "") for name in own}
     lines = [f"root ::={gap} {names[syntax.start]}"]
-    lines += [
-        f"{own[n]} ::= {write_rule(body, names)}"
-        for n, body in {**syntax.rules, **patterns}.items()
-    ]
+    bodies = {**syntax.rules, **patterns}
+    lines += [f"{own[name]} ::= {write_rule(body, names)}" for name, body in bodies.items()]
     if gap:
         lines.append(f"gap ::= ({' | '.join(own[name] for name in syntax.ignore)})*")
     return "\n".join(lines)

@@ -187,9 +187,8 @@ class LookbehindContext:
                 ahead = starting_with(node.body)
                 return [Monomial(None, EMPTY, negation(ahead) if node.negated else ahead)]
             case tree.MultipleOf(divisor=divisor, remainder=remainder):
-                rests = (
-                    tree.multiple_of(divisor, (remainder * 10 + d) % divisor) for d in range(10)
-                )
+                remainders = ((remainder * 10 + digit) % divisor for digit in range(10))
+                rests = (tree.multiple_of(divisor, new) for new in remainders)
                 digits = [Monomial(tree.one_of(str(d)), rest, TRUE) for d, rest in enumerate(rests)]
                 return [*digits, _EPSILON] if node.nullable else digits
         if node is not EMPTY:

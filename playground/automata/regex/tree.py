@@ -242,9 +242,8 @@ def intersection(required: Iterable[Node], excluded: Iterable[Node] = ()) -> Nod
         return NOTHING
     if len(wanted) == 1 and not unwanted:
         return wanted[0]
-    return _intern(
-        Intersection, False, False, sum(n.size for n in wanted + unwanted), wanted, unwanted
-    )
+    size = sum(node.size for node in wanted + unwanted)
+    return _intern(Intersection, False, False, size, wanted, unwanted)
 
 
 def multiple_of(divisor: int, remainder: int = 0) -> Node:
@@ -262,9 +261,7 @@ def symbol(name: str) -> Node:
 ANYTHING = repeat(ANY)  # Any text.
 START = lookaround(ANY, behind=True, negated=True)  # \A
 END = lookaround(ANY, negated=True)  # \Z
-DOLLAR = lookaround(
-    seq(optional(literal("\n")), END)
-)  # Python's $ also matches before a final newline.
+DOLLAR = lookaround(seq(optional(literal("\n")), END))  # $ also matches before a final newline.
 
 
 def children(node: Node) -> tuple[Node, ...]:

@@ -112,9 +112,8 @@ def load_text(
         if re.search("[\ud800-\udfff]", text):
             raise ConstraintError("The text holds half of a surrogate pair.")
         with Deadline("compile_seconds", "Reading the constraint"):
-            result.constraint = _parse(
-                files.normalize_newlines(text, result.notes), named_kind, result
-            )
+            text = files.normalize_newlines(text, result.notes)
+            result.constraint = _parse(text, named_kind, result)
     except ConstraintError as error:
         result.error = error
     result.notes = list(dict.fromkeys(result.notes))
@@ -163,9 +162,7 @@ def _parse(text: str, named_kind: str | None, result: LoadResult) -> Constraint:
 
 
 def _parse_schema(text: str, result: LoadResult) -> Constraint:
-    with (
-        deadline_paused()
-    ):  # Importing jsonschema is slow, and must not count against the deadline.
+    with deadline_paused():  # Importing jsonschema is slow, and is not the constraint's doing.
         from playground.constraints.load.schemas import parse_schema
     return parse_schema(text, result)
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
+from playground.automata.graph import reachable
 from playground.automata.syntax import symbols
 from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
@@ -20,7 +21,6 @@ from playground.constraints.load import gbnf, wrappings
 from playground.constraints.load.values import read_value
 from playground.constraints.regex import Regex, pattern_text
 from playground.core.errors import ConstraintError
-from playground.core.timeouts.deadline import check_deadline
 from playground.core.timeouts.workers import run_in_worker
 from playground.core.trace import ConstraintSource
 
@@ -153,12 +153,8 @@ def _python_pattern(code: str) -> str | None:
     match wrappings.python_expression(code):
         case ast.Constant(value=str(pattern)):
             return pattern
-        case (
-            ast.Call(
-                func=ast.Attribute(attr="compile"), args=[ast.Constant(value=str(pattern)), *rest]
-            ) as call
-        ):
-            arguments = map(ast.unparse, [*rest, *(keyword.value for keyword in call.keywords)])
+        case ast.Call(ast.Attribute(attr="compile"), [ast.Constant(str(pattern)), *rest], keywords):
+            arguments = map(ast.unparse, [*rest, *(keyword.value for keyword in keywords)])
             names = [name.strip().removeprefix("re.") for a in arguments for name in a.split("|")]
             if all(name in re.RegexFlag.__members__ for name in names):
                 flags = sum({re.RegexFlag[name] for name in names})
@@ -211,9 +207,8 @@ def parse_grammar(text: str, result: LoadResult) -> Grammar:
 
 def _grammar(text: str, result: LoadResult) -> Grammar:
     if not gbnf.is_gbnf(text):
-        return Grammar(
-            text, result.start or _start_rule(run_in_worker(rule_uses, text), result, text)
-        )
+        start = result.start or _start_rule(run_in_worker(rule_uses, text), result, text)
+        return Grammar(text, start)
     rules = gbnf.GbnfParser(text).parse(result.notes)
     uses = {name: symbols(body) for name, body in rules.items()}
     root = result.start or _start_rule(uses, result, None)
@@ -252,13 +247,9 @@ def _roots(uses: Mapping[str, Collection[str]]) -> list[str]:
     """The fewest rules from which all can be reached. In a cycle, the first rule stands for all."""
     roots: list[str] = []
     covered: set[str] = set()
-    for name in (name for name in uses if name not in covered):
-        reachable: set[str] = set()
-        frontier = {name}
-        while frontier:
-            check_deadline()
-            reachable |= frontier
-            frontier = {used for rule in frontier for used in uses.get(rule, ())} - reachable
-        roots = [*(root for root in roots if root not in reachable), name]
-        covered |= reachable
+    for name in uses:
+        if name not in covered:
+            reached = set(reachable([name], lambda rule: uses.get(rule, ())))
+            roots = [*(root for root in roots if root not in reached), name]
+            covered |= reached
     return roots

@@ -54,9 +54,8 @@ def parse_schema(text: str, result: LoadResult) -> JsonSchema:
                 f"{', '.join(unknown[:6])}. It would accept any JSON."
             )
     # The list is reversed, so that the first place of each misspelt keyword is the one that stays.
-    slips = {
-        wrong: (part, right) for part, wrong, right in constraint.document.misspellings()[::-1]
-    }
+    misspellings = constraint.document.misspellings()[::-1]
+    slips = {wrong: (part, right) for part, wrong, right in misspellings}
     for wrong, (part, right) in list(slips.items())[:3]:
         start, end = span_of(source, (*part.path, wrong))
         mended = source[:start] + source[start:end].replace(wrong, right, 1) + source[end:]

@@ -41,9 +41,8 @@ class Table:
     def column(self, *wanted: str) -> int | None:
         """The index of the first of these columns that the table has, however it spells it."""
         for name in wanted:
-            found = [
-                i for i, own in enumerate(self.names) if normalize_name(own) == normalize_name(name)
-            ]
+            key = normalize_name(name)
+            found = [i for i, own in enumerate(self.names) if normalize_name(own) == key]
             if len(found) > 1 and self.names.count(name) != 1:
                 raise InputError(f"The table has {len(found)} columns called {name}.")
             if found:
@@ -117,9 +116,7 @@ def json_records(text: str, text_names: Collection[str] = ()) -> list[tuple[int 
         value = loads(text)
         lists = [v for v in value.values() if _are_records(v)] if isinstance(value, dict) else []
         if len(lists) == 1:
-            texts = {
-                normalize_name(name) for name, field in value.items() if isinstance(field, str)
-            }
+            texts = {normalize_name(name) for name in value if isinstance(value[name], str)}
             value = value if texts.intersection(map(normalize_name, text_names)) else lists[0]
         return [(None, item) for item in (value if isinstance(value, list) else [value])]
     records: list[tuple[int | None, Any]] = []

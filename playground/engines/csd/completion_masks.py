@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playground.automata.regex.dfa import LazyDFA
-from playground.constraints.completion import CompletionRecogniser, CompletionState, Point
+from playground.constraints.completion import (
+    CompletionPoints,
+    CompletionRecogniser,
+    CompletionState,
+)
 from playground.core.vocabulary import Mask, Vocabulary, pack_mask, unpack_mask
 from playground.engines.csd.trie import ROOT, Indices, Trie
 
@@ -26,11 +29,9 @@ class _Split(NamedTuple):
 
 
 class CompletionMasker(CompletionRecogniser):
-    def __init__(
-        self, origin: Point, automaton: LazyDFA, vocabulary: Vocabulary, trie: Trie
-    ) -> None:
-        super().__init__(origin, automaton)
-        self._dfa = automaton
+    def __init__(self, form: CompletionPoints, vocabulary: Vocabulary, trie: Trie) -> None:
+        origin, self._dfa = form.first_point()
+        super().__init__(origin, self._dfa)
         self._tokens = vocabulary.tokens
         self._trie = trie
         self._splits: dict[tuple[int, int], _Split] = {}
@@ -43,18 +44,18 @@ class CompletionMasker(CompletionRecogniser):
     def release(self) -> None:
         self._dfa.release()
 
-    def mask(self, place: CompletionState) -> Mask:
+    def mask(self, position: CompletionState) -> Mask:
         mask, crossing = np.zeros((2, self._trie.vocabulary_size), np.bool_)
-        places = {b"": place}
+        positions = {b"": position}
 
         def after(text: bytes) -> CompletionState:
             """Tokens share their prefixes, and so the engine is asked about each prefix once."""
-            if text not in places:
+            if text not in positions:
                 before = after(text[:-1])
-                places[text] = before.after(text[-1]) if before else before
-            return places[text]
+                positions[text] = before.after(text[-1]) if before else before
+            return positions[text]
 
-        pending = [(match.state, ROOT) for match in (*place.matches, *place.opened)]
+        pending = [(match.state, ROOT) for match in (*position.matches, *position.opened)]
         seen = set()
         while pending:
             if (key := pending.pop()) not in seen:

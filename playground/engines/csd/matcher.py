@@ -1,4 +1,4 @@
-"""csd's matcher: a position in a masker that computes masks, and caches as it goes."""
+"""csd's matcher. It holds only a position: a masker computes the masks, and caches its work."""
 
 import threading
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.csd.completion_masks import CompletionMasker
 from playground.engines.csd.grammar_masks import GrammarMasker
 from playground.engines.csd.quote_masks import QuoteMasker
-from playground.engines.csd.trie import trie_for
+from playground.engines.csd.trie import Trie, trie_for
 from playground.engines.matcher import Matcher
 
 CACHE_BYTES = 120_000_000
@@ -30,6 +30,12 @@ class Masker(PrefixRecogniser, Protocol):
     def mask(self, position: Any, /) -> Mask: ...
     def release(self) -> None:
         """Free the caches at once. The masker is not used again."""
+
+
+_MASKERS: dict[type[Procedural], Callable[[Any, Vocabulary, Trie], Masker]] = {
+    CompletionPoints: CompletionMasker,
+    Substrings: QuoteMasker,
+}
 
 
 class _SharedMasker:
@@ -141,7 +147,4 @@ def build(syntax: Syntax, vocabulary: Vocabulary) -> CsdMatcher:
 
 def build_procedural(form: Procedural, vocabulary: Vocabulary) -> CsdMatcher:
     trie = trie_for(vocabulary)
-    if isinstance(form, Substrings):
-        return CsdMatcher(vocabulary, lambda: QuoteMasker(form, vocabulary, trie))
-    assert isinstance(form, CompletionPoints)
-    return CsdMatcher(vocabulary, lambda: CompletionMasker(*form.first_point(), vocabulary, trie))
+    return CsdMatcher(vocabulary, lambda: _MASKERS[type(form)](form, vocabulary, trie))

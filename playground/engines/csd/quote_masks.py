@@ -45,19 +45,19 @@ class QuoteMasker(SubstringRecogniser):
     def release(self) -> None:
         self._masks.clear()
 
-    def mask(self, spot: QuoteState) -> Mask:
-        if spot not in self._masks:
+    def mask(self, position: QuoteState) -> Mask:
+        if position not in self._masks:
             trie = self._trie
             mask = np.zeros(trie.vocabulary_size, np.bool_)
-            if spot.passage is None:
-                nodes, _ = trie.walk(self.table, spot.state, trie.first_level)
+            if position.passage is None:
+                nodes, _ = trie.walk(self.table, position.state, trie.first_level)
                 mask[trie.tokens_at(nodes)] = True
                 for token_id, token in self._crossing.items():
-                    mask[token_id] = bool(self.feed(spot, token))
+                    mask[token_id] = bool(self.feed(position, token))
             else:
-                self._allow_inside(spot.passage, mask)
-            self._masks[spot] = pack_mask(trie.with_duplicates(mask))
-        return unpack_mask(self._masks[spot], self._trie.vocabulary_size)
+                self._allow_inside(position.passage, mask)
+            self._masks[position] = pack_mask(trie.with_duplicates(mask))
+        return unpack_mask(self._masks[position], self._trie.vocabulary_size)
 
     def _allow_inside(self, passage: bytes, mask: Mask) -> None:
         offsets = self._occurrences(passage)

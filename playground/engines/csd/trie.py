@@ -21,8 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable, StateIds
-from playground.core.vocabulary import Mask, Vocabulary
-from playground.engines.cache import per_vocabulary
+from playground.core.vocabulary import Mask, Vocabulary, per_vocabulary
 
 Indices = NDArray[np.intp]
 ROOT = 0

@@ -34,13 +34,13 @@ class GreedyRepeats:
         check_deadline()
         if isinstance(node, tree.Repeat):
             again = tree.NOTHING if node.most == 1 else self._first(node.body)[0]
-            return [(node.body, _union(follow, again))]
+            return [(node.body, tree.union([follow, again]))]
         found = []
         for child in reversed(tree.children(node)):
             found.append((child, follow))
             if isinstance(node, tree.Seq):
                 first, nullable = self._first(child)
-                follow = _union(first, follow) if nullable else first
+                follow = tree.union([first, follow]) if nullable else first
         return found[::-1]
 
     def terminal(self, node: tree.Repeat, follow: Chars) -> Node | None:
@@ -62,7 +62,7 @@ class GreedyRepeats:
         for rival in rivals:
             if tree.overlap(seen, rival) is not tree.NOTHING:
                 return False
-            seen = _union(seen, rival)
+            seen = tree.union([seen, rival])
         return all(self._is_ll1(*part) for part in self.children(node, follow))
 
     def _first(self, node: Node) -> tuple[Chars, bool]:
@@ -79,7 +79,7 @@ class GreedyRepeats:
                 break
         quantifier = any if isinstance(node, tree.Alt) else all
         nullable = node.nullable or quantifier(empty for _, empty in found)
-        return _union(*(first for first, _ in found)), nullable
+        return tree.union(first for first, _ in found), nullable
 
     def _compute_first_sets(self) -> None:
         """A fixed point: when a rule's set grows, the rules that use it are looked at again."""
@@ -99,7 +99,7 @@ class GreedyRepeats:
         while pending:
             name, _ = pending.popitem()
             for used, follow in self._uses(self._rules[name], self.follow[name]):
-                if (wider := _union(self.follow[used], follow)) is not self.follow[used]:
+                if (wider := tree.union([self.follow[used], follow])) is not self.follow[used]:
                     self.follow[used] = wider
                     pending[used] = None
 
@@ -125,7 +125,3 @@ class GreedyRepeats:
             node, lambda leaf: self._inlined[leaf.name] if isinstance(leaf, tree.Symbol) else leaf
         )
         return inlined if inlined.size <= _MAX_TERMINAL_NODES else None
-
-
-def _union(*sets: Chars) -> Chars:
-    return tree.chars(span for members in sets for span in members.ranges)

@@ -52,9 +52,8 @@ class GbnfParser:
                 notes.append(f"The rule {name} is defined again. As in llama.cpp, the last counts.")
             rules[name] = self._alternatives(0)
         if self._kind != "end":
-            raise self._error(
-                _UNEXPECTED.get(self._text, f"{self._text[:20]!r} cannot stand here.")
-            )
+            message = _UNEXPECTED.get(self._text, f"{self._text[:20]!r} cannot stand here.")
+            raise self._error(message)
         for name, offset in self._first_uses.items():
             if name not in rules:
                 raise self._error(f"The rule {name} is used, but not defined.", offset)

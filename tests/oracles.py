@@ -197,14 +197,17 @@ def _owed(column):
     return min(len(item.rest) + _owed(origin) for origin, group in groups for item in group.items)
 
 
-def random_walk(start, rng, longest=48, hurry_after=None):
+def random_walk(start, rng, longest=48, hurry_after=None, ending=b""):
     """The text of a walk over allowed tokens, or None if it does not end in time.
 
-    After `hurry_after` tokens it ends as soon as it may, and prefers tokens that close something.
+    After `hurry_after` tokens it ends as soon as it may, and prefers tokens that close something:
+    a quote, a bracket, or a byte of `ending`.
     """
     matcher, text, vocabulary = start.fork(), b"", start.vocabulary
     end = min(vocabulary.eos_ids)
-    closers = [i for byte in b'"}])' for i in vocabulary.ids_by_bytes.get(bytes([byte]), ())]
+    closers = [
+        i for byte in b'"}])' + ending for i in vocabulary.ids_by_bytes.get(bytes([byte]), ())
+    ]
     for count in range(longest):
         mask = matcher.mask()
         assert mask.any() or not matcher.exact, f"dead end after {text!r}"
@@ -226,9 +229,10 @@ def random_walk(start, rng, longest=48, hurry_after=None):
     return None
 
 
-def finished_walks(start, count, longest=200, hurry_after=8):
+def finished_walks(start, count, longest=200, hurry_after=8, ending=b""):
     """The texts of `count` random walks that ended. It fails if too few do."""
-    walks = (random_walk(start, random.Random(s), longest, hurry_after) for s in range(10 * count))
+    rngs = map(random.Random, range(10 * count))
+    walks = (random_walk(start, rng, longest, hurry_after, ending) for rng in rngs)
     texts = list(itertools.islice((text for text in walks if text is not None), count))
     assert len(texts) == count, f"only {len(texts)} of {10 * count} walks ended"
     return texts

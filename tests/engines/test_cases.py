@@ -15,6 +15,8 @@ REFUSED = {
     "outlines": {"long-repeat", "recursive", "any-value", "many-optional"}
     | {c["id"] for c in CASES if c["kind"] == "lark"},
 }
+# These texts cannot end without a byte that a walk over a real vocabulary hardly ever draws.
+ENDINGS = {"lazy": b">", "pattern-dot": b"z", "pattern-unanchored": b"2"}
 
 
 def accepts_in_usual_tokens(start, text):
@@ -43,7 +45,7 @@ def test_a_case_is_masked_rightly_or_refused(case, engine, smol_vocabulary, monk
         assert accepts_in_usual_tokens(start, text) == (text in case["accept"]), text
         assert accepts(start, text) == (text in case["accept"]), text
     oracle = oracle_of(case)
-    for text in finished_walks(start, 3):
+    for text in finished_walks(start, 3, ending=ENDINGS.get(case["id"], b"")):
         assert oracle(text), text
 
 

@@ -154,7 +154,10 @@ interface Store {
   state: State;
   set(patch: Partial<State>): void;
   /** Call `render(...pick(state))` now, and again whenever one of the picked values changes. */
-  watch<T extends unknown[], Render extends (...values: T) => unknown>(pick: (state: State) => [...T], render: Render): void;
+  watch<T extends unknown[], Render extends (...values: T) => unknown>(
+    pick: (state: State) => [...T],
+    render: Render,
+  ): void;
 }
 
 // Hosts and panels

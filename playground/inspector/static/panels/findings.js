@@ -74,7 +74,10 @@ export function findings(element, context) {
     },
   });
   store.watch((state) => [state.run?.id, stepCount(state) > 0, state.playing], draw);
-  store.watch(({ cursor }) => [cursor], markCurrent);
+  store.watch(
+    ({ cursor }) => [cursor],
+    (cursor) => markCurrent(cursor),
+  );
 }
 
 /** @param {State} state @param {boolean} isAnswered */

@@ -59,5 +59,8 @@ function modelMenu(element, { store, driver }) {
     show(store.state.setup.model);
   });
   input.addEventListener("keydown", ({ key }) => key === "Escape" && show(store.state.setup.model));
-  store.watch(({ setup }) => [setup.model], show);
+  store.watch(
+    ({ setup }) => [setup.model],
+    (chosen) => show(chosen),
+  );
 }

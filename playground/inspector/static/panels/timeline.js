@@ -80,7 +80,10 @@ export function timeline(element, { store, driver, host, signal }) {
   });
 
   store.watch(({ run, theme }) => [run, theme], schedule);
-  store.watch(({ cursor }) => [cursor], placeMarker);
+  store.watch(
+    ({ cursor }) => [cursor],
+    (cursor) => placeMarker(cursor),
+  );
   onResize(element, signal, schedule);
   signal.addEventListener("abort", () => plotly?.purge(plot));
   loadPlotly(host, plot, "timeline").then((loaded) => {

@@ -5,15 +5,12 @@ cannot go stale. Each class keeps its name. One that travels both ways has a sec
 `py.SetupInput`, in which the renderer may leave out the fields that have defaults.
 """
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 
-from playground.hosts.page.pasted import PastedRequest
 from playground.inspector.controller import HANDLERS
 from playground.inspector.html_file import FileData
 from playground.inspector.protocol import Envelope
@@ -46,8 +43,7 @@ class _SchemaForTypeScript(GenerateJsonSchema):
 def protocol_schema() -> JsonSchemaValue:
     """An object with the `arguments` and the `result` of each of the `actions` and `queries`."""
     adapters = [("Envelope", _TO_PYTHON, TypeAdapter[Any](Envelope))]
-    for sent in (FileData, PastedRequest):  # These two reach the renderer without a request.
-        adapters.append((sent.__name__, _FROM_PYTHON, TypeAdapter(sent)))
+    adapters.append(("FileData", _FROM_PYTHON, TypeAdapter(FileData)))  # No request gives it.
     for name, handler in HANDLERS.items():
         adapters.append((name, _TO_PYTHON, TypeAdapter(handler.arguments)))
         adapters.append((name, _FROM_PYTHON, TypeAdapter(handler.result)))

@@ -178,7 +178,7 @@ interface Host {
     /** How many other visitors are taking turns with this one. */
     others(): Promise<number>;
     linkedRun(key: string): Promise<string>;
-    readRequest(text: string): Promise<py.PastedRequest>;
+    readRequest(text: string): Promise<py.OpenedSetup>;
     /** Become a new visitor, after the server has lost this one's runs. */
     startOver(): void;
   };

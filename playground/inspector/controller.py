@@ -64,7 +64,11 @@ def parse_request(text: str) -> ParsedRequest:
     with errors_shown_at("run"):
         try:
             envelope = Envelope.model_validate(json.loads(text))
-            handler = _handler_of(envelope)
+            kind = "query" if envelope.action == "query" else "action"
+            name = envelope.name if kind == "query" else envelope.action
+            handler = HANDLERS.get(name)
+            if handler is None or handler.is_action != (kind == "action"):
+                raise InputError(f"There is no {kind} called {name!r}.")
             return ParsedRequest(envelope, handler, handler.arguments.model_validate(envelope.args))
         except ValidationError as error:
             first = error.errors()[0]
@@ -74,15 +78,6 @@ def parse_request(text: str) -> ParsedRequest:
         except (TypeError, ValueError, RecursionError):
             detail = "it is not JSON"
         raise InputError(f"The request cannot be read ({detail}).", hint="Reload the page.")
-
-
-def _handler_of(envelope: Envelope) -> Handler:
-    is_action = envelope.action != "query"
-    name = envelope.action if is_action else envelope.name
-    handler = HANDLERS.get(name)
-    if handler is None or handler.is_action != is_action:
-        raise InputError(f"There is no {'action' if is_action else 'query'} called {name!r}.")
-    return handler
 
 
 class Controller:
@@ -148,8 +143,7 @@ class Controller:
                 reply: Reply = handler.function(context, **arguments)
                 return reply
         with self._session_lock if handler.is_slow else self._timing_lock:
-            if isinstance(self.runs, RecordedRuns) and self.runs.snapshot:
-                stored = self.runs.revealed.stored_answers
-                if handler.name in stored:
-                    return Reply(answer=stored[handler.name])
+            snapshot = self.runs.snapshot
+            if snapshot and handler.name in snapshot.stored_answers:
+                return Reply(answer=snapshot.stored_answers[handler.name])
             return Reply(answer=handler.function(context, **arguments))

@@ -24,7 +24,7 @@ from playground.inspector.handlers import actions
 from playground.inspector.handlers.registry import Handler, RequestContext, slow_query
 from playground.inspector.handlers.run import find_next_big_prune, why
 from playground.inspector.handlers.sharing import SavedFile
-from playground.inspector.protocol import Envelope, Menus, Problem, Reply, Setup
+from playground.inspector.protocol import Envelope, Menus, Problem, Reply
 from playground.inspector.recorded_runs import RecordedRuns
 from playground.inspector.recording import Recording
 from playground.inspector.setups import programs_of
@@ -75,7 +75,11 @@ def html_file(run: Run | Recording) -> str:
     recording = run if isinstance(run, Recording) else Recording.of(run)
     constraint = None if isinstance(run, Trace | Recording) else run.constraint
     trace = recording.trace
-    runs = RecordedRuns(_menus(recording.setup), recording)
+    setup = recording.setup
+    functions = tuple(c.text for c in setup.callbacks if c.kind == "function")
+    # The menus offer only what the run used.
+    menus = Menus((setup.model,), (setup.engine,), programs_of(setup), functions)
+    runs = RecordedRuns(menus, recording)
     context = RequestContext(Envelope(action="open"), runs, len(trace.steps), threading.RLock())
     opened = actions.open_renderer.function(context)
     queries = _answer_queries(context, recording, constraint)
@@ -85,16 +89,6 @@ def html_file(run: Run | Recording) -> str:
         still=html_of(trace),
         data=json.loads(json.dumps(data, default=vars)),
         script=assets.host_script("file.js"),
-    )
-
-
-def _menus(setup: Setup) -> Menus:
-    """Menus that offer only what the run used."""
-    return Menus(
-        models=(setup.model,),
-        engines=(setup.engine,),
-        programs=programs_of(setup),
-        functions=tuple(c.text for c in setup.callbacks if c.kind == "function"),
     )
 
 

@@ -27,6 +27,7 @@ from playground.inspector.protocol import (
 )
 from playground.inspector.run_tree import RunTree
 from playground.inspector.setups import new_session, programs_of, setup_of_session, setup_of_trace
+from playground.inspector.views.branches import tree_view
 from playground.inspector.views.run import run_view
 from playground.inspector.views.tokens import vocabulary_map
 
@@ -71,7 +72,7 @@ class LiveRuns:
         return Reply(
             run_id=self.snapshot.run_id,
             run=run_view(trace, session.vocabulary, seen.steps_of(self.snapshot)),
-            branches=self.tree.view(),
+            branches=tree_view(self.tree, self.tree.roots),
             vocabulary=None if has_vocabulary else vocabulary_map(vocabulary),
         )
 
@@ -160,9 +161,8 @@ class LiveRuns:
         if not self.tree.can_replay(setup):
             return self._new_session(setup)
         replay = self.tree.replay(setup)
-        if replay.diverges_at is None:
-            return replay.session.branch(len(replay.session.steps))
-        return replay.session.branch(replay.diverges_at)
+        kept = len(replay.session.steps) if replay.diverges_at is None else replay.diverges_at
+        return replay.session.branch(kept)
 
     def _add_root(self, session: Session, setup: Setup, label: str) -> None:
         """The current run stays as a branch, unless nothing would be lost by replacing it."""

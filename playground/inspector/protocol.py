@@ -15,7 +15,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -81,12 +81,14 @@ class Snapshot:
     """The run as it was last sent, which is what queries are about. A recording has no session.
 
     The trace is frozen, so a query may read it while another thread uses the session.
+    A recording has `stored_answers` to some queries that need a session, by the query's name.
     """
 
     run_id: str
     setup: Setup
     trace: Trace
     session: Session | None = None
+    stored_answers: dict[str, object] = field(default_factory=dict)
 
 
 class Envelope(BaseModel):
@@ -108,6 +110,19 @@ class SavedTokens:
     forced: tuple[int, ...]
     jumped: tuple[int, ...]
     vocabulary: str | None  # The fingerprint of the vocabulary that the ids belong to.
+
+
+@dataclass(frozen=True)
+class OpenedSetup:
+    """What a link, a saved run or a pasted request puts in the editor, and the tokens to retake.
+
+    `notes` say where the page's run will differ from what was asked for.
+    """
+
+    setup: Setup
+    max_tokens: int
+    tokens: SavedTokens | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,8 @@ class RecordedRuns:
     def update(self, seen: Seen) -> Reply:
         recording = self.revealed
         trace = recording.trace
-        self.snapshot = Snapshot(self._run_id, recording.setup, trace)
+        answers = recording.stored_answers
+        self.snapshot = Snapshot(self._run_id, recording.setup, trace, stored_answers=answers)
         known_steps = seen.steps_of(self.snapshot)
         where = f"{trace.model.device}, {trace.model.dtype}"
         return Reply(

@@ -102,13 +102,7 @@ def stored_vocabulary_map(trace: Trace, folder: Path = FOLDER) -> VocabularyMap 
 
 
 def save_recording(recording: Recording, name: str, folder: Path = FOLDER) -> None:
-    stored = _StoredRecording(
-        setup=recording.setup,
-        run=dumps(recording.trace),
-        findings=recording.findings,
-        prompt=recording.prompt,
-        measured=recording.measured,
-    )
+    stored = _StoredRecording(run=dumps(recording.trace), **vars(recording))
     files = {name: stored.model_dump_json(exclude_defaults=True).encode()}
     if regions := recording.vocabulary_map:
         files[f"vocabulary-{regions.fingerprint}"] = _VOCABULARY_MAP.dump_json(regions)

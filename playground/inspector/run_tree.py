@@ -12,7 +12,7 @@ from playground.core.limits import limits
 from playground.examples.engines import constraint_for
 from playground.inspector.protocol import Setup
 from playground.inspector.setups import differences
-from playground.inspector.views.branches import BranchView, as_code, tree_view
+from playground.inspector.views.branches import as_code
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -28,7 +28,7 @@ class RunTree(Branches):
         super().__init__(session, label or "the first run")
         self._setups = {self.current.name: setup}
         # `Branches` gives every later branch a parent. These ones are drawn without it.
-        self._roots: set[str] = set()
+        self.roots: set[str] = set()
         self._last_replay: tuple[object, Replay] | None = None
 
     @property
@@ -55,13 +55,10 @@ class RunTree(Branches):
     def is_replaceable(self) -> bool:
         """Whether the current run has no child, and its setup alone would make it again."""
         has_child = any(
-            branch.parent == self.current.name and branch.name not in self._roots
+            branch.parent == self.current.name and branch.name not in self.roots
             for branch in self.all
         )
         return not has_child and not any(step.forced for step in self.session.steps)
-
-    def view(self) -> tuple[BranchView, ...]:
-        return tree_view(self, self._roots)
 
     def switch_to_session(self, session: Session) -> None:
         """Make the session's branch the current one, if it has a branch here."""
@@ -99,7 +96,7 @@ class RunTree(Branches):
         else:
             self._require_room()
             self.add(session, label)
-        self._roots.add(self.current.name)
+        self.roots.add(self.current.name)
         self._setups[self.current.name] = setup
 
     def recreate(self, session: Session, setup: Setup, parent: str, step: int, label: str) -> None:
@@ -111,7 +108,7 @@ class RunTree(Branches):
         self.add_root(session, setup, label, replacing=False)
         self._replace_current(session, label, step)
         if parent:
-            self._roots.remove(self.current.name)
+            self.roots.remove(self.current.name)
 
     def can_replay(self, setup: Setup) -> bool:
         """Whether the current run's logits still hold under `setup`: only its masks differ."""

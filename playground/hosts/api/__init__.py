@@ -6,6 +6,4 @@ A request passes through the modules in this order:
     protocol     says what each route accepts, with the help of `fields`
     generation   runs its completions, with one `Session` for each
     responses    writes the answer, whole or as a stream
-
-`curl` serves the page, into which a request can be pasted.
 """

@@ -55,6 +55,7 @@ class GenerationRequest(ConstraintFields):
         **dict.fromkeys(["skip_special_tokens", "spaces_between_special_tokens"], (True,)),
     }
     PROMPT_FIELD: ClassVar = "prompt"  # An error about the prompt names this field.
+    LENGTH_FIELD: ClassVar = "max_tokens"  # The route's own name for `max_tokens`.
 
     model: str = ""
     documents: list[Json | str] = Field([])
@@ -88,7 +89,8 @@ class GenerationRequest(ConstraintFields):
     @property
     def asked_tokens(self) -> tuple[str, int | None]:
         """The name of the field that limits a completion's length, and its value."""
-        return "max_tokens", self.max_tokens
+        field = self.LENGTH_FIELD if getattr(self, self.LENGTH_FIELD) else "max_tokens"
+        return field, getattr(self, field)
 
     @property
     def stops(self) -> list[str]:
@@ -161,6 +163,7 @@ class ChatCompletionRequest(GenerationRequest):
         "verbosity": ("medium",),
     }
     PROMPT_FIELD: ClassVar = "messages"
+    LENGTH_FIELD: ClassVar = "max_completion_tokens"
 
     messages: list[Json] = Field(min_length=1)
     tools: list[Json] = Field([])
@@ -173,11 +176,6 @@ class ChatCompletionRequest(GenerationRequest):
     @property
     def num_logprobs(self) -> int | None:
         return self.top_logprobs if self.logprobs else None
-
-    @property
-    def asked_tokens(self) -> tuple[str, int | None]:
-        newer = self.max_completion_tokens
-        return ("max_completion_tokens", newer) if newer else super().asked_tokens
 
     def check(self) -> None:
         super().check()
@@ -212,10 +210,10 @@ class _InputMessage(Fields):
     role: str
     content: str | list[_ContentPart]
 
-    def as_chat_message(self) -> Json:
+    @property
+    def text(self) -> str:
         parts = self.content
-        text = parts if isinstance(parts, str) else "\n".join(part.text for part in parts)
-        return {"role": self.role, "content": text}
+        return parts if isinstance(parts, str) else "\n".join(part.text for part in parts)
 
 
 class _TextConfig(Fields):
@@ -249,6 +247,7 @@ class ResponsesRequest(GenerationRequest):
         "truncation": ("disabled",),
     }
     PROMPT_FIELD: ClassVar = "input"
+    LENGTH_FIELD: ClassVar = "max_output_tokens"
 
     input: str | Annotated[list[_InputMessage], Field(min_length=1)]
     instructions: str | None = None
@@ -256,11 +255,6 @@ class ResponsesRequest(GenerationRequest):
     text: _TextConfig = _TextConfig()
     tools: list[_CustomTool] = Field([], max_length=1)
     tool_choice: str | Json = "auto"
-
-    @property
-    def asked_tokens(self) -> tuple[str, int | None]:
-        newer = self.max_output_tokens
-        return ("max_output_tokens", newer) if newer else super().asked_tokens
 
     def check(self) -> None:
         super().check()
@@ -278,13 +272,12 @@ class ResponsesRequest(GenerationRequest):
             yield "tools[0].format.definition", kind, tool.format.definition
 
     def prompts(self) -> list[dict[str, Any]]:
-        messages = self.input
-        if isinstance(messages, str):
-            messages = [_InputMessage(role="user", content=messages)]
-        system = (
-            [_InputMessage(role="system", content=self.instructions)] if self.instructions else []
-        )
-        return [{"messages": [message.as_chat_message() for message in (*system, *messages)]}]
+        messages = [{"role": "system", "content": self.instructions}] if self.instructions else []
+        if isinstance(self.input, str):
+            messages.append({"role": "user", "content": self.input})
+        else:
+            messages += [{"role": given.role, "content": given.text} for given in self.input]
+        return [{"messages": messages}]
 
 
 def find_model(name: str, offered: Sequence[str]) -> str | None:

@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from playground.constraints.tools.turn import Turn
 from playground.core.vocabulary import Token
@@ -203,11 +203,3 @@ class ResponsesWriter(ResponseWriter[protocol.ResponsesRequest]):
                 "total_tokens": usage["total_tokens"],
             },
         }
-
-
-WRITERS: dict[type[protocol.GenerationRequest], type[ResponseWriter[Any]]] = {
-    protocol.GenerateRequest: GenerateWriter,
-    protocol.CompletionRequest: CompletionWriter,
-    protocol.ChatCompletionRequest: ChatCompletionWriter,
-    protocol.ResponsesRequest: ResponsesWriter,
-}

@@ -21,20 +21,22 @@ from playground.core.errors import ModelError, PlaygroundError
 from playground.core.limits import limits
 from playground.core.trace import Trace
 from playground.core.trace_file import dumps
-from playground.hosts.api import protocol
+from playground.hosts.api import protocol, responses
 from playground.hosts.api.fields import read_fields, read_object
 from playground.hosts.api.generation import Generation
-from playground.hosts.api.responses import WRITERS, ResponseWriter
+from playground.hosts.api.responses import ResponseWriter
 from playground.hosts.server.access import body_of
 from playground.hosts.server.errors import HttpError, Json
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector.model_registry import ModelRegistry
 
-CALLS: dict[str, type[protocol.GenerationRequest]] = {
-    "/generate": protocol.GenerateRequest,
-    "/v1/completions": protocol.CompletionRequest,
-    "/v1/chat/completions": protocol.ChatCompletionRequest,
-    "/v1/responses": protocol.ResponsesRequest,
+# Each route has a class that reads its request, and one that writes its answer.
+_Route = tuple[type[protocol.GenerationRequest], type[ResponseWriter[Any]]]
+_ROUTES: dict[str, _Route] = {
+    "/generate": (protocol.GenerateRequest, responses.GenerateWriter),
+    "/v1/completions": (protocol.CompletionRequest, responses.CompletionWriter),
+    "/v1/chat/completions": (protocol.ChatCompletionRequest, responses.ChatCompletionWriter),
+    "/v1/responses": (protocol.ResponsesRequest, responses.ResponsesWriter),
 }
 _log = logging.getLogger(__name__)
 _link_log = logging.getLogger("playground.hosts.api.links")  # The command line prints this one.
@@ -46,8 +48,8 @@ def api_router(models: ModelRegistry, scheduler: Scheduler) -> APIRouter:
     runs = _RunStore()
     handler = _RequestHandler(models, scheduler, runs)
     started = int(time.time())
-    for path, request_type in CALLS.items():
-        router.add_route(path, partial(handler.answer, request_type), ["POST"], name=path)
+    for path, route in _ROUTES.items():
+        router.add_route(path, partial(handler.answer, route), ["POST"], name=path)
 
     def model_card(name: str) -> Json:
         return {"id": name, "object": "model", "created": started, "owned_by": "playground"}
@@ -70,8 +72,8 @@ def api_router(models: ModelRegistry, scheduler: Scheduler) -> APIRouter:
         return Response(file, 200, {"Cache-Control": "no-store"}, "application/json")
 
     async def unknown_route(request: Request) -> Response:
-        routes = ", ".join([*(f"POST {path}" for path in CALLS), "GET /v1/models"])
-        status = 405 if request.url.path in (*CALLS, "/v1/models") else 404
+        routes = ", ".join([*(f"POST {path}" for path in _ROUTES), "GET /v1/models"])
+        status = 405 if request.url.path in (*_ROUTES, "/v1/models") else 404
         asked = f"{request.method} {request.url.path}"
         raise HttpError(f"There is no route {asked}. There are {routes}.", None, status)
 
@@ -118,13 +120,12 @@ class _RequestHandler:
         self._runs = runs
         self._in_flight = 0
 
-    async def answer(
-        self, request_type: type[protocol.GenerationRequest], http: Request
-    ) -> Response:
+    async def answer(self, route: _Route, http: Request) -> Response:
+        request_type, writer_type = route
         self._scheduler.require_room(self._in_flight)
         with self._serving():
             generation = await self._start(request_type, http)
-            writer = WRITERS[request_type](generation.request, generation)
+            writer = writer_type(generation.request, generation)
             if generation.request.stream:
                 return StreamingResponse(self._stream(writer, http), media_type=writer.MEDIA_TYPE)
             while generation.unfinished:

@@ -1,9 +1,100 @@
-"""The `decoding-playground` command.
+"""The `decoding-playground` command, which runs one of `serve`, `check` and `run`.
 
-`program` picks one of the commands `serve`, `check` and `run`. They share `options`, which reads
-the constraint and the model's settings, and `terminal`, which prints and exits.
+Each command is a module with `configure(parser)`, and `execute(options)` that returns an exit code.
+Only the one in use is imported, so that `check` waits for neither a model nor a page.
+They share `options`, which reads the constraint and the model's settings, and `terminal`.
 """
 
-from playground.hosts.cli.program import main
+import argparse
+import re
+import sys
+import textwrap
+from collections.abc import Sequence
+from dataclasses import fields
+from importlib import import_module
 
-__all__ = ["main"]
+from playground.core.errors import PlaygroundError
+from playground.core.limits import VARIABLE_PREFIX, Limits, limits, set_limits
+from playground.hosts.cli.terminal import ExitCode, exit_at_once, exit_with_error, on_ctrl_c
+
+_PROGRAM = "decoding-playground"
+_COMMANDS = {
+    "check": "judge texts by a constraint, with no model",
+    "run": "have a model write one text under a constraint",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, or with none serve the page. Exits with its code."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    name = words.pop(0) if words and words[0] in _COMMANDS else "serve"
+    code_if_interrupted = ExitCode.OK if name == "serve" else ExitCode.INTERRUPTED
+    with on_ctrl_c(lambda *_: exit_at_once(code_if_interrupted)):
+        command = import_module(f"{__package__}.{name}")
+        parser = _parser(name)
+        command.configure(parser)
+        options = _parse(parser, words)
+        try:
+            set_limits(**dict(setting.partition("=")[::2] for setting in options.limit))
+            sys.exit(command.execute(options))
+        except PlaygroundError as error:
+            exit_with_error(error, as_json=getattr(options, "json", False))
+
+
+def _parser(name: str) -> argparse.ArgumentParser:
+    # An abbreviation in a user's script would break when a later option shares it.
+    parser = argparse.ArgumentParser(
+        _PROGRAM, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument(
+        "--version", action=_VersionAction, nargs=0, help="show the version and exit"
+    )
+    parser.add_argument(
+        "--limit",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help=f"change a limit; may be repeated; or set {VARIABLE_PREFIX}<NAME>",
+    )
+    if name in _COMMANDS:
+        parser.prog += f" {name}"
+    else:
+        commands = (f"  {name:<8}{job}" for name, job in _COMMANDS.items())
+        parser.usage = f"%(prog)s [options]\n       %(prog)s {{{','.join(_COMMANDS)}}} ..."
+        parser.epilog = "\n".join(
+            ["commands, each with its own --help:", *commands, "", _limits_help()]
+        )
+    return parser
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    # Before Python 3.12, parse_intermixed_args forgets that what follows -- is no option.
+    if "--" in words:
+        return parser.parse_args(words)
+    options, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        message = f"unrecognized arguments: {' '.join(unknown)}"
+        if "constraint" in options and re.match("-[^-]", unknown[0]):
+            message += "\nPut -- before a constraint or a text that begins with a hyphen."
+        parser.error(message)
+    return options
+
+
+def _limits_help() -> str:
+    lines = (
+        f"  {f'{limit.name}={getattr(limits, limit.name)}':<31} {limit.metadata['meaning']}"
+        for limit in fields(Limits)
+    )
+    wrapped = (textwrap.fill(line, 80, subsequent_indent=" " * 34) for line in lines)
+    return "\n".join(["limits:", *wrapped])
+
+
+class _VersionAction(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import PackageNotFoundError, version
+
+        try:
+            print(_PROGRAM, version(_PROGRAM))
+        except PackageNotFoundError:
+            print(_PROGRAM, "from a checkout that is not installed")
+        parser.exit()

@@ -10,6 +10,7 @@ from playground.hosts.cli.options import add_constraint_options, constraint_from
 from playground.hosts.cli.terminal import ExitCode, write, write_json, write_notes
 
 _CONTEXT = 36  # How many characters are shown on each side of the place where a text fails.
+_JSON_FIELDS = ("text", "ok", "status", "position", "reason")
 _EPILOG = """\
 exit codes:
   0  every text is accepted, or with no text the constraint is sound
@@ -44,7 +45,10 @@ def execute(options: argparse.Namespace) -> int:
         if origin is None and os.path.isfile(verdict.text):
             notes.append(f"{verdict.text} was taken as a text. For the file, write --file.")
     if options.json:
-        records = [_verdict_json(*result) for result in results]
+        records = [
+            {name: getattr(verdict, name) for name in _JSON_FIELDS} | {"file": origin}
+            for origin, verdict in results
+        ]
         kind = constraint.describe().kind
         write_json({"ok": not failed, "kind": kind, "notes": notes, "results": records})
     else:
@@ -68,11 +72,6 @@ def _texts(options: argparse.Namespace, notes: list[str]) -> list[tuple[str | No
             raise InputError(f"There is no line to check in {path}.")
         files += lines
     return [*texts, *files]
-
-
-def _verdict_json(origin: str | None, verdict: Verdict) -> dict[str, object]:
-    names = ("text", "ok", "status", "position", "reason")
-    return {name: getattr(verdict, name) for name in names} | {"file": origin}
 
 
 def _verdict_lines(origin: str | None, verdict: Verdict) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 import os
+import signal
 import sys
 from contextlib import suppress
 from dataclasses import asdict
@@ -27,7 +28,7 @@ from playground.hosts.cli.options import (
     loading_options,
     read_text_file,
 )
-from playground.hosts.cli.terminal import ExitCode, interruptible, write, write_json, write_notes
+from playground.hosts.cli.terminal import ExitCode, on_ctrl_c, write, write_json, write_notes
 from playground.inspector.views import numbers
 from playground.inspector.views.run import engine_view, totals
 from playground.inspector.views.server import server_view
@@ -108,7 +109,8 @@ def execute(options: argparse.Namespace) -> int:
 
     model = load_model(options.model, options.device, **loading_options(options))
     session = Session(model, constraint, engine=options.engine, **prompt, **asdict(sampling))
-    with suppress(KeyboardInterrupt), interruptible():
+    # Ctrl-C ends only the run, so that the text so far is printed and saved.
+    with suppress(KeyboardInterrupt), on_ctrl_c(signal.default_int_handler):
         session.run(options.max_tokens, jump_forward=options.jump_forward, drafts=options.drafts)
     trace = session.trace
     # The summary already says which engine "auto" chose.

@@ -13,7 +13,6 @@ from playground.engines import ENGINES
 from playground.hosts.cli.options import add_model_options, loading_options
 from playground.inspector.model_registry import ModelRegistry, NoModels
 
-_DEFAULT_PORT = 7860
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -22,17 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
     add = parser.add_argument_group("the server").add_argument
     add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
-    add(
-        "--port",
-        default=_DEFAULT_PORT,
-        type=int,
-        help="the port; 0 takes a free one (default: %(default)s)",
-    )
-    add(
-        "--no-model",
-        action="store_true",
-        help="load no model, and replay the examples from recordings",
-    )
+    add("--port", default=7860, type=int, help="the port; 0 takes a free one (default: 7860)")
+    text = "load no model, and replay the examples from recordings"
+    add("--no-model", action="store_true", help=text)
     add(
         "--callback",
         action="append",

@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import Any, NoReturn, TextIO
 
@@ -34,11 +34,13 @@ def write_notes(notes: Iterable[str]) -> None:
         write(f"Note: {note}", sys.stderr)
 
 
-def write_error(error: PlaygroundError, as_json: bool) -> None:
+def exit_with_error(error: PlaygroundError, as_json: bool) -> NoReturn:
     write(str(error), sys.stderr)
     if as_json:
         parts = {name: getattr(error, name) for name in ("message", "hint", "line", "column")}
         write_json({"ok": False, "error": {"type": type(error).__name__, **parts}})
+    failed = isinstance(error, ModelError | EngineError) and not isinstance(error, ConstraintError)
+    sys.exit(ExitCode.FAILED if failed else ExitCode.BAD_INPUT)
 
 
 class ExitCode(IntEnum):
@@ -49,23 +51,9 @@ class ExitCode(IntEnum):
     INTERRUPTED = 130
 
 
-def exit_code_for(error: PlaygroundError) -> ExitCode:
-    failed = isinstance(error, ModelError | EngineError) and not isinstance(error, ConstraintError)
-    return ExitCode.FAILED if failed else ExitCode.BAD_INPUT
-
-
-def exit_on_ctrl_c(code: ExitCode) -> AbstractContextManager[None]:
-    """Ctrl-C ends the process. uvicorn takes the signal first, and passes it on once it is done."""
-    return _on_sigint(lambda *_: _exit_at_once(code))
-
-
-def interruptible() -> AbstractContextManager[None]:
-    """Ctrl-C raises `KeyboardInterrupt`, for a block that has results to save."""
-    return _on_sigint(signal.default_int_handler)
-
-
 @contextmanager
-def _on_sigint(handler: Callable[..., Any]) -> Iterator[None]:
+def on_ctrl_c(handler: Callable[..., Any]) -> Iterator[None]:
+    """uvicorn takes the signal first, and passes it on to `handler` once it is done."""
     before = signal.signal(signal.SIGINT, handler)
     try:
         yield
@@ -73,7 +61,7 @@ def _on_sigint(handler: Callable[..., Any]) -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
 
 
-def _exit_at_once(code: ExitCode) -> NoReturn:
+def exit_at_once(code: ExitCode) -> NoReturn:
     """`sys.exit` would wait for a download to end, and abort if a thread is inside PyTorch."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     atexit._run_exitfuncs()

@@ -1,1 +1,1 @@
-"""The web page. `app.py` builds the server, and `routes.py` connects a tab to its controller."""
+"""The web page. `app.py` builds the server, and `tabs.py` connects a tab to its controller."""

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from playground.hosts.api.routes import api_router
-from playground.hosts.page.routes import page_router
+from playground.hosts.page.tabs import page_router
 from playground.hosts.server.access import AccessMiddleware, AccessPolicy
 from playground.hosts.server.errors import HttpError
 from playground.hosts.server.scheduler import Scheduler
@@ -68,14 +68,10 @@ def create_app(registry: ModelRegistry, access: AccessPolicy | None = None) -> F
 
 def _blocks() -> gr.Blocks:
     """Gradio's part is one HTML component, in which `page.js` starts the renderer."""
-    with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as blocks:
-        gr.HTML(
-            html_template=assets.markup(),
-            js_on_load=_read("page.js"),
-            apply_default_css=False,
-        )
-    page: gr.Blocks = blocks
-    return page
+    blocks = gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True)
+    with blocks:
+        gr.HTML(html_template=assets.markup(), js_on_load=_read("page.js"), apply_default_css=False)
+    return blocks
 
 
 class _GradioFilesOnly:

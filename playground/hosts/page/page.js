@@ -1,4 +1,4 @@
-// The page's host, which carries the renderer's requests over HTTP to routes.py.
+// The page's host, which carries the renderer's requests over HTTP to tabs.py.
 // Gradio runs this file as the body of a function, with `element` in scope.
 
 /** @param {string} name */

@@ -62,7 +62,7 @@ class AccessMiddleware:
         if _is_cross_origin(headers, scope["method"]):
             message = "A page of another origin may not use this server."
             return HttpError(message, None, 403, "origin_not_allowed").response()
-        if _is_api_path(scope["path"]):
+        if scope["path"].split("/")[1:2] in (["v1"], ["generate"]):  # The API has its own key.
             if not _is_authorized(headers, self._access.api_key or self._access.password):
                 message = "The API key is missing or wrong. Send `Authorization: Bearer KEY`."
                 refusal = HttpError(message, None, 401, "invalid_api_key")
@@ -83,10 +83,6 @@ class AccessMiddleware:
         except ValueError:
             return name in self._host_names or name.endswith(".localhost")
         return True
-
-
-def _is_api_path(path: str) -> bool:
-    return path.split("/")[1:2] in (["v1"], ["generate"])
 
 
 async def body_of(request: Request) -> bytes:

@@ -43,7 +43,7 @@ class _Task:
     client: Hashable
     work: Callable[[], Any]
     sessions: Sequence[Session]
-    result: asyncio.Future[Any]
+    started: asyncio.Future[asyncio.Future[Any]]  # Gives the future of the work's result.
 
 
 class Scheduler:
@@ -79,7 +79,7 @@ class Scheduler:
         if self._loop is None or self._loop.done():
             self._loop = asyncio.create_task(self._run_loop())
         try:
-            result: T = await task.result
+            result: T = await asyncio.shield(await task.started)  # A thread cannot be cancelled.
             return result
         finally:
             self._unfinished.discard(task)
@@ -112,9 +112,9 @@ class Scheduler:
         return list(oldest.values())
 
     async def _execute(self, task: _Task) -> None:
-        if not task.result.cancelled():
+        if not task.started.cancelled():
             running = self._in_thread(task.work)
-            running.add_done_callback(partial(_deliver, task.result))
+            task.started.set_result(running)
             await asyncio.wait([running], timeout=_TASK_WAIT_SECONDS * max(1, len(task.sessions)))
 
     def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
@@ -128,13 +128,3 @@ def _prefetch(sessions: Sequence[Session]) -> None:
         prefetch(sessions)
     except PlaygroundError as error:  # Each step then makes its own pass, and reports its error.
         _log.warning("A shared forward pass failed: %s", error)
-
-
-def _deliver(result: asyncio.Future[T], done: asyncio.Future[T]) -> None:
-    error = done.exception()  # Read in any case, or asyncio logs it as never retrieved.
-    if result.cancelled():
-        return
-    if error:
-        result.set_exception(error)
-    else:
-        result.set_result(done.result())

@@ -15,7 +15,7 @@ def open_renderer(context: RequestContext) -> Reply:
     return replace(
         context.runs.open(context.envelope.seen),
         choices=context.runs.menus,
-        timeline=timeline.chart(),
+        timeline={"series": timeline.series(), "layout": timeline.layout()},
         max_tokens=context.default_max_tokens,
     )
 

@@ -44,6 +44,9 @@ class JobResult:
     token_ids: tuple[int, ...] = ()
 
 
+_STARTED = JobProgress("Reading the prompt", 0.0)
+
+
 @slow_query("distortion")
 def start_distortion(
     context: RequestContext, count: float | None = None, count_end: bool | None = None
@@ -51,7 +54,8 @@ def start_distortion(
     samples = _checked_count(count, "samples")
     max_tokens = context.max_tokens_or_default
     job = distortion_job(context.session, count_end, samples, max_tokens, may_search=True)
-    return _start(context, job)
+    _jobs[context.runs] = job
+    return _STARTED
 
 
 @slow_query("particles")
@@ -59,8 +63,9 @@ def start_particles(
     context: RequestContext, count: float | None = None, count_end: bool | None = None
 ) -> JobProgress:
     particle_count = _checked_count(count, "particles")
-    job = smc_job(context.session, particle_count, context.max_tokens_or_default, count_end)
-    return _start(context, job)
+    max_tokens = context.max_tokens_or_default
+    _jobs[context.runs] = smc_job(context.session, particle_count, max_tokens, count_end)
+    return _STARTED
 
 
 @slow_query("continue_job")
@@ -74,7 +79,11 @@ def continue_job(context: RequestContext) -> JobProgress | JobResult:
         while monotonic() < deadline:
             progress = next(job)
     except StopIteration as done:
-        return _result(done.value)
+        found = done.value
+        if isinstance(found, Distortion):
+            return JobResult(distortion_table(found))
+        token_ids = tuple(found.session.token_ids)
+        return JobResult(particles_table(found), particles_chart(found.rounds), token_ids)
     _jobs[context.runs] = job
     return JobProgress(*progress)
 
@@ -88,15 +97,3 @@ def _checked_count(typed: float | None, noun: str) -> int:
     count = whole_number(f"The number of {noun}", typed, least=1)
     limits.check("n", count, f"There are {count:,} {noun}")
     return count
-
-
-def _start(context: RequestContext, job: Job[Distortion | SmcResult]) -> JobProgress:
-    _jobs[context.runs] = job
-    return JobProgress("Reading the prompt", 0.0)
-
-
-def _result(found: Distortion | SmcResult) -> JobResult:
-    if isinstance(found, Distortion):
-        return JobResult(distortion_table(found))
-    token_ids = tuple(step.token_id for step in found.session.steps)
-    return JobResult(particles_table(found), particles_chart(found.rounds), token_ids)

@@ -21,7 +21,7 @@ from playground.constraints.load.documents import read_documents
 from playground.constraints.load.files import decode_text
 from playground.constraints.load.parsers import LoadResult, Offer
 from playground.constraints.quotes import Citations, Quotes
-from playground.constraints.tools import ToolCalls, in_call_style
+from playground.constraints.tools import in_call_style
 from playground.core.documents import Document
 from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
 from playground.core.trace import ConstraintSource, Step
@@ -167,7 +167,7 @@ def _build(context: RequestContext, source: ConstraintSource | None) -> Constrai
     source = source or context.setup.constraint
     constraint = lent(source) or _cached_constraint(source)
     session = context.runs.snapshot and context.runs.snapshot.session
-    if session and isinstance(constraint, ToolCalls):  # Each model has its own syntax for calls.
+    if session and source.kind == "tools":  # Each model has its own syntax for calls.
         return in_call_style(constraint, session.model.call_style)
     return constraint
 

@@ -16,6 +16,7 @@ from playground.analysis.automaton import automaton
 from playground.analysis.branches import compare_branches, unconstrained
 from playground.analysis.compare import Comparison, compare
 from playground.analysis.findings import Finding, findings, next_big_prune
+from playground.constraints.tools.turn import ToolCall
 from playground.core.errors import InputError, RunStopped
 from playground.core.trace import Step, text_of
 from playground.examples.engines import constraint_for
@@ -23,7 +24,7 @@ from playground.inspector.handlers.registry import Index, RequestContext, query,
 from playground.inspector.views.automaton import AutomatonView, automaton_view
 from playground.inspector.views.branches import SideBySide, fork_view, replay_view
 from playground.inspector.views.candidates import ROWS
-from playground.inspector.views.engines import DisputePage, EnginesView, dispute_page, engines_view
+from playground.inspector.views.engines import DisputePage, EnginesView, dispute_page, engine_rows
 from playground.inspector.views.prompt import EffectView, PromptTokens, effect_view, prompt_tokens
 from playground.inspector.views.reasons import StepReasons, step_reasons
 from playground.inspector.views.token_stats import (
@@ -64,18 +65,10 @@ class Continuation:
 
 
 @dataclass(frozen=True)
-class CallView:
-    id: str
-    name: str
-    arguments: str
-    closed: bool
-
-
-@dataclass(frozen=True)
 class TurnView:
     """`message` is the run's text as the assistant's message, in OpenAI's format."""
 
-    calls: tuple[CallView, ...]
+    calls: tuple[ToolCall, ...]
     message: dict[str, object]
 
 
@@ -162,8 +155,7 @@ def find_next_big_prune(context: RequestContext, after: StrictInt) -> int | None
 def tool_calls(context: RequestContext) -> TurnView:
     """The tool calls that the run has made so far."""
     turn = context.session.turn(text_of(context.steps))
-    calls = tuple(CallView(call.id, call.name, call.text, call.closed) for call in turn.calls)
-    return TurnView(calls, turn.message)
+    return TurnView(turn.calls, turn.message)
 
 
 @slow_query("automaton")
@@ -180,7 +172,7 @@ def compare_engines(context: RequestContext) -> EnginesView:
         raise InputError("There are no steps to replay.", hint="Step or Play first.")
     comparison = compare(session)
     _comparisons[session] = session.steps, comparison
-    return engines_view(comparison, session)
+    return EnginesView(len(session.steps), engine_rows(comparison, session))
 
 
 @slow_query("disagreements")

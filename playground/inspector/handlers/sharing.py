@@ -7,7 +7,7 @@ from playground.core import share_link, trace_file
 from playground.core.share_link import SharedRun
 from playground.examples.engines import constraint_for
 from playground.inspector.handlers.registry import RequestContext, query, slow_query
-from playground.inspector.protocol import SavedTokens, Setup
+from playground.inspector.protocol import OpenedSetup, SavedTokens, Setup
 from playground.inspector.setups import (
     programs_of,
     prompt_arguments,
@@ -24,19 +24,6 @@ _TOKENS_TO_GO_ON = 128  # How far a run that is opened may continue.
 class LinkView:
     link: str
     notes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class OpenedSetup:
-    """What a link or a saved run puts in the editor, and the tokens to retake."""
-
-    setup: Setup
-    max_tokens: int
-    tokens: SavedTokens | None = None
-
-    def __post_init__(self) -> None:
-        if programs_of(self.setup):
-            constraint_for(self.setup.constraint)  # It raises for an engine that the menu lacks.
 
 
 @dataclass(frozen=True)
@@ -91,7 +78,7 @@ def read_link(context: RequestContext, link: str) -> OpenedSetup:
     run = share_link.read_link(link)
     tokens = SavedTokens(run.token_ids, run.forced, run.jumped, run.vocabulary_fingerprint)
     max_tokens = run.max_tokens or len(run.token_ids) + _TOKENS_TO_GO_ON
-    return OpenedSetup(setup_of_link(run), max_tokens, tokens)
+    return OpenedSetup(_runnable(setup_of_link(run)), max_tokens, tokens)
 
 
 @query("read_file")
@@ -99,7 +86,13 @@ def read_saved_run(context: RequestContext, text: str) -> OpenedSetup:
     """The setup of a saved run, which tells the renderer what model to load before "open_file"."""
     trace = trace_file.loads(text)
     room = 0 if trace.stop_reason == "length" else _TOKENS_TO_GO_ON
-    return OpenedSetup(setup_of_trace(trace), max(1, len(trace.steps) + room))
+    return OpenedSetup(_runnable(setup_of_trace(trace)), max(1, len(trace.steps) + room))
+
+
+def _runnable(setup: Setup) -> Setup:
+    if programs_of(setup):
+        constraint_for(setup.constraint)  # It raises for an engine that the menu lacks.
+    return setup
 
 
 @slow_query("save")

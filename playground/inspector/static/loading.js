@@ -76,7 +76,7 @@ export function createLoading(store, host, { enqueue, interrupt, act }, query) {
     begin();
   }
 
-  /** @param {py.PastedRequest} request */
+  /** @param {py.OpenedSetup} request */
   function openPastedRequest(request) {
     putInEditor(request);
     begin();

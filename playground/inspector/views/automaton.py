@@ -5,6 +5,7 @@ ends in an `echo`, which is a dashed copy of that state.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from playground.analysis.automaton import ConstraintState, DfaGraph, Frame, Transition
 from playground.analysis.findings.wording import visible
@@ -14,7 +15,7 @@ from playground.core.trace import Step
 from playground.inspector.views import numbers
 from playground.inspector.views.tokens import TokenView, token_of
 
-_MOST_TRANSITIONS = 12
+_MAX_TRANSITIONS = 12
 _CHARACTERS_SHOWN = 14
 # The kinds that have no graph show a list of what is open, under one of these titles.
 _TITLES = {
@@ -80,10 +81,7 @@ def automaton_view(state: ConstraintState, step: Step) -> AutomatonView:
     total = sum(transition.probability for transition in state.ways)
     unlisted = sum(transition.mass.width for transition in state.ways)
     unsure = min(unlisted, max(0.0, step.allowed_mass - total))
-
-    def view_of(transition: Transition) -> TransitionView:
-        return _transition_view(transition, total, unsure, step)
-
+    view_of = partial(_transition_view, total=total, unsure=unsure, step=step)
     if (graph := state.graph) is None:
         title = _TITLES[state.kind]
     else:
@@ -103,7 +101,7 @@ def automaton_view(state: ConstraintState, step: Step) -> AutomatonView:
 
 def _shortened(transitions: tuple[Transition, ...]) -> list[Transition]:
     """The likeliest transitions and the one that was taken, and then all the others as one."""
-    likeliest, others = transitions[:_MOST_TRANSITIONS], transitions[_MOST_TRANSITIONS:]
+    likeliest, others = transitions[:_MAX_TRANSITIONS], transitions[_MAX_TRANSITIONS:]
     listed = [*likeliest, *(other for other in others if other.taken)]
     if rest := [other for other in others if not other.taken]:
         listed.append(Transition.merged(f"{len(rest):,} more", rest))

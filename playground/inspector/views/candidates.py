@@ -11,7 +11,7 @@ from playground.inspector.views import numbers
 from playground.inspector.views.tokens import TokenView, token_of
 
 ROWS = 8
-_LEAST_ALLOWED_ROWS = 3
+_MIN_ALLOWED_ROWS = 3
 REFUSED = ("masked", "struck")
 
 # "unchecked" is in an inexact mask, and the constraint may yet refuse it. "top-k" and "top-p" are
@@ -63,32 +63,28 @@ def ranked(step: Step) -> list[Candidate]:
     return sorted(by_id.values(), key=lambda c: (c.is_bound, -c.log_prob, c.token_id))
 
 
-def rows_before(step: Step) -> tuple[CandidateRow, ...]:
-    """The model's favourites, making room for the chosen token and the best allowed ones."""
-    required = [step.chosen, *step.top_allowed[:_LEAST_ALLOWED_ROWS]]
-    return _rows(ranked(step), step.top, required)
-
-
-def rows_after(step: Step) -> tuple[CandidateRow, ...]:
-    """The likeliest allowed tokens, and the chosen one."""
-    return _rows([c for c in ranked(step) if c.allowed], step.top_allowed, [step.chosen])
-
-
 def shown(step: Step) -> list[Candidate]:
-    """The candidates of `rows_before`."""
-    token_ids = {row.token_id for row in rows_before(step)}
-    return [candidate for candidate in ranked(step) if candidate.token_id in token_ids]
+    """The model's favourites, making room for the chosen token and the best allowed ones."""
+    return _filled_up([step.chosen, *step.top_allowed[:_MIN_ALLOWED_ROWS]], ranked(step))
 
 
-def _rows(
-    order: Sequence[Candidate], top: Sequence[Candidate], required: Sequence[Candidate]
-) -> tuple[CandidateRow, ...]:
-    """The `required` candidates, filled up from `order`. The gap is where they leave the `top`."""
+def rows(step: Step) -> dict[str, tuple[CandidateRow, ...]]:
+    """The table in its two orders. After the mask, it has only allowed tokens."""
+    allowed = _filled_up([step.chosen], [c for c in ranked(step) if c.allowed])
+    return {"before": _rows(shown(step), step.top), "after": _rows(allowed, step.top_allowed)}
+
+
+def _filled_up(required: Sequence[Candidate], order: Sequence[Candidate]) -> list[Candidate]:
     included = {c.token_id for c in required}
     for candidate in order:
         if len(included) < ROWS:
             included.add(candidate.token_id)
-    ids = [c.token_id for c in order if c.token_id in included]
+    return [c for c in order if c.token_id in included]
+
+
+def _rows(listed: Sequence[Candidate], top: Sequence[Candidate]) -> tuple[CandidateRow, ...]:
+    """The gap is where the `listed` candidates leave the `top` ones."""
+    ids = [c.token_id for c in listed]
     top_ids = [c.token_id for c in top]
     gap = next((i for i in range(len(ids)) if ids[: i + 1] != top_ids[: i + 1]), None)
     return tuple(CandidateRow(token_id, i == gap) for i, token_id in enumerate(ids))

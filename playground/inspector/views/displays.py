@@ -1,6 +1,5 @@
 """Values as a cell's output: plain HTML with no script, so that a saved notebook shows it too."""
 
-from functools import singledispatch
 from typing import Any
 
 from playground.analysis.branches import BranchComparison
@@ -28,9 +27,27 @@ def render(macro: str, *values: Any, **named: Any) -> str:
     return str(vars(macros)["frame"](vars(macros)[macro](*values, **named)))
 
 
-@singledispatch
 def html_of(value: Any) -> str:
-    """A session or a trace, unless the value's type has a drawing of its own."""
+    """Any value that has no drawing of its own must be a session or a trace."""
+    match value:
+        case Step():
+            rows = [candidates.candidate_view(value, c) for c in candidates.shown(value)]
+            return render("step", value.index, steps.summary(value), steps.figures(value), rows)
+        case Verdict():
+            return _verdict(value)
+        case Explanation():
+            fitting = pieces_of(value.token.token_bytes[: value.byte or 0])
+            return render("explanation", value, token_view(*value.token), fitting)
+        case Comparison():
+            return render("comparison", engine_rows(value))
+        case BranchComparison():
+            endings = value.first.steps, value.second.steps
+            sides = [(step_chips(ending), *ending_figures(ending)) for ending in endings]
+            return render("fork", value.shared, sides)
+        case Distortion():
+            return render("texts", distortion_table(value))
+        case SmcResult():
+            return render("texts", particles_table(value))
     trace = trace_of(value)
     return render(
         "run",
@@ -43,13 +60,6 @@ def html_of(value: Any) -> str:
     )
 
 
-@html_of.register
-def _step(step: Step) -> str:
-    rows = [candidates.candidate_view(step, c) for c in candidates.shown(step)]
-    return render("step", step.index, steps.summary(step), steps.figures(step), rows)
-
-
-@html_of.register
 def _verdict(verdict: Verdict) -> str:
     text = verdict.text
     at = len(text) if verdict.position is None else verdict.position
@@ -57,31 +67,3 @@ def _verdict(verdict: Verdict) -> str:
     parts = text[start:at], text[at : at + 1], text[at + 1 : end]
     before, refused, after = (pieces_of(part.encode()) for part in parts)
     return render("verdict", verdict, before, refused, after, cut=(start > 0, end < len(text)))
-
-
-@html_of.register
-def _explanation(explanation: Explanation) -> str:
-    fitting = pieces_of(explanation.token.token_bytes[: explanation.byte or 0])
-    return render("explanation", explanation, token_view(*explanation.token), fitting)
-
-
-@html_of.register
-def _comparison(comparison: Comparison) -> str:
-    return render("comparison", engine_rows(comparison))
-
-
-@html_of.register
-def _fork(fork: BranchComparison) -> str:
-    endings = fork.first.steps, fork.second.steps
-    rows = [(step_chips(ending), *ending_figures(ending)) for ending in endings]
-    return render("fork", fork.shared, rows)
-
-
-@html_of.register
-def _distortion(distortion: Distortion) -> str:
-    return render("texts", distortion_table(distortion))
-
-
-@html_of.register
-def _particles(particles: SmcResult) -> str:
-    return render("texts", particles_table(particles))

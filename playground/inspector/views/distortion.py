@@ -21,7 +21,7 @@ _LONGEST_LABEL = 10
 _LABELS_A_COLUMN = 18
 # A trace's `meta` is its key here, and names the colour that the renderer gives it for its theme.
 _COLOURS = {"allowed": "#1a6fb5", "pruned": "#d55e00", "line": "#d8dce3", "text": "#1b2230"}
-_XY = tuple[float, float]
+_Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -128,8 +128,8 @@ def particles_chart(rounds: Sequence[Round]) -> dict[str, Any]:
 
 def _lines(rounds: Sequence[Round]) -> list[dict[str, Any]]:
     """A line from each particle to its parent. In plotly, a point that is None breaks the line."""
-    carried_on: list[_XY | None] = []
-    resampled: list[_XY | None] = []
+    carried_on: list[_Point | None] = []
+    resampled: list[_Point | None] = []
     for step, round in enumerate(rounds[:-1]):
         points = resampled if round.parents else carried_on
         for child, parent in enumerate(round.parents or range(len(round.weights))):
@@ -191,7 +191,7 @@ def _label(token: Token | None) -> str:
     return html.escape(short, quote=False)
 
 
-def _scatter(points: Sequence[_XY | None], colour: str, **rest: Any) -> dict[str, Any]:
+def _scatter(points: Sequence[_Point | None], colour: str, **rest: Any) -> dict[str, Any]:
     paint = {"color": _COLOURS[colour]}
     return {
         "type": "scatter",

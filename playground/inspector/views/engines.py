@@ -80,10 +80,6 @@ class DisputePage:
     rows: tuple[DisputedToken, ...]
 
 
-def engines_view(comparison: Comparison, session: Session) -> EnginesView:
-    return EnginesView(len(session.steps), engine_rows(comparison, session))
-
-
 def engine_rows(comparison: Comparison, session: Session | None = None) -> tuple[EngineRow, ...]:
     """The engines that refuse the constraint come last."""
     runs = sorted(comparison.engines.values(), key=lambda run: run.refusal is not None)
@@ -167,9 +163,12 @@ def _pruned_by_semantics(disputed: tuple[DisputedStep, ...], count: int) -> str:
 def _disputed_step(run: EngineRun, step: int, session: Session | None) -> DisputedStep:
     token_ids = run.differing[step]
     label = f"Step {step} · {counted(len(token_ids), 'token')}"
-    # The label is not worth a forward pass for logits that have left the cache.
-    if session is None or _needs_a_pass(session, step):
-        return DisputedStep(step, label, None, "")
+    unmeasured = DisputedStep(step, label, None, "")
+    if session is None:
+        return unmeasured
+    scorer = session.scorer
+    if scorer.max_logprobs is None and not scorer.is_cached(session.token_ids[:step]):
+        return unmeasured  # The label is not worth a forward pass.
     stake = logprobs_at(session, step).probability(token_ids)
     return DisputedStep(step, f"{label} · {probability(stake)}", stake.low, probability(stake))
 
@@ -185,8 +184,3 @@ def _disputed_token(found: Disagreement, percent: str) -> DisputedToken:
     return DisputedToken(
         token_view(*found.token), percent, verdict, found.reason, found.engine_allows
     )
-
-
-def _needs_a_pass(session: Session, step: int) -> bool:
-    scorer = session.scorer
-    return scorer.max_logprobs is None and not scorer.is_cached(session.token_ids[:step])

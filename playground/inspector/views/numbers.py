@@ -18,9 +18,9 @@ from typing import NamedTuple
 from playground.core.interval import Interval
 
 UNKNOWN = "not known"
-_MOST_DECIMALS = 8
-_LEAST_SHARE = 1e-6
-_LEAST_REST = 10.0 ** -(_MOST_DECIMALS + 2)
+_MAX_DECIMALS = 8
+_MIN_SHARE = 1e-6
+_MIN_REST = 10.0 ** -(_MAX_DECIMALS + 2)
 # Logits are float32, so the digits of a token's probability beyond this would be noise.
 _NEARLY_CERTAIN = 0.9999
 
@@ -37,8 +37,8 @@ def pruned(log_allowed_mass: Interval) -> str:
     if log_allowed_mass.high == -math.inf:
         return "100%"
     least = _pruned_split(log_allowed_mass.high)
-    if least.rest < _LEAST_REST:
-        return f"> 99.{'9' * _MOST_DECIMALS}%"
+    if least.rest < _MIN_REST:
+        return f"> 99.{'9' * _MAX_DECIMALS}%"
     if log_allowed_mass.bound:
         return _at_least(least)
     if not log_allowed_mass.is_exact:
@@ -57,7 +57,7 @@ def probability(value: Interval) -> str:
         return probability_percent(value.low)
     if value.bound:
         return _at_least(_split(value.low))
-    if value.high < _LEAST_SHARE:
+    if value.high < _MIN_SHARE:
         return probability_percent(value.low)
     most = 1.0 if value.high > _NEARLY_CERTAIN else value.high
     return _range(_split(value.low), _split(most))
@@ -68,7 +68,7 @@ def token_probability(log_prob: Interval) -> str:
     if log_prob.high == -math.inf:
         return "0%"
     most = math.exp(log_prob.high)
-    if log_prob.is_exact or most < _LEAST_SHARE:
+    if log_prob.is_exact or most < _MIN_SHARE:
         return probability_percent(most)
     return UNKNOWN if most > _NEARLY_CERTAIN else f"≤ {_percent(_split(most), ROUND_CEILING)}"
 
@@ -151,24 +151,24 @@ def _pruned_split(log_allowed_mass: float) -> _Split:
 
 
 def _at_least(least: _Split) -> str:
-    return "≥ 0%" if least.share < _LEAST_SHARE else f"≥ {_percent(least, ROUND_FLOOR)}"
+    return "≥ 0%" if least.share < _MIN_SHARE else f"≥ {_percent(least, ROUND_FLOOR)}"
 
 
 def _range(least: _Split, most: _Split) -> str:
-    start = "0%" if least.share < _LEAST_SHARE else _percent(least, ROUND_FLOOR)
-    end = "100%" if most.rest < _LEAST_REST else _percent(most, ROUND_CEILING)
-    return end if most.share < _LEAST_SHARE else f"{start.removesuffix('%')}–{end}"
+    start = "0%" if least.share < _MIN_SHARE else _percent(least, ROUND_FLOOR)
+    end = "100%" if most.rest < _MIN_REST else _percent(most, ROUND_CEILING)
+    return end if most.share < _MIN_SHARE else f"{start.removesuffix('%')}–{end}"
 
 
 def _percent(split: _Split, rounding: str) -> str:
     """A percentage with enough decimals to tell it from 0% and from 100%."""
     share, rest = split
-    if share < _LEAST_SHARE:
+    if share < _MIN_SHARE:
         return "< 0.0001%"
     nearest_edge = min(share, rest) * 100
     decimals = max(1, -math.floor(math.log10(nearest_edge)))
     if nearest_edge < 0.1:
-        decimals = min(decimals + 1, _MOST_DECIMALS)
+        decimals = min(decimals + 1, _MAX_DECIMALS)
     value = 100 - Decimal(rest) * 100 if rest < share else Decimal(share) * 100
     return f"{value.quantize(Decimal(1).scaleb(-decimals), rounding):f}%"
 

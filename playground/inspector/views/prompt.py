@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from playground.analysis.documents import DocumentEffect, TokenEffect
     from playground.decoding.session import Session
 
-_MOST_LISTED = 5
-_LEAST_BITS_LISTED = 0.5
+_MAX_LISTED = 5
+_MIN_BITS_LISTED = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ def prompt_tokens(session: Session) -> PromptTokens:
 
 def effect_view(effect: DocumentEffect) -> EffectView:
     tokens = tuple(_token_effect(step, token) for step, token in enumerate(effect.tokens))
-    moved = [token for token in tokens if abs(token.bits) >= _LEAST_BITS_LISTED]
-    largest = sorted(moved, key=lambda token: -abs(token.bits))[:_MOST_LISTED]
+    moved = [token for token in tokens if abs(token.bits) >= _MIN_BITS_LISTED]
+    largest = sorted(moved, key=lambda token: -abs(token.bits))[:_MAX_LISTED]
     with_documents = mass(Interval.exactly(effect.log_prob))
     without = mass(Interval.exactly(effect.log_prob_without))
     sentence = (

@@ -14,7 +14,7 @@ from playground.core.trace import Step, bytes_of
 from playground.inspector.views import candidates
 from playground.inspector.views.tokens import DisplayPiece, pieces_of
 
-_MOST_MARKS = 200
+_MAX_MARKS = 200
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def marks_of(constraint: Constraint | None, spans: Iterable[Span]) -> tuple[Edit
     if constraint is None:
         return ()
     described = constraint.describe()
-    spans = list(spans)[:_MOST_MARKS]
+    spans = list(spans)[:_MAX_MARKS]
     if described.kind == "python":  # The editor shows no source of a program.
         return ()
     if described.kind == "choice":  # Its source is a JSON list, shown as one choice a line.

@@ -12,7 +12,7 @@ from playground.inspector.views.candidates import CandidateRow, CandidateView
 from playground.inspector.views.numbers import duration
 from playground.inspector.views.tokens import TokenView, token_of, token_view
 
-_MOST_STRUCK = 8
+_MAX_STRUCK = 8
 
 # A sentence in which tokens are drawn as chips.
 Sentence = tuple[str | TokenView, ...]
@@ -86,7 +86,7 @@ def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = Non
         summary=replace(story, sentence=story.sentence + notes),
         figures=figures(step),
         candidates=tuple(candidates.candidate_view(step, c) for c in candidates.ranked(step)),
-        rows={"before": candidates.rows_before(step), "after": candidates.rows_after(step)},
+        rows=candidates.rows(step),
         points=timeline.points(step),
         mask=base64.b64encode(step.packed_mask).decode() if same_mask_as is None else same_mask_as,
     )
@@ -211,9 +211,9 @@ def _struck_note(step: Step, vocabulary: Vocabulary) -> Sentence:
     if step.backtracks:
         ends = "a dead end" if step.backtracks == 1 else f"{step.backtracks:,} dead ends"
         note = (f" The run came back to this step from {ends}. Struck:",)
-    for token_id in step.struck[:_MOST_STRUCK]:
+    for token_id in step.struck[:_MAX_STRUCK]:
         note += (" ", token_view(*vocabulary.token(token_id)))
-    more = len(step.struck) - _MOST_STRUCK
+    more = len(step.struck) - _MAX_STRUCK
     return (*note, f" and {more:,} more." if more > 0 else ".")
 
 

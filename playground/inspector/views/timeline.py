@@ -1,6 +1,6 @@
 """The plotly timeline: pruned mass, allowed count and time by phase, against the step.
 
-The renderer is sent `chart()` once, and then one `points(step)` for each step.
+The renderer is sent `series()` and `layout()` once, and then one `points(step)` for each step.
 """
 
 import html
@@ -30,10 +30,6 @@ class TimelinePoint:
 
     y: float | None
     hover: str = ""
-
-
-def chart() -> dict[str, Any]:
-    return {"series": series(), "layout": layout()}
 
 
 def series() -> list[dict[str, Any]]:

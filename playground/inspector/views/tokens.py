@@ -13,11 +13,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from weakref import WeakKeyDictionary
 
+from cachetools import cached
+
 from playground.core.trace import Candidate
 from playground.core.vocabulary import Vocabulary
 
 _MARKS = {" ": "·", "\n": "↵", "\t": "⇥", "\r": "\\r"}
-_MOST_REPEATS = 4  # A longer run of one mark is written with a count, as in ·×19.
+_MAX_REPEATS = 4  # A longer run of one mark is written with a count, as in ·×19.
 _KINDS = ("space", "digits", "punctuation", "words", "word pieces", "other scripts", "special")
 
 
@@ -49,9 +51,6 @@ class VocabularyMap:
     kind_of: str
 
 
-_MAPS: WeakKeyDictionary[Vocabulary, VocabularyMap] = WeakKeyDictionary()
-
-
 def token_view(token_id: int, data: bytes, special_name: str | None, is_end: bool) -> TokenView:
     if not data:
         name = special_name or "special"
@@ -76,7 +75,7 @@ def pieces_of(data: bytes) -> tuple[DisplayPiece, ...]:
             base = "◌" if unicodedata.category(run[0]).startswith("M") else ""
             pieces.append(DisplayPiece(base + run, mark=False))
         else:
-            marks = mark * len(run) if len(run) <= _MOST_REPEATS else f"{mark}×{len(run)}"
+            marks = mark * len(run) if len(run) <= _MAX_REPEATS else f"{mark}×{len(run)}"
             pieces.append(DisplayPiece(marks, mark=True))
     return tuple(pieces)
 
@@ -90,12 +89,10 @@ def _mark_for(character: str) -> str | None:
     return None if character.isprintable() else f"‹U+{code:04X}›"
 
 
+@cached(WeakKeyDictionary(), key=lambda vocabulary: vocabulary)
 def vocabulary_map(vocabulary: Vocabulary) -> VocabularyMap:
-    if vocabulary not in _MAPS:
-        indexes = bytes(_KINDS.index(kind_of(token)) for token in vocabulary.tokens)
-        encoded = base64.b64encode(indexes).decode()
-        _MAPS[vocabulary] = VocabularyMap(vocabulary.fingerprint, _KINDS, encoded)
-    return _MAPS[vocabulary]
+    indexes = bytes(_KINDS.index(kind_of(token)) for token in vocabulary.tokens)
+    return VocabularyMap(vocabulary.fingerprint, _KINDS, base64.b64encode(indexes).decode())
 
 
 def kind_of(token: bytes) -> str:

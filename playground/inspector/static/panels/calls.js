@@ -4,7 +4,7 @@ import { messagesOf } from "../conversation.js";
 import { el, find, focusControl, part, quietSpan } from "../elements.js";
 import { watchQuery, wholeRun } from "../queries.js";
 
-/** @param {py.CallView} call */
+/** @param {py.ToolCall} call */
 const keyOf = (call) => `${call.id} ${call.name}`;
 
 /** @type {Panel} */
@@ -20,9 +20,9 @@ export function calls(element, context) {
 
   const finishedCalls = () => turn?.calls.filter((call) => call.closed) ?? [];
 
-  /** @param {py.CallView} call @param {number} index */
+  /** @param {py.ToolCall} call @param {number} index */
   function row(call, index) {
-    const written = el("code", {}, el("strong", {}, call.name), " ", call.arguments);
+    const written = el("code", {}, el("strong", {}, call.name), " ", call.text);
     if (!call.closed) {
       written.append(quietSpan(" … not finished"));
       return el("li", {}, written);

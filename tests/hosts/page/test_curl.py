@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from playground.hosts.api.curl import json_in
+from playground.hosts.page.pasted import json_in
 from playground.hosts.server.errors import HttpError
 
 BODY = {"prompt": 'It\'s "é" 😀\n$HOME', "regex": r"\d+"}

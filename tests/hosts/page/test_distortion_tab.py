@@ -50,7 +50,7 @@ def test_long_work_shows_progress_and_can_be_cancelled(visit):
     screen.press("Measure distortion")
     expect(measured).to_contain_text("0 of 4 samples have stopped")
     expect(measured.get_by_role("progressbar")).not_to_have_js_property("value", 0)
-    with screen.page.expect_response(lambda r: "weigh_cancel" in (r.request.post_data or "")):
+    with screen.page.expect_response(lambda r: "cancel_job" in (r.request.post_data or "")):
         screen.press("Cancel")
     expect(measured).to_contain_text("Cancelled.")
     expect(measured.get_by_role("progressbar")).to_be_hidden()

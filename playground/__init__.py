@@ -32,7 +32,7 @@ _MODULES = {
     "constraints.completion": ("CompletionEngine",),
     "constraints.quotes": ("Citations", "Quotes"),
     "core.documents": ("pick_documents",),
-    "constraints.lark_engine": ("LarkCompletionEngine",),
+    "constraints.lark_completion": ("LarkCompletionEngine",),
     "constraints.load.constraints": ("load_constraint",),
     "engines": ("compile",),
     "engines.matcher": ("Matcher",),

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.analysis.third_party import MatcherFactory, third_party_engines
-from playground.constraints.base import Constraint, Declared
+from playground.constraints.base import Constraint, SyntaxConstraint
 from playground.constraints.choice import Choice
 from playground.constraints.explain.check import explain
 from playground.constraints.kinds import from_source
-from playground.constraints.lark_engine import LarkCompletionEngine, grammar_of, overrides
+from playground.constraints.lark_completion import LarkCompletionEngine, grammar_of, overrides
 from playground.core.display import NotebookDisplay
 from playground.core.errors import ConstraintError, InputError, PlaygroundError
 from playground.core.vocabulary import Token, Vocabulary, pack_mask, unpack_mask
@@ -181,7 +181,8 @@ def _run_engine(
     constraint = reference.constraint
     began = perf_counter()
     try:
-        if isinstance(constraint, Declared):  # Parse it again, as the other libraries have to.
+        # Parse it again, as the other libraries have to.
+        if isinstance(constraint, SyntaxConstraint):
             constraint = from_source(constraint.describe())
         matcher = factory(constraint, vocabulary)
     except ConstraintError as error:

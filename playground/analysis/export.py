@@ -211,7 +211,7 @@ _AS_REGEX: dict[str, Callable[[Any], Any]] = {
     "openai": lambda c: {"type": "grammar", "syntax": "regex", "definition": as_regex(c)},
 }
 # How each target spells each kind of constraint `c`: as Python, or as a field of a request.
-SPELLINGS: dict[str, dict[str, Callable[[Any], Any]]] = {
+EXPORTERS: dict[str, dict[str, Callable[[Any], Any]]] = {
     "regex": _AS_REGEX | {"playground": lambda c: f"pg.Regex({_literal(c.pattern)})"},
     "choice": {
         **_AS_REGEX,
@@ -240,7 +240,7 @@ SPELLINGS: dict[str, dict[str, Callable[[Any], Any]]] = {
 
 
 def _spelt(constraint: Constraint, target: str) -> Any:
-    return SPELLINGS[kind_of(constraint).name][target](constraint)
+    return EXPORTERS[kind_of(constraint).name][target](constraint)
 
 
 def _tool_choice(calls: ToolCalls) -> object:

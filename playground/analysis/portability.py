@@ -71,7 +71,7 @@ def warnings_for(target: str, constraint: Constraint) -> tuple[str, ...]:
     """A sentence for each difference. Raises `InputError` if the target has no such constraint."""
     if target not in _TARGET_NAMES:
         return ()
-    clauses = WARNINGS[kind_of(constraint).name](target, constraint)
+    clauses = PORTABILITY_CHECKS[kind_of(constraint).name](target, constraint)
     return tuple(dict.fromkeys(f"{_TARGET_NAMES[target]} {clause}." for clause in clauses))
 
 
@@ -212,7 +212,7 @@ def _openai(subschema: Subschema) -> Iterator[str]:
             yield f"needs {', '.join(optional)} to be required"
 
 
-WARNINGS: dict[str, Callable[[str, Any], Iterator[str]]] = {
+PORTABILITY_CHECKS: dict[str, Callable[[str, Any], Iterator[str]]] = {
     "regex": _regex_warnings,
     "choice": _alternation_warnings,
     "lark": _grammar_warnings,

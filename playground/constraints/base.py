@@ -84,7 +84,7 @@ class Constraint(ABC):
         return Deadline("step_seconds", f"Validating the text with {self.validator}")
 
 
-class Declared(Constraint):
+class SyntaxConstraint(Constraint):
     """A constraint that can be written as a grammar. It builds its `syntax` on first use."""
 
     _syntax: Syntax | None = None
@@ -116,7 +116,7 @@ class Declared(Constraint):
         self._spent_reading = TimeSpent(after.seconds - before.seconds, after.cpu - before.cpu)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Declared) and self.describe() == other.describe()
+        return isinstance(other, SyntaxConstraint) and self.describe() == other.describe()
 
     def __hash__(self) -> int:
         return hash(self.describe())
@@ -157,7 +157,7 @@ class RelaxedSyntax:
     constructs: tuple[str, ...]
     """What the grammar cannot follow, such as "uniqueItems" or "a backreference"."""
     violation: Callable[[bytes, int], str | None]
-    """Why surely no accepted text begins with these bytes, so many of which have passed already."""
+    """Why surely no accepted text begins with these bytes. The int is how many were checked."""
     may_violate: Callable[[bytes], object]
     """False for a token in which `violation` surely finds nothing new."""
     refusal: Callable[[str], ConstraintError]
@@ -185,10 +185,10 @@ class UnionOf:
 class Procedural(ABC):
     """Texts that code recognises byte by byte, with no grammar. The phrases are for messages."""
 
-    what: ClassVar[str]
-    job: ClassVar[str]
-    job_while_masking: ClassVar[str]
-    equivalent: Declared | None = None
+    what: ClassVar[str]  # "llguidance cannot take {what}"
+    job: ClassVar[str]  # "auto chose csd: only it {job}"
+    job_while_masking: ClassVar[str]  # "only csd {job_while_masking} while it masks"
+    equivalent: SyntaxConstraint | None = None
     """A grammar of the same texts, if there is one. It is quicker to mask by."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from playground.automata.regex import tree
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Declared, check_size
+from playground.constraints.base import SyntaxConstraint, check_size
 from playground.constraints.json_text import read_json
 from playground.core.errors import ConstraintError
 from playground.core.trace import ConstraintSource
@@ -16,7 +16,7 @@ from playground.core.trace import ConstraintSource
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Choice(Declared):
+class Choice(SyntaxConstraint):
     """Accepts exactly the given texts. Their spaces count."""
 
     validator = "the list of choices"

@@ -30,7 +30,7 @@ from playground.automata.regex import tree
 from playground.automata.regex.dfa import Boundary, DFAState, LazyDFA
 from playground.automata.regex.parse import for_fullmatch, parse
 from playground.automata.regex.python_re import check_regex
-from playground.constraints.base import Constraint, Declared, Procedural
+from playground.constraints.base import Constraint, Procedural, SyntaxConstraint
 from playground.constraints.regex import pattern_text
 from playground.core.errors import ConstraintError, EngineError, OverLimit
 from playground.core.timeouts.deadline import cached_property, check_deadline
@@ -128,7 +128,7 @@ class CompletionPoints(Procedural):
     """The lowered form of a completion engine. `first_point` makes a new automaton at each call."""
 
     first_point: Callable[[], tuple[Point, LazyDFA]]
-    equivalent: Declared | None = None
+    equivalent: SyntaxConstraint | None = None
 
     what = "a completion engine"
     job = "runs completion engines"

@@ -4,7 +4,7 @@ from playground.automata.regex import tree
 from playground.automata.regex.parse import parse
 from playground.automata.syntax import Syntax, Terminal
 from playground.constraints import lark_reading
-from playground.constraints.base import Declared, LoweredForm
+from playground.constraints.base import LoweredForm, SyntaxConstraint
 from playground.constraints.refusals import refusal
 from playground.constraints.relaxation import relax_patterns
 from playground.core.errors import ConstraintError
@@ -12,7 +12,7 @@ from playground.core.timeouts.workers import run_in_worker
 from playground.core.trace import ConstraintSource
 
 
-class Grammar(Declared):
+class Grammar(SyntaxConstraint):
     """Accepts the texts that `lark.Lark(source, start=start)` parses."""
 
     validator = "lark"

@@ -9,15 +9,15 @@ its kind, its text and a few options. `Constraint.describe` makes one, and this 
 >>> constraint.describe().start
 'start'
 
-A new kind needs a subclass of `Constraint`, a row in `KINDS`, and for its reasons a row in
-`explain.narrators.WORDINGS`. The tests in `tests/constraints/test_kinds.py` run over every row.
+`docs/architecture.md` lists what a new kind needs. The laws in `tests/constraints/test_kinds.py`
+run over every row.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from playground.constraints.base import Constraint, Declared, errors_in
+from playground.constraints.base import Constraint, SyntaxConstraint, errors_in
 from playground.constraints.choice import Choice
 from playground.constraints.completion import CompletionEngine
 from playground.constraints.grammar import Grammar
@@ -116,6 +116,6 @@ def with_defaults(source: ConstraintSource) -> ConstraintSource:
 def cache_key(constraint: Constraint) -> ConstraintSource | None:
     """The key of its compiled matcher. A subclass has none, as it may behave in its own way."""
     is_listed = any(type(constraint) is kind.constraint_class for kind in KINDS.values())
-    if is_listed and isinstance(constraint, Declared) and constraint.is_cacheable:
+    if is_listed and isinstance(constraint, SyntaxConstraint) and constraint.is_cacheable:
         return constraint.describe()
     return None

@@ -7,7 +7,7 @@ from playground.automata.regex.dfa import is_empty
 from playground.automata.regex.parse import for_fullmatch, parse
 from playground.automata.regex.python_re import check_regex, matches
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Declared, LoweredForm
+from playground.constraints.base import LoweredForm, SyntaxConstraint
 from playground.constraints.relaxation import relax_patterns
 from playground.core.errors import ConstraintError
 from playground.core.trace import ConstraintSource
@@ -18,7 +18,7 @@ _REGEX_PACKAGE_FLAGS = 0x4500  # Its FULLCASE, REVERSE and V1.
 _REGEX_PACKAGE_ASCII = 0x80  # It numbers the other flags as `re` does.
 
 
-class Regex(Declared):
+class Regex(SyntaxConstraint):
     """Accepts the texts that `re.fullmatch(pattern, text)` accepts."""
 
     validator = "re"

@@ -1,4 +1,4 @@
-"""Every limit, in one place, with its meaning. `docs/reference/limits.md` lists them.
+"""Every limit that can be set, with its meaning. `docs/reference/limits.md` lists them.
 
 An operator changes one with `DECODING_PLAYGROUND_LIMIT_<NAME>=value`, `--limit name=value` or
 `pg.set_limits(name=value)`. Code reads `limits.name` where it needs it, never at import, so that a

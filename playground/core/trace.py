@@ -65,7 +65,7 @@ class Step(NotebookDisplay):
     struck: tuple[int, ...] = field(repr=False)
     vocabulary_size: int = field(repr=False)
     packed_mask: bytes = field(repr=False)
-    backtracks: int = 0  # How often the run came back to this step from a dead end.
+    backtracks: int = 0  # The dead ends that the run met beyond this step, and came back from.
     callback: str | None = None  # The JSON path of the value here, if a callback governs it.
     inserted: bool = False  # The callback supplied the token.
     replaced: tuple[int, ...] = field(default=(), repr=False)  # Drawn; a callback overruled.

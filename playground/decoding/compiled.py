@@ -27,7 +27,7 @@ class CompiledConstraint:
     callback_results: CallbackResults
 
     def validate(self, text: str) -> Outcome:
-        """The outcome of a run that has ended. The validator shares no code with the masks."""
+        """The outcome of a run that has ended. The validator judges it, and not the engine."""
         if self.constraint is None:
             return Outcome("eos", "The model ended the text.", None)
         name = self.constraint.validator

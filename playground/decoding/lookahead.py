@@ -63,26 +63,26 @@ def plan_lookahead(scorer: Scorer, history: History, options: LookaheadOptions) 
     # Unless it was asked for, a jump is made only where it saves a request.
     worth_jumping = options.jump_forward or (jumps and not is_cached)
     if worth_jumping and not history.backtrack.struck:
-        token_ids = forced_tokens(history.matcher)[:most]
+        token_ids = jump_tokens(history.matcher)[:most]
         if token_ids:
-            return Lookahead(token_ids, is_jump=True, may_skip_forced=True)
+            return Lookahead(token_ids, is_jump=True, may_skip_fixed=True)
 
     if not drafts or is_cached:
-        return Lookahead(may_skip_forced=jumps)
+        return Lookahead(may_skip_fixed=jumps)
     if scorer.writes_drafts:
         length = min(most, _server_draft_length(history))
-        return Lookahead(draft_length=length, may_skip_forced=jumps)
+        return Lookahead(draft_length=length, may_skip_fixed=jumps)
     draft = prompt_lookup(scorer.prompt.token_ids + history.token_ids, history.matcher)
     return Lookahead(draft[: min(most, options.steps_left - 1)])
 
 
-def forced_tokens(matcher: Matcher) -> TokenIds:
-    """The usual tokens of the forced text. The matcher stays where it is.
+def jump_tokens(matcher: Matcher) -> TokenIds:
+    """The usual tokens of the fixed text. The matcher stays where it is.
 
     The jump stops where one token could hold the rest of the text and more, as `",` holds a closing
     quote. The model has seldom seen those two apart.
     """
-    vocabulary, text = matcher.vocabulary, forced_text(matcher)
+    vocabulary, text = matcher.vocabulary, fixed_text(matcher)
     if not text:
         return ()
     trial = matcher.fork()
@@ -96,17 +96,17 @@ def forced_tokens(matcher: Matcher) -> TokenIds:
     return tuple(tokens)
 
 
-def forced_text(matcher: Matcher) -> bytes:
+def fixed_text(matcher: Matcher) -> bytes:
     """The whole characters with which every allowed continuation begins."""
     vocabulary, first_bytes = matcher.vocabulary, _first_bytes(matcher.vocabulary)
     trial, text = matcher, b""
     while len(text) < _LONGEST_JUMP_BYTES:
-        # A byte is forced if every allowed token begins with it.
+        # A byte is fixed if every allowed token begins with it.
         mask = trial.mask()
         byte = first_bytes[mask.argmax()]
         if byte == _NO_TEXT or not mask.any() or (mask & (first_bytes != byte)).any():
             break
-        if not text:  # Most steps force nothing, and so need no fork.
+        if not text:  # Most steps fix nothing, and so need no fork.
             trial = matcher.fork()
         byte_tokens = vocabulary.ids_by_bytes.get(bytes([byte]))
         if not byte_tokens or not _try_ahead(trial, byte_tokens[0]):

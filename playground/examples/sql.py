@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import lark
 
-from playground.constraints.lark_engine import LarkCompletionEngine
+from playground.constraints.lark_completion import LarkCompletionEngine
 from playground.core.errors import ConstraintError
 
 GRAMMARS = Path(__file__).parent / "grammars"

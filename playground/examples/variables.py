@@ -4,7 +4,7 @@ from pathlib import Path
 
 import lark
 
-from playground.constraints.lark_engine import LarkCompletionEngine
+from playground.constraints.lark_completion import LarkCompletionEngine
 
 
 class DeclaredVariables(LarkCompletionEngine):

@@ -24,7 +24,7 @@ from pydantic import BaseModel, ValidationError
 from playground.constraints.base import Constraint
 from playground.core.errors import InputError
 from playground.core.trace import ConstraintSource
-from playground.examples.engines import lending
+from playground.examples.completion_engines import using_prebuilt
 from playground.inspector import html_file
 from playground.inspector.handlers import actions, distortion, editor, run, sharing
 from playground.inspector.handlers.registry import Handler, RequestContext, Runs, handlers_in
@@ -124,7 +124,7 @@ class Controller:
     def handle(self, request: ParsedRequest) -> str:
         """As `answer`, for a host that has parsed the request already."""
         try:
-            with errors_shown_at("run"), lending(self._own_constraints):
+            with errors_shown_at("run"), using_prebuilt(self._own_constraints):
                 return self._dispatch(request).to_json()
         except EarlyReply as early:
             return early.reply.to_json()

@@ -18,7 +18,7 @@ from playground.analysis.export import Run, trace_of
 from playground.constraints.base import Constraint
 from playground.core.errors import ConstraintError, InputError, TraceError
 from playground.core.trace import Trace
-from playground.examples.engines import constraint_for, lending
+from playground.examples.completion_engines import constraint_for, using_prebuilt
 from playground.inspector import assets
 from playground.inspector.handlers import actions
 from playground.inspector.handlers.registry import Handler, RequestContext, slow_query
@@ -105,7 +105,7 @@ def _answer_queries(
     # A trace cannot rebuild a user's own completion engine. Such a file has no reasons.
     with suppress(ConstraintError):
         built_once = {source: constraint or constraint_for(source)} if source else {}
-        with lending(built_once):
+        with using_prebuilt(built_once):
             queries += [ask(why, step=step) for step in steps]
     return queries
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from playground.core.errors import InputError, RunStopped, TokenRejected
 from playground.core.trace import Trace
 from playground.decoding.callbacks.declared import declared_callbacks
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from playground.inspector.menus import menus_of
 from playground.inspector.model_registry import ModelRegistry, OneModel, status_of
 from playground.inspector.protocol import (

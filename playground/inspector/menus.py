@@ -2,7 +2,7 @@
 
 from playground.engines import ENGINES
 from playground.examples import FIRST, Example, load_examples
-from playground.examples.engines import NAMED_ENGINES
+from playground.examples.completion_engines import COMPLETION_ENGINES
 from playground.inspector.model_registry import ModelRegistry
 from playground.inspector.protocol import MenuExample, Menus, Setup
 
@@ -26,7 +26,7 @@ def menus_of(registry: ModelRegistry) -> Menus:
         models=models,
         any_model=registry.any_model,
         engines=("auto", *ENGINES),
-        programs=tuple(NAMED_ENGINES),
+        programs=tuple(COMPLETION_ENGINES),
         functions=tuple(registry.functions),
     )
 

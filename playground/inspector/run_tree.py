@@ -9,7 +9,7 @@ from playground.analysis.branches import Branches
 from playground.analysis.replay import Replay, replay
 from playground.core.errors import InputError
 from playground.core.limits import limits
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from playground.inspector.protocol import Setup
 from playground.inspector.setups import differences
 from playground.inspector.views.branches import as_code

@@ -16,7 +16,7 @@ from playground.core.trace import ConstraintSource, Sampling, Trace
 from playground.decoding.callbacks.declared import declared_callbacks
 from playground.decoding.callbacks.state import Callback
 from playground.engines import ENGINES
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from playground.inspector.protocol import SamplingFields, Setup, errors_shown_at
 from playground.models.chat.messages import question_of
 

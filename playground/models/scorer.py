@@ -40,7 +40,7 @@ class Lookahead:
     # A scorer that writes its own drafts is asked for this many tokens at once.
     draft_length: int = 1
     # A token for which there is no choice may go unmeasured, if that saves a request.
-    may_skip_forced: bool = False
+    may_skip_fixed: bool = False
 
     @property
     def jump(self) -> TokenIds:

@@ -10,7 +10,7 @@ import torch
 import playground as pg
 from playground.analysis.automaton import automaton
 from playground.examples import load_examples
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from playground.inspector.views.automaton import automaton_view
 
 EXAMPLES = load_examples()

@@ -10,7 +10,7 @@ import playground as pg
 from playground.analysis.findings import apply_fix, findings, next_big_prune
 from playground.analysis.findings.wording import percent
 from playground.examples import load_examples
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 
 EXAMPLES = load_examples()
 MARIA = EXAMPLES["bound"].prompt

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from playground.analysis.automaton.transitions import CLASSIFIERS
-from playground.analysis.export import SPELLINGS
-from playground.analysis.findings.edits import SUPPORT
-from playground.analysis.portability import WARNINGS
+from playground.analysis.export import EXPORTERS
+from playground.analysis.findings.edits import FINDING_SUPPORT
+from playground.analysis.portability import PORTABILITY_CHECKS
 from playground.constraints.kinds import KINDS
 
 WITH_SOURCE = {name for name, kind in KINDS.items() if kind.build}
@@ -18,9 +18,9 @@ WITH_SOURCE = {name for name, kind in KINDS.items() if kind.build}
     ("table", "kinds"),
     [
         (CLASSIFIERS, set(KINDS)),
-        (SUPPORT, set(KINDS)),
-        (WARNINGS, WITH_SOURCE),
-        (SPELLINGS, WITH_SOURCE - {"tools"}),  # Tools are arguments of their own in every target.
+        (FINDING_SUPPORT, set(KINDS)),
+        (PORTABILITY_CHECKS, WITH_SOURCE),
+        (EXPORTERS, WITH_SOURCE - {"tools"}),  # Tools are arguments of their own in every target.
     ],
     ids=["automaton", "findings", "portability", "export"],
 )

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import playground as pg
-from playground.decoding.lookahead import forced_text, forced_tokens
+from playground.decoding.lookahead import fixed_text, jump_tokens
 
 RECORD = {
     "type": "object",
@@ -36,13 +36,13 @@ def test_forced_text_is_what_all_accepted_texts_share(tiny, engine):
         before = matcher.mask()
         rests = [text[len(start) :] for text in texts if text.startswith(start)]
         shared = max(n for n in range(8) if len({(rest + "$")[:n] for rest in rests}) == 1)
-        assert forced_text(matcher) == rests[0][:shared].encode()
+        assert fixed_text(matcher) == rests[0][:shared].encode()
         assert (matcher.mask() == before).all()
 
 
 def test_a_jump_stops_where_a_token_could_reach_past_it(smol_vocabulary):
     def jump(pattern):
-        tokens = forced_tokens(pg.compile(pg.Regex(pattern), smol_vocabulary))
+        tokens = jump_tokens(pg.compile(pg.Regex(pattern), smol_vocabulary))
         return "‧".join(smol_vocabulary.tokens[i].decode() for i in tokens)
 
     assert jump("The colour is (red|blue)") == "The‧ colour‧ is"

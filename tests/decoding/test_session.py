@@ -127,7 +127,7 @@ def test_part_of_a_character_shows_as_a_replacement_until_it_is_whole(tiny):
 
 
 def test_the_validator_and_not_the_mask_has_the_last_word(tiny, monkeypatch):
-    monkeypatch.setattr(pg.Regex, "fault", lambda self, text: "It is wrong.")
+    monkeypatch.setattr(pg.Regex, "validation_error", lambda self, text: "It is wrong.")
     session = pg.Session(tiny, pg.Regex("a"), prompt="go")
     session.run()
     assert (session.stop_reason, session.valid) == ("eos", False)

@@ -125,7 +125,7 @@ def lalr_oracle(source):
         return lambda text: False
 
 
-@pytest.mark.parametrize("engine", [name for name in ENGINES if name != "outlines"])
+@pytest.mark.parametrize("engine", [name for name in ENGINES if ENGINES[name].has_parser])
 def test_random_grammars_mean_what_lark_means(engine):
     vocabulary, taken = over("abc"), 0
     for seed in range(ROUNDS):

@@ -12,7 +12,7 @@ import pytest
 
 import playground as pg
 from playground.examples import FIRST, load_examples, read_example
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from playground.examples.sql import GRAMMARS
 from playground.inspector import record_examples
 from playground.inspector.menus import setup_of_example

@@ -68,7 +68,7 @@ def automaton(session: Session, step: int | None = None) -> ConstraintState:
     has_alternative = judge.constraint != session.constraint
     kind = kind_of(judge.constraint).name
 
-    with judge.asked():
+    with judge.locked():
         classifier = CLASSIFIERS[kind](judge, prefix)
         groups: dict[TransitionLabel, list[int]] = defaultdict(list)
         tokens = session.vocabulary.tokens

@@ -35,7 +35,7 @@ def allows_prefix(source: ConstraintSource, prefix: bytes) -> bool:
     """Whether the source compiles, and accepts some text that begins with the prefix."""
     with suppress(PlaygroundError):
         for judge in _judges(source):
-            with judge.asked():
+            with judge.locked():
                 if judge.tracker.position(prefix):
                     return True
     return False
@@ -75,7 +75,7 @@ def with_bounded_white_space(source: ConstraintSource) -> ConstraintSource:
 def _with_atoms_replaced(
     source: ConstraintSource, replacement: Callable[[re.Match[str]], str]
 ) -> ConstraintSource:
-    edit_regexes = SUPPORT[source.kind].edit_regexes
+    edit_regexes = FINDING_SUPPORT[source.kind].edit_regexes
     text = edit_regexes(source.source, lambda regex: _ATOM.sub(replacement, regex))
     return replace(source, source=text)
 
@@ -136,7 +136,7 @@ class FindingSupport:
     blames_rules: bool = True  # It has rules other than those.
 
 
-SUPPORT = {
+FINDING_SUPPORT = {
     "regex": FindingSupport(lambda text, edit: edit(text), _space_before_regex, "the regex"),
     "lark": FindingSupport(_edit_grammar_regexes, _space_before_grammar, "the grammar"),
     "choice": FindingSupport(add_leading_space=_space_before_choices, noun="each choice"),

@@ -43,7 +43,7 @@ _SCALAR = re.compile(
 
 def by_rule(run: Evidence) -> Iterator[Finding]:
     """The first time that each rule of the constraint overrules the model."""
-    if run.source is None or not edits.SUPPORT[run.source.kind].blames_rules:
+    if run.source is None or not edits.FINDING_SUPPORT[run.source.kind].blames_rules:
         return
     seen: set[str | None] = set()
     for step, wanted in _overruled_steps(run, min_probability=0.5):
@@ -154,7 +154,7 @@ class _Scalar(NamedTuple):
 
 def by_schema_keyword(run: Evidence) -> Iterator[Finding]:
     """The first time that each bound, length or enum of a schema overrules the model."""
-    if run.source is None or not edits.SUPPORT[run.source.kind].blames_keywords:
+    if run.source is None or not edits.FINDING_SUPPORT[run.source.kind].blames_keywords:
         return
     seen: set[tuple[Span, ...]] = set()
     for step, wanted in _overruled_steps(run, min_probability=0.25):

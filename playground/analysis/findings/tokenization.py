@@ -48,7 +48,7 @@ def _trailing_space(run: Evidence, source: ConstraintSource) -> Finding | None:
         fix = Fix("Drop the space from the prompt", prompt=stripped)
     elif spaced := _with_leading_space(run, source):
         fix = Fix("Move the space into the constraint", spaced, stripped)
-    elif edits.SUPPORT[source.kind].add_leading_space is None:
+    elif edits.FINDING_SUPPORT[source.kind].add_leading_space is None:
         fix = Fix("End the prompt with a line break", prompt=stripped + "\n")
     text = (
         f"The tokenizer joins that space to what follows, as in {code(joined)}, and the prompt "
@@ -77,7 +77,7 @@ def _leading_space(run: Evidence, source: ConstraintSource) -> Finding | None:
     text += "." if step.forced else f", and the model got {with_probability(step.chosen)}."
     fix = None
     if spaced := _with_leading_space(run, source):
-        fix = Fix(f"Put a space before {edits.SUPPORT[source.kind].noun}", spaced)
+        fix = Fix(f"Put a space before {edits.FINDING_SUPPORT[source.kind].noun}", spaced)
     elif not prompt.messages:
         fix = Fix("End the prompt with a line break", prompt=prompt.text + "\n")
     return Finding("leading_space", 0, "A leading space is missing.", text, fix)
@@ -85,7 +85,7 @@ def _leading_space(run: Evidence, source: ConstraintSource) -> Finding | None:
 
 def _with_leading_space(run: Evidence, source: ConstraintSource) -> ConstraintSource | None:
     """The edited source, if the kind has such an edit and the result allows the first token."""
-    edit = edits.SUPPORT[source.kind].add_leading_space
+    edit = edits.FINDING_SUPPORT[source.kind].add_leading_space
     spaced = edit(source) if edit else None
     return spaced if spaced and edits.allows_prefix(spaced, b" " + run.text_before(1)) else None
 

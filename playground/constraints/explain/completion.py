@@ -7,7 +7,7 @@ from playground.constraints.completion import CompletionEngine
 from playground.constraints.explain.grammar import GrammarNarrator
 from playground.constraints.explain.reason import Reason, first_character, listing
 from playground.constraints.explain.tracker import Tracker
-from playground.constraints.lark_engine import LarkCompletionEngine, grammar_of
+from playground.constraints.lark_completion import LarkCompletionEngine, grammar_of
 from playground.core.vocabulary import partial_char
 
 _MAX_NAMED = 100

@@ -32,7 +32,7 @@ from playground.core.errors import OverLimit
 
 
 class Judge:
-    """The judge of one constraint that is no union. Use its `tracker` only inside `asked()`."""
+    """The judge of one constraint that is no union. Use its `tracker` only inside `locked()`."""
 
     def __init__(self, constraint: Constraint, form: LoweredForm | None = None) -> None:
         self.constraint = constraint
@@ -50,7 +50,7 @@ class Judge:
             raise constraint.unsatisfiable()
 
     @contextmanager
-    def asked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Hold the lock and the time limit for one question. Judges are shared between threads."""
         with self.constraint.deadline("Following the text through"), self._lock:
             try:
@@ -72,12 +72,12 @@ class Judge:
 
     def active(self, prefix: bytes) -> Reason:
         """The part of the constraint that governs what follows the prefix."""
-        with self.asked():
+        with self.locked():
             return self.narrator.active(prefix)
 
     def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
         """The index of the first byte of `data` that cannot follow the prefix, and why."""
-        with self.asked():
+        with self.locked():
             count, _ = self.tracker.read(prefix, data)
             if violation := self._first_violation(prefix, data[:count]):
                 return violation
@@ -87,7 +87,7 @@ class Judge:
 
     def refusal_to_end(self, text: bytes) -> Reason | None:
         """Why the text cannot end here, or None if it can."""
-        with self.asked():
+        with self.locked():
             _, may_end = self.tracker.read(text, b"")
             if not may_end:
                 return self.narrator.refused(text, b"")
@@ -141,7 +141,7 @@ class _UnionJudge(Judge):
         """The alternatives that accept some text which begins with the prefix."""
         viable = []
         for part, judge in self._judges:
-            with judge.asked():
+            with judge.locked():
                 if judge.tracker.position(prefix):
                     viable.append((part, judge))
         return viable

@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Declared, ExactSyntax, LoweredForm
+from playground.constraints.base import ExactSyntax, LoweredForm, SyntaxConstraint
 from playground.constraints.json_text import loads, read_json, too_deep
 from playground.constraints.refusals import refusal
 from playground.core.errors import ConstraintError, OverLimit
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 WHITESPACE = ("flexible", "spaced", "compact")
 
 
-class JsonSchema(Declared):
+class JsonSchema(SyntaxConstraint):
     """Accepts JSON texts that the schema does. Takes a dict, a bool, JSON text or a pydantic model.
 
     Between JSON tokens, `whitespace="flexible"` allows nothing, one space, or a newline and up to

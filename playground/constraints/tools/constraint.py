@@ -16,10 +16,10 @@ from playground.automata.syntax import Syntax
 from playground.constraints.base import (
     Alternative,
     Constraint,
-    Declared,
     LoweredForm,
     RelaxedSyntax,
     SpecialTokenSyntax,
+    SyntaxConstraint,
     UnionOf,
 )
 from playground.constraints.tools.definitions import Tool, read_tools, source_of
@@ -37,7 +37,7 @@ ANSWER = "the answer"
 """What messages call the constraint of a reply that makes no call."""
 
 
-class ToolCalls(Declared):
+class ToolCalls(SyntaxConstraint):
     """What a model may write when it has tools. The arguments are those of `Session`.
 
     `choice` is one of `CHOICES`, and `only` names the tool if just one may be called. `answer`

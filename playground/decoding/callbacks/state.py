@@ -27,7 +27,7 @@ class TableCell(str):
 class ObjectView:
     """An object's fields so far, by attribute or by key. `parent` is the object around it, or None.
 
-    A field called `parent` is reached by key. A view has no methods, as one could hide a field.
+    A field called `parent` is reached by key. A field hides a dict's method of its name.
     """
 
     def __init__(self, fields: dict[str, Any], parent: ObjectView | None) -> None:

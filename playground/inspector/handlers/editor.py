@@ -15,7 +15,7 @@ from playground.constraints.base import Constraint
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.samples import sample_texts
 from playground.constraints.kinds import KINDS
-from playground.constraints.lark_engine import LarkCompletionEngine, grammar_of
+from playground.constraints.lark_completion import LarkCompletionEngine, grammar_of
 from playground.constraints.load.constraints import LOADABLE_KINDS, load_text, read_tool_list
 from playground.constraints.load.documents import read_documents
 from playground.constraints.load.files import decode_text
@@ -25,7 +25,7 @@ from playground.constraints.tools import in_call_style
 from playground.core.documents import Document
 from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
 from playground.core.trace import ConstraintSource, Step
-from playground.examples.engines import constraint_for, lent
+from playground.examples.completion_engines import constraint_for, prebuilt
 from playground.inspector.handlers.registry import RequestContext, query
 from playground.inspector.protocol import Problem
 from playground.inspector.setups import RetrievedDocument, documents_in_prompt, retrieve_documents
@@ -165,7 +165,7 @@ def upload_constraint(
 def _build(context: RequestContext, source: ConstraintSource | None) -> Constraint:
     """The constraint of `source`, which is by default the one in the editor."""
     source = source or context.setup.constraint
-    constraint = lent(source) or _cached_constraint(source)
+    constraint = prebuilt(source) or _cached_constraint(source)
     session = context.runs.snapshot and context.runs.snapshot.session
     if session and source.kind == "tools":  # Each model has its own syntax for calls.
         return in_call_style(constraint, session.model.call_style)

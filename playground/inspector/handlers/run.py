@@ -19,7 +19,7 @@ from playground.analysis.findings import Finding, findings, next_big_prune
 from playground.constraints.tools.turn import ToolCall
 from playground.core.errors import InputError, RunStopped
 from playground.core.trace import Step, text_of
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from playground.inspector.handlers.registry import Index, RequestContext, query, slow_query
 from playground.inspector.views.automaton import AutomatonView, automaton_view
 from playground.inspector.views.branches import SideBySide, fork_view, replay_view

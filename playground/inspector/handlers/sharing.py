@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from playground.analysis.export import TARGETS, code_for, steps_csv
 from playground.core import share_link, trace_file
 from playground.core.share_link import SharedRun
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from playground.inspector.handlers.registry import RequestContext, query, slow_query
 from playground.inspector.protocol import OpenedSetup, SavedTokens, Setup
 from playground.inspector.setups import (

@@ -22,8 +22,6 @@ _TITLES = {
     "lark": "Open rules",
     "json_schema": "Open JSON",
     "python": "The piece in progress",
-    "tools": "Open in the reply",
-    "quotes": "Open in the reply",
 }
 
 
@@ -83,7 +81,7 @@ def automaton_view(state: ConstraintState, step: Step) -> AutomatonView:
     unsure = min(unlisted, max(0.0, step.allowed_mass - total))
     view_of = partial(_transition_view, total=total, unsure=unsure, step=step)
     if (graph := state.graph) is None:
-        title = _TITLES[state.kind]
+        title = _TITLES.get(state.kind, "Open in the reply")
     else:
         title = "The whole automaton" if graph.whole else "Near the current state"
     note = "" if state.exact else "The mask is inexact, so this allows more than the constraint."

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from playground.core import interval
 from playground.core.interval import Interval
-from playground.core.trace import REMOTE_DEVICE, Step, Trace
+from playground.core.trace import Step, Trace
 from playground.inspector.views.numbers import counted, duration, probability
 
 
@@ -20,7 +20,7 @@ class ServerView:
 
 def server_view(trace: Trace) -> ServerView | None:
     """What the run has cost in requests. None for a local model."""
-    if trace.model.device != REMOTE_DEVICE and not any(map(is_remote, trace.steps)):
+    if not trace.model.is_remote and not any(map(is_remote, trace.steps)):
         return None
     usage = trace.usage
     parts = [

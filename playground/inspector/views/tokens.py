@@ -20,7 +20,7 @@ from playground.core.vocabulary import Vocabulary
 
 _MARKS = {" ": "·", "\n": "↵", "\t": "⇥", "\r": "\\r"}
 _MAX_REPEATS = 4  # A longer run of one mark is written with a count, as in ·×19.
-_KINDS = ("space", "digits", "punctuation", "words", "word pieces", "other scripts", "special")
+_CATEGORIES = ("space", "digits", "punctuation", "words", "word pieces", "other scripts", "special")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class TokenView:
 
 @dataclass(frozen=True)
 class VocabularyMap:
-    """`kind_of` is base64 with one byte for each token, which is an index into `kinds`."""
+    """`token_category` is base64 with one byte for each token, which is an index into `kinds`."""
 
     fingerprint: str
     kinds: tuple[str, ...]
@@ -91,11 +91,11 @@ def _mark_for(character: str) -> str | None:
 
 @cached(WeakKeyDictionary(), key=lambda vocabulary: vocabulary)
 def vocabulary_map(vocabulary: Vocabulary) -> VocabularyMap:
-    indexes = bytes(_KINDS.index(kind_of(token)) for token in vocabulary.tokens)
-    return VocabularyMap(vocabulary.fingerprint, _KINDS, base64.b64encode(indexes).decode())
+    indexes = bytes(_CATEGORIES.index(token_category(token)) for token in vocabulary.tokens)
+    return VocabularyMap(vocabulary.fingerprint, _CATEGORIES, base64.b64encode(indexes).decode())
 
 
-def kind_of(token: bytes) -> str:
+def token_category(token: bytes) -> str:
     """A word starts with a space, and a word piece does not. Both are in Latin letters."""
     if not token:
         return "special"

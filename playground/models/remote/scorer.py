@@ -88,7 +88,7 @@ class TopLogprobs:
         return self._sample_of(self._draw(top, sampler) if listed else self._search(top, sampler))
 
     def measure(self, token_id: int) -> Sample:
-        may_skip = self._lookahead.may_skip_forced
+        may_skip = self._lookahead.may_skip_fixed
         if may_skip and not self._queries.cached():
             return self._sample_of(_Pick(LogprobList(), token_id, None))
         top = self._top(expected=token_id)

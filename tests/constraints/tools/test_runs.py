@@ -10,7 +10,7 @@ import torch
 import playground as pg
 from playground.core.share_link import SharedRun, read_link, write_link
 from playground.examples import load_examples
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from playground.inspector.menus import setup_of_example
 from playground.inspector.setups import differences, setup_of_link, setup_of_trace
 from tests.oracles import DATA

@@ -1,6 +1,6 @@
 import pytest
 
-from playground.inspector.views.tokens import kind_of, token_view
+from playground.inspector.views.tokens import token_category, token_view
 
 
 @pytest.mark.parametrize(
@@ -41,4 +41,4 @@ def test_a_mark_is_told_apart_from_text_that_looks_like_it():
     ],
 )
 def test_tokens_are_grouped_by_kind(token, kind):
-    assert kind_of(token) == kind
+    assert token_category(token) == kind

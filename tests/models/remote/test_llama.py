@@ -7,7 +7,7 @@ import pytest
 
 import playground as pg
 from playground.examples import load_examples
-from playground.examples.engines import constraint_for
+from playground.examples.completion_engines import constraint_for
 from tests.models.remote import llama
 
 pytestmark = pytest.mark.skipif(llama.program() is None, reason=llama.MISSING)

@@ -15,12 +15,12 @@ from playground.core.trace import ConstraintSource
 from playground.examples.sql import SqlEngine
 from playground.examples.variables import DeclaredVariables
 
-NAMED_ENGINES = {"SqlEngine": SqlEngine, "DeclaredVariables": DeclaredVariables}
+COMPLETION_ENGINES = {"SqlEngine": SqlEngine, "DeclaredVariables": DeclaredVariables}
 _prebuilt: ContextVar[Mapping[ConstraintSource, Constraint]] = ContextVar("prebuilt")
 
 
 @contextmanager
-def lending(constraints: Mapping[ConstraintSource, Constraint]) -> Iterator[None]:
+def using_prebuilt(constraints: Mapping[ConstraintSource, Constraint]) -> Iterator[None]:
     """Inside this block, these sources give these objects, such as a notebook's own engine."""
     token = _prebuilt.set(constraints)
     try:
@@ -29,13 +29,13 @@ def lending(constraints: Mapping[ConstraintSource, Constraint]) -> Iterator[None
         _prebuilt.reset(token)
 
 
-def lent(source: ConstraintSource) -> Constraint | None:
+def prebuilt(source: ConstraintSource) -> Constraint | None:
     return _prebuilt.get({}).get(source)
 
 
 def constraint_for(source: ConstraintSource) -> Constraint:
     """As `from_source`, and for the kind "python" the engine of that name."""
-    if constraint := lent(source):
+    if constraint := prebuilt(source):
         return constraint
     if source.kind == "python":
         return _engine_named(source.source)
@@ -44,10 +44,11 @@ def constraint_for(source: ConstraintSource) -> Constraint:
 
 @cache
 def _engine_named(name: str) -> Constraint:
-    if name not in NAMED_ENGINES:
+    if name not in COMPLETION_ENGINES:
         raise ConstraintError(
             f"There is no completion engine called {name!r} here.",
-            hint=f"Choose {' or '.join(NAMED_ENGINES)}. Your own runs in Python or a notebook.",
+            hint=f"Choose {' or '.join(COMPLETION_ENGINES)}. "
+            "Your own runs in Python or a notebook.",
         )
-    engine: Constraint = NAMED_ENGINES[name]()
+    engine: Constraint = COMPLETION_ENGINES[name]()
     return engine

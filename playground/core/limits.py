@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from playground.core.errors import InputError, PlaygroundError
 
@@ -17,7 +17,7 @@ VARIABLE_PREFIX = "DECODING_PLAYGROUND_LIMIT_"
 _Error = TypeVar("_Error", bound=PlaygroundError)
 
 
-def _limit(default: float, meaning: str) -> Any:
+def _limit(default: float | str, meaning: str) -> Any:
     return field(default=default, metadata={"meaning": meaning})
 
 
@@ -58,7 +58,9 @@ class Limits:
     remote_patience_seconds: float = _limit(45.0, "The time after which no retry begins.")
 
     # Memory: past these the oldest entry is dropped, and nothing is refused.
-    kv_cache_bytes: int = _limit(1_000_000_000, "The KV caches of all runs on one model.")
+    kv_cache_bytes: int | Literal["auto"] = _limit(
+        "auto", "The KV caches of all runs on one model. `auto` is half the device's free memory."
+    )
     prefix_cache_bytes: int = _limit(500_000_000, "The prompts that one model keeps computed.")
     compiled_bytes: int = _limit(200_000_000, "The compiled constraints kept for a vocabulary.")
     kept_logits_bytes: int = _limit(256_000_000, "The logits that all runs keep of past steps.")
@@ -96,11 +98,13 @@ def set_limits_from(environment: Mapping[str, str]) -> None:
     set_limits(**{key.removeprefix(VARIABLE_PREFIX).lower(): environment[key] for key in keys})
 
 
-def _parse_limit(name: str, value: float | str) -> float:
-    types = {limit.name: limit.type for limit in fields(Limits)}
-    if name not in types:
-        raise InputError(f"No limit is called {name!r}.", hint=f"There are {', '.join(types)}.")
-    is_int = types[name] is int
+def _parse_limit(name: str, value: float | str) -> float | str:
+    known = {limit.name: limit for limit in fields(Limits)}
+    if name not in known:
+        raise InputError(f"No limit is called {name!r}.", hint=f"There are {', '.join(known)}.")
+    if known[name].default == "auto" and value == "auto":
+        return value
+    is_int = known[name].type is not float
     try:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):

@@ -1,9 +1,10 @@
 """Where a model's weights go, in what precision, and what is said when memory runs out."""
 
 import gc
+import threading
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -16,6 +17,8 @@ _DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch
 _WEIGHTS_SHARE = 0.85
 # Only CUDA's allocator raises OutOfMemoryError. The others say one of these in a plain error.
 _OOM_WORDS = ("out of memory", "allocate memory", "not enough memory", "alloc_failed", "bad_alloc")
+# Two threads that use MPS at once can abort the process, even with a model each.
+_PROCESS_LOCKS = {"mps": threading.RLock()}
 SMALLER_MODEL = "Choose a smaller model or dtype, or reach it on a server with base_url."
 
 
@@ -65,6 +68,15 @@ def placement(needed: int, free: Mapping[int, int]) -> dict[str, Any]:
             hint=SMALLER_MODEL,
         )
     return {"device_map": "auto", "max_memory": room}
+
+
+def is_single_threaded(device: torch.device) -> bool:
+    return device.type in _PROCESS_LOCKS
+
+
+def lock_for(device: torch.device) -> AbstractContextManager[object]:
+    """A lock for one model's work. All models on a single-threaded device get the same one."""
+    return _PROCESS_LOCKS.get(device.type) or threading.RLock()
 
 
 def upload(host: torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -53,7 +53,7 @@ class Sampler:
 
 def truncate(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
     """The logits at a positive temperature, with −∞ for what top-k and top-p remove."""
-    scores = logits if logits.device.type == "mps" else logits.double()  # MPS has no float64.
+    scores = logits.double()
     scores = (scores - scores.max()) / sampling.temperature
     if 0 < sampling.top_k < len(scores):
         best = scores.topk(sampling.top_k)

@@ -10,8 +10,8 @@ from playground.core.limits import Limits, limits, set_limits_from
 
 def test_the_manual_lists_every_limit_with_its_default():
     manual = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text("utf-8")
-    rows = re.findall(r"^\| `(\w+)` \| ([\d,.]+) \|", manual, re.M)
-    listed = {name: float(default.replace(",", "")) for name, default in rows}
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,.]+|auto) \|", manual, re.M)
+    listed = {name: text if text == "auto" else float(text.replace(",", "")) for name, text in rows}
     assert listed == {limit.name: limit.default for limit in fields(Limits)}
 
 

@@ -58,7 +58,8 @@ def test_forced_text_takes_one_pass_and_its_tokens_get_their_figures(tiny, passe
     assert [step.jumped for step in session.steps] == [False, *[True] * 8, False, False]
     token_ids = [*session.prompt.token_ids, *(step.token_id for step in session.steps)]
     with torch.no_grad():
-        rows = tiny.network(input_ids=torch.tensor([token_ids])).logits[0, 1:].double().softmax(1)
+        logits = tiny.network(input_ids=torch.tensor([token_ids], device=tiny.device)).logits
+    rows = logits[0, 1:].cpu().double().softmax(1)
     for step, row in zip(session.steps, rows, strict=False):
         assert step.allowed_mass == pytest.approx(float(row[step.mask.tolist()].sum()), rel=1e-3)
         assert step.chosen.probability == pytest.approx(float(row[step.token_id]), rel=1e-3)

@@ -22,6 +22,7 @@ from playground.core.trace import Prompt
 from playground.models import clock
 from playground.models.local.forward import ForwardPass, SequenceInput
 from playground.models.local.kv_cache.allocator import SlotAllocator, TokenTree
+from playground.models.local.kv_cache.budget import KVBudget
 from playground.models.local.kv_cache.pool import KVPool, Slots
 from playground.models.local.network import Network
 from playground.models.local.runner import ForwardTime, LogitsRequest, LogitsRow
@@ -62,11 +63,10 @@ class _Chunk:
 
 class PagedRunner:
     def __init__(self, network: Network, cuda_graphs: bool = False) -> None:
-        self._device = network.device
-        self._pool = KVPool()
+        self._network, self._device = network, network.device
+        self._pool = KVPool(KVBudget(network.devices))
         self._allocator = SlotAllocator(self._pool)
         self._forward = ForwardPass(network, self._pool, cuda_graphs)
-        self._lock = threading.Lock()
         self._turnstile = threading.Lock()
 
     def new_group(self, prompt: Prompt) -> TokenTree:
@@ -81,7 +81,7 @@ class PagedRunner:
                 # Python's locks are not fair. A thread holds the turnstile while it waits, so the
                 # thread with the long prompt cannot take the lock again before it.
                 with self._turnstile:
-                    held.enter_context(self._lock)
+                    held.enter_context(self._network.lock)
                 began = clock.now(self._device)
                 self._run(self._next_batch(waiting), began)
             # The first job goes to the back, if it needs another pass.
@@ -94,12 +94,12 @@ class PagedRunner:
         if not first.is_decode:
             return [first]
         batch = {(first.job.tree, first.job.tokens): first}
-        longest = first.end
+        longest, budget = first.end, self._pool.budget
         for job in waiting[1:]:
             chunk = self._next_chunk(job)
             # A pass copies each sequence's keys and values, padded to the longest.
             copied = max(longest, chunk.end) * (len(batch) + 1)
-            if chunk.is_decode and len(batch) < _MAX_BATCH and copied <= self._allocator.budget:
+            if chunk.is_decode and len(batch) < _MAX_BATCH and copied <= budget:
                 batch.setdefault((job.tree, job.tokens), chunk)
                 longest = max(longest, chunk.end)
         return list(batch.values())
@@ -121,7 +121,7 @@ class PagedRunner:
         new_tokens = len(inputs[0].token_ids)
         rows = batch[0].job.rows if batch[0].is_last else 1
         logits, recorded_graph = self._forward(inputs, rows)
-        copies = [[row.to(self._device, torch.float32, copy=True) for row in own] for own in logits]
+        copies = [self._network.copy_rows(own) for own in logits]
         duration = clock.Duration(began, clock.now(self._device))
 
         # The trees learn of the new slots only now, since the pass might have been interrupted.

@@ -1,25 +1,19 @@
 """A model runner turns requests for logits into forward passes, and owns the KV cache.
 
-The words are vLLM's. `SimpleRunner` here works with any model, and is the one to read first.
-`PagedRunner` adds batches and a shared cache for the models that allow them.
+The words are vLLM's. `UncachedRunner` here defines the true logits, and is the one to read first.
+`PagedRunner` and `CheckpointRunner` give the same logits from a cache, to the models that allow it.
 """
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
-from weakref import WeakKeyDictionary
+from typing import NamedTuple, Protocol
 
 import torch
-import transformers
 
 from playground.core.trace import Prompt
 from playground.models import clock
-from playground.models.chat.prompts import common_prefix_length
 from playground.models.local.network import Network
 from playground.models.scorer import PromptStats, TokenIds
-
-_MAX_CACHES = 4
 
 
 class SequenceGroup:
@@ -41,6 +35,12 @@ class LogitsRequest(NamedTuple):
     def token_ids(self) -> TokenIds:
         return self.group.prompt.token_ids + self.completion
 
+    @property
+    def lengths(self) -> range:
+        """For each row, the number of tokens that come before it."""
+        length = len(self.token_ids)
+        return range(length - self.rows + 1, length + 1)
+
 
 @dataclass(frozen=True)
 class ForwardTime:
@@ -56,7 +56,7 @@ class ForwardTime:
 
 
 class LogitsRow(NamedTuple):
-    """Logits in float32 on the model's device, which may still be computing them."""
+    """Logits in float32. A GPU may still be computing them."""
 
     logits: torch.Tensor
     time: ForwardTime
@@ -69,50 +69,22 @@ class ModelRunner(Protocol):
         """The rows of each request, in as few passes as it can. Any thread may call it."""
 
 
-class SimpleRunner:
-    """Runs one sequence at a time on the model's own cache. The last few groups keep theirs."""
+class UncachedRunner:
+    """Makes one whole pass for each row, which is slow and cannot be wrong."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        # For each group: a cache of transformers, and the tokens that it holds.
-        self._caches: WeakKeyDictionary[SequenceGroup, tuple[Any, TokenIds]] = WeakKeyDictionary()
-        self._lock = threading.Lock()
 
     def new_group(self, prompt: Prompt) -> SequenceGroup:
         return SequenceGroup(prompt)
 
     def execute(self, requests: Sequence[LogitsRequest]) -> list[list[LogitsRow]]:
-        with self._lock:
-            return [self._forward(request) for request in requests]
+        return [[self._row(r.token_ids[:length]) for length in r.lengths] for r in requests]
 
     @torch.inference_mode()
-    def _forward(self, request: LogitsRequest) -> list[LogitsRow]:
-        device, tokens, rows = self._network.device, request.token_ids, request.rows
-        began = clock.now(device)
-        # The cache is taken out, since an interrupted pass would leave it half written.
-        cache, cached_tokens = self._caches.pop(request.group, (None, ()))
-        cache, start = _crop(cache, cached_tokens, tokens[:-rows])
-        input_ids = torch.tensor([tokens[start:]], device=device)
-        logits, cache = self._network(rows, cache, input_ids=input_ids)
-        copies = [row.to(device, torch.float32, copy=True) for row in logits[0]]
-        duration = clock.Duration(began, clock.now(device))
-        time = ForwardTime((duration,), rows, warm_up=len(tokens) - start > rows)
-
-        self._caches[request.group] = cache, tokens
-        for idle in list(self._caches)[:-_MAX_CACHES]:
-            del self._caches[idle]
-        return [LogitsRow(row, time) for row in copies]
-
-
-def _crop(cache: Any, cached: TokenIds, wanted: TokenIds) -> tuple[Any, int]:
-    """The cache for as many of the `wanted` tokens as it holds, and their number."""
-    if cache is not None and cached == wanted:
-        return cache, len(cached)
-    # A sliding window or a recurrent state has forgotten its past, and must be recomputed.
-    layers = getattr(cache, "layers", [None])
-    if any(type(layer) is not transformers.DynamicLayer for layer in layers):
-        return None, 0
-    shared = common_prefix_length(cached, wanted)
-    if shared < len(cached):
-        cache.crop(shared - len(cached))
-    return cache, shared
+    def _row(self, tokens: TokenIds) -> LogitsRow:
+        with self._network.lock:
+            began = clock.now(self._network.device)
+            (logits,) = self._network.whole_pass(tokens, rows=1)
+            duration = clock.Duration(began, clock.now(self._network.device))
+        return LogitsRow(logits, ForwardTime((duration,), rows=1, warm_up=False))

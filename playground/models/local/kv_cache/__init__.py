@@ -7,4 +7,6 @@ which run holds which slots, and evicts.
 
 The ideas are those of PagedAttention (Kwon et al. 2023) and RadixAttention (Zheng et al. 2024).
 There is no attention kernel of our own: a pass gathers its slots into the cache of transformers.
+
+A model that cannot be paged keeps `checkpoints` of its own cache. `budget` bounds both kinds.
 """

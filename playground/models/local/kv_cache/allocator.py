@@ -85,11 +85,6 @@ class SlotAllocator:
         self._last_used: WeakKeyDictionary[TokenTree, int] = WeakKeyDictionary()
         self._clock = count()
 
-    @property
-    def budget(self) -> int:
-        """How many slots all trees may hold together."""
-        return limits.kv_cache_bytes // self._pool.slot_bytes
-
     def touch(self, tree: TokenTree) -> None:
         """Mark the tree as just used. One that holds nothing gets its prefix, if that is cached."""
         if tree not in self._last_used:
@@ -130,7 +125,7 @@ class SlotAllocator:
 
     @property
     def _max_size(self) -> int:
-        return self.budget + int(self._prefixes.currsize)
+        return self._pool.budget + int(self._prefixes.currsize)
 
     def _sweep(self, needed: int) -> bool:
         """Free what nobody holds, and say if that is enough.
@@ -142,7 +137,7 @@ class SlotAllocator:
         prefixes = [Cache.__getitem__(self._prefixes, tokens).slots for tokens in self._prefixes]
         pool.free_all_but([*prefixes, *(tree.slots for tree in self._last_used)])
         used = pool.size - pool.free
-        if used + needed > self._max_size - self.budget // 4:
+        if used + needed > self._max_size - self._pool.budget // 4:
             return False
         if pool.free < needed + used // 4 and pool.size < self._max_size:
             pool.grow(min(self._max_size, max(2 * pool.size, 2 * (used + needed))))

@@ -9,8 +9,8 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from playground.core.limits import limits
 from playground.models.devices import upload
+from playground.models.local.kv_cache.budget import KVBudget
 
 Slots = NDArray[np.int64]
 TensorKey = tuple[int, int]  # A layer, and 0 for its keys or 1 for its values.
@@ -23,7 +23,8 @@ _SPARE_TOKENS = 256
 class KVPool:
     """For each layer, the keys and the values in tensors of shape (1, heads, slots, head size)."""
 
-    def __init__(self) -> None:
+    def __init__(self, budget: KVBudget) -> None:
+        self._budget = budget
         self.size = _FIRST_SIZE
         self.times_grown = 0
         self._free = list(range(_FIRST_SIZE - 1, PADDING, -1))
@@ -37,6 +38,12 @@ class KVPool:
     def slot_bytes(self) -> int:
         """The size of one token's keys and values. It is known after the first pass."""
         return max(1, sum(tensor.nbytes // tensor.shape[2] for tensor in self._tensors.values()))
+
+    @property
+    def budget(self) -> int:
+        """How many slots all runs may hold together."""
+        slot_bytes = self.slot_bytes
+        return self._budget.bytes(self.size * slot_bytes) // slot_bytes
 
     def allocate(self, count: int) -> Slots:
         return np.array([self._free.pop() for _ in range(count)], np.int64)
@@ -147,7 +154,7 @@ class ContiguousCache:
         """The cache for a pass that continues the last one, and None for any other."""
         past = len(slots) - new_tokens
         capacity = len(slots) + _SPARE_TOKENS
-        too_long = capacity * self._pool.slot_bytes > limits.kv_cache_bytes // 4
+        too_long = capacity > self._pool.budget // 4
         if too_long or not past or not np.array_equal(slots[:past], self._slots[:past]):
             return None
         was_rewound, is_full = past < len(self._slots), len(slots) > self._capacity

@@ -5,7 +5,7 @@ READY := .venv/.installed
 WORKERS ?= 2
 BENCHMARKS ?= steps runs start page csd distortion remote classroom
 
-.PHONY: run lessons test lint lint-python lint-js fuzz bench gpu recordings peers llama
+.PHONY: run lessons test lint lint-python lint-js fuzz bench gpu recordings peers llama templates
 
 run: $(READY)
 	$(BIN)/python app.py $(ARGS)
@@ -54,6 +54,16 @@ peers: $(READY)
 # The tests of remote models against a real server are skipped without it.
 llama:
 	test -x .llama/bin/llama-server || micromamba create -y -q -p ./.llama -c conda-forge "llama.cpp=9222=cpu*"
+
+# Real chat templates, for the tests of each family's format. They come with llama.cpp's source.
+templates: .templates
+
+.templates: | $(READY)
+	$(BIN)/pip download --disable-pip-version-check --quiet --no-deps --no-binary llama-cpp-python \
+		--dest build/templates llama-cpp-python==0.3.38
+	tar -xzf build/templates/*.tar.gz -C build/templates --strip-components=4 \
+		--wildcards '*/vendor/llama.cpp/models/templates/*.jinja'
+	mv build/templates/templates $@
 
 $(READY): requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'

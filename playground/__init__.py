@@ -31,6 +31,8 @@ _MODULES = {
     "constraints.schema": ("JsonSchema",),
     "constraints.completion": ("CompletionEngine",),
     "constraints.quotes": ("Citations", "Quotes"),
+    "constraints.sequences.joined": ("Sequence", "AnyOf"),
+    "constraints.sequences.text": ("Text",),
     "core.documents": ("pick_documents",),
     "constraints.lark_completion": ("LarkCompletionEngine",),
     "constraints.load.constraints": ("load_constraint",),

@@ -142,7 +142,7 @@ class Comparison(NotebookDisplay):
 
 def compare(session: Session, engines: Iterable[str] | None = None) -> Comparison:
     """Replay the session's tokens through every installed engine, or those named. No model runs."""
-    constraint = session.constraint
+    constraint = session.whole_constraint
     vocabulary = session.model.vocabulary
     if constraint is None:
         raise InputError("A run with no constraint has no engines to compare.")

@@ -59,7 +59,9 @@ def document_effect(session: Session) -> DocumentEffect:
     prompt = session.prompt
     if not prompt.documents:
         raise InputError("This run has no documents to leave out.")
-    scorer = session.model.scorer(session.model.render(None, prompt.messages, tools=prompt.tools))
+    options = prompt.thinking, prompt.template_kwargs
+    without = session.model.render(None, prompt.messages, None, prompt.tools, None, *options)
+    scorer = session.model.scorer(without)
     effects = []
     for start in range(0, len(session.steps), _BATCH_SIZE):
         steps = session.steps[start : start + _BATCH_SIZE]

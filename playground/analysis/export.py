@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, Any, Union
 from playground.analysis.portability import as_regex, warnings_for, with_start
 from playground.constraints.base import Constraint
 from playground.constraints.kinds import KINDS, from_source, kind_of
+from playground.constraints.sequences.joined import AnyOf, Sequence
+from playground.constraints.sequences.text import Literal, Text
 from playground.constraints.tools import ToolCalls
 from playground.core import interval
 from playground.core.errors import InputError
@@ -236,7 +238,23 @@ EXPORTERS: dict[str, dict[str, Callable[[Any], Any]]] = {
         "openai": lambda c: _STRICT_SCHEMA | {"schema": c.schema},
     },
     "quotes": {"playground": lambda c: f"pg.Quotes({_literal(c.documents)}, prose={c.prose})"},
+    "sequence": {"playground": lambda c: _joined(c)},
 }
+
+
+def _as_python(part: Constraint) -> str:
+    return str(_spelt(part, "playground"))
+
+
+def _joined(part: Constraint) -> str:
+    """The Python that makes a sequence, or one of its parts."""
+    if isinstance(part, Text):
+        return f"pg.{part!r}"
+    if isinstance(part, Sequence | AnyOf):
+        inside = (repr(p) if isinstance(p, Literal) else _as_python(p) for p in part.parts)
+        return f"pg.{type(part).__name__}({', '.join(inside)})"
+    # What has no public class is read from its stored form.
+    return f"pg.load_constraint({_literal(part.describe().source)}, kind='sequence')"
 
 
 def _spelt(constraint: Constraint, target: str) -> Any:

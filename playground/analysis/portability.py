@@ -218,5 +218,6 @@ PORTABILITY_CHECKS: dict[str, Callable[[str, Any], Iterator[str]]] = {
     "lark": _grammar_warnings,
     "json_schema": _schema_warnings,
     "tools": _tool_warnings,
+    "sequence": lambda target, _: _unsupported(target, "a sequence of constraints"),
     "quotes": lambda target, _: _unsupported(target, "quotes from documents"),
 }

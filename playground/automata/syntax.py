@@ -23,7 +23,7 @@ Theory, Languages, and Computation"). Without it, a mask could lead into a rule 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from playground.automata.graph import reachable
@@ -66,6 +66,33 @@ class Syntax:
     def is_empty(self) -> bool:
         """Whether the rules derive no text at all. Ask this only of a pruned syntax."""
         return self.start not in self.rules
+
+    def last_characters(self) -> tree.Chars:
+        """Every character that can end an accepted text, and perhaps some more."""
+
+        def at_the_end(node: Node) -> Iterator[Node]:
+            if isinstance(node, tree.Symbol):
+                name = node.name
+                yield self.rules[name] if name in self.rules else self.terminals[name].pattern
+            elif isinstance(node, tree.Seq):
+                for item in reversed(tree.children(node)):
+                    yield item
+                    if self._surely_has_text(item):
+                        break
+            elif isinstance(node, tree.MultipleOf):
+                yield tree.DIGIT
+            elif isinstance(node, tree.Intersection):
+                yield node.required[0] if node.required else tree.ANY
+            elif not isinstance(node, tree.Lookaround):
+                yield from tree.children(node)
+
+        found = reachable(map(tree.symbol, [self.start, *self.ignore]), at_the_end)
+        return tree.union(node for node in found if isinstance(node, tree.Chars))
+
+    def _surely_has_text(self, node: Node) -> bool:
+        if isinstance(node, tree.Symbol) and node.name in self.terminals:
+            node = self.terminals[node.name].pattern
+        return node.plain and not node.nullable and not symbols(node)
 
     def pruned(self) -> Syntax:
         """The same language, without the symbols that derive no text or cannot be reached."""

@@ -18,7 +18,7 @@ No grammar can follow a backreference. This regex lowers to a wider one, and a c
 ('RelaxedSyntax', 'the text does not meet a backreference')
 
 `engines.compiler` and `explain.judge` walk these forms, and never ask what kind of constraint one
-came from. A new way to combine constraints is a new form, with a case in each of the two.
+came from. Sequences, unions and tool calls lower to a `Composite` of other constraints.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from playground.automata.parsing.recogniser import PrefixRecogniser
+from playground.automata.regex.tree import Node
 from playground.automata.syntax import Syntax
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
@@ -140,13 +141,22 @@ class ExactSyntax:
 
 @dataclass(frozen=True)
 class SpecialTokenSyntax:
-    """A grammar with markers, such as `<tool_call>`, that may be special tokens."""
+    """A grammar with fixed texts, such as `<tool_call>`, that may name special tokens."""
 
     syntax: Syntax
-    """The grammar with each marker spelt as plain text."""
+    """The grammar with each name spelt as plain text."""
     markers: tuple[str, ...]
+    """The fixed texts. Which special tokens they name depends on the vocabulary."""
     respell: Callable[[Mapping[str, str]], Syntax]
-    """The same grammar, with some markers each replaced by the given text."""
+    """The same grammar, with some names each replaced by the given stand-in."""
+    is_free_text: bool = False
+    """It has few states, and each allows nearly every token."""
+
+
+def with_stand_ins(text: str, stand_ins: Mapping[str, str]) -> str:
+    for name in sorted(stand_ins, key=len, reverse=True):  # One name may hold another.
+        text = text.replace(name, stand_ins[name])
+    return text
 
 
 @dataclass(frozen=True)
@@ -167,19 +177,27 @@ class RelaxedSyntax:
 
 
 @dataclass(frozen=True)
-class Alternative:
-    """One constraint of a union. Messages speak of it as `label`, or say that it is `ruled_out`."""
+class Part:
+    """One constraint of a `Composite`."""
 
     constraint: Constraint
     label: str | None = None
+    """What a message calls it. With None, its reasons stand as they are."""
+    offset: int | None = 0
+    """Where its source begins in that of the whole, or None if it does not stand there."""
     ruled_out: str | None = None
+    """A few words that a reason adds if this alternative fails at the same byte as another."""
+    max_tokens: int | None = None
+    closing: str | None = None
+    """The name of the part, a literal text, that takes over after `max_tokens`."""
 
 
 @dataclass(frozen=True)
-class UnionOf:
-    """The texts that any alternative accepts. Each is compiled alone, by a fitting engine."""
+class Composite:
+    """Parts in an `order`, which is a regex over their names: "0", "1" and so on."""
 
-    alternatives: tuple[Alternative, ...]
+    order: Node
+    parts: Mapping[str, Part]
 
 
 class Procedural(ABC):
@@ -195,7 +213,14 @@ class Procedural(ABC):
     def recogniser(self) -> PrefixRecogniser: ...
 
 
-LoweredForm = ExactSyntax | SpecialTokenSyntax | RelaxedSyntax | UnionOf | Procedural
+LoweredForm = ExactSyntax | SpecialTokenSyntax | RelaxedSyntax | Composite | Procedural
+
+
+def grammar_form(form: LoweredForm) -> ExactSyntax | SpecialTokenSyntax | None:
+    """The grammar that the masks of a form follow, if they follow just one."""
+    if isinstance(form, RelaxedSyntax):
+        return form.wider
+    return None if isinstance(form, Composite | Procedural) else form
 
 
 @contextmanager
@@ -207,5 +232,6 @@ def errors_in(label: str | None) -> Iterator[None]:
         if label is None:
             raise
         place = f", line {error.line}" if error.line else ""
-        message = f"In {label}'s constraint{place}: {error.message}"
+        where = f"{label}'s constraint" if label.startswith("the ") else label
+        message = f"In {where}{place}: {error.message}"
         raise type(error)(message, hint=error.hint) from None

@@ -15,7 +15,8 @@ run over every row.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from types import UnionType
+from typing import Any, get_args
 
 from playground.constraints.base import Constraint, SyntaxConstraint, errors_in
 from playground.constraints.choice import Choice
@@ -24,6 +25,9 @@ from playground.constraints.grammar import Grammar
 from playground.constraints.quotes import Quotes
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.constraints.sequences.joined import Joined
+from playground.constraints.sequences.source import read_joined
+from playground.constraints.sequences.text import Literal, Text
 from playground.constraints.tools import ANSWER, ToolCalls
 from playground.core.errors import ConstraintError
 from playground.core.trace import ConstraintSource
@@ -36,7 +40,7 @@ Resolver = Callable[[ConstraintSource], Constraint]
 class Kind:
     name: str
     """As `ConstraintSource.kind` stores it."""
-    constraint_class: type
+    constraint_class: type | UnionType
     description: str
     """What a message calls one, with its article."""
     build: Callable[[ConstraintSource, Resolver], Constraint] | None
@@ -72,6 +76,10 @@ def _tool_calls(source: ConstraintSource, resolve: Resolver) -> ToolCalls:
     return ToolCalls(source.source, tool_choice, source.parallel, answer, source.style)
 
 
+def _sequence(source: ConstraintSource, resolve: Resolver) -> Constraint:
+    return read_joined(source.source, resolve)
+
+
 _SCHEMA_OPTIONS = {"whitespace": "flexible", "any_order": False}
 _TOOL_OPTIONS = {"tool_choice": "auto"} | dict.fromkeys(
     ["tool_name", "parallel", "answer", "style"]
@@ -87,6 +95,7 @@ KINDS = {
         Kind("python", CompletionEngine, "a completion engine", None),
         Kind("tools", ToolCalls, "a list of tools", _tool_calls, _TOOL_OPTIONS),
         Kind("quotes", Quotes, "a list of documents", _quotes, {"style": "passage"}),
+        Kind("sequence", Joined | Text | Literal, "a sequence", _sequence),
     )
 }
 
@@ -100,7 +109,9 @@ def from_source(source: ConstraintSource, resolve: Resolver | None = None) -> Co
     """The constraint that a source describes. Nested ones are made by `resolve`, if it is given."""
     kind = KINDS.get(source.kind)
     if kind is None or kind.build is None:
-        raise ConstraintError(f"A constraint of the kind {source.kind!r} cannot be made from text.")
+        hint = f"Choose {', '.join(name for name, row in KINDS.items() if row.build)}."
+        message = f"A constraint of the kind {source.kind!r} cannot be made from text."
+        raise ConstraintError(message, hint=None if kind else hint)
     return kind.build(source, resolve or from_source)
 
 
@@ -115,7 +126,8 @@ def with_defaults(source: ConstraintSource) -> ConstraintSource:
 
 def cache_key(constraint: Constraint) -> ConstraintSource | None:
     """The key of its compiled matcher. A subclass has none, as it may behave in its own way."""
-    is_listed = any(type(constraint) is kind.constraint_class for kind in KINDS.values())
+    listed = (get_args(k.constraint_class) or [k.constraint_class] for k in KINDS.values())
+    is_listed = any(type(constraint) in classes for classes in listed)
     if is_listed and isinstance(constraint, SyntaxConstraint) and constraint.is_cacheable:
         return constraint.describe()
     return None

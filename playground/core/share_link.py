@@ -38,6 +38,8 @@ class SharedRun:
     jumped: tuple[int, ...] = ()
     documents: tuple[dict[str, str], ...] = ()
     top_documents: float | None = None  # The model reads only this many, as ranked by BM25.
+    thinking: bool | int | None = None
+    template_kwargs: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
     def of(trace: Trace, engine: str = "auto", max_tokens: int | None = None) -> SharedRun:
@@ -57,6 +59,8 @@ class SharedRun:
             callbacks=trace.callbacks,
             jumped=tuple(step.index for step in trace.steps if step.jumped),
             documents=trace.prompt.documents,
+            thinking=trace.prompt.thinking,
+            template_kwargs=trace.prompt.template_kwargs,
         )
 
 

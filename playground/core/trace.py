@@ -14,13 +14,15 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
+from itertools import accumulate
 from numbers import Integral, Real
 from typing import Any
 
 from playground.core.display import NotebookDisplay
 from playground.core.errors import InputError
+from playground.core.reply import ReplyFormat
 from playground.core.vocabulary import Mask, Token, unpack_mask
 
 REMOTE_DEVICE = "server"  # The `device` of a model that runs on a server.
@@ -71,6 +73,7 @@ class Step(NotebookDisplay):
     replaced: tuple[int, ...] = field(default=(), repr=False)  # Drawn; a callback overruled.
     jumped: bool = False  # Not drawn, since the constraint fixes this text (jump-forward decoding).
     draft: int | None = field(default=None, compare=False)  # What speculative decoding proposed.
+    at_budget: bool = False  # A free text has used up its tokens, so the mask closes it.
     partial: LogprobBounds | None = None  # Set for a model on a server. Z is then an upper bound.
 
     @property
@@ -208,6 +211,11 @@ class Prompt:
     tools: tuple[Mapping[str, Any], ...] = ()  # In OpenAI's format.
     documents: tuple[dict[str, str], ...] = ()
     notes: tuple[str, ...] = ()  # What the chat template dropped, and where it was put instead.
+    thinking: bool | int | None = None  # This and `template_kwargs` are as the user gave them.
+    template_kwargs: dict[str, Any] = field(default_factory=dict, hash=False)
+    reply: ReplyFormat = field(
+        default=ReplyFormat()
+    )  # What the completion holds beside the answer.
 
 
 @dataclass(frozen=True)
@@ -238,7 +246,8 @@ class ConstraintSource:
     """A constraint as text and options, as it stands in the editor.
 
     `kind` is "regex", "json_schema", "lark", "choice" (a JSON list of texts), "python" (the name
-    of a completion engine's class), "quotes" (a JSON list of documents) or "tools" (one of tools).
+    of a completion engine's class), "quotes" (a JSON list of documents), "tools" (a JSON list of
+    tools) or "sequence" (the JSON of its parts).
     """
 
     kind: str
@@ -302,6 +311,14 @@ class Trace(NotebookDisplay):
         return text_of(self.steps)
 
     @property
+    def reasoning(self) -> str:
+        return self.prompt.reply.split(self.text).reasoning
+
+    @property
+    def answer(self) -> str:
+        return self.prompt.reply.split(self.text).answer
+
+    @property
     def stop_reason(self) -> str | None:
         return self.outcome.reason if self.outcome else None
 
@@ -317,6 +334,17 @@ class Trace(NotebookDisplay):
 
 def bytes_of(steps: Iterable[Step]) -> bytes:
     return b"".join(step.chosen.token_bytes for step in steps)
+
+
+def steps_before_answer(steps: Sequence[Step], reply: ReplyFormat) -> int:
+    """How many steps wrote reasoning or markers, and nothing of the answer."""
+    text = bytes_of(steps).decode(errors="surrogateescape")
+    start = reply.split(text).answer_start
+    if start is None:
+        return len(steps)
+    offset = len(text[:start].encode(errors="surrogateescape"))
+    ends = accumulate(len(step.chosen.token_bytes) for step in steps if step.chosen.token_bytes)
+    return sum(end <= offset for end in ends)
 
 
 def text_of(steps: Iterable[Step]) -> str:

@@ -98,6 +98,7 @@ class _Step(BaseModel):
     replaced: tuple[_Natural, ...] = ()
     jumped: bool = False
     draft: _Natural | None = None
+    at_budget: bool = False
     partial: _Partial | None = None
 
 
@@ -137,6 +138,15 @@ class _Engine(BaseModel):
     notes: tuple[str, ...]
 
 
+class _Reply(BaseModel):
+    opening: str = ""
+    closing: str = ""
+    gap: str = ""
+    answer_opening: str = ""
+    answer_closing: str = ""
+    budget: _Natural | None = None
+
+
 class _Prompt(BaseModel):
     text: str
     token_ids: tuple[_Natural, ...]
@@ -145,6 +155,9 @@ class _Prompt(BaseModel):
     tools: tuple[dict[str, Any], ...] = ()
     documents: tuple[dict[str, str], ...] = ()
     notes: tuple[str, ...] = ()
+    thinking: bool | _Natural | None = None
+    template_kwargs: dict[str, Any] = {}
+    reply: _Reply = _Reply()
 
 
 class _Cached(BaseModel):

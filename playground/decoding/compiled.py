@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from playground import engines
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
+from playground.constraints.sequences.framing import framed
 from playground.constraints.tools import ToolCalls, in_call_style
-from playground.core.errors import EngineError
+from playground.core.errors import EngineError, InputError
+from playground.core.reply import ReplyFormat
 from playground.core.trace import EngineInfo, Outcome
 from playground.decoding.callbacks.matcher import CallbackMatcher, CallbackResults
 from playground.decoding.callbacks.state import Callback
@@ -17,22 +19,27 @@ from playground.models.base import Model
 
 @dataclass(frozen=True)
 class CompiledConstraint:
-    """A session shares this with its branches. `start` is the matcher before the first token."""
+    """A session shares this with its branches. `start` is the matcher before the first token.
+
+    `constraint` governs the answer. The masks follow `whole`, which is that constraint behind the
+    reasoning and inside the model's own markers, if the reply has any.
+    """
 
     constraint: Constraint | None
+    whole: Constraint | None
     start: Matcher
     engine: EngineInfo
     requested_engine: str
     callbacks: dict[str, Callback]
     callback_results: CallbackResults
 
-    def validate(self, text: str) -> Outcome:
+    def validate(self, answer: str) -> Outcome:
         """The outcome of a run that has ended. The validator judges it, and not the engine."""
         if self.constraint is None:
             return Outcome("eos", "The model ended the text.", None)
         name = self.constraint.validator
         try:
-            fault = self.constraint.validation_error(text)
+            fault = self.constraint.validation_error(answer)
         except EngineError as error:
             fault = str(error)
         verdict = f"but {name} rejects it: {fault}" if fault else f"and {name} accepts it."
@@ -41,21 +48,27 @@ class CompiledConstraint:
 
 def compile_for_run(
     model: Model,
+    reply: ReplyFormat,
     given: object,
     engine: str,
     callbacks: Mapping[str, Callback] | None,
     callback_results: CallbackResults,
 ) -> CompiledConstraint:
     """`callback_results` holds what the callbacks have returned so far, and is added to."""
-    constraint = None
-    start: Matcher = Unconstrained(model.vocabulary)
-    if given is not None:
-        constraint = as_constraint(given)
-        if isinstance(constraint, ToolCalls):
-            constraint = in_call_style(constraint, model.call_style)
-        start = engines.compile(constraint, model.vocabulary, engine)
+    constraint = None if given is None else as_constraint(given)
+    if isinstance(constraint, ToolCalls):
+        constraint = in_call_style(constraint, model.call_style)
     callbacks = dict(callbacks or {})
+    if callbacks and reply.closing:
+        raise InputError(
+            "Callbacks cannot follow an answer that comes after reasoning.",
+            hint="Turn thinking off, or remove the callbacks.",
+        )
+    whole = constraint if callbacks else framed(constraint, reply)
+    start: Matcher = Unconstrained(model.vocabulary)
+    if whole is not None:
+        start = engines.compile(whole, model.vocabulary, engine)
     if callbacks:
         start = CallbackMatcher(start, constraint, callbacks, callback_results)
     info = EngineInfo(start.engine, start.exact, start.compile_seconds, start.notes)
-    return CompiledConstraint(constraint, start, info, engine, callbacks, callback_results)
+    return CompiledConstraint(constraint, whole, start, info, engine, callbacks, callback_results)

@@ -38,6 +38,7 @@ class Draw:
     sample: Sample
     mask: Mask
     forced: bool
+    at_budget: bool
     struck: TokenIds
     replaced: TokenIds
     callback_path: str | None
@@ -94,6 +95,7 @@ def draw_token(
         sample,
         mask,
         forced=forced is not None,
+        at_budget=matcher.at_budget,
         struck=(*backtracked, *rejected),
         replaced=tuple(replaced),
         callback_path=callbacks.path,

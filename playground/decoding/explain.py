@@ -3,7 +3,13 @@
 from collections.abc import Iterable
 
 from playground.constraints.base import Constraint
-from playground.constraints.explain.check import Explanation, by_callback, explain, other_cause
+from playground.constraints.explain.check import (
+    AT_BUDGET,
+    Explanation,
+    by_callback,
+    explain,
+    other_cause,
+)
 from playground.core.errors import InputError
 from playground.core.trace import bytes_of
 from playground.core.vocabulary import utf8
@@ -32,7 +38,7 @@ def explain_token(
         return Explanation(shown, True, f"it begins {path}, so the callback there is asked first")
     else:
         allowed = history.matcher.mask()[token]
-        cause = _callback_reason(history.matcher)
+        cause = _matcher_reason(history.matcher)
     return explain(constraint, bytes_of(history.steps[:index]), shown, bool(allowed), cause)
 
 
@@ -44,11 +50,13 @@ def first_refusal(
     for token_id in token_ids:
         if not trial.try_advance(token_id):
             token = trial.vocabulary.token(token_id)
-            return explain(constraint, text, token, False, _callback_reason(trial))
+            return explain(constraint, text, token, False, _matcher_reason(trial))
         text += trial.vocabulary.tokens[token_id]
     return None
 
 
-def _callback_reason(matcher: Matcher) -> str | None:
+def _matcher_reason(matcher: Matcher) -> str | None:
     """What to say of a token that the constraint allows and the matcher does not."""
+    if matcher.at_budget:
+        return AT_BUDGET
     return by_callback(matcher.path) if isinstance(matcher, CallbackMatcher) else None

@@ -47,6 +47,7 @@ from playground.decoding.step import decode_step
 from playground.decoding.tool_turns import result_messages, with_tools
 from playground.engines.matcher import Matcher
 from playground.models.base import Model
+from playground.models.chat.options import without_prefill
 from playground.models.chat.prompts import Messages
 from playground.models.devices import out_of_memory
 from playground.models.scorer import Scorer, TokenIds, require_logits
@@ -68,7 +69,9 @@ class Session(NotebookDisplay):
     `seed=None` picks a seed, which `sampling.seed` then holds. `callbacks` maps JSON paths to
     functions that supply the values there. `prefix_stop` ends the part of the prompt that other
     runs may share: a text of the prompt, or a position in it. `tools` constrain the reply to valid
-    calls, and `constraint` then governs a reply that makes none. A session is not thread-safe.
+    calls, and `constraint` then governs a reply that makes none. With `thinking`, which is True or
+    a budget in tokens, the model reasons first, and the constraint governs the answer after that.
+    `template_kwargs` go to the chat template. A session is not thread-safe.
     """
 
     def __init__(
@@ -89,6 +92,8 @@ class Session(NotebookDisplay):
         tool_choice: object = None,
         parallel_tool_calls: bool | None = None,
         documents: object = None,
+        thinking: bool | int | None = None,
+        template_kwargs: Mapping[str, Any] | None = None,
         # A session that is made from another run gets its parts ready-made.
         _parts: tuple[Scorer, CompiledConstraint, History] | None = None,
     ) -> None:
@@ -97,16 +102,19 @@ class Session(NotebookDisplay):
         if _parts is None:
             constraint = with_tools(constraint, tools, tool_choice, parallel_tool_calls)
             definitions = constraint.definitions if isinstance(constraint, ToolCalls) else ()
-            rendered = model.render(prompt, messages, prefix_stop, definitions, documents)
-            compiled = compile_for_run(model, constraint, engine, callbacks, {})
+            rendered = model.render(
+                prompt, messages, prefix_stop, definitions, documents, thinking, template_kwargs
+            )
+            compiled = compile_for_run(model, rendered.reply, constraint, engine, callbacks, {})
             _parts = model.scorer(rendered), compiled, History.starting_at(compiled.start)
         self.model = model
         self.scorer, self._compiled, self._history = _parts
         self.prompt = self.scorer.prompt
         self.constraint = self._compiled.constraint
+        self.whole_constraint = self._compiled.whole
         self.engine = self._compiled.engine
         self.callbacks = self._compiled.callbacks
-        # This is the model's vocabulary, but a special token of a tool call spells its name.
+        # This is the model's vocabulary, but a special token of the reply's format spells its name.
         self.vocabulary = self._compiled.start.vocabulary
         self.outcome: Outcome | None = None
         self.observers: WeakSet[Observer] = WeakSet()
@@ -152,7 +160,7 @@ class Session(NotebookDisplay):
                 f"The text has {len(token_ids):,} tokens, and the context has room for {room:,}."
             )
         try:
-            refusal = first_refusal(self.constraint, self._history, token_ids)
+            refusal = first_refusal(self.whole_constraint, self._history, token_ids)
         except EngineError as error:
             self._stop("error", str(error), error)
         if refusal:
@@ -209,7 +217,9 @@ class Session(NotebookDisplay):
         is_schema = constraint is not None and isinstance(as_constraint(constraint), JsonSchema)
         callbacks = self.callbacks if is_schema else None
         results = self._compiled.callback_results
-        compiled = compile_for_run(self.model, constraint, engine, callbacks, results)
+        compiled = compile_for_run(
+            self.model, self.prompt.reply, constraint, engine, callbacks, results
+        )
         return self._with(self.scorer, compiled, History.starting_at(compiled.start))
 
     def with_own_logits(self) -> Session:
@@ -229,6 +239,8 @@ class Session(NotebookDisplay):
             self.constraint.under(tool_choice),
             messages=[*(self.prompt.messages or ()), self.message, *answers],
             documents=self.prompt.documents,
+            thinking=self.prompt.thinking,
+            template_kwargs=without_prefill(self.prompt.template_kwargs),
             engine=self._compiled.requested_engine,
             **asdict(self.sampling),
         )
@@ -249,7 +261,7 @@ class Session(NotebookDisplay):
             constraint = from_source(trace.constraint)
         has_engine = trace.engine.exact and trace.engine.name in engines.ENGINES
         engine = trace.engine.name if has_engine else "auto"
-        compiled = compile_for_run(model, constraint, engine, callbacks, {})
+        compiled = compile_for_run(model, trace.prompt.reply, constraint, engine, callbacks, {})
         if compiled.engine.name == trace.engine.name:  # Keep the run's own notes and compile time.
             compiled = replace(compiled, engine=trace.engine)
         history = History.starting_at(compiled.start)
@@ -272,8 +284,18 @@ class Session(NotebookDisplay):
 
     @property
     def text(self) -> str:
-        """The completion alone."""
+        """The whole completion, with any reasoning."""
         return text_of(self._history.steps)
+
+    @property
+    def reasoning(self) -> str:
+        """What the model wrote in its thinking block, without the markers. Empty if it has none."""
+        return self.prompt.reply.split(self.text).reasoning
+
+    @property
+    def answer(self) -> str:
+        """The text after the reasoning, which the constraint governs."""
+        return self.prompt.reply.split(self.text).answer
 
     @property
     def matcher(self) -> Matcher:
@@ -332,10 +354,11 @@ class Session(NotebookDisplay):
         )
 
     def turn(self, text: str, final: bool = True) -> Turn:
-        """The content and the tool calls in a text of this run. Unless `final`, it may yet grow."""
+        """The reasoning, content and calls in a text of this run. Unless `final`, it may grow."""
         # The ids of the calls are made from these, so that the same run has the same ids.
         salt = self.prompt.token_ids, self.sampling.seed
-        return read_turn(self.constraint, text, final, salt)
+        reasoning, answer, _ = self.prompt.reply.split(text, final)
+        return replace(read_turn(self.constraint, answer, final, salt), reasoning=reasoning)
 
     def log_probs(self, step: int | None = None) -> NDArray[np.float32]:
         """The raw model's log-probability of every token at a step, by default the next one."""
@@ -344,7 +367,7 @@ class Session(NotebookDisplay):
 
     def explain(self, token: int | str, step: int | None = None) -> Explanation:
         """Why a token is allowed or masked now, or at a past step. A text means its first token."""
-        return explain_token(self.constraint, self._history, token, self._index(step))
+        return explain_token(self.whole_constraint, self._history, token, self._index(step))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_trace(self.trace, path)
@@ -367,7 +390,7 @@ class Session(NotebookDisplay):
             except (EngineError, ModelError) as error:
                 self._stop("error", str(error), error)
             if step.chosen.is_end:
-                self.outcome = self._compiled.validate(self.text)
+                self.outcome = self._compiled.validate(self.answer)
             return step
 
     def _require_open(self) -> None:

@@ -84,6 +84,7 @@ def _record(history: History, draw: Draw, timing: Timing) -> Step:
         partial=sample.partial,
         # How the token came to be chosen.
         forced=draw.forced,
+        at_budget=draw.at_budget,
         jumped=bool(history.lookahead.jump),
         draft=sample.draft,
         struck=draw.struck,

@@ -3,7 +3,8 @@
 matcher.py      what every engine implements; read this first
 compiler.py     `compile`, and the table of engines
 llguidance.py, outlines.py, xgrammar.py, csd/       the engines, each of which takes a `Syntax`
-composite.py    matchers made of other matchers: an inexact one, and a union
+sequence.py     joins the matchers of a composite's parts; seams.py finds the tokens across two
+wrappers.py     the inexact matcher, around that of a wider grammar
 """
 
 from playground.engines.compiler import ENGINES, compile, compile_anew

@@ -23,13 +23,13 @@ from cachetools import LRUCache
 
 from playground.automata.syntax import Syntax
 from playground.constraints.base import (
+    Composite,
     Constraint,
     ExactSyntax,
     LoweredForm,
     Procedural,
     RelaxedSyntax,
     SpecialTokenSyntax,
-    UnionOf,
     errors_in,
 )
 from playground.constraints.convert import as_constraint
@@ -39,9 +39,10 @@ from playground.core.errors import ConstraintError, InputError, UnsupportedConst
 from playground.core.limits import limits
 from playground.core.timeouts.deadline import deadline_paused
 from playground.core.vocabulary import Vocabulary
-from playground.engines.composite import InexactMatcher, UnionMatcher
 from playground.engines.matcher import Matcher
+from playground.engines.sequence import SequenceMatcher, vocabulary_for_parts
 from playground.engines.special_tokens import marker_vocabularies
+from playground.engines.wrappers import InexactMatcher, WrappingMatcher
 
 
 @dataclass(frozen=True)
@@ -142,18 +143,22 @@ def _compile_form(
 
         case SpecialTokenSyntax():
             views = marker_vocabularies(vocabulary, form.markers)
-            if views is None:
-                return _compile_form(ExactSyntax(form.syntax), constraint, vocabulary, engine)
-            respelt = ExactSyntax(form.respell(views.stand_ins))
-            inner = _compile_form(respelt, constraint, views.for_engine, engine)
-            return UnionMatcher([inner], views.for_run)  # A union of one, to change the vocabulary.
+            syntax = form.respell(views.stand_ins) if views else form.syntax
+            for_engine = views.for_engine if views else vocabulary
+            if form.is_free_text and engine == "auto":
+                why = "it keeps the few masks of free text."
+                matcher = _chosen(_build(syntax, for_engine, "csd"), why)
+            else:
+                matcher = _compile_form(ExactSyntax(syntax), constraint, for_engine, engine)
+            return WrappingMatcher(matcher, views.for_run) if views else matcher
 
-        case UnionOf():
-            matchers = []
-            for alternative in form.alternatives:
-                with errors_in(alternative.label):
-                    matchers.append(compile(alternative.constraint, vocabulary, engine))
-            return UnionMatcher(matchers, matchers[0].vocabulary)
+        case Composite():
+            for_parts = vocabulary_for_parts(form, vocabulary)
+            starts = {}
+            for name, part in form.parts.items():
+                with errors_in(part.label):
+                    starts[name] = compile(part.constraint, for_parts, engine)
+            return SequenceMatcher(form, starts, vocabulary)
 
         case Procedural():
             if engine not in ("auto", "csd"):

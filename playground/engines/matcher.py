@@ -39,6 +39,8 @@ class Matcher(ABC):
     cached: bool = False  # It came from the cache of compiled constraints.
     compile_seconds: float = 0.0  # For a cached matcher, this is the time of the first compile.
     transit_seconds: float = 0.0  # Sending data to a worker and back, which is not compile time.
+    at_budget: bool = False
+    """True if a free text has used up its tokens, so that the mask closes it."""
     memory_bytes: int = 0  # Roughly what it holds before it is used. The cache evicts by this.
 
     def __init__(self, vocabulary: Vocabulary) -> None:

@@ -17,13 +17,13 @@ class Model(ABC):
     """A tokenizer, and a way from tokens to scores. Any number of sessions may share one."""
 
     name: str
-    vocabulary: Vocabulary
     device: torch.device
     context_length: int | None
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
         self.tokenizer = tokenizer
-        self._renderer = PromptRenderer(tokenizer)
+        self._renderer = PromptRenderer(tokenizer, vocabulary)
 
     @property
     @abstractmethod
@@ -44,6 +44,15 @@ class Model(ABC):
         return bool(self.tokenizer.chat_template)
 
     @property
+    def thinks(self) -> bool:
+        """Whether its chat template has a format for reasoning."""
+        return bool(self._renderer.thinking_format.closing)
+
+    @property
+    def template_variables(self) -> frozenset[str]:
+        return self._renderer.template_variables
+
+    @property
     def call_style(self) -> Style:
         return self._renderer.call_style
 
@@ -54,6 +63,8 @@ class Model(ABC):
         prefix_stop: int | str | None = None,
         tools: Messages = (),
         documents: object = None,
+        thinking: object = None,
+        template_kwargs: object = None,
     ) -> Prompt:
         return self._renderer.render(
             prompt,
@@ -61,6 +72,7 @@ class Model(ABC):
             prefix_stop,
             tools,
             documents,
+            thinking,
+            template_kwargs,
             context_length=self.context_length,
-            vocabulary_size=self.vocabulary.size,
         )

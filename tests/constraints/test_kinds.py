@@ -44,6 +44,11 @@ EXAMPLES = {
         (ToolCalls(TOOLS, "f"), CALL % "true", CALL % "1"),
         (ToolCalls(TOOLS, "auto", False, pg.Choice(["no"])), "no", "nay"),
     ],
+    "sequence": [
+        (pg.Sequence(pg.Text(until="="), pg.Grammar('start: "1"+')), "x=11", "x=12"),
+        (pg.AnyOf("no", pg.Sequence("[", pg.Regex(r"([ab])\1"))), "[aa", "[ab"),
+        (pg.Text(excludes=["é"]), "ab", "éa"),
+    ],
     "quotes": [
         (pg.Quotes(DOCUMENTS), "tide is", "tide was"),
         (pg.Quotes(DOCUMENTS, prose=True), 'So "low" [A].', 'So "high" [A].'),
@@ -105,7 +110,7 @@ def test_the_masks_agree_with_the_validator_or_the_engine_refuses_by_name(exampl
     try:
         start = pg.compile(constraint, VOCABULARY, engine)
     except pg.UnsupportedConstraint as refusal:
-        refused_by = refusal.message.partition(" cannot take ")[0]
+        refused_by = refusal.message.partition(" cannot take ")[0].rpartition(": ")[2]
     else:
         assert (accepts(start, good), accepts(start, bad)) == (True, False)
         for text in finished_walks(start, 3):

@@ -15,7 +15,7 @@ from playground.automata.parsing.recogniser import Recogniser
 from playground.automata.regex import tree
 from playground.automata.regex.dfa import DFAState
 from playground.automata.regex.parse import parse
-from playground.constraints.explain.judge import Judge
+from playground.constraints.explain.part_judge import PartJudge
 from playground.core.vocabulary import partial_char
 
 _MAX_EDGE_TEXT = 24
@@ -26,7 +26,7 @@ _STABLE_NUMBERS = 150  # This many states near the start keep their numbers from
 class DfaClassifier(TokenClassifier):
     """It reads tokens with the table over bytes, and draws the DFA over characters behind it."""
 
-    def __init__(self, judge: Judge, prefix: bytes) -> None:
+    def __init__(self, judge: PartJudge, prefix: bytes) -> None:
         self._pending = partial_char(prefix)  # The first bytes of an unfinished character.
         self._read = prefix.removesuffix(self._pending)
         (thread,) = judge.tracker.position(self._read)

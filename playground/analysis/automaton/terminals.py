@@ -23,7 +23,7 @@ from playground.automata.parsing.expectations import expectations
 from playground.automata.parsing.recogniser import Position, Recogniser
 from playground.automata.regex import tree
 from playground.constraints.completion import CompletionState, PartialMatch
-from playground.constraints.explain.judge import Judge
+from playground.constraints.explain.part_judge import PartJudge
 from playground.constraints.explain.reason import listing, shortened
 
 _MAX_OFFERS = 80
@@ -99,7 +99,7 @@ def _label(
 
 
 class GrammarClassifier(_TerminalClassifier):
-    def __init__(self, judge: Judge, prefix: bytes, show_rules: bool = True) -> None:
+    def __init__(self, judge: PartJudge, prefix: bytes, show_rules: bool = True) -> None:
         position = judge.tracker.position(prefix)
         super().__init__(position, "ignored text", show_rules)
         self._reader: Recogniser = judge.tracker.recogniser
@@ -134,7 +134,7 @@ class GrammarClassifier(_TerminalClassifier):
 class CompletionClassifier(_TerminalClassifier):
     """Once a hypothesis has picked an offered text, its position also holds that text's rest."""
 
-    def __init__(self, judge: Judge, prefix: bytes) -> None:
+    def __init__(self, judge: PartJudge, prefix: bytes) -> None:
         position: CompletionState = judge.tracker.position(prefix)
         super().__init__(position, "a space alone", show_rules=False)
         self._offers = cache(partial(_offers, position.table))

@@ -21,7 +21,9 @@ from playground.analysis.automaton.result import (
 from playground.analysis.automaton.terminals import CompletionClassifier, GrammarClassifier
 from playground.analysis.findings.wording import visible
 from playground.analysis.logprobs import logprobs_at, step_at
-from playground.constraints.explain.judge import Judge, judge_for
+from playground.constraints.base import Constraint
+from playground.constraints.explain.judge import judge_for
+from playground.constraints.explain.part_judge import PartJudge
 from playground.constraints.explain.reason import shortened
 from playground.constraints.json_prefix import read_prefix
 from playground.constraints.kinds import kind_of
@@ -57,15 +59,16 @@ def automaton(session: Session, step: int | None = None) -> ConstraintState:
     The model runs only if that step's logits are no longer cached.
     """
     steps = session.steps
-    if session.constraint is None:
+    if session.whole_constraint is None:
         raise InputError("A run with no constraint has no automaton.")
     index = max(0, len(steps) - 1) if step is None else step
     current = step_at(session, index)
     prefix = bytes_of(steps[:index])
     logprobs = logprobs_at(session, index)
-    # Tools with an answer's constraint are two alternatives. We show the one that the run took.
-    judge = judge_for(session.constraint).branch(prefix + current.chosen.token_bytes)
-    has_alternative = judge.constraint != session.constraint
+    # Of a sequence or a union, we show the part that took the step's token.
+    whole = judge_for(session.whole_constraint)
+    judge, start = whole.part_at(prefix, current.chosen.token_bytes)
+    prefix, has_alternative = prefix[start:], judge is not whole
     kind = kind_of(judge.constraint).name
 
     with judge.locked():
@@ -76,7 +79,7 @@ def automaton(session: Session, step: int | None = None) -> ConstraintState:
             if not tokens[token_id]:
                 label = TransitionLabel("the end")
             elif has_alternative and not judge.tracker.position(prefix + tokens[token_id]):
-                label = TransitionLabel("an answer" if kind == "tools" else "a call")
+                label = TransitionLabel(_other_part(session.whole_constraint, kind))
             else:
                 label = classifier.classify(tokens[token_id])
             groups[label].append(token_id)
@@ -96,6 +99,12 @@ def automaton(session: Session, step: int | None = None) -> ConstraintState:
 
     transitions = tuple(map(transition, labels))
     return ConstraintState(kind, index, current.exact, classifier.frames, transitions, graph)
+
+
+def _other_part(constraint: Constraint, shown_kind: str) -> str:
+    if isinstance(constraint, ToolCalls):
+        return "an answer" if shown_kind == "tools" else "a call"
+    return "another part"
 
 
 class _JsonClassifier(TokenClassifier):
@@ -141,7 +150,7 @@ def _container_note(members: dict[str, object] | list[object]) -> str:
     return f"object with {', '.join(shown)}" if keys else "object"
 
 
-def _tool_call_classifier(judge: Judge, prefix: bytes) -> TokenClassifier:
+def _tool_call_classifier(judge: PartJudge, prefix: bytes) -> TokenClassifier:
     """Inside a call's arguments it is that of JSON, and elsewhere that of the call syntax."""
     calls = cast(ToolCalls, judge.constraint)
     text = prefix.decode(errors="surrogateescape")
@@ -159,7 +168,7 @@ def _tool_call_classifier(judge: Judge, prefix: bytes) -> TokenClassifier:
 class _QuoteClassifier(TokenClassifier):
     """A token's transition is whether it opens, continues or closes a quotation."""
 
-    def __init__(self, judge: Judge, prefix: bytes) -> None:
+    def __init__(self, judge: PartJudge, prefix: bytes) -> None:
         passage = judge.tracker.position(prefix).passage
         self._in_passage = passage is not None
         self._allows_prose = judge.tracker.recogniser.prose
@@ -174,7 +183,7 @@ class _QuoteClassifier(TokenClassifier):
         return TransitionLabel("a title" if b"[" in token else "more prose")
 
 
-CLASSIFIERS: dict[str, Callable[[Judge, bytes], TokenClassifier]] = {
+CLASSIFIERS: dict[str, Callable[[PartJudge, bytes], TokenClassifier]] = {
     "regex": DfaClassifier,
     "choice": DfaClassifier,
     "lark": GrammarClassifier,
@@ -182,4 +191,5 @@ CLASSIFIERS: dict[str, Callable[[Judge, bytes], TokenClassifier]] = {
     "json_schema": lambda _, prefix: _JsonClassifier(prefix),
     "tools": _tool_call_classifier,
     "quotes": _QuoteClassifier,
+    "sequence": DfaClassifier,
 }

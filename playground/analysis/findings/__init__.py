@@ -77,6 +77,8 @@ def apply_fix(session: Session, fix: Fix, max_tokens: int = 256) -> Session:
             prompt=None if messages else prompt,
             messages=messages,
             documents=session.prompt.documents,
+            thinking=session.prompt.thinking,
+            template_kwargs=session.prompt.template_kwargs,
             **asdict(session.sampling),
         )
         for step in session.steps[: fix.force.step if fix.force else 0]:

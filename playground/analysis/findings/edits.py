@@ -12,8 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from playground.constraints.base import UnionOf
-from playground.constraints.explain.judge import Judge
+from playground.constraints.explain.judge import Judge, new_judge
 from playground.constraints.json_text import item_spans
 from playground.constraints.kinds import from_source
 from playground.core.errors import PlaygroundError
@@ -34,22 +33,14 @@ _RegexEdit = Callable[[str], str]
 def allows_prefix(source: ConstraintSource, prefix: bytes) -> bool:
     """Whether the source compiles, and accepts some text that begins with the prefix."""
     with suppress(PlaygroundError):
-        for judge in _judges(source):
-            with judge.locked():
-                if judge.tracker.position(prefix):
-                    return True
+        return _judge(source).refusal(b"", prefix) is None
     return False
 
 
 @lru_cache(maxsize=8)
-def _judges(source: ConstraintSource) -> list[Judge]:
-    """One for each alternative of the constraint, and none if it does not compile."""
-    with suppress(PlaygroundError):
-        constraint = from_source(source)
-        if isinstance(form := constraint.lowered_form(), UnionOf):
-            return [Judge(alternative.constraint) for alternative in form.alternatives]
-        return [Judge(constraint, form)]
-    return []
+def _judge(source: ConstraintSource) -> Judge:
+    """A cache of its own, so that trying edits does not evict the judge of the run."""
+    return new_judge(from_source(source))
 
 
 def with_ascii_digits(source: ConstraintSource) -> ConstraintSource:
@@ -144,4 +135,5 @@ FINDING_SUPPORT = {
     "tools": FindingSupport(blames_keywords=True),
     "quotes": FindingSupport(),
     "python": FindingSupport(),
+    "sequence": FindingSupport(),
 }

@@ -13,6 +13,8 @@ from playground.core.errors import UnsupportedConstraint
 from playground.core.trace import Step
 from playground.core.vocabulary import Token, quote_bytes, utf8
 
+AT_BUDGET = "the free text has used up its budget of tokens, so it must close"
+
 
 @dataclass(frozen=True)
 class Verdict(NotebookDisplay):
@@ -134,8 +136,11 @@ def explain(
         surprise = "the mask is inexact and lets it through, but " if in_mask else ""
         return Explanation(token, False, surprise + refusal.text, byte, refusal.rule, refusal.spans)
     if not in_mask:
-        return Explanation(token, False, cause or wording_of(constraint).narrowing)
-    reason = Reason("the text is complete") if token.is_end else judge.active(prefix)
+        part, _ = judge.part_at(prefix, token.token_bytes)
+        return Explanation(token, False, cause or wording_of(part.constraint).narrowing)
+    if token.is_end:
+        return Explanation(token, True, "the text is complete")
+    reason = judge.active(prefix, token.token_bytes)
     return Explanation(token, True, reason.text, None, reason.rule, reason.spans)
 
 
@@ -143,6 +148,8 @@ def other_cause(step: Step, token_id: int) -> str | None:
     """Why the step could not take a token, apart from the constraint."""
     if step.backtracks and token_id in step.struck:
         return "it led into a dead end"
+    if step.at_budget:
+        return AT_BUDGET
     return step.callback and by_callback(step.callback)
 
 

@@ -1,12 +1,12 @@
 """Reasons for a completion engine, which list what its code offers at that point."""
 
 from playground.automata.parsing.recogniser import Recogniser
+from playground.automata.parsing.tracker import Tracker
 from playground.automata.regex.dfa import DFAState
 from playground.automata.regex.tree import chars
 from playground.constraints.completion import CompletionEngine
 from playground.constraints.explain.grammar import GrammarNarrator
 from playground.constraints.explain.reason import Reason, first_character, listing
-from playground.constraints.explain.tracker import Tracker
 from playground.constraints.lark_completion import LarkCompletionEngine, grammar_of
 from playground.core.vocabulary import partial_char
 

@@ -4,8 +4,8 @@ import re
 from itertools import accumulate
 
 from playground.automata.parsing.expectations import Expectation, expectations
+from playground.automata.parsing.tracker import Tracker
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
-from playground.constraints.explain.tracker import Tracker
 from playground.constraints.grammar import Grammar
 from playground.core.timeouts.deadline import check_deadline
 

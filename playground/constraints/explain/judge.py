@@ -9,163 +9,142 @@ It decides where the text fails, and the narrator of the constraint's kind says 
 (1, "the regex expects x, not 't'")
 """
 
-import threading
-from bisect import bisect_left
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
+from typing import NamedTuple, Protocol
 
-from playground.automata.parsing.recogniser import Recogniser
-from playground.constraints.base import (
-    Alternative,
-    Constraint,
-    LoweredForm,
-    Procedural,
-    RelaxedSyntax,
-    UnionOf,
-)
-from playground.constraints.explain.narrators import Narrator, wording_of
-from playground.constraints.explain.reason import Reason
-from playground.constraints.explain.tracker import Tracker
-from playground.core.errors import OverLimit
+from playground.automata.regex import tree
+from playground.constraints.base import Composite, Constraint, errors_in
+from playground.constraints.explain.part_judge import PartJudge
+from playground.constraints.explain.reason import Reason, Span
+from playground.constraints.sequences.composite import next_parts, with_optional
 
 
-class Judge:
-    """The judge of one constraint that is no union. Use its `tracker` only inside `locked()`."""
-
-    def __init__(self, constraint: Constraint, form: LoweredForm | None = None) -> None:
-        self.constraint = constraint
-        self._lock = threading.RLock()
-        self._narrator: Narrator | None = None
-        form = form or constraint.lowered_form()
-        self._relaxed = form if isinstance(form, RelaxedSyntax) else None
-        assert not isinstance(form, UnionOf), "Use judge_for."
-        if isinstance(form, Procedural):
-            self.tracker = Tracker(form.recogniser)
-            return
-        syntax = form.wider.syntax if isinstance(form, RelaxedSyntax) else form.syntax
-        self.tracker = Tracker(partial(Recogniser, syntax))
-        if not self.tracker.recogniser.start:
-            raise constraint.unsatisfiable()
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hold the lock and the time limit for one question. Judges are shared between threads."""
-        with self.constraint.deadline("Following the text through"), self._lock:
-            try:
-                yield
-            except OverLimit:  # The caches that it has filled may be huge.
-                self.tracker.forget()
-                self._narrator = None
-                raise
-
-    @property
-    def narrator(self) -> Narrator:
-        if self._narrator is None:
-            self._narrator = wording_of(self.constraint).narrator(self.constraint, self.tracker)
-        return self._narrator
-
-    def branch(self, prefix: bytes) -> "Judge":
-        """The judge whose `tracker` follows this text: in a union, that of an alternative."""
-        return self
-
-    def active(self, prefix: bytes) -> Reason:
-        """The part of the constraint that governs what follows the prefix."""
-        with self.locked():
-            return self.narrator.active(prefix)
+class Judge(Protocol):
+    def active(self, prefix: bytes, data: bytes = b"") -> Reason:
+        """The rule that governs what follows the prefix: of several, one that takes `data`."""
 
     def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
         """The index of the first byte of `data` that cannot follow the prefix, and why."""
-        with self.locked():
-            count, _ = self.tracker.read(prefix, data)
-            if violation := self._first_violation(prefix, data[:count]):
-                return violation
-            if count == len(data):
-                return None
-            return count, self.narrator.refused(prefix + data[:count], data[count:])
 
     def refusal_to_end(self, text: bytes) -> Reason | None:
         """Why the text cannot end here, or None if it can."""
-        with self.locked():
-            _, may_end = self.tracker.read(text, b"")
-            if not may_end:
-                return self.narrator.refused(text, b"")
-            error = self._relaxed and self.constraint.validation_error(text.decode())
-            return Reason(error.rstrip(".")) if error else None
 
-    def _first_violation(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
-        """Like `refusal`, for what a relaxed syntax lets through."""
-        if not (data and (relaxed := self._relaxed)):
-            return None
-
-        def violation_at(index: int) -> str:
-            return relaxed.violation(prefix + data[: index + 1], len(prefix)) or ""
-
-        if not violation_at(len(data) - 1):
-            return None
-        # More text never mends a violation, so the first one can be found by bisection.
-        first = bisect_left(range(len(data)), True, key=lambda index: bool(violation_at(index)))
-        return first, Reason(violation_at(first))
+    def part_at(self, prefix: bytes, data: bytes = b"") -> tuple[PartJudge, int]:
+        """The judge of the part in which `data` begins, and where that part began in the prefix."""
 
 
-class _UnionJudge(Judge):
-    """Asks the judge of each alternative. Only those, which `branch` gives, have a tracker."""
+class _Thread(NamedTuple):
+    """A part that the text may be in. It began at the offset `start`, and `rest` must follow it."""
 
-    def __init__(self, constraint: Constraint, union: UnionOf) -> None:
-        self.constraint = constraint
-        self._judges = [(part, judge_for(part.constraint)) for part in union.alternatives]
+    name: str
+    rest: tree.Node
+    start: int
 
-    def branch(self, prefix: bytes) -> Judge:
-        _, judge = self._viable(prefix)[-1]
-        return judge
 
-    def active(self, prefix: bytes) -> Reason:
-        return _joined([(part, judge.active(prefix)) for part, judge in self._viable(prefix)[-1:]])
+class _CompositeJudge:
+    """Follows every way to cut the text into parts, and asks the judges of the parts."""
+
+    def __init__(self, constraint: Constraint, form: Composite) -> None:
+        self._constraint = constraint
+        self._parts = form.parts
+        self._judges: dict[str, PartJudge] = {}
+        for name, part in form.parts.items():
+            with errors_in(part.label):
+                self._judges[name], _ = judge_for(part.constraint).part_at(b"")
+        may_be_empty = [name for name in form.parts if not self._judges[name].refusal_to_end(b"")]
+        self._order = with_optional(form.order, may_be_empty)
+        self._threads_after = lru_cache(maxsize=8)(self._read_prefix)
+
+    def part_at(self, prefix: bytes, data: bytes = b"") -> tuple[PartJudge, int]:
+        thread = self._thread_taking(prefix, data)
+        return self._judges[thread.name], thread.start
+
+    def active(self, prefix: bytes, data: bytes = b"") -> Reason:
+        thread = self._thread_taking(prefix, data)
+        return self._worded([(thread, self._judges[thread.name].active(prefix[thread.start :]))])
 
     def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
-        refusals = []
-        for part, judge in self._viable(prefix):
-            if (refusal := judge.refusal(prefix, data)) is None:
-                return None
-            refusals.append((part, *refusal))
-        last = max(index for _, index, _ in refusals)
-        return last, _joined([(part, why) for part, index, why in refusals if index == last])
+        text = prefix + data
+        reaches = self._read(self._threads_after(prefix), text, len(prefix))
+        furthest = max(reaches.values())
+        if furthest == len(text):
+            return None
+        reasons = []
+        for thread in (thread for thread, reach in reaches.items() if reach == furthest):
+            judge = self._judges[thread.name]
+            if refusal := judge.refusal(text[thread.start : furthest], text[furthest:]):
+                reasons.append((thread, refusal[1]))
+        return furthest - len(prefix), self._worded(reasons)
 
     def refusal_to_end(self, text: bytes) -> Reason | None:
-        viable = self._viable(text)
-        reasons = [(part, why) for part, judge in viable if (why := judge.refusal_to_end(text))]
-        return _joined(reasons) if len(reasons) == len(viable) else None
+        if not text and self._order.nullable:
+            return None
+        reasons = []
+        for thread in self._threads_after(text):
+            if reason := self._judges[thread.name].refusal_to_end(text[thread.start :]):
+                reasons.append((thread, reason))
+            elif thread.rest.nullable:
+                return None
+        return self._worded(reasons)
 
-    def _viable(self, prefix: bytes) -> list[tuple[Alternative, Judge]]:
-        """The alternatives that accept some text which begins with the prefix."""
-        viable = []
-        for part, judge in self._judges:
-            with judge.locked():
-                if judge.tracker.position(prefix):
-                    viable.append((part, judge))
-        return viable
+    def _thread_taking(self, prefix: bytes, data: bytes) -> _Thread:
+        """The last of the threads that take the most of `data`."""
 
+        def bytes_taken(thread: _Thread) -> int:
+            return self._judges[thread.name].reach(prefix[thread.start :], data)[0]
 
-def _joined(reasons: list[tuple[Alternative, Reason]]) -> Reason:
-    """The reason of the last alternative in full, and a few words for each of the others."""
-    *others, (last, reason) = reasons
-    if last.label is None:
-        return reason
-    ruled_out = "".join(f", and {part.ruled_out}" for part, _ in others)
-    # The spans point into the alternative's own source, which is not the union's.
-    return replace(reason, text=f"in {last.label}, {reason.text}{ruled_out}", spans=())
+        return max(reversed(self._threads_after(prefix)), key=bytes_taken)
+
+    def _read_prefix(self, prefix: bytes) -> list[_Thread]:
+        first = [_Thread(name, rest, 0) for name, rest in next_parts(self._order)]
+        reaches = self._read(first, prefix, 0)
+        return [thread for thread, reach in reaches.items() if reach == len(prefix)]
+
+    def _read(self, threads: Iterable[_Thread], text: bytes, offset: int) -> dict[_Thread, int]:
+        """How far each thread gets from the offset on. So too for those that begin on the way."""
+        pending = list(threads)
+        reaches = dict.fromkeys(pending, offset)
+        with self._constraint.deadline("Following the text through"):
+            for thread in pending:  # The list grows meanwhile.
+                at = max(offset, thread.start)
+                count, ends = self._judges[thread.name].reach(text[thread.start : at], text[at:])
+                reaches[thread] = at + count
+                for name, rest in next_parts(thread.rest):
+                    fresh = (_Thread(name, rest, at + end) for end in ends)
+                    unseen = [other for other in fresh if other not in reaches]
+                    reaches |= dict.fromkeys(unseen, offset)
+                    pending += unseen
+        return dict(sorted(reaches.items(), key=lambda item: (item[0].start, int(item[0].name))))
+
+    def _worded(self, reasons: list[tuple[_Thread, Reason]]) -> Reason:
+        """The reason of the last thread in full, and a few words for other alternatives."""
+        *others, (thread, reason) = reasons
+        part = self._parts[thread.name]
+        if part.offset is None:
+            reason = replace(reason, spans=())
+        elif part.offset:
+            spans = (Span(start + part.offset, end + part.offset) for start, end in reason.spans)
+            reason = replace(reason, spans=tuple(spans))
+        if part.label is None:
+            return reason
+        ruled_out = dict.fromkeys(self._parts[other.name].ruled_out for other, _ in others)
+        besides = "".join(f", and {words}" for words in ruled_out if words)
+        return replace(reason, text=f"in {part.label}, {reason.text}{besides}")
 
 
 def judge_for(constraint: Constraint) -> Judge:
     """The judge of any constraint. The last few are cached, as each step of a run asks again."""
     with constraint.deadline("Compiling"):
-        return _cached_judge(constraint) if constraint.is_cacheable else _new_judge(constraint)
+        return _cached_judge(constraint) if constraint.is_cacheable else new_judge(constraint)
 
 
-def _new_judge(constraint: Constraint) -> Judge:
+def new_judge(constraint: Constraint) -> Judge:
     form = constraint.lowered_form()
-    return _UnionJudge(constraint, form) if isinstance(form, UnionOf) else Judge(constraint, form)
+    if isinstance(form, Composite):
+        return _CompositeJudge(constraint, form)
+    return PartJudge(constraint, form)
 
 
-_cached_judge = lru_cache(maxsize=8)(_new_judge)
+_cached_judge = lru_cache(maxsize=8)(new_judge)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from playground.automata.parsing.tracker import Tracker
 from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
 from playground.constraints.explain.completion import CompletionNarrator
@@ -12,9 +13,10 @@ from playground.constraints.explain.grammar import GrammarNarrator
 from playground.constraints.explain.quotes import QuoteNarrator
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
 from playground.constraints.explain.regex import RegexNarrator
-from playground.constraints.explain.tracker import Tracker
+from playground.constraints.explain.text import LiteralNarrator, TextNarrator
 from playground.constraints.json_text import item_spans
 from playground.constraints.kinds import kind_of
+from playground.constraints.sequences.text import Literal
 
 
 class Narrator(Protocol):
@@ -96,6 +98,10 @@ WORDINGS = {
         "the call syntax has a special token for this mark, which only a call may hold",
     ),
     "quotes": Wording(QuoteNarrator),
+    "sequence": Wording(
+        lambda part, _: LiteralNarrator(part) if isinstance(part, Literal) else TextNarrator(part),
+        "the model has a special token for this marker, which cannot be spelt out",
+    ),
 }
 
 

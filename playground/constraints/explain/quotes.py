@@ -1,7 +1,7 @@
 """Reasons for `Quotes`, which say how the documents go on after the passage so far."""
 
+from playground.automata.parsing.tracker import Tracker
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
-from playground.constraints.explain.tracker import Tracker
 from playground.constraints.json_text import item_spans
 from playground.constraints.quotes import CURLY_QUOTES, MARK, Quotes, is_whole
 

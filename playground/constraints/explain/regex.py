@@ -9,12 +9,12 @@ import re
 from dataclasses import dataclass
 
 from playground.automata.parsing.recogniser import Recogniser
+from playground.automata.parsing.tracker import Tracker
 from playground.automata.regex import tree
 from playground.automata.regex.parse import FIRST_MARK, for_fullmatch, parse
 from playground.automata.regex.python_re import parse_opcodes
 from playground.automata.syntax import Syntax
 from playground.constraints.explain.reason import Reason, Span, first_character, listing, shortened
-from playground.constraints.explain.tracker import Tracker
 from playground.constraints.regex import Regex
 from playground.constraints.relaxation import cover
 from playground.core.timeouts.deadline import check_deadline

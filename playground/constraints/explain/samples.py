@@ -5,14 +5,15 @@ proposal is then given to `check`.
 """
 
 import random
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from playground.automata.parsing.byte_table import DEAD
 from playground.automata.regex import tree
 from playground.automata.regex.dfa import DFAState, LazyDFA
 from playground.automata.syntax import Syntax
-from playground.constraints.base import Constraint, UnionOf
+from playground.constraints.base import Composite, Constraint
 from playground.constraints.completion import CompletionState
 from playground.constraints.convert import as_constraint
 from playground.constraints.explain.check import check
@@ -20,6 +21,7 @@ from playground.constraints.explain.judge import judge_for
 from playground.constraints.kinds import kind_of
 from playground.constraints.quotes import Quotes
 from playground.constraints.relaxation import cover
+from playground.constraints.sequences.composite import next_parts
 from playground.core.errors import OverLimit
 from playground.core.timeouts.deadline import check_deadline
 
@@ -43,17 +45,37 @@ def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]
     checked = as_constraint(constraint)
     rng = random.Random(seed)
     with checked.deadline("Finding texts for"):
-        form = checked.lowered_form()
-        if not isinstance(form, UnionOf):
-            return _accepted_proposals(checked, count, rng)
-    texts = [t for part in form.alternatives for t in sample_texts(part.constraint, count, seed)]
-    return rng.sample(texts, min(count, len(texts)))
+        return _accepted_proposals(checked, count, rng)
+
+
+def _proposer(constraint: Constraint, rng: random.Random) -> Callable[[], str | None]:
+    form = constraint.lowered_form()
+    if isinstance(form, Composite):
+        return _joiner(form, rng)
+    sampler = _SAMPLERS.get(kind_of(constraint).name)
+    return partial(sampler, constraint, rng) if sampler else _Deriver(constraint, rng).text
+
+
+def _joiner(form: Composite, rng: random.Random) -> Callable[[], str | None]:
+    """Walks the order of the parts at random, and takes a sample of each."""
+    samples = cache(lambda name: _accepted_proposals(form.parts[name].constraint, 5, rng))
+
+    def text() -> str | None:
+        pieces, rest = [], form.order
+        while next_parts(rest) and not (rest.nullable and rng.random() < 0.4):
+            check_deadline()
+            name, rest = rng.choice(next_parts(rest))
+            if not samples(name):
+                return None
+            pieces.append(rng.choice(samples(name)))
+        return "".join(pieces)
+
+    return text
 
 
 def _accepted_proposals(constraint: Constraint, count: int, rng: random.Random) -> list[str]:
     judge_for(constraint)  # This raises if nothing satisfies it.
-    sampler = _SAMPLERS.get(kind_of(constraint).name)
-    propose = partial(sampler, constraint, rng) if sampler else _Deriver(constraint, rng).text
+    propose = _proposer(constraint, rng)
     found: list[str] = []
     try:
         for _ in range(_ATTEMPTS_EACH * count):
@@ -191,7 +213,7 @@ def _random_quotation(quotes: Quotes, rng: random.Random) -> str:
 
 def _random_completion(engine: Constraint, rng: random.Random) -> str | None:
     """Follow a completion engine from one point to the next."""
-    recogniser, text = judge_for(engine).tracker.recogniser, ""
+    recogniser, text = judge_for(engine).part_at(b"")[0].tracker.recogniser, ""
     position: CompletionState = recogniser.start
     for _ in range(2 * _SYMBOLS):
         opened = (match.state for match in position.opened if match.state != DEAD)

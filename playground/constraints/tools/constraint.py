@@ -12,16 +12,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from playground.automata.regex import tree
 from playground.automata.syntax import Syntax
 from playground.constraints.base import (
-    Alternative,
     Constraint,
     LoweredForm,
+    Part,
     RelaxedSyntax,
     SpecialTokenSyntax,
     SyntaxConstraint,
-    UnionOf,
 )
+from playground.constraints.sequences.composite import CompositeBuilder
 from playground.constraints.tools.definitions import Tool, read_tools, source_of
 from playground.constraints.tools.scan import Scan, first_opening, scan
 from playground.constraints.tools.styles import HERMES, STYLES, Style
@@ -103,7 +104,11 @@ class ToolCalls(SyntaxConstraint):
             return ()
         if self.choice == "none":
             return (self.answer,)
-        return ToolCalls(self, "required", self.parallel, None, self.style.name), self.answer
+        return self.as_required(), self.answer
+
+    def as_required(self) -> ToolCalls:
+        """The calls alone, with no free text and no answer."""
+        return ToolCalls(self, "required", self.parallel, None, self.style.name)
 
     @property
     def is_cacheable(self) -> bool:
@@ -158,8 +163,10 @@ class ToolCalls(SyntaxConstraint):
     def lowered_form(self) -> LoweredForm:
         if self.branches:
             *calls, answer = self.branches
-            alternatives = [Alternative(c, ruled_out="it begins no call") for c in calls]
-            return UnionOf((*alternatives, Alternative(answer, label=ANSWER)))
+            builder = CompositeBuilder()
+            parts = [Part(call, ruled_out="it begins no call") for call in calls]
+            parts.append(Part(answer, ANSWER, offset=None))
+            return builder.build(tree.alt(*map(builder.add, parts)))
         form = SpecialTokenSyntax(
             self.syntax, self.style.markers, lambda stand_ins: self._lower(stand_ins)[0].pruned()
         )

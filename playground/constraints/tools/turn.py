@@ -28,6 +28,7 @@ class ToolCall:
 class Turn:
     content: str
     calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
 
     @property
     def message(self) -> dict[str, Any]:
@@ -37,9 +38,12 @@ class Turn:
             for c in self.calls
             if c.closed
         ]
-        if not calls:
-            return {"role": "assistant", "content": self.content}
-        return {"role": "assistant", "content": self.content or None, "tool_calls": calls}
+        message: dict[str, Any] = {"role": "assistant", "content": self.content}
+        if self.reasoning:
+            message["reasoning"] = self.reasoning
+        if calls:
+            message |= {"content": self.content or None, "tool_calls": calls}
+        return message
 
 
 def read_turn(constraint: object, text: str, final: bool, salt: object) -> Turn:

@@ -9,8 +9,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from playground.constraints.tools.styles import Style, written
@@ -34,6 +34,7 @@ class Conversation:
     messages: Sequence[Message]
     tools: Sequence[dict[str, Any]] = ()
     documents: Sequence[Document] = ()
+    template_kwargs: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def features(self) -> list[str]:
@@ -71,6 +72,13 @@ class Conversation:
         if first["role"] == "system":
             return replace(self, messages=[_extended(first, text, "\n\n"), *rest])
         return replace(self, messages=[{"role": "system", "content": text}, first, *rest])
+
+    def with_last(self, text: str, before_reply: bool = False) -> Conversation:
+        """With the text added to the last message, or to the last that is not the assistant's."""
+        messages = list(self.messages)
+        index = -2 if before_reply and len(messages) > 1 else -1
+        messages[index] = _extended(messages[index], text, "\n\n")
+        return replace(self, messages=messages)
 
     def transcript(self) -> str:
         """The prompt for a model that has no chat template."""

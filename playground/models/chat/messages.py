@@ -75,7 +75,13 @@ def _message(given: object, index: int) -> Message:
         raise InputError("it needs a role and a content.", hint=_EXAMPLE)
     if not all(isinstance(message.get(key, ""), str) for key in ("tool_call_id", "name")):
         raise InputError("its tool_call_id and its name must be texts.")
-    return message | {"content": _text(message.get("content", ""), message["role"])}
+    message["content"] = _text(message.get("content", ""), message["role"])
+    if reasoning := message.get("reasoning") or message.get("reasoning_content"):
+        # Templates differ in what they call it. gpt-oss refuses `thinking` beside a call's content.
+        message |= {"reasoning": reasoning, "reasoning_content": reasoning}
+        if not (calls and message["content"]):
+            message.setdefault("thinking", reasoning)
+    return message
 
 
 def _text(content: object, role: str) -> str:

@@ -12,21 +12,49 @@ from playground.core.documents import Document, checked_documents
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.core.trace import Prompt
-from playground.core.vocabulary import utf8
+from playground.core.vocabulary import Vocabulary, utf8
 from playground.models.chat.fallback import Conversation
 from playground.models.chat.messages import as_plain_data, normalised
-from playground.models.chat.templates import native_call_style, render_conversation
+from playground.models.chat.options import (
+    PREFILL,
+    ChatOptions,
+    checked_options,
+    template_variables,
+    without_prefill,
+)
+from playground.models.chat.replies import PLAIN_REQUEST, ReplyStart, native_start, plain_start
+from playground.models.chat.templates import native_call_style, render_conversation, thinking_format
+from playground.models.chat.thinking import SWITCHES, ThinkingFormat
 
 Messages = Sequence[Mapping[str, Any]]
 _ANOTHER_QUESTION = {"role": "user", "content": "¤"}
+_END_OF_MESSAGES = "zqendprobe"
 
 
 class PromptRenderer:
     """Any thread may use it. It holds the lock that a transformers tokenizer needs for that."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, vocabulary: Vocabulary) -> None:
         self._tokenizer = tokenizer
-        self._lock = threading.Lock()
+        self._vocabulary = vocabulary
+        self._lock = threading.RLock()
+        self._learnt: dict[str, ThinkingFormat] = {}  # By template, as a user may swap that.
+
+    @property
+    def template_variables(self) -> frozenset[str]:
+        """The names that `template_kwargs` may have."""
+        templates = self._tokenizer.chat_template or ""
+        sources = templates.values() if isinstance(templates, dict) else [templates]
+        return frozenset().union(*map(template_variables, sources))
+
+    @property
+    def thinking_format(self) -> ThinkingFormat:
+        template = str(self._tokenizer.chat_template)
+        with self._lock:
+            if template not in self._learnt:
+                names = filter(None, map(self._vocabulary.special_name, self._vocabulary.eos_ids))
+                self._learnt[template] = thinking_format(self._tokenizer, list(names))
+            return self._learnt[template]
 
     @property
     def call_style(self) -> Style:
@@ -41,23 +69,45 @@ class PromptRenderer:
         prefix_stop: int | str | None = None,
         tools: Messages = (),
         documents: object = None,
+        thinking: object = None,
+        template_kwargs: object = None,
         *,
         context_length: int | None,
-        vocabulary_size: int,
     ) -> Prompt:
         """`tools` are in OpenAI's format. With them or documents, a `prompt` is the user's turn."""
         if prompt is not None and messages is not None:
             raise InputError("Give either a prompt or messages, not both.")
+        options = checked_options(thinking, template_kwargs, self.template_variables)
         text = "" if prompt is None else prompt
         checked = () if documents is None else checked_documents(documents)
         if messages is None and (tools or checked):
             messages = [{"role": "user", "content": text}]
         with self._lock:
-            rendered = self._raw(text) if messages is None else self._chat(messages, tools, checked)
-            self._check_fits(rendered.token_ids, context_length, vocabulary_size)
-            other = self._same_prefix(rendered, prefix_stop)
+            if messages is None:
+                rendered = self._raw_with_reply(text, options)
+            else:
+                rendered = self._chat(messages, tools, checked, options)
+            self._check_fits(rendered.token_ids, context_length)
+            other = self._same_prefix(rendered, prefix_stop, options)
+        rendered = replace(rendered, **vars(options))
         # The last token is never part of the prefix, since its logits are the first step's.
         return replace(rendered, prefix_length=common_prefix_length(rendered.token_ids[:-1], other))
+
+    def _raw_with_reply(self, text: str, options: ChatOptions) -> Prompt:
+        """A raw prompt stays as it is, unless the model is to think."""
+        if unused := options.template_kwargs.keys() - set(SWITCHES):
+            raise InputError(
+                f"template_kwargs: a raw prompt has no chat template to take {min(unused)!r}.",
+                hint="Give messages in place of the prompt.",
+            )
+        prompt = self._raw(text)
+        if not options.is_on:
+            return prompt
+        if self.thinking_format.is_open(text):
+            start = native_start(text, text, self.thinking_format, options, may_call=False)
+        else:
+            start = plain_start(text, options)
+        return replace(prompt, reply=start.format, notes=start.notes)
 
     def _raw(self, text: str) -> Prompt:
         _check_text(text)
@@ -75,14 +125,22 @@ class PromptRenderer:
             )
         return Prompt(text, token_ids or (self._tokenizer.bos_token_id,))
 
-    def _chat(self, messages: Messages, tools: Messages, documents: Sequence[Document]) -> Prompt:
+    def _chat(
+        self,
+        messages: Messages,
+        tools: Messages,
+        documents: Sequence[Document],
+        options: ChatOptions,
+    ) -> Prompt:
         given = as_plain_data(messages)
         conversation = Conversation(normalised(given), list(map(dict, tools)), tuple(documents))
+        if options.is_prefill and conversation.messages[-1]["role"] != "assistant":
+            raise InputError(f"{PREFILL}: the last message must be the assistant's.")
         has_template = bool(self._tokenizer.chat_template)
         # With no template, tools and documents get a plain transcript. An ordinary chat does not.
         if not has_template and set(conversation.features) <= {"system"}:
             raise InputError("This model has no chat template.", hint="Give it a raw prompt.")
-        text, notes = render_conversation(self._tokenizer, conversation)
+        text, reply, notes = self._until_reply(conversation, options)
         _check_text(text)
         token_ids = self._encode(text) if has_template else self._raw(text).token_ids
         return Prompt(
@@ -92,9 +150,31 @@ class PromptRenderer:
             tools=tuple(tools),
             documents=tuple(documents),
             notes=notes,
+            reply=reply,
         )
 
-    def _same_prefix(self, prompt: Prompt, prefix_stop: int | str | None) -> tuple[int, ...]:
+    def _until_reply(self, conversation: Conversation, options: ChatOptions) -> ReplyStart:
+        learnt = self.thinking_format
+        is_plain = bool(options.is_on and not learnt.closing and not options.is_prefill)
+        switches = {} if options.is_on is None or is_plain else learnt.switches(options.is_on)
+        conversation = replace(conversation, template_kwargs=switches | options.template_kwargs)
+        if is_plain:
+            conversation = conversation.with_last(PLAIN_REQUEST)
+        text, notes = render_conversation(self._tokenizer, conversation)
+        turn = ""
+        if learnt.closing:  # A marker shows where the messages end, and the reply begins.
+            marked = conversation.with_last(_END_OF_MESSAGES, before_reply=options.is_prefill)
+            marked_text, _ = render_conversation(self._tokenizer, marked)
+            turn = marked_text.partition(_END_OF_MESSAGES)[2]
+        if is_plain:
+            start = plain_start(text + learnt.answer_opening, options)
+        else:
+            start = native_start(text, turn, learnt, options, may_call=bool(conversation.tools))
+        return start._replace(notes=notes + start.notes)
+
+    def _same_prefix(
+        self, prompt: Prompt, prefix_stop: int | str | None, options: ChatOptions
+    ) -> tuple[int, ...]:
         """The tokens of another prompt that agrees with this one just as far as its prefix goes."""
         if prefix_stop is not None:
             text = prompt.text[: _prefix_end(prompt.text, prefix_stop)]
@@ -105,24 +185,24 @@ class PromptRenderer:
             return ()
         # Only the template knows where it puts tools and documents, so it is given a new question.
         system = takewhile(lambda m: m["role"] in ("system", "developer"), prompt.messages)
+        kwargs = without_prefill(options.template_kwargs)
+        other = [*system, _ANOTHER_QUESTION], prompt.tools, prompt.documents
         try:
-            return self._chat(
-                [*system, _ANOTHER_QUESTION], prompt.tools, prompt.documents
-            ).token_ids
+            return self._chat(*other, replace(options, template_kwargs=kwargs)).token_ids
         except InputError:
             return ()
 
     def _encode(self, text: str) -> tuple[int, ...]:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
-    def _check_fits(self, token_ids: Sequence[int], context_length: int | None, size: int) -> None:
+    def _check_fits(self, token_ids: Sequence[int], context_length: int | None) -> None:
         if context_length and len(token_ids) > context_length:
             raise InputError(
                 f"The prompt has {len(token_ids):,} tokens, which is more than "
                 f"the model's context of {context_length:,}.",
                 hint="Shorten the prompt.",
             )
-        if max(token_ids) >= size:
+        if max(token_ids) >= self._vocabulary.size:
             token = self._tokenizer.convert_ids_to_tokens(max(token_ids))
             raise InputError(f"The prompt holds {token!r}, a token that the weights do not have.")
 

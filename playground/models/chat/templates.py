@@ -8,7 +8,7 @@ dropped. The fewest features that bring all markers through are then written in 
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, count
 from typing import Any
@@ -17,6 +17,8 @@ from playground.constraints.tools.styles import HERMES, LLAMA, MISTRAL, MISTRAL_
 from playground.core.errors import InputError
 from playground.models.chat.fallback import FALLBACK_NOTES, Conversation, how_to_call
 from playground.models.chat.messages import Message
+from playground.models.chat.options import PREFILL
+from playground.models.chat.thinking import ThinkingFormat, learn_thinking
 
 _MARKER = "zq{}probe"
 _ANY_MARKER = re.compile(_MARKER.format("[0-9]+"))
@@ -133,6 +135,7 @@ def _with_markers(conversation: Conversation, markers: Iterator[str]) -> Convers
         list(map(mark_message, conversation.messages)),
         list(map(mark_function, conversation.tools)),
         [d | {"title": next(markers), "text": next(markers)} for d in conversation.documents],
+        conversation.template_kwargs,
     )
 
 
@@ -148,13 +151,22 @@ def _echoes_any_role(tokenizer: Any) -> bool:
     return text is not None and ending_with("tool") == text.replace(nonsense, "tool")
 
 
+def thinking_format(tokenizer: Any, end_tokens: Sequence[str]) -> ThinkingFormat:
+    def render(messages: Sequence[Message], prompts: bool, kwargs: Mapping[str, Any]) -> str | None:
+        kwargs = {**kwargs, "add_generation_prompt": prompts}
+        return _try_apply(tokenizer, Conversation(messages, template_kwargs=kwargs))
+
+    return learn_thinking(render, end_tokens) if tokenizer.chat_template else ThinkingFormat()
+
+
 def _apply(tokenizer: Any, conversation: Conversation) -> str:
+    begins_reply = not conversation.template_kwargs.get(PREFILL)
     text: str = tokenizer.apply_chat_template(
         list(conversation.messages),
         tools=list(conversation.tools) or None,
         documents=list(conversation.documents) or None,
         tokenize=False,
-        add_generation_prompt=True,
+        **{"add_generation_prompt": begins_reply, **conversation.template_kwargs},
     )
     return text
 

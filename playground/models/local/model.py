@@ -18,14 +18,13 @@ class LocalModel(Model):
     """Weights and their tokenizer. `network` is the model of transformers."""
 
     def __init__(self, network: Any, tokenizer: Any, name: str, cuda_graphs: bool = False) -> None:
-        super().__init__(tokenizer)
+        config = network.config.get_text_config()
+        generation = network.generation_config
+        super().__init__(tokenizer, vocabulary_of(tokenizer, name, config.vocab_size, generation))
         self.name = name
         self.network = network.eval()
         self.device = network.device
         self.dtype: torch.dtype = network.dtype
-        config = network.config.get_text_config()
-        generation = network.generation_config
-        self.vocabulary = vocabulary_of(tokenizer, name, config.vocab_size, generation)
         limit = getattr(config, "max_position_embeddings", None)
         self.context_length = limit if limit and limit > 0 else None
         wrapped = Network(network)

@@ -59,8 +59,8 @@ class RemoteModel(Model):
     def __init__(
         self, name: str, connection: Connection, tokenizer: Any, vocabulary: Vocabulary
     ) -> None:
-        super().__init__(tokenizer)
-        self.name, self.vocabulary = name, vocabulary
+        super().__init__(tokenizer, vocabulary)
+        self.name = name
         self.device = HOST
         self.context_length = None  # The handshake tells it, but needs a rendered prompt first.
         end_id = tokenizer.eos_token_id

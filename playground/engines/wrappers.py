@@ -1,6 +1,5 @@
-"""Matchers that are made of other matchers, whatever their engines."""
+"""Matchers that wrap another one, whatever its engine."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -11,67 +10,44 @@ from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.matcher import Matcher
 
 
-class _Composite(Matcher):
-    """Its mask is the union of the masks of its parts."""
+class WrappingMatcher(Matcher):
+    """Does what its inner matcher does, under a vocabulary that has the same ids."""
 
-    def __init__(self, parts: Sequence[Matcher], vocabulary: Vocabulary) -> None:
+    def __init__(self, inner: Matcher, vocabulary: Vocabulary) -> None:
         super().__init__(vocabulary)
-        self.engine = " and ".join(dict.fromkeys(part.engine for part in parts))
-        self.memory_bytes = sum(part.memory_bytes for part in parts)
-        self._parts = list(parts)
+        self.engine = inner.engine
+        self.narrows = inner.narrows
+        self.notes = inner.notes
+        self.memory_bytes = inner.memory_bytes
+        self._inner = inner
 
     def compute_mask(self) -> Mask:
-        mask = self._parts[0].compute_mask()
-        for part in self._parts[1:]:
-            mask |= part.compute_mask()
-        return mask
+        return self._inner.compute_mask()
+
+    def consume_token(self, token_id: int) -> bool:
+        return self._inner.try_advance(token_id)
 
     def is_accepting(self) -> bool:
-        return any(part.is_accepting() for part in self._parts)
+        return self._inner.is_accepting()
+
+    def validate_token(self, token_id: int) -> bool:
+        return self._inner.allows(token_id)
 
     def fork(self) -> Self:
         twin = super().fork()
-        twin._parts = [part.fork() for part in self._parts]
+        twin._inner = self._inner.fork()
         return twin
 
     def cold_copy(self) -> Self:
         twin = super().fork()
-        twin._parts = [part.cold_copy() for part in self._parts]
+        twin._inner = self._inner.cold_copy()
         return twin
 
     def warm_up(self) -> None:
-        for part in self._parts:
-            part.warm_up()
+        self._inner.warm_up()
 
 
-class UnionMatcher(_Composite):
-    """Allows what any of its parts allows. Each is dropped once it refuses a token."""
-
-    def __init__(self, parts: Sequence[Matcher], vocabulary: Vocabulary) -> None:
-        super().__init__(parts, vocabulary)
-        self.exact = all(part.exact for part in parts)
-        self.narrows = any(part.narrows for part in parts)
-        self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
-
-    def consume_token(self, token_id: int) -> bool:
-        advanced = [part for part in self._parts if part.try_advance(token_id)]
-        self._parts = advanced or self._parts
-        return bool(advanced)
-
-    def validate_token(self, token_id: int) -> bool:
-        return any(part.allows(token_id) for part in self._parts)
-
-    def validate_end(self) -> bool:
-        return any(part.validate_end() for part in self._parts)
-
-    def exact_mask(self) -> Mask:
-        mask = self.mask()
-        if not self.exact:
-            mask &= np.any([part.exact_mask() for part in self._parts], axis=0)
-        return mask
-
-
-class InexactMatcher(_Composite):
+class InexactMatcher(WrappingMatcher):
     """The last resort of `auto`: it masks by a wider grammar, and refuses the surplus in `advance`.
 
     Checking every token of the vocabulary would be slow, so only the drawn one is checked. If it
@@ -81,7 +57,8 @@ class InexactMatcher(_Composite):
     exact = False
 
     def __init__(self, wider: Matcher, relaxed: RelaxedSyntax, constraint: Constraint) -> None:
-        super().__init__([wider], wider.vocabulary)
+        super().__init__(wider, wider.vocabulary)
+        self.narrows = False
         self.notes = (
             f"The mask allows too much, as it cannot follow {' or '.join(relaxed.constructs)}. "
             "Its figures are bounds, and a token that turns out wrong is struck and drawn again.",
@@ -93,14 +70,10 @@ class InexactMatcher(_Composite):
         self._valid_token: int | None = None
         self._end_is_valid = False
 
-    @property
-    def _wider(self) -> Matcher:
-        return self._parts[0]
-
     def consume_token(self, token_id: int) -> bool:
         if not self.validate_token(token_id):
             return False
-        self._wider.advance(token_id)
+        self._inner.advance(token_id)
         self._text += self.vocabulary.tokens[token_id]
         self._valid_token = None
         self._end_is_valid = False
@@ -110,7 +83,7 @@ class InexactMatcher(_Composite):
         if token_id == self._valid_token:
             return True
         # The order matters: the check can only read text that the wider grammar allows.
-        if self._wider.validate_token(token_id) and self._passes_check(token_id):
+        if self._inner.validate_token(token_id) and self._passes_check(token_id):
             self._valid_token = token_id
         return token_id == self._valid_token
 

@@ -1,4 +1,4 @@
-"""Tiny random models that carry real chat templates. `make templates` fetches those from llama.cpp."""
+"""Tiny random models that carry real chat templates, which `make templates` fetches."""
 
 import functools
 import re
@@ -47,6 +47,7 @@ def model_with(template, special=True):
 
 def _end_of_turn(tokenizer):
     messages = [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "ANSWER"}]
+    messages[1]["reasoning"] = ""  # One template insists on it.
     try:
         ending = tokenizer.apply_chat_template(messages, tokenize=False).partition("ANSWER")[2]
     except Exception:  # Some are templates for speech, which take no conversation.

@@ -92,7 +92,7 @@ import json, playground as pg
 widget = pg.Playground(pg.load_model({tiny.name!r}), pg.Grammar('start: "ab"'), prompt="a")
 widget.session.run()
 widget.send = lambda message: print(json.dumps([pg.__file__, widget.session.text, message["text"]]))
-widget._answer(None, {{"id": 1, "asset": "renderer"}}, [])
+widget._channel.receive(widget, {{"id": 1, "asset": "renderer"}}, [])
 """
     where, text, renderer = json.loads(run(home / "bin/python", "-c", script, cwd=home))
     assert Path(where).is_relative_to(home)

@@ -166,6 +166,8 @@ def true_lines_about(subject, value):
                 yield f"{subject} is a {base.__name__}"
     elif inspect.isroutine(value) or (inspect.isclass(value) and subject not in NEVER_CALLED):
         for index, parameter in enumerate(inspect.signature(value).parameters.values()):
+            if parameter.name.startswith("_"):
+                continue
             position = "by name" if parameter.kind >= parameter.KEYWORD_ONLY else f"at {index}"
             yield f"{subject} takes {parameter.name} {position}"
             if parameter.default is not parameter.empty:

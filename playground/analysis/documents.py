@@ -60,8 +60,8 @@ def document_effect(session: Session) -> DocumentEffect:
     if not prompt.documents:
         raise InputError("This run has no documents to leave out.")
     options = prompt.thinking, prompt.template_kwargs
-    without = session.model.render(None, prompt.messages, None, prompt.tools, None, *options)
-    scorer = session.model.scorer(without)
+    bare_prompt = session.model.render(None, prompt.messages, None, prompt.tools, None, *options)
+    scorer = session.model.scorer(bare_prompt)
     effects = []
     for start in range(0, len(session.steps), _BATCH_SIZE):
         steps = session.steps[start : start + _BATCH_SIZE]

@@ -221,7 +221,7 @@ class SequenceMatcher(Matcher):
         for thread in self._threads:
             if thread.rest is not tree.EMPTY and token_id in self._parts.seam_candidates(thread):
                 read(thread._replace(matcher=thread.matcher.fork()), 0)
-        found = []
+        found: list[_Thread] = []
         for start in range(1, len(data) if rests_at else 0):
             for rest in rests_at[start]:
                 found += filter(None, (read(fresh, start) for fresh in self._parts.begin(rest)))

@@ -31,7 +31,7 @@ def play(example: Example, model: Model) -> Session:
 
 
 def measure(session: Session, job: str) -> Any:
-    """The result that the page would get from a job of the Distortion tab, as JSON data."""
+    """The result that the page would get from one of its slow queries, as JSON data."""
     controller = Controller.for_session(session)
 
     def ask(**request: object) -> Any:
@@ -41,7 +41,8 @@ def measure(session: Session, job: str) -> Any:
         return reply["answer"]
 
     ask(action="open")
-    answer = ask(action="query", name=job, args={"count": _SAMPLE_COUNTS[job]})
+    args = {"count": _SAMPLE_COUNTS[job]} if job in _SAMPLE_COUNTS else {}
+    answer = ask(action="query", name=job, args=args)
     while "share" in answer:  # It is a report of progress, and not yet the result.
         answer = ask(action="query", name="continue_job")
     return answer

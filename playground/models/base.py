@@ -23,7 +23,14 @@ class Model(ABC):
     def __init__(self, tokenizer: Any, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
         self.tokenizer = tokenizer
-        self._renderer = PromptRenderer(tokenizer, vocabulary)
+        self._last_renderer = PromptRenderer(tokenizer, vocabulary)
+
+    @property
+    def _renderer(self) -> PromptRenderer:
+        """A program may give the model another tokenizer, which then renders its prompts."""
+        if self._last_renderer.tokenizer is not self.tokenizer:
+            self._last_renderer = PromptRenderer(self.tokenizer, self.vocabulary)
+        return self._last_renderer
 
     @property
     @abstractmethod

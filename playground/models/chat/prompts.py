@@ -35,7 +35,7 @@ class PromptRenderer:
     """Any thread may use it. It holds the lock that a transformers tokenizer needs for that."""
 
     def __init__(self, tokenizer: Any, vocabulary: Vocabulary) -> None:
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
         self._vocabulary = vocabulary
         self._lock = threading.RLock()
         self._learnt: dict[str, ThinkingFormat] = {}  # By template, as a user may swap that.
@@ -43,24 +43,24 @@ class PromptRenderer:
     @property
     def template_variables(self) -> frozenset[str]:
         """The names that `template_kwargs` may have."""
-        templates = self._tokenizer.chat_template or ""
+        templates = self.tokenizer.chat_template or ""
         sources = templates.values() if isinstance(templates, dict) else [templates]
         return frozenset().union(*map(template_variables, sources))
 
     @property
     def thinking_format(self) -> ThinkingFormat:
-        template = str(self._tokenizer.chat_template)
+        template = str(self.tokenizer.chat_template)
         with self._lock:
             if template not in self._learnt:
                 names = filter(None, map(self._vocabulary.special_name, self._vocabulary.eos_ids))
-                self._learnt[template] = thinking_format(self._tokenizer, list(names))
+                self._learnt[template] = thinking_format(self.tokenizer, list(names))
             return self._learnt[template]
 
     @property
     def call_style(self) -> Style:
         """The syntax of the model's tool calls, or Hermes tags if it has none that is known."""
         with self._lock:
-            return native_call_style(self._tokenizer) or HERMES
+            return native_call_style(self.tokenizer) or HERMES
 
     def render(
         self,
@@ -114,16 +114,16 @@ class PromptRenderer:
         token_ids = self._encode(text)
         # Keep the special tokens that the tokenizer puts before a text, such as <s>. Those that it
         # puts after one are left out, since they would tell the model that the text has ended.
-        sample = self._tokenizer("a", return_special_tokens_mask=True)
+        sample = self.tokenizer("a", return_special_tokens_mask=True)
         leading = tuple(sample["input_ids"][: sample["special_tokens_mask"].index(0)])
         if token_ids[: len(leading)] != leading:
             token_ids = leading + token_ids
-        if not token_ids and self._tokenizer.bos_token_id is None:
+        if not token_ids and self.tokenizer.bos_token_id is None:
             raise InputError(
                 "The prompt is empty, and this model has no start token to begin from.",
                 hint="Write at least one character.",
             )
-        return Prompt(text, token_ids or (self._tokenizer.bos_token_id,))
+        return Prompt(text, token_ids or (self.tokenizer.bos_token_id,))
 
     def _chat(
         self,
@@ -136,7 +136,7 @@ class PromptRenderer:
         conversation = Conversation(normalised(given), list(map(dict, tools)), tuple(documents))
         if options.is_prefill and conversation.messages[-1]["role"] != "assistant":
             raise InputError(f"{PREFILL}: the last message must be the assistant's.")
-        has_template = bool(self._tokenizer.chat_template)
+        has_template = bool(self.tokenizer.chat_template)
         # With no template, tools and documents get a plain transcript. An ordinary chat does not.
         if not has_template and set(conversation.features) <= {"system"}:
             raise InputError("This model has no chat template.", hint="Give it a raw prompt.")
@@ -160,11 +160,11 @@ class PromptRenderer:
         conversation = replace(conversation, template_kwargs=switches | options.template_kwargs)
         if is_plain:
             conversation = conversation.with_last(PLAIN_REQUEST)
-        text, notes = render_conversation(self._tokenizer, conversation)
+        text, notes = render_conversation(self.tokenizer, conversation)
         turn = ""
         if learnt.closing:  # A marker shows where the messages end, and the reply begins.
             marked = conversation.with_last(_END_OF_MESSAGES, before_reply=options.is_prefill)
-            marked_text, _ = render_conversation(self._tokenizer, marked)
+            marked_text, _ = render_conversation(self.tokenizer, marked)
             turn = marked_text.partition(_END_OF_MESSAGES)[2]
         if is_plain:
             start = plain_start(text + learnt.answer_opening, options)
@@ -193,7 +193,7 @@ class PromptRenderer:
             return ()
 
     def _encode(self, text: str) -> tuple[int, ...]:
-        return tuple(self._tokenizer.encode(text, add_special_tokens=False, verbose=False))
+        return tuple(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
 
     def _check_fits(self, token_ids: Sequence[int], context_length: int | None) -> None:
         if context_length and len(token_ids) > context_length:
@@ -203,7 +203,7 @@ class PromptRenderer:
                 hint="Shorten the prompt.",
             )
         if max(token_ids) >= self._vocabulary.size:
-            token = self._tokenizer.convert_ids_to_tokens(max(token_ids))
+            token = self.tokenizer.convert_ids_to_tokens(max(token_ids))
             raise InputError(f"The prompt holds {token!r}, a token that the weights do not have.")
 
 

@@ -60,7 +60,7 @@ class ThinkingFormat:
         return bool(self.closing) and turn.rfind(self.open_tag) > turn.rfind(self.closing.strip())
 
     def is_closed(self, turn: str) -> bool:
-        return bool(self.closing) and self.closing.strip() in turn
+        return bool(self.closing) and self.open_tag in turn and not self.is_open(turn)
 
 
 def learn_thinking(render: Render, end_tokens: Sequence[str]) -> ThinkingFormat:
@@ -120,8 +120,8 @@ def _block_from_prompts(prompt_on: str, prompt_off: str, before_content: str) ->
                 # Of an empty line inside the block, one line break belongs to each tag.
                 inner = "\n" * before.endswith("\n\n")
                 return before.removesuffix(inner), inner + tag + space
-    if (tag := re.search(r"<([\w:|]+)>\s*\Z", prompt_on)) and _ABOUT_THINKING.search(tag[1]):
-        return prompt_on, f"\n</{tag[1]}>\n\n"
+    if (left := re.search(r"<([\w:|]+)>\s*\Z", prompt_on)) and _ABOUT_THINKING.search(left[1]):
+        return prompt_on, f"\n</{left[1]}>\n\n"
     return "", ""
 
 

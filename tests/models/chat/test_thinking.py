@@ -143,7 +143,7 @@ def test_a_run_with_thinking_is_saved_branched_and_explained_like_any_other(thin
     assert again.run(50) == session.text
     digit = len(session.steps) - 3
     assert session.explain("9", digit).spans == pg.check(SCHEMA, '{"age":39').spans != ()
-    assert all(run.exact for run in pg.compare(session, ["llguidance", "csd"]).engines.values())
+    assert list(pg.compare(session, ["llguidance", "csd"]).disagreements()) == []
     assert pg.automaton(session, digit).kind == "json_schema"
 
 

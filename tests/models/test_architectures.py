@@ -132,9 +132,25 @@ def test_each_kind_of_cache_works_on_a_second_device(build, name):
     wander(model, oracle(name), 4)
 
 
-@pytest.mark.parametrize("name", [*KINDS, "falcon_mamba", "jamba", "recurrent_gemma", "bamba"])
+@pytest.mark.parametrize(
+    "name", [*KINDS, "falcon_mamba", "jamba", "recurrent_gemma", "bamba", "bert"]
+)
 def test_half_precision_hides_no_fault_from_the_probe(build, name):
     assert_fastest_runner(build(name, lambda network: network.bfloat16()))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "runner"), [(torch.bfloat16, "CheckpointRunner"), (torch.float32, "UncachedRunner")]
+)
+def test_an_error_that_could_be_rounding_leaves_a_model_its_last_cache(build, dtype, runner):
+    def stretch_whole_passes(_, args, inputs, output):
+        output.logits *= 1.0 if inputs["use_cache"] else 1.2
+
+    def move(network):
+        network.register_forward_hook(stretch_whole_passes, with_kwargs=True)
+        return network.to(dtype)
+
+    assert type(build("llama", move).runner).__name__ == runner
 
 
 def test_a_model_that_no_cache_suits_says_that_it_is_slow(build, caplog):

@@ -27,7 +27,7 @@ _ATTENTION_CACHES = (
     cache_utils.DynamicSlidingWindowLayer,
     cache_utils.DummyLayer,
 )
-_PROMPT, _COMPLETION = (3, 1), (4, 1, 5, 9)
+_PROMPT, _COMPLETION = (3, 1), (4, 1, 5, 2)
 
 
 @torch.inference_mode()
@@ -35,9 +35,9 @@ def choose_runner(network: Network, cuda_graphs: bool) -> ModelRunner:
     with network.lock:
         truth = network.whole_pass(_PROMPT + _COMPLETION, rows=len(_COMPLETION) + 1)
         with _may_fail():
-            for runner in _candidates(network, cuda_graphs):
+            for runner, tolerance in _candidates(network, cuda_graphs):
                 with _may_fail():
-                    if _gives(truth, runner, network.module.dtype):
+                    if _gives(truth, runner, tolerance):
                         return runner
     _log.warning("No cache gives this model's own logits, so each step reads the whole text.")
     return UncachedRunner(network)
@@ -54,16 +54,23 @@ def _may_fail() -> Iterator[None]:
         _log.debug("A trial of a cache failed.", exc_info=True)
 
 
-def _candidates(network: Network, cuda_graphs: bool) -> Iterator[ModelRunner]:
-    """The runners that suit the model's kind of cache, the fastest first."""
+def _candidates(network: Network, cuda_graphs: bool) -> Iterator[tuple[ModelRunner, float]]:
+    """The runners that suit the model's kind of cache, the fastest first.
+
+    With each comes the error that it may have, as a share of the largest logit.
+    """
+    is_half = network.module.dtype != torch.float32
+    tolerance = 0.1 if is_half else 1e-3
     _, cache = network.read(_PROMPT, 0, 1, None)
     if cache is None or _is_customized(cache):
         return
     if _is_plain_attention(network, cache):
-        yield PagedRunner(network, cuda_graphs)
+        yield PagedRunner(network, cuda_graphs), tolerance
     if _long_pass_reads_state(network, cache):
-        yield CheckpointRunner(network, one_at_a_time=False)
-    yield CheckpointRunner(network, one_at_a_time=True)
+        yield CheckpointRunner(network, one_at_a_time=False), tolerance
+    # Rounding alone reaches 0.04 in bfloat16, and more where it changes the choice of experts.
+    # That must not cost a model its last cache, which reads tokens as `generate` does.
+    yield CheckpointRunner(network, one_at_a_time=True), 0.3 if is_half else tolerance
 
 
 def _is_customized(cache: Any) -> bool:
@@ -105,7 +112,7 @@ def _long_pass_reads_state(network: Network, cache: Any) -> bool:
     return False
 
 
-def _gives(truth: list[torch.Tensor], runner: ModelRunner, dtype: torch.dtype) -> bool:
+def _gives(truth: list[torch.Tensor], runner: ModelRunner, tolerance: float) -> bool:
     """Whether a prompt, a jump, and a padded batch of a rewind and a step give the true rows."""
     group = runner.new_group(Prompt("", _PROMPT))
     (first,) = runner.execute([LogitsRequest(group, ())])
@@ -116,5 +123,4 @@ def _gives(truth: list[torch.Tensor], runner: ModelRunner, dtype: torch.dtype) -
     # Some models give the lowest number there is to tokens that they must never write.
     compared = theirs > -1e4
     error, scale = (ours - theirs).where(compared, 0), theirs.where(compared, 0)
-    tolerance = 1e-3 if dtype == torch.float32 else 0.1
     return bool(error.abs().max() <= tolerance * scale.abs().max())

@@ -27,6 +27,7 @@ class KVPool:
         self._budget = budget
         self.size = _FIRST_SIZE
         self.times_grown = 0
+        self.slot_bytes = 1  # The size of one token's keys and values, known after the first pass.
         self._free = list(range(_FIRST_SIZE - 1, PADDING, -1))
         self._tensors: dict[TensorKey, torch.Tensor] = {}
 
@@ -35,15 +36,9 @@ class KVPool:
         return len(self._free)
 
     @property
-    def slot_bytes(self) -> int:
-        """The size of one token's keys and values. It is known after the first pass."""
-        return max(1, sum(tensor.nbytes // tensor.shape[2] for tensor in self._tensors.values()))
-
-    @property
     def budget(self) -> int:
         """How many slots all runs may hold together."""
-        slot_bytes = self.slot_bytes
-        return self._budget.bytes(self.size * slot_bytes) // slot_bytes
+        return self._budget.bytes(self.size * self.slot_bytes) // self.slot_bytes
 
     def allocate(self, count: int) -> Slots:
         return np.array([self._free.pop() for _ in range(count)], np.int64)
@@ -71,6 +66,7 @@ class KVPool:
             _, heads, _, width = states.shape
             self._tensors[key] = states.new_empty((1, heads, self.size, width))
             self._tensors[key][:, :, PADDING] = 0
+            self.slot_bytes = sum(t.nbytes // t.shape[2] for t in self._tensors.values())
         return self._tensors[key]
 
     def read(self, slots: Slots) -> dict[TensorKey, torch.Tensor]:

@@ -32,7 +32,7 @@ def report(what: str, above: Sequence[float], below: Sequence[float], target: st
     """The median of the rounds' ratios, its quartiles, and both median times."""
     ratios = [a / b for a, b in zip(above, below, strict=True)]
     low, middle, high = quantiles(ratios, n=4, method="inclusive")
-    times = f"{median(above) * 1000:,.2f} ms / {median(below) * 1000:,.2f} ms"
+    times = f"{median(above) * 1000:,.3f} ms / {median(below) * 1000:,.3f} ms"
     line = f"{what:62} {middle:7.3f}× ({low:.3f} to {high:.3f}, n={len(ratios)})  {times}"
     print(f"{line}  target {target}" if target else line, flush=True)
 

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Any, Union
 from playground.analysis.portability import as_regex, warnings_for, with_start
 from playground.constraints.base import Constraint
 from playground.constraints.kinds import KINDS, from_source, kind_of
-from playground.constraints.sequences.joined import AnyOf, Sequence
+from playground.constraints.sequences.joined import AnyOf, Repeat, Sequence
 from playground.constraints.sequences.text import Literal, Text
 from playground.constraints.tools import ToolCalls
 from playground.core import interval
 from playground.core.errors import InputError
-from playground.core.trace import Candidate, Step, Trace
+from playground.core.trace import Candidate, Prompt, Step, Trace
 from playground.engines import ENGINES
 from playground.models.chat.fallback import documents_text
 
@@ -135,6 +135,7 @@ def code_for(run: Run, target: str, max_tokens: int = 256) -> Code:
     if messages and prompt.documents and target in _SERVERS:
         messages.insert(0, {"role": "system", "content": documents_text(prompt.documents)})
         warnings += ("The documents are sent in a system message, which no template drops.",)
+    warnings += _thinking_warnings(target, prompt)
 
     # These fill the placeholders of a file in snippets/. Each target adds its own.
     values = asdict(trace.sampling) | {
@@ -143,6 +144,7 @@ def code_for(run: Run, target: str, max_tokens: int = 256) -> Code:
         "max_tokens": int(max_tokens),
         "name": "messages" if messages else "prompt",
         "prompt": _literal(messages or prompt.text),
+        "template_field": _template_field(prompt),
     }
     if isinstance(constraint, ToolCalls) and target in _SERVERS:
         snippet = f"{target}_tools"
@@ -158,9 +160,36 @@ def code_for(run: Run, target: str, max_tokens: int = 256) -> Code:
     return Code("".join(comments) + template.substitute(values), warnings)
 
 
+def _thinking_warnings(target: str, prompt: Prompt) -> tuple[str, ...]:
+    if target == "playground" or not prompt.reply.closing:
+        return ()
+    if target == "vllm":
+        return ("The server needs its model's --reasoning-parser, or it constrains the reasoning.",)
+    return ("The run reasons before it answers, and this code does not do so in the same way.",)
+
+
+def _template_field(prompt: Prompt) -> str:
+    """The members of vLLM's `extra_body` that hold the thinking and the template's arguments."""
+    kwargs = dict(prompt.template_kwargs)
+    fields: dict[str, object] = {}
+    if kwargs.pop("continue_final_message", False):
+        fields = {"continue_final_message": True, "add_generation_prompt": False}
+    if prompt.thinking is not None:
+        kwargs["enable_thinking"] = prompt.thinking is not False
+    if kwargs and prompt.messages:
+        fields["chat_template_kwargs"] = kwargs
+        if prompt.reply.budget is not None:
+            fields["thinking_token_budget"] = prompt.reply.budget
+    return "".join(f', "{name}": {value!r}' for name, value in fields.items())
+
+
 def _playground(constraint: Constraint | None, trace: Trace) -> _Snippet:
     is_selectable = trace.engine.exact and trace.engine.name in ENGINES
     options = asdict(trace.sampling) | {"engine": trace.engine.name if is_selectable else "auto"}
+    if trace.prompt.thinking is not None:
+        options["thinking"] = trace.prompt.thinking
+    if trace.prompt.template_kwargs:
+        options["template_kwargs"] = trace.prompt.template_kwargs
     lists: dict[str, list[object]] = {"tools": [], "documents": list(trace.prompt.documents)}
     if isinstance(constraint, ToolCalls):
         lists["tools"] = list(constraint.definitions)
@@ -238,23 +267,26 @@ EXPORTERS: dict[str, dict[str, Callable[[Any], Any]]] = {
         "openai": lambda c: _STRICT_SCHEMA | {"schema": c.schema},
     },
     "quotes": {"playground": lambda c: f"pg.Quotes({_literal(c.documents)}, prose={c.prose})"},
-    "sequence": {"playground": lambda c: _joined(c)},
+    "sequence": {
+        "playground": lambda c: f"pg.Sequence({c!r})" if isinstance(c, Literal) else _joined(c)
+    },
 }
-
-
-def _as_python(part: Constraint) -> str:
-    return str(_spelt(part, "playground"))
 
 
 def _joined(part: Constraint) -> str:
     """The Python that makes a sequence, or one of its parts."""
+    if isinstance(part, Literal):
+        return repr(part)
     if isinstance(part, Text):
         return f"pg.{part!r}"
     if isinstance(part, Sequence | AnyOf):
-        inside = (repr(p) if isinstance(p, Literal) else _as_python(p) for p in part.parts)
-        return f"pg.{type(part).__name__}({', '.join(inside)})"
-    # What has no public class is read from its stored form.
-    return f"pg.load_constraint({_literal(part.describe().source)}, kind='sequence')"
+        return f"pg.{type(part).__name__}({', '.join(map(_joined, part.parts))})"
+    if isinstance(part, Repeat) or kind_of(part).name not in EXPORTERS:
+        raise InputError(
+            f"The sequence holds a {part.noun}, which cannot be exported as code.",
+            hint='Save its JSON, and read that with pg.load_constraint(path, kind="sequence").',
+        )
+    return str(_spelt(part, "playground"))
 
 
 def _spelt(constraint: Constraint, target: str) -> Any:

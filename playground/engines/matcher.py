@@ -21,6 +21,7 @@ and `is_accepting`. They are named after those of llguidance's `LLMatcher`.
 import copy
 import operator
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from typing import Self
 
 import numpy as np
@@ -129,6 +130,10 @@ class Matcher(ABC):
     def validate_end(self) -> bool:
         """Whether the text may really end here. Only an inexact mask can be wrong about that."""
         return self.is_accepting()
+
+    def state_key(self) -> Hashable:
+        """A value that two forks share only if they are in the same state, or None if unknown."""
+        return None
 
     def cold_copy(self) -> Self:
         """A fork of an unused matcher that shares none of the caches which fill as it is used.

@@ -39,6 +39,7 @@ from playground.engines.matcher import Matcher
 from playground.engines.special_tokens import spelling_out
 
 _MAX_THREADS = 200
+_MAX_KEPT_MASKS = 32
 
 
 def vocabulary_for_parts(form: Composite, vocabulary: Vocabulary) -> Vocabulary:
@@ -63,6 +64,7 @@ class _Parts(dict[str, seams.PartReader]):
         self.form = form
         self.starts = starts
         self.plain = plain  # The vocabulary with no byte tokens, and no special token spelt out.
+        self.masks: dict[Hashable, Mask] = {}  # By the states of the threads.
         self._lock = threading.RLock()
         self._candidates: dict[Hashable, NDArray[np.intp]] = {}
 
@@ -162,6 +164,19 @@ class SequenceMatcher(Matcher):
         self._order = with_optional(form.order, [n for n in starts if starts[n].validate_end()])
         self._threads = self._parts.begin(self._order)
         self._is_empty = True
+
+    def mask(self) -> Mask:
+        """Free text stays in one state for long, so its mask is kept and not joined each time."""
+        key = tuple([(t.name, t.rest, t.matcher.state_key()) for t in self._threads])
+        kept = self._parts.masks
+        if (mask := kept.get(key)) is not None and not self._ended:
+            return mask.copy()
+        mask = super().mask()
+        if not self._ended and all(state is not None for _, _, state in key):
+            if len(kept) >= _MAX_KEPT_MASKS:
+                kept.clear()
+            kept[key] = mask.copy()
+        return mask
 
     def compute_mask(self) -> Mask:
         size = self.vocabulary.size

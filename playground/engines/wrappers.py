@@ -1,5 +1,6 @@
 """Matchers that wrap another one, whatever its engine."""
 
+from collections.abc import Hashable
 from typing import Self
 
 import numpy as np
@@ -32,6 +33,9 @@ class WrappingMatcher(Matcher):
 
     def validate_token(self, token_id: int) -> bool:
         return self._inner.allows(token_id)
+
+    def state_key(self) -> Hashable:
+        return self._inner.state_key() if self.exact else None
 
     def fork(self) -> Self:
         twin = super().fork()

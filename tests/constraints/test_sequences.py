@@ -201,6 +201,14 @@ def test_a_reason_names_the_part_and_points_into_the_stored_form():
     assert explain(constraint, b"Answe", across, False).byte == 3
 
 
+def test_a_reason_speaks_for_every_part_that_could_have_gone_on():
+    constraint = pg.Sequence("x", pg.AnyOf("yes", "no"))
+    assert pg.check(constraint, "x?").reason == (
+        "in part 2.1, the text must go on with 'yes', not '?'; "
+        "in part 2.2, the text must go on with 'no', not '?'"
+    )
+
+
 def test_joined_outlines_terms_keep_what_their_schemas_say():
     term = "age " + types.JsonSchema(AGE) + (";" + types.JsonSchema(AGE)).optional()
     start = pg.compile(term, BYTES)

@@ -43,7 +43,7 @@ def findings(session: Session) -> list[Finding]:
     if not run.steps:
         return []
     explained: dict[int, Finding] = {}
-    for detector in _PRUNE_DETECTORS if session.constraint else ():
+    for detector in _PRUNE_DETECTORS if session.constraint and run.answer_steps else ():
         limit = len(explained) + _MAX_PER_DETECTOR
         for finding in detector(run):
             if not run.steps[finding.step].callback:  # A callback prunes on purpose.

@@ -30,7 +30,7 @@ def runaway_white_space(run: Evidence) -> Iterator[Finding]:
 
 def _blank_stretches(run: Evidence) -> list[range]:
     """The steps of each long row of tokens that are all white space."""
-    rows = groupby(run.steps, lambda step: step.chosen.token_bytes.isspace())
+    rows = groupby(run.answer_steps, lambda step: step.chosen.token_bytes.isspace())
     stretches = ([step.index for step in steps] for blank, steps in rows if blank)
     return [range(steps[0], steps[-1] + 1) for steps in stretches if len(steps) >= _RUNAWAY_TOKENS]
 
@@ -93,7 +93,8 @@ def _digit_allowed(run: Evidence, narrowed: ConstraintSource) -> tuple[int, str]
         token_id = run.vocabulary.encode(_ARABIC_THREE)[0]
     except InputError:
         return None
-    for index, step in enumerate(run.steps):
+    for step in run.answer_steps:
+        index = step.index
         if in_mask(step, token_id) and run.cached("digits", index, partial(lets_it_in, index)):
             return index, f"so {code(_ARABIC_THREE)} is allowed here beside 0 to 9"
     return None
@@ -115,6 +116,8 @@ def cut_off(run: Evidence) -> Iterator[Finding]:
     elif any(stretch.stop == count for stretch in _blank_stretches(run)):
         text += " It was writing only white space by then."
     else:
+        if run.session.prompt.reply.closing and not run.answer_steps:
+            text += " It had not begun its answer. A budget for thinking would leave room for that."
         limit = count + min(max(count, 32), run.session.context_left)
         fix = Fix(f"Raise the limit to {limit:,} tokens", max_tokens=limit)
     yield Finding("cut_off", count - 1, "The run was cut off.", text, fix)

@@ -66,15 +66,28 @@ _caches: WeakKeyDictionary[Session, _AnswerCache] = WeakKeyDictionary()
 
 
 class Evidence:
-    """A run's steps and text. `offsets[i]` is where step `i` begins in the bytes of `output`."""
+    """A run's steps and its answer, which is `output`. `offsets[i]` is where step `i` begins there.
+
+    The constraint governs `answer_steps`. The others wrote reasoning or the model's own markers.
+    """
 
     def __init__(self, session: Session) -> None:
         self.session = session
         self.vocabulary = session.vocabulary
         self.source = session.constraint.describe() if session.constraint else None
         self.steps = session.steps
-        self.output = bytes_of(self.steps)
-        self.offsets = [0, *accumulate(len(step.chosen.token_bytes) for step in self.steps)]
+        text = bytes_of(self.steps).decode(errors="surrogateescape")
+        _, answer, start = session.prompt.reply.split(text)
+        self.output = answer.encode(errors="surrogateescape")
+        skipped = len(text[:start].encode(errors="surrogateescape"))
+        lengths = (len(step.chosen.token_bytes) for step in self.steps)
+        offsets = list(accumulate(lengths, initial=-skipped))
+        self.offsets = [min(max(0, offset), len(self.output)) for offset in offsets]
+        self.answer_steps = [
+            step
+            for step in self.steps
+            if offsets[step.index] >= 0 and offsets[step.index + 1] <= len(self.output)
+        ]
         self.finished = session.stop_reason == "eos"
         self._cache = cache = _caches.setdefault(session, _AnswerCache())
         unchanged = sum(old is new for old, new in zip(cache.steps, self.steps, strict=False))

@@ -60,14 +60,14 @@ def by_rule(run: Evidence) -> Iterator[Finding]:
 
 def _overruled_steps(run: Evidence, min_probability: float) -> Iterator[tuple[Step, Candidate]]:
     """The steps at which one masked token outweighs all the allowed ones, with that token."""
-    for step in run.steps:
+    for step in run.answer_steps:
         wanted = None if step.forced else masked_argmax(step)
         if wanted and wanted.probability >= max(min_probability, step.allowed_mass):
             yield step, wanted
 
 
 def forced_end(run: Evidence) -> Iterator[Finding]:
-    step = run.steps[-1]
+    step = run.answer_steps[-1]
     wanted = masked_argmax(step)
     if not step.chosen.is_end or not wanted or step.allowed_mass >= 0.1:
         return
@@ -85,7 +85,7 @@ def forced_end(run: Evidence) -> Iterator[Finding]:
 
 def greedy_traps(run: Evidence) -> Iterator[Finding]:
     """A likely token led to a big prune: " New", meant for " York", must go on with " Zealand"."""
-    for step in run.steps[1:]:
+    for position, step in enumerate(run.answer_steps):
         wanted = masked_argmax(step)
         if not wanted or wanted.probability < 0.3 or step.pruned_mass < _TRAP_PRUNED_MASS:
             continue
@@ -94,7 +94,7 @@ def greedy_traps(run: Evidence) -> Iterator[Finding]:
             continue
         # Walk back. `path` bounds the logprob, from `fork` on, of any text that comes this way.
         path = interval.log_allowed_mass(step)
-        for fork in reversed(run.steps[max(0, step.index - _TRAP_LOOK_BACK) : step.index]):
+        for fork in reversed(run.answer_steps[max(0, position - _TRAP_LOOK_BACK) : position]):
             if fork.forced:
                 break
             taken = interval.log_prob(fork.chosen)

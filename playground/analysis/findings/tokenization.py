@@ -21,8 +21,8 @@ _TOKENS_SHOWN = 6
 
 def first_token(run: Evidence) -> Iterator[Finding]:
     """The first step prunes half or more. This gives the most specific explanation that fits."""
-    step = run.steps[0]
-    if step.pruned_mass < 0.5 or step.only_end or run.source is None:
+    step = run.answer_steps[0]
+    if step.index > 0 or step.pruned_mass < 0.5 or step.only_end or run.source is None:
         return
     if finding := _trailing_space(run, run.source) or _leading_space(run, run.source):
         yield finding
@@ -98,7 +98,8 @@ def unusual_splits(run: Evidence) -> Iterator[Finding]:
         return
     canonical = [run.vocabulary.tokens[token_id] for token_id in canonical_ids]
     token_at = {offset: i for i, offset in enumerate([0, *accumulate(map(len, canonical))])}
-    step_at = {offset: i for i, offset in reversed(list(enumerate(run.offsets)))}
+    indices = range(run.answer_steps[0].index, run.answer_steps[-1].index + 2)
+    step_at = {run.offsets[index]: index for index in reversed(indices)}
     # Compare the two tokenizations between the offsets at which both begin a token.
     for start, end in pairwise(sorted(step_at.keys() & token_at.keys())):
         steps = run.steps[step_at[start] : step_at[end]]

@@ -10,7 +10,6 @@ It decides where the text fails, and the narrator of the constraint's kind says 
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
@@ -19,6 +18,8 @@ from playground.constraints.base import Composite, Constraint, errors_in
 from playground.constraints.explain.part_judge import PartJudge
 from playground.constraints.explain.reason import Reason, Span
 from playground.constraints.sequences.composite import next_parts, with_optional
+
+_MAX_REASONS = 3
 
 
 class Judge(Protocol):
@@ -119,19 +120,27 @@ class _CompositeJudge:
         return dict(sorted(reaches.items(), key=lambda item: (item[0].start, int(item[0].name))))
 
     def _worded(self, reasons: list[tuple[_Thread, Reason]]) -> Reason:
-        """The reason of the last thread in full, and a few words for other alternatives."""
-        *others, (thread, reason) = reasons
+        """One reason out of those of all the threads that fail at the same byte."""
+        *others, last = reasons
+        ruled_out = [self._parts[thread.name].ruled_out for thread, _ in others]
+        # A part that has only come to its end quotes no rule, and is not worth a mention.
+        pairs = zip(others, ruled_out, strict=True)
+        telling = [other for other, words in pairs if other[1].rule and not words]
+        placed = list(dict.fromkeys(self._placed(*pair) for pair in (*telling, last)))
+        text = "; ".join(reason.text for reason in placed[:_MAX_REASONS])
+        if len(placed) > _MAX_REASONS:
+            text += f"; and {len(placed) - _MAX_REASONS:,} more cannot take it"
+        text += "".join(f", and {words}" for words in dict.fromkeys(ruled_out) if words)
+        return Reason(text, placed[0].rule, tuple(span for each in placed for span in each.spans))
+
+    def _placed(self, thread: _Thread, reason: Reason) -> Reason:
+        """The reason with its part's label, and with spans into the source of the whole."""
         part = self._parts[thread.name]
-        if part.offset is None:
-            reason = replace(reason, spans=())
-        elif part.offset:
-            spans = (Span(start + part.offset, end + part.offset) for start, end in reason.spans)
-            reason = replace(reason, spans=tuple(spans))
-        if part.label is None:
-            return reason
-        ruled_out = dict.fromkeys(self._parts[other.name].ruled_out for other, _ in others)
-        besides = "".join(f", and {words}" for words in ruled_out if words)
-        return replace(reason, text=f"in {part.label}, {reason.text}{besides}")
+        spans: tuple[Span, ...] = ()
+        if (offset := part.offset) is not None:
+            spans = tuple(Span(start + offset, end + offset) for start, end in reason.spans)
+        text = f"in {part.label}, {reason.text}" if part.label else reason.text
+        return Reason(text, reason.rule, spans)
 
 
 def judge_for(constraint: Constraint) -> Judge:

@@ -36,7 +36,7 @@ class TextNarrator:
 
     def refused(self, prefix: bytes, rest: bytes) -> Reason:
         if self._is_closed(prefix):
-            return Reason(f"the free text has ended with {self._until}", self._until)
+            return Reason(f"the free text has ended with {self._until}")
         if not rest and self._until:
             return Reason(f"the free text has not reached {self._until}", self._until)
         text = prefix + rest[:1]

@@ -23,6 +23,7 @@ from playground.constraints.kinds import KINDS
 from playground.constraints.load import files, parsers, wrappings
 from playground.constraints.load.gbnf import is_gbnf
 from playground.constraints.load.parsers import LoadResult
+from playground.constraints.load.sequences import looks_like_sequence, parse_sequence
 from playground.constraints.load.values import read_value
 from playground.constraints.tools import ToolCalls
 from playground.core.errors import ConstraintError, InputError, OverLimit
@@ -35,12 +36,14 @@ _KIND_NAMED = {
     **dict.fromkeys(("json", "jsonc", "json5", "yaml", "yml"), "json_schema"),
     **dict.fromkeys(("lark", "grammar", "gbnf", "ebnf"), "lark"),
     **dict.fromkeys(("choice", "choices"), "choice"),
+    **dict.fromkeys(("sequence", "structural_tag"), "sequence"),
 }
 _PARSERS: dict[str, Callable[[str, LoadResult], Constraint]] = {
     "regex": parsers.parse_regex,
     "json_schema": lambda text, result: _parse_schema(text, result),
     "lark": parsers.parse_grammar,
     "choice": parsers.parse_choice,
+    "sequence": parse_sequence,
 }
 LOADABLE_KINDS = tuple(_PARSERS)
 _NAME_THE_KIND = "Name its kind, or use one of the extensions .regex, .json, .lark and .choice."
@@ -55,10 +58,11 @@ _LARK_LINE = re.compile(r"^[ \t]*+(?:%(?:import|ignore)\b|[?!]?start[ \t]*+:)", 
 def load_constraint(
     path: str | os.PathLike[str], kind: str | None = None, *, start: str | None = None
 ) -> Constraint:
-    """Read a regex, a schema, a grammar or choices from a file.
+    """Read a regex, a schema, a grammar, choices or a sequence from a file.
 
-    `kind` is "regex", "json_schema", "lark" or "choice". Without it, the extension decides, else a
-    Markdown fence's language, else the content. `start` names a grammar's first rule.
+    `kind` is "regex", "json_schema", "lark", "choice" or "sequence". Without it, the extension
+    decides, else a Markdown fence's language, else the content.
+    `start` names a grammar's first rule.
     The constraint's `notes` say what was assumed. What is valid, but may not be meant, also gives
     a Python warning.
     """
@@ -134,6 +138,8 @@ def _parse(text: str, named_kind: str | None, result: LoadResult) -> Constraint:
     trimmed, blank_lines = _trim_blank_lines(text)
     if not trimmed:
         raise ConstraintError("There is no constraint in it: it is empty.")
+    if not named_kind and kind in (None, "json_schema") and looks_like_sequence(trimmed):
+        kind = "sequence"
     if not named_kind and kind == "json_schema" and parsers.is_list_of_texts(trimmed):
         kind = None  # A .json file may hold choices too.
     is_guessed = kind is None
@@ -143,7 +149,7 @@ def _parse(text: str, named_kind: str | None, result: LoadResult) -> Constraint:
     elif text != trimmed and kind == "regex":
         result.notes.append("The last newline was dropped. To match one, write \\n.")
 
-    dedented = textwrap.dedent(trimmed) if kind in ("json_schema", "lark") else trimmed
+    dedented = textwrap.dedent(trimmed) if kind in ("json_schema", "lark", "sequence") else trimmed
     margin = trimmed.find(dedented.partition("\n")[0])
     if margin:
         result.notes.append("Its indentation was dropped.")

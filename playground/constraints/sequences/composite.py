@@ -49,12 +49,17 @@ class CompositeBuilder:
 
 def _within(outer: Part, inner: Part) -> Part:
     """The inner part, as seen from the composite that holds the outer one."""
-    label = inner.label or outer.label
-    if inner.label and outer.label:
-        label = f"{inner.label} of {outer.label}"
+    label = nested_label(outer.label, inner.label)
     is_placed = inner.offset is not None and outer.offset is not None
     offset = (inner.offset or 0) + (outer.offset or 0) if is_placed else None
     return replace(inner, label=label, offset=offset, ruled_out=inner.ruled_out or outer.ruled_out)
+
+
+def nested_label(outer: str | None, inner: str | None) -> str | None:
+    """The first alternative of "part 2" is "part 2.1"."""
+    if outer and inner and inner[-1].isdigit():
+        return f"{outer}.{inner.split()[-1]}" if outer[-1].isdigit() else f"{inner} of {outer}"
+    return inner or outer
 
 
 def with_optional(order: Node, names: Collection[str]) -> Node:

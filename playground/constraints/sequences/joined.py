@@ -4,7 +4,7 @@
 >>> reasoned = Sequence(pg.Text(until="Answer: "), AnyOf("unknown", pg.Regex("[0-9]+")))
 >>> reasoned.validation_error("Six sevens. Answer: 42")
 >>> reasoned.validation_error("Six sevens. Answer: 42.")
-'In alternative 2 of part 2: The regex does not match the whole text.'
+'In part 2.2: The regex does not match the whole text.'
 
 The validator looks for a way to cut the text into pieces that the parts' own validators accept.
 """
@@ -22,7 +22,7 @@ from playground.automata.regex.tree import Node
 from playground.constraints.base import Composite, Constraint, Part, check_size
 from playground.constraints.foreign import from_foreign
 from playground.constraints.json_text import too_deep
-from playground.constraints.sequences.composite import CompositeBuilder
+from playground.constraints.sequences.composite import CompositeBuilder, nested_label
 from playground.constraints.sequences.text import KIND, Literal, Text, whole_number
 from playground.core.errors import ConstraintError
 from playground.core.limits import limits
@@ -37,13 +37,15 @@ class Joined(Constraint):
     """A constraint that is made of `parts`. A `str` among them is literal text."""
 
     validator = "each part's own validator"
-    part_noun: ClassVar[str | None] = "part"
+    part_noun: ClassVar[str] = "part"
 
     def __init__(self, *parts: object) -> None:
         if not parts:
             raise ConstraintError(f"A {self.noun} needs at least one {self.part_noun}.")
         # What a message calls each part.
-        self.labels = [self.part_noun and f"{self.part_noun} {n + 1}" for n in range(len(parts))]
+        self.labels: list[str | None] = [f"{self.part_noun} {n + 1}" for n in range(len(parts))]
+        if len(parts) == 1:
+            self.labels = [None]
         self.parts = tuple(map(_as_part, parts, self.labels))
         self.depth: int = 1 + max(getattr(part, "depth", 0) for part in self.parts)
         if self.depth > limits.nesting:
@@ -91,7 +93,7 @@ class Joined(Constraint):
         self, index: int, search: _Search, starts: set[int], may_end: _MayEnd, within: str
     ) -> set[int]:
         part = self.parts[index]
-        label = " of ".join(filter(None, [self.labels[index], within]))
+        label = nested_label(within, self.labels[index]) or ""
         if isinstance(part, Joined):
             return part._ends(search, starts, may_end, label)
         return {end for start in sorted(starts) for end in search.ends(part, start, may_end, label)}
@@ -158,7 +160,6 @@ class Repeat(Joined):
     """Accepts `least` to `most` texts of its part in a row. None is no upper bound."""
 
     noun = "repetition"
-    part_noun = None
 
     def __init__(self, part: object, least: int = 0, most: int | None = None) -> None:
         self.least = whole_number(least, "min")

@@ -19,7 +19,7 @@ from playground.constraints.sequences.text import KIND, Literal, Text
 from playground.core.errors import ConstraintError, line_and_column
 from playground.core.trace import ConstraintSource
 
-_OWN_KINDS = {"text": (), "any_of": (), "repeat": ("min", "max")}
+OWN_KINDS = {"text": (), "any_of": (), "repeat": ("min", "max")}
 _TEXT_OPTIONS = ("until", "max_tokens", "excludes")
 _OPTION_TYPES: dict[str, type] = {"any_order": bool, "parallel": bool, "answer": object}
 _OPTION_TYPES |= dict.fromkeys(["whitespace", "start", "style", "tool_choice", "tool_name"], str)
@@ -81,7 +81,7 @@ class _Reader:
     def _described(self, start: int, end: int) -> ConstraintSource:
         """The source of a part, which may be of any kind."""
         value = loads(self._source[start:end])
-        if not isinstance(value, dict) or (kind := _kind_of(value)) in _OWN_KINDS:
+        if not isinstance(value, dict) or (kind := _kind_of(value)) in OWN_KINDS:
             return ConstraintSource(KIND, self._source[start:end])
         options = {name: value[name] for name in value if name != kind and value[name] is not None}
         for name, option in options.items():
@@ -121,7 +121,7 @@ def _kind_of(value: object) -> str:
     if len(kinds) != 1:
         named = ", ".join(map(repr, kinds)) or "none"
         raise ConstraintError(f"A part names one kind, and this names {named}.", hint=_HINT)
-    _options(value, kinds[0], [*kinds, *_OWN_KINDS.get(kinds[0], _OPTION_TYPES)])
+    _options(value, kinds[0], [*kinds, *OWN_KINDS.get(kinds[0], _OPTION_TYPES)])
     return str(kinds[0])
 
 

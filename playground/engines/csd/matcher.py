@@ -1,8 +1,8 @@
 """csd's matcher. It holds only a position: a masker computes the masks, and caches its work."""
 
 import threading
-from collections.abc import Callable
-from typing import Any, Protocol, Self, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, Self, TypeVar, cast
 from weakref import WeakSet
 
 from playground.automata.parsing.recogniser import PrefixRecogniser
@@ -90,6 +90,9 @@ class CsdMatcher(Matcher):
                 self.position = position
                 self._history = (self._history, data)
         return bool(position)
+
+    def state_key(self) -> Hashable:
+        return cast(Hashable, self.position)
 
     def fork(self) -> Self:
         with self._shared.lock:

@@ -12,7 +12,9 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from playground.constraints.base import Constraint
 from playground.constraints.choice import Choice
+from playground.constraints.json_text import read_json
 from playground.constraints.load.constraints import read_constraint
+from playground.constraints.load.structural_tag import read_structural_tag
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.hosts.server.errors import HttpError, Json, errors_in_field
@@ -62,11 +64,12 @@ class StructuredOutputs(Fields):
     regex: str | None = None
     choice: list[str] | None = None
     grammar: str | None = None
+    structural_tag: str | Json | None = None
 
     def constraint_fields(self, path: str) -> Iterator[ConstraintField]:
         yield f"{path}.json", "schema", self.schema_
         yield f"{path}.json_object", "schema", _ANY_OBJECT if self.json_object else None
-        for kind in ("regex", "choice", "grammar"):
+        for kind in ("regex", "choice", "grammar", "structural_tag"):
             yield f"{path}.{kind}", kind, getattr(self, kind)
 
 
@@ -81,10 +84,19 @@ class NamedSchema(Fields):
 class ResponseFormat(NamedSchema):
     """Chat puts the schema in `json_schema`, and the Responses API beside `type`."""
 
-    type: Literal["text", "json_object", "json_schema"]
+    type: Literal["text", "json_object", "json_schema", "structural_tag"]
     json_schema: NamedSchema | None = None
+    # A structural tag has a `format`, or in its older form the other two.
+    format: Json | None = None
+    structures: list[Json] | None = None
+    triggers: list[str] | None = None
 
     def constraint_fields(self, path: str) -> Iterator[ConstraintField]:
+        tag = self.model_dump(include={"format", "structures", "triggers"}, exclude_none=True)
+        if self.type == "structural_tag":
+            yield path, "structural_tag", tag
+        elif tag:
+            raise HttpError('It needs the type "structural_tag".', f"{path}.{min(tag)}")
         inner = self.json_schema or self
         if self.json_schema:
             path += ".json_schema"
@@ -135,6 +147,9 @@ class ConstraintFields(Fields):
             "schema": lambda schema: JsonSchema(schema, self.whitespace),
             "grammar": lambda source: read_constraint(source, "lark"),
             "choice": Choice,
+            "structural_tag": lambda tag: read_structural_tag(
+                read_json(tag, "structural tag") if isinstance(tag, str) else tag, self.whitespace
+            ),
         }
         with errors_in_field(path):
             return path, readers[kind](value)

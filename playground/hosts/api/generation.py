@@ -20,10 +20,11 @@ import numpy as np
 from playground.core import interval
 from playground.core.errors import ConstraintError, ModelError, RunStopped
 from playground.core.limits import limits
-from playground.core.trace import Candidate, Step, Trace
+from playground.core.trace import Candidate, Step, Trace, steps_before_answer
 from playground.core.vocabulary import Token
 from playground.hosts.api.protocol import GenerationRequest
 from playground.hosts.server.errors import HttpError, Json, errors_in_field
+from playground.models.chat.options import checked_options
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -77,6 +78,11 @@ class Completion:
     @property
     def num_tokens(self) -> int:
         return len(self._steps)
+
+    @property
+    def num_reasoning_tokens(self) -> int:
+        reply = self.session.prompt.reply
+        return steps_before_answer(self._steps, reply) if reply.closing else 0
 
     def as_delta(self) -> Delta:
         """All that was released, for an answer that is not streamed."""
@@ -182,6 +188,10 @@ class Generation:
         request = self.request
         settings: dict[str, Any] = asdict(request.sampling) | {"engine": self._engine}
         settings |= {"prefix_stop": request.prefix_stop, "documents": request.documents}
+        if chat_options := request.chat_options(model.template_variables):
+            with errors_in_field("chat_template_kwargs"):
+                checked_options(**chat_options, known=model.template_variables)
+            settings |= chat_options
         for prompt in request.prompts():
             blame_constraint = errors_in_field(self._constraint_field or "", ConstraintError)
             with errors_in_field(request.PROMPT_FIELD), blame_constraint:
@@ -223,11 +233,13 @@ class Generation:
     def usage(self) -> Json:
         prompt_tokens = sum(len(session.prompt.token_ids) for session in self._prompt_sessions)
         cached_tokens = sum(session.cached.tokens for session in self._prompt_sessions)
+        reasoning_tokens = sum(completion.num_reasoning_tokens for completion in self.completions)
         return {
             "prompt_tokens": prompt_tokens,
             "completion_tokens": self._num_tokens,
             "total_tokens": prompt_tokens + self._num_tokens,
             "prompt_tokens_details": {"cached_tokens": cached_tokens},
+            "completion_tokens_details": {"reasoning_tokens": reasoning_tokens},
         }
 
     def report(self) -> Json:
@@ -251,9 +263,8 @@ class Generation:
             "log_allowed_mass": _finite(trace.log_allowed_mass),
         }
         if completion.stop_string:  # The session has not ended, so judge the text that is sent.
-            run["valid"] = (
-                self._constraint and self._constraint.validation_error(completion.text) is None
-            )
+            answer = trace.prompt.reply.split(completion.text).answer
+            run["valid"] = self._constraint and self._constraint.validation_error(answer) is None
             run["outcome"] = f"It reached {completion.stop_string!r}."
         if self.request.figures:
             run["steps"] = list(map(_figures, trace.steps))

@@ -9,7 +9,7 @@
 
 import secrets
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
@@ -21,11 +21,14 @@ from playground.core.trace import Sampling
 from playground.engines import ENGINES
 from playground.hosts.api.fields import ConstraintField, ConstraintFields, Fields, ResponseFormat
 from playground.hosts.server.errors import HttpError, Json, errors_in_field
+from playground.models.chat.options import PREFILL
+from playground.models.chat.thinking import SWITCHES
 
 _SEED_LIMIT = 2**52  # The page holds a seed as a JavaScript number, and each completion adds one.
 _ENGINE_ALIASES = {"guidance": "llguidance"}
 
 Stop = Annotated[str, Field(min_length=1)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 TopLogprobs = Annotated[int, Field(ge=0, le=20)]
 
 
@@ -80,6 +83,10 @@ class GenerationRequest(ConstraintFields):
     @abstractmethod
     def prompts(self) -> list[dict[str, Any]]:
         """For each prompt, the keyword argument of `Session` that holds it."""
+
+    def chat_options(self, template_variables: Collection[str]) -> dict[str, Any]:
+        """The `thinking` and `template_kwargs` of `Session`, for a template with these names."""
+        return {}
 
     @property
     def num_logprobs(self) -> int | None:
@@ -154,12 +161,40 @@ class CompletionRequest(GenerationRequest):
         return [{"prompt": text} for text in texts]
 
 
-class ChatCompletionRequest(GenerationRequest):
-    NEUTRAL: ClassVar = GenerationRequest.NEUTRAL | {
-        **dict.fromkeys(["echo", "continue_final_message", "add_special_tokens"], (False,)),
-        "add_generation_prompt": (True,),
+class _ReasoningRequest(GenerationRequest):
+    """A request for a chat, whose model may reason first."""
+
+    IGNORED: ClassVar = GenerationRequest.IGNORED - {"include_reasoning"}
+    NEUTRAL: ClassVar = {
+        name: values
+        for name, values in GenerationRequest.NEUTRAL.items()
+        if name != "chat_template_kwargs"
+    }
+
+    chat_template_kwargs: Json = Field({})
+    thinking_token_budget: int | None = Field(None, ge=0)
+    include_reasoning: bool = True
+
+    @property
+    @abstractmethod
+    def effort(self) -> Effort | None: ...
+
+    def chat_options(self, template_variables: Collection[str]) -> dict[str, Any]:
+        """As in vLLM, a switch in `chat_template_kwargs` wins over the effort."""
+        kwargs = dict(self.chat_template_kwargs)
+        is_on = None if self.effort is None else self.effort != "none"
+        if is_on and "reasoning_effort" in template_variables:
+            kwargs.setdefault("reasoning_effort", self.effort)
+        is_on = next((kwargs[name] is not False for name in SWITCHES if name in kwargs), is_on)
+        has_budget = self.thinking_token_budget is not None and is_on is not False
+        thinking = self.thinking_token_budget if has_budget else is_on
+        return {"thinking": thinking, "template_kwargs": kwargs}
+
+
+class ChatCompletionRequest(_ReasoningRequest):
+    NEUTRAL: ClassVar = _ReasoningRequest.NEUTRAL | {
+        **dict.fromkeys(["echo", "add_special_tokens"], (False,)),
         "modalities": (["text"],),
-        "reasoning_effort": ("none",),
         "verbosity": ("medium",),
     }
     PROMPT_FIELD: ClassVar = "messages"
@@ -172,6 +207,19 @@ class ChatCompletionRequest(GenerationRequest):
     max_completion_tokens: int | None = Field(None, ge=1)
     logprobs: bool = False
     top_logprobs: TopLogprobs = 0
+    reasoning_effort: Effort | None = None
+    continue_final_message: bool = False
+    add_generation_prompt: bool | None = None
+
+    @property
+    def effort(self) -> Effort | None:
+        return self.reasoning_effort
+
+    def chat_options(self, template_variables: Collection[str]) -> dict[str, Any]:
+        options = super().chat_options(template_variables)
+        if self.continue_final_message:
+            options["template_kwargs"][PREFILL] = True
+        return options
 
     @property
     def num_logprobs(self) -> int | None:
@@ -183,6 +231,9 @@ class ChatCompletionRequest(GenerationRequest):
             raise HttpError("It needs logprobs to be true.", "top_logprobs")
         if not self.tools and self.tool_choice not in (None, "none", "auto"):
             raise HttpError("There are no tools to choose from.", "tool_choice")
+        if self.add_generation_prompt == self.continue_final_message:
+            message = "It must be false with continue_final_message, and true without."
+            raise HttpError(message, "add_generation_prompt", code="unsupported_value")
 
     def constraint(self) -> tuple[str | None, Constraint | None]:
         field, answer = super().constraint()
@@ -236,11 +287,17 @@ class _CustomTool(Fields):
     format: _GrammarFormat
 
 
-class ResponsesRequest(GenerationRequest):
+class _ReasoningConfig(Fields):
+    IGNORED: ClassVar = frozenset({"summary", "generate_summary"})
+
+    effort: Effort | None = None
+
+
+class ResponsesRequest(_ReasoningRequest):
     """`/v1/responses`, as far as it constrains: `text.format`, and a custom tool's grammar."""
 
-    IGNORED: ClassVar = GenerationRequest.IGNORED | {"parallel_tool_calls"}
-    NEUTRAL: ClassVar = GenerationRequest.NEUTRAL | {
+    IGNORED: ClassVar = _ReasoningRequest.IGNORED | {"parallel_tool_calls"}
+    NEUTRAL: ClassVar = _ReasoningRequest.NEUTRAL | {
         **dict.fromkeys(["stream", "background"], (False,)),
         "n": (1,),
         "include": ([],),
@@ -255,6 +312,11 @@ class ResponsesRequest(GenerationRequest):
     text: _TextConfig = _TextConfig()
     tools: list[_CustomTool] = Field([], max_length=1)
     tool_choice: str | Json = "auto"
+    reasoning: _ReasoningConfig = _ReasoningConfig()
+
+    @property
+    def effort(self) -> Effort | None:
+        return self.reasoning.effort
 
     def check(self) -> None:
         super().check()

@@ -134,12 +134,16 @@ class ChatCompletionWriter(ResponseWriter[protocol.ChatCompletionRequest]):
                 yield self._chunk([self._choice(delta) | {"delta": message}])
 
     def _message_delta(self, delta: Delta) -> Json:
-        """Parse the text so far into content and tool calls, and return what is not yet sent."""
+        """Split the text so far into reasoning, content and calls. Returns what is not yet sent."""
         completion = delta.completion
         turn = completion.session.turn(completion.text, final=bool(completion.finish_reason))
         sent = self._sent.get(completion, Turn(""))
         self._sent[completion] = turn
         message: Json = {"role": "assistant", "content": ""} if delta.is_first else {}
+        if turn.reasoning != sent.reasoning and self.request.include_reasoning:
+            # vLLM calls it `reasoning`, and its older versions and DeepSeek the other name.
+            more = turn.reasoning[len(sent.reasoning) :]
+            message |= {"reasoning": more, "reasoning_content": more}
         if turn.content != sent.content:
             message["content"] = turn.content[len(sent.content) :]
         for index, call in enumerate(turn.calls):
@@ -177,14 +181,19 @@ class ResponsesWriter(ResponseWriter[protocol.ResponsesRequest]):
     def _response(self) -> Json:
         generation = self.generation
         [completion] = generation.completions
-        content = [{"type": "output_text", "text": completion.text, "annotations": []}]
+        reasoning, answer, _ = completion.session.prompt.reply.split(completion.text)
+        content = [{"type": "output_text", "text": answer, "annotations": []}]
         item: Json = {"type": "message", "role": "assistant", "content": content}
         if self.request.tools:
             item = {"type": "custom_tool_call", "call_id": f"call_{generation.id}"}
-            item |= {"name": self.request.tools[0].name, "input": completion.text}
+            item |= {"name": self.request.tools[0].name, "input": answer}
         status = "completed" if completion.finish_reason == "stop" else "incomplete"
         is_cut_off = completion.finish_reason == "length"
         reason = "max_output_tokens" if is_cut_off else completion.finish_reason
+        output = [item | {"id": f"item_{generation.id}", "status": status}]
+        if reasoning and self.request.include_reasoning:
+            thought = {"type": "reasoning", "id": f"rs_{generation.id}", "summary": []}
+            output.insert(0, thought | {"content": [{"type": "reasoning_text", "text": reasoning}]})
         header = self._header("response")
         usage = generation.usage()
         return {
@@ -192,14 +201,14 @@ class ResponsesWriter(ResponseWriter[protocol.ResponsesRequest]):
             **header,
             "status": status,
             "incomplete_details": {"reason": reason} if status == "incomplete" else None,
-            "output": [item | {"id": f"item_{generation.id}", "status": status}],
+            "output": output,
             "parallel_tool_calls": False,
             **self.request.model_dump(include={"tools", "tool_choice"}),
             "usage": {
                 "input_tokens": usage["prompt_tokens"],
                 "input_tokens_details": usage["prompt_tokens_details"],
                 "output_tokens": usage["completion_tokens"],
-                "output_tokens_details": {"reasoning_tokens": 0},
+                "output_tokens_details": usage["completion_tokens_details"],
                 "total_tokens": usage["total_tokens"],
             },
         }

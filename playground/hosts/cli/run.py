@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from playground.analysis.export import steps_frame
+from playground.constraints.json_text import read_json
 from playground.constraints.load.constraints import read_tool_list
 from playground.constraints.load.documents import load_documents
 from playground.core import interval
@@ -93,6 +94,16 @@ def _add_prompt_options(parser: argparse.ArgumentParser) -> None:
     add("--top-documents", type=int, metavar="K", help="give only the K that BM25 ranks highest")
     add("--tools", metavar="PATH", help="a file of tools in OpenAI's format")
     add("--tool-choice", metavar="CHOICE", help="auto (the default), none, required or a name")
+    text = "reason before the answer: on (as with no value), off, or a budget in tokens"
+    add("--thinking", nargs="?", const=True, type=_thinking, metavar="on|off|N", help=text)
+    add("--template-kwargs", metavar="JSON", help="an object of arguments for the chat template")
+
+
+def _thinking(value: str) -> bool | int:
+    switch = {"on": True, "true": True, "off": False, "false": False}.get(value.lower())
+    if switch is None and not value.isdecimal():
+        raise argparse.ArgumentTypeError(f"give on, off or 0 or more tokens, not {value!r}")
+    return int(value) if switch is None else switch
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -115,14 +126,16 @@ def execute(options: argparse.Namespace) -> int:
     trace = session.trace
     # The summary already says which engine "auto" chose.
     engine_notes = [note for note in trace.engine.notes if not note.startswith("auto ")]
-    notes = list(dict.fromkeys([*notes, *trace.model.notes, *engine_notes]))
+    notes = list(dict.fromkeys([*notes, *trace.model.notes, *trace.prompt.notes, *engine_notes]))
     if options.json:
         write_json(_run_json(session, notes))
     else:
         write_notes(notes)
         if options.steps:
             write(_step_table(trace), sys.stderr)
-        write(trace.text)
+        if trace.reasoning:
+            write(f"Reasoning: {trace.reasoning}", sys.stderr)
+        write(trace.answer)
         write(_summary(trace), sys.stderr)
     if options.save:
         session.save(options.save)
@@ -142,8 +155,10 @@ def _prompt(options: argparse.Namespace, notes: list[str]) -> dict[str, Any]:
     tools = None
     if options.tools is not None:
         tools = read_tool_list(read_text_file(options.tools, notes), notes)
-    given = {"tools": tools, "tool_choice": options.tool_choice}
-    if not (options.chat or options.system or documents or options.tools):
+    given = {"tools": tools, "tool_choice": options.tool_choice, "thinking": options.thinking}
+    if options.template_kwargs is not None:
+        given["template_kwargs"] = read_json(options.template_kwargs, "value of --template-kwargs")
+    if not (options.chat or options.system or documents or tools or options.template_kwargs):
         return {"prompt": text, **given}
     system = [{"role": "system", "content": options.system}] if options.system else []
     messages = [*system, {"role": "user", "content": text}]
@@ -210,6 +225,8 @@ def _run_json(session: Session, notes: list[str]) -> dict[str, object]:
     return {
         "ok": trace.stop_reason not in (None, "error") and trace.valid is not False,
         "text": trace.text,
+        "reasoning": trace.reasoning,
+        "answer": trace.answer,
         "valid": trace.valid,
         "stop_reason": trace.stop_reason,
         "message": outcome and outcome.message,

@@ -52,6 +52,8 @@ def read_pasted_request(text: str, registry: ModelRegistry) -> OpenedSetup:
         )
     if request.jump_forward:
         notes.append("The page steps without jump-forward, so forced text may be split otherwise.")
+    if getattr(request, "effort", None) not in (None, "none"):
+        notes.append("The model thinks, but its template is not told the request's effort.")
     run = SharedRun(
         model or registry.offered[0],
         constraint.describe() if constraint else None,
@@ -59,6 +61,7 @@ def read_pasted_request(text: str, registry: ModelRegistry) -> OpenedSetup:
         sampling=request.sampling,
         documents=tuple(checked_documents(request.documents)),
         **prompts[0],
+        **request.chat_options(template_variables=()),
     )
     _, max_tokens = request.asked_tokens
     with errors_in_field(request.PROMPT_FIELD):

@@ -30,6 +30,7 @@ CLEAN = {
     "regex": (r"é[A-Z]{3} \d+", pg.Regex(r"é[A-Z]{3} \d+")),
     "lark": (LARK, pg.Grammar(LARK)),
     "choice": (" yes\nné", pg.Choice([" yes", "né"])),
+    "sequence": ('[\n  "é",\n  {"regex": "b+"}\n]', pg.Sequence("é", pg.Regex("b+"))),
 }
 TOOL = {"name": "f", "description": "Does it.", "parameters": SCHEMA}
 FORMAT = {"type": "json_schema", "json_schema": {"name": "x", "strict": True, "schema": SCHEMA}}

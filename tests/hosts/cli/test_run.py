@@ -87,3 +87,18 @@ def test_bad_input_is_found_before_the_model_loads(command, tmp_path, words, cod
     done = command("run", "--model", tmp_path, "--prompt", "a", *words, "--json")
     assert done.code == code
     assert said in done.data["error"]["message"]
+
+
+def test_with_thinking_the_answer_alone_goes_to_standard_output(run, small):
+    words = "[0-9]", "--chat", "--prompt", "How many?", "--thinking", "4"
+    messages = [{"role": "user", "content": "How many?"}]
+    session = pg.Session(small, pg.Regex("[0-9]"), messages=messages, thinking=4)
+    session.run()
+    done = run(*words)
+    assert (done.code, done.out) == (0, session.answer + "\n")
+    assert "no thinking format" in done.err
+    data = run(*words, "--json").data
+    assert [data[key] for key in ("text", "reasoning")] == [session.text, session.reasoning]
+    unknown = run(*words, "--template-kwargs", '{"tone": 1}')
+    assert (unknown.code, "no argument 'tone'" in unknown.err) == (2, True)
+    assert run(*words[:-1], "-1").code == 2

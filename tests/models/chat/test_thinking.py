@@ -197,3 +197,29 @@ def test_what_is_streamed_only_grows_and_ends_as_the_whole_is_read():
         assert after.reasoning.startswith(before.reasoning)
         assert after.answer.startswith(before.answer)
     assert seen[-1] == reply.split(text) == ("so </ a", "x </ y", text.index("x"))
+
+
+def test_findings_and_their_fixes_read_the_answer_behind_the_reasoning(smol):
+    age = {"type": "integer", "maximum": 30}
+    schema = pg.JsonSchema(AGE | {"properties": {"age": age}}, "spaced")
+    asked = [{"role": "user", "content": "Maria is 34 years old. Give her age as JSON."}]
+    session = pg.Session(smol, schema, messages=asked, thinking=True)
+    session.force("Reasoning: First, the text says that Maria is 34.\nAnswer: ")
+    session.run()
+    [finding] = [each for each in pg.findings(session) if each.fix and each.fix.constraint]
+    assert finding.step >= steps_before_answer(session.steps, session.prompt.reply)
+    assert "It wanted `34`" in finding.text
+    assert pg.apply_fix(session, finding.fix, 1).prompt == session.prompt
+
+
+def test_exported_code_thinks_as_the_run_did(thinker, monkeypatch, capsys):
+    constraint = pg.Sequence("n=", pg.AnyOf(pg.Regex("[0-9]"), pg.Text(until="!", max_tokens=2)))
+    options = {"thinking": 3, "template_kwargs": {"tone": "?"}}
+    session = pg.Session(thinker, constraint, messages=ASKED, **options)
+    session.run()
+    monkeypatch.setattr(pg, "load_model", lambda name: thinker)
+    exec(pg.code_for(session, "playground").text, {})
+    assert capsys.readouterr().out == session.text + "\n"
+    under_schema = pg.code_for(session.under(SCHEMA), "vllm")
+    assert "{'tone': '?', 'enable_thinking': True}" in under_schema.text
+    assert "--reasoning-parser" in under_schema.warnings[-1]

@@ -53,10 +53,11 @@ def tiny_folder(tmp_path_factory):
             eos_token="<end>",
             bos_token="<end>" if bos else None,
         )
+        tokens = {"vocab_size": 264, "eos_token_id": 0}
         sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
         heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "max_position_embeddings": 64}
         config = transformers.AutoConfig.for_model(
-            kind, vocab_size=264, eos_token_id=0, initializer_range=0.3, **sizes | heads | options
+            kind, initializer_range=0.3, **tokens | sizes | heads | options
         )
         torch.manual_seed(0)
         folder = tmp_path_factory.mktemp(kind)

@@ -129,7 +129,7 @@ class Connection:
             )
         detail = _message(data) if data else content.decode(errors="replace")
         error = (BadRequest if status in _BAD_REQUEST else StatusError)(status, self.quoted(detail))
-        if status < 500 and status not in _BUSY:
+        if (status < 500 and status not in _BUSY) or status == httpx.codes.NOT_IMPLEMENTED:
             raise error
         transient = TransientError(error.message)
         transient.wait = _seconds(response.headers.get("Retry-After", ""))

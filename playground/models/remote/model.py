@@ -16,6 +16,7 @@ from playground.core.trace import REMOTE_DEVICE, ModelInfo, Prompt
 from playground.core.vocabulary import Vocabulary
 from playground.models.base import Model
 from playground.models.clock import HOST
+from playground.models.remote.ambiguous import explains, sglang_spellings
 from playground.models.remote.connection import (
     BadRequest,
     Connection,
@@ -23,11 +24,10 @@ from playground.models.remote.connection import (
     StatusError,
     TransientError,
 )
-from playground.models.remote.logprob_list import LogprobList
 from playground.models.remote.queries import PredictionCache
-from playground.models.remote.responses import ResponseParser
+from playground.models.remote.responses import GeneratedToken, ResponseParser
 from playground.models.remote.scorer import RemoteScorer
-from playground.models.remote.server import BIAS, Server, ServerRequest, ServerResponse
+from playground.models.remote.server import BIAS, NoLogprobs, Server, ServerRequest, ServerResponse
 
 # Tokenizers differ on digits, accents and long words. The last words make the next token plain.
 _PROBE = "Zürich 1848, naïve tokenizers of the"
@@ -50,6 +50,12 @@ _PROCESSED = (
 _UNBIASED = (
     "The server takes no bias, so where no allowed token is on its list, one is chosen blindly."
 )
+_NO_LOGPROBS = "The server gives no logprobs on /completions, and every step needs them"
+_WITHOUT_LOGPROBS = (
+    "Serve the model with llama-server, vLLM or SGLang, or load it here with no base URL. Ollama "
+    "has logprobs only for chats, but `ollama show --modelfile MODEL` gives the path of its GGUF "
+    "file, for `llama-server -m PATH` or `--model PATH`."
+)
 _UNCHECKED = "The server gave nothing by which to check that its tokenizer is this one."
 
 
@@ -68,7 +74,9 @@ class RemoteModel(Model):
             end_id = min(vocabulary.eos_ids)
         self._server = Server(connection, name, ResponseParser(vocabulary, end_id))
         self._cache = PredictionCache()
-        self.context_length, self._notes = _handshake(self._server, self.render(_PROBE, None))
+        self.context_length, self._notes = _handshake(
+            self._server, tokenizer, self.render(_PROBE, None)
+        )
 
     @property
     def info(self) -> ModelInfo:
@@ -80,28 +88,41 @@ class RemoteModel(Model):
         return RemoteScorer(prompt, self._server, self._cache)
 
 
-def _handshake(server: Server, probe: Prompt) -> tuple[int | None, tuple[str, ...]]:
+def check_logprobs(connection: Connection, name: str) -> None:
+    """Raise if the server completes a text and gives no logprobs. This needs no tokenizer."""
+    body = {"model": name, "prompt": _PROBE, "max_tokens": 1, "logprobs": 1, "temperature": 0}
+    choice: Any = None
+    with suppress(ModelError, LookupError, TypeError):
+        choice = connection.send("completions", body, RequestCost())["choices"][0]
+    if isinstance(choice, dict) and not choice.get("logprobs"):
+        raise ModelError(f"{_NO_LOGPROBS}.", hint=_WITHOUT_LOGPROBS) from None
+
+
+def _handshake(server: Server, tokenizer: Any, probe: Prompt) -> tuple[int | None, tuple[str, ...]]:
     """Set the server's attributes, and return its context length and notes for the user."""
     vocabulary, cards = server.parser.vocabulary, _model_cards(server)
     card = cards.get(server.name) or (next(iter(cards.values())) if len(cards) == 1 else {})
     try:
         first = _negotiate(server, probe)
-    except StatusError as error:
-        if error.status != 404:
-            raise
-        served = server.connection.quoted(", ".join(cards))
-        hint = f"It serves {served}." if cards else "Check the address, which usually ends in /v1."
-        raise ModelError(error.message, hint=hint) from None
+    except (StatusError, NoLogprobs) as error:
+        raise _explained(error, server, cards) from None
     prompt = probe.token_ids if server.takes_ids else probe.text
     replies = [first, *_try_wide_list(server, prompt)]
+    entries = [entry for reply in replies for entry in reply.tokens[0].entries]
+    if not entries or not entries[0].by_id:
+        spellings = sglang_spellings(tokenizer, vocabulary)
+        if card.get("owned_by") == "sglang" or explains(spellings, entries):
+            server.parser.ids_by_text = spellings
+            first = _complete(server, prompt, limits.remote_top_logprobs)
+            replies = [first, *_try_wide_list(server, prompt)]
     checks = list(_tokenizer_differences(server, vocabulary, probe, replies))
     if difference := next(filter(None, checks), None):
         raise ModelError(
             f"The tokenizer of {vocabulary.name!r} is not the server's: {difference}.",
             hint="Name the tokenizer of the model that it serves, with tokenizer= or --tokenizer.",
         )
-    written, top, _ = first.tokens[0]
-    _try_bias(server, prompt, top)
+    written = first.tokens[0].written
+    _try_bias(server, prompt, first.tokens[0])
     if written.text is not None or not written.by_id:  # Only a bare id can name any token.
         server.writable = ~server.parser.is_not_text
         server.writable[~vocabulary.has_text if written.by_id else server.parser.end_id] = True
@@ -119,6 +140,19 @@ def _handshake(server: Server, probe: Prompt) -> tuple[int | None, tuple[str, ..
     # The server must have room for the token that it writes.
     context_length = length - 1 if isinstance(length, int) and length > 1 else None
     return context_length, tuple(note for note, holds in notes.items() if holds)
+
+
+def _explained(error: ModelError, server: Server, cards: dict[str, Any]) -> ModelError:
+    """The error of the first completion, with what the user can do about it."""
+    if not isinstance(error, StatusError):
+        return ModelError(f"{_NO_LOGPROBS}.", hint=_WITHOUT_LOGPROBS)
+    if error.status == 404 and server.name not in cards:
+        served = server.connection.quoted(", ".join(cards))
+        hint = f"It serves {served}." if cards else "Check the address, which usually ends in /v1."
+        return ModelError(error.message, hint=hint)
+    if error.status in (404, 405, 501) or "logprob" in error.detail.lower():
+        return ModelError(f"{_NO_LOGPROBS}. {error.message}", hint=_WITHOUT_LOGPROBS)
+    return error
 
 
 def _model_cards(server: Server) -> dict[str, dict[str, Any]]:
@@ -171,7 +205,7 @@ def _try_wide_list(server: Server, prompt: tuple[int, ...] | str) -> list[Server
     return [reply]
 
 
-def _try_bias(server: Server, prompt: tuple[int, ...] | str, plain: LogprobList) -> None:
+def _try_bias(server: Server, prompt: tuple[int, ...] | str, plain: GeneratedToken) -> None:
     """One greedy request with a bias shows whether it obeys, and whether its list then changes."""
     width, position = min(limits.remote_top_logprobs, server.max_logprobs), None
     for bias in ({server.plain_token: BIAS}, {}):
@@ -182,9 +216,8 @@ def _try_bias(server: Server, prompt: tuple[int, ...] | str, plain: LogprobList)
     if position is None or position.written.token_id != server.plain_token:
         server.max_bias = 0
     if position is not None:
-        count = min(3, len(plain.log_probs))
-        ours, theirs = plain.log_probs[:count], position.top.log_probs[:count]
-        server.raw_logprobs = count == len(theirs) and bool(
+        ours, theirs = (sorted(e.log_prob for e in t.entries)[-3:] for t in (plain, position))
+        server.raw_logprobs = len(ours) == len(theirs) and bool(
             np.allclose(ours, theirs, atol=_TOLERANCE, rtol=0.03)
         )
 
@@ -196,12 +229,13 @@ def _tokenizer_differences(
     entries = [entry for reply in replies for entry in reply.tokens[0].entries]
     if past := sum(entry.by_id and entry.token_id is None for entry in entries):
         yield f"it lists {past:,} tokens that are past the last of this one"
-    if spelt := [entry for entry in entries if entry.text]:
+    if spelt := [entry for entry in entries if entry.text and not entry.candidates]:
         ours = [b"" if e.token_id is None else vocabulary.tokens[e.token_id] for e in spelt]
         strange = [
             entry.text
             for entry, own in zip(spelt, ours, strict=True)
-            if entry.token_id is None or (own and _no_spaces(own) != _no_spaces(entry.text or b""))
+            if entry.token_id is None
+            or (entry.by_id and own and _no_spaces(own) != _no_spaces(entry.text or b""))
         ]
         # A server that gives text alone may tidy a rare token out of recognition.
         differs = len(strange) > (0 if spelt[0].by_id else len(spelt) // 10)
@@ -215,13 +249,15 @@ def _tokenizer_differences(
         count = len(probe.token_ids)
         differs = abs(counted - count) > 1  # One of the two may add a start token.
         yield f"it splits a test text into {counted} tokens, not {count}" if differs else ""
-    # vLLM and llama.cpp both spell any ids that they are given, beside the OpenAI routes.
+    # vLLM, SGLang and llama.cpp all spell any ids that they are given, beside the OpenAI routes.
     whole = np.flatnonzero(~server.parser.is_not_text)
     token_ids = whole[np.linspace(0, len(whole) - 1, _SAMPLED_IDS).astype(int)].tolist()
     with suppress(StatusError, TransientError, AttributeError):
         body = {"model": server.name, "tokens": token_ids}
         reply = server.connection.send("../detokenize", body, RequestCost())
-        theirs = reply.get("content", reply.get("prompt")).encode(errors="replace")
+        theirs = reply.get("content", reply.get("prompt", reply.get("text"))).encode(
+            errors="replace"
+        )
         same = _no_spaces(theirs) == _no_spaces(b"".join(vocabulary.tokens[i] for i in token_ids))
         yield "" if same else f"it spells a sample of {_SAMPLED_IDS} ids in another way"
 

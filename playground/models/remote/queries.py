@@ -10,6 +10,7 @@ import threading
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from cachetools import LRUCache
 from playground.core.limits import limits
 from playground.core.trace import Prompt
 from playground.core.vocabulary import Mask, partial_char
+from playground.models.remote.ambiguous import disambiguate, is_ambiguous
 from playground.models.remote.connection import BadRequest, RequestCost, StatusError, TransientError
 from playground.models.remote.logprob_list import LogprobList
 from playground.models.remote.responses import GeneratedToken
@@ -194,7 +196,10 @@ class ServerQueries:
     def _send(self, request: ServerRequest) -> list[GeneratedToken]:
         before = self.cost.usage
         try:
-            return self.server.complete(request, self.cost).tokens
+            first, *rest = self.server.complete(request, self.cost).tokens
+            # Telling tokens apart takes requests, which the rest of a draft may not be worth.
+            rest = list(takewhile(lambda token: not is_ambiguous(token), rest))
+            return [disambiguate(self.server, request, first, self.cost), *rest]
         finally:
             self.stats.usage += self.cost.usage - before
 

@@ -2,11 +2,12 @@
 
 llama.cpp gives `content[].top_logprobs[]` with ids and bytes. vLLM gives `top_logprobs[]` as
 objects whose keys are `token_id:17`. Others give that with the tokens' text as the keys.
+SGLang's text can stand for several tokens, which `ambiguous` tells apart.
 """
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,12 +23,16 @@ _MAX_TOTAL = 1.05  # Half precision, or logprobs that were rounded, can pass 1 b
 
 
 class LogprobEntry(NamedTuple):
-    """A token as the server gave it, by id or by text. `token_id` is None if it is unknown."""
+    """A token as the server gave it, by id or by text. `token_id` is None if it is unknown.
+
+    If several tokens have that text on the server, they are the `candidates`.
+    """
 
     token_id: int | None
     log_prob: float
     text: bytes | None
     by_id: bool
+    candidates: tuple[int, ...] = ()
 
 
 class GeneratedToken(NamedTuple):
@@ -43,14 +48,23 @@ class ResponseParser:
 
     def __init__(self, vocabulary: Vocabulary, end_id: int) -> None:
         self.vocabulary, self.end_id = vocabulary, end_id
+        # The tokens of each text, for a server that does not spell a token by its bytes.
+        self.ids_by_text: Mapping[str, tuple[int, ...]] | None = None
 
-    def tokens(self, choice: Any, width: int) -> list[GeneratedToken]:
-        """The written tokens, up to the first that has no list of its own. Bad data raises."""
-        found = []
+    def tokens(self, choice: Any, width: int, favoured: Container[int]) -> list[GeneratedToken]:
+        """The written tokens, up to the first that has no list of its own. Bad data raises.
+
+        `favoured` are the tokens that a bias told the server to write.
+        """
+        found: list[GeneratedToken] = []
         for written, entries in self._rows(choice.get("logprobs") or {}):
             if not entries or self._is_merged(written):
                 break
-            found.append(GeneratedToken(written, self._top(written, entries, width), entries))
+            if written.candidates and not found:
+                told = (choice.get("token_ids") or ())[:1] or favoured
+                possible = [i for i in written.candidates if i in told]
+                written = written._replace(token_id=possible[0] if len(possible) == 1 else None)
+            found.append(GeneratedToken(written, self.top(written, entries, width), entries))
             if written.token_id is None:
                 break
         return found
@@ -92,6 +106,10 @@ class ResponseParser:
         text = name.encode(errors="replace")
         if match := _BY_BYTES.fullmatch(name):
             text = re.sub(rb"\\x(\w\w)", lambda code: bytes([int(code[1], 16)]), match[1].encode())
+        elif self.ids_by_text is not None and (ids := self.ids_by_text.get(name)):
+            if len(ids) > 1:
+                return LogprobEntry(None, _number(log_prob), text, False, ids)
+            return LogprobEntry(ids[0], _number(log_prob), text, False)
         return LogprobEntry(self._id_of(text), _number(log_prob), text, False)
 
     def _checked_id(self, token_id: int) -> int | None:
@@ -103,19 +121,20 @@ class ResponseParser:
 
     def _is_merged(self, written: LogprobEntry) -> bool:
         """llama.cpp gives the tokens of one character as one, with the list of the last."""
-        if written.token_id is None or not written.text:
+        if written.token_id is None or not written.text or not written.by_id:
             return False
         own = self.vocabulary.tokens[written.token_id]
         extra = written.text.removesuffix(own or self.spelling(written.token_id))
         return written.text.endswith(own) and not extra.isascii()
 
-    def _top(self, written: LogprobEntry, entries: list[LogprobEntry], width: int) -> LogprobList:
+    def top(self, written: LogprobEntry, entries: list[LogprobEntry], width: int) -> LogprobList:
         ranked = sorted(entries, key=lambda entry: (-entry.log_prob, entry.token_id or 0))
         total = math.fsum(math.exp(entry.log_prob) for entry in ranked)
         if total > _MAX_TOTAL:
             raise _not_log_probabilities()
         # vLLM adds the written token to the list, however far down it stands.
-        if 1 < len(ranked) != width and ranked[-1].token_id == written.token_id:
+        is_last = written.token_id is not None and ranked[-1].token_id == written.token_id
+        if 1 < len(ranked) != width and is_last:
             ranked.pop()
         ranked = ranked[:width]
         named: dict[int, float] = {}
@@ -125,6 +144,9 @@ class ResponseParser:
         # An entry is lost if it names no known token, or if two with the same text became one.
         lost = len(named) < (len(ranked) if written.by_id else width)
         unnamed = self.is_not_text if lost else None
+        if candidates := [token_id for entry in entries for token_id in entry.candidates]:
+            unnamed = self.is_not_text.copy()
+            unnamed[candidates] = True
         token_ids, log_probs = np.array([*named], np.int64), np.array([*named.values()], np.float64)
         return LogprobList(token_ids, log_probs, min(0.0, ranked[-1].log_prob), unnamed)
 

@@ -33,6 +33,9 @@ _EXTRAS = {
     "min_p": 0,
     "repetition_penalty": 1,
     "repeat_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "skip_special_tokens": True,
 }
 
 
@@ -68,6 +71,8 @@ class Server:
     def __init__(self, connection: Connection, name: str, parser: ResponseParser) -> None:
         self.connection, self.name, self.parser = connection, name, parser
         self.takes_ids = self.takes_extras = True
+        # Once it has given logprobs, a reply with none is a passing fault.
+        self._gave_logprobs = False
         # Whether its logprobs are those before bias and temperature.
         self.raw_logprobs = False
         # These two shrink when it refuses a request for its size. With no bias, `max_bias` is 0.
@@ -85,6 +90,8 @@ class Server:
                 return self._attempt(request, cost)
             except TransientError as error:
                 failure = error
+            if isinstance(failure, NoLogprobs) and not self._gave_logprobs:
+                break
             cause = failure.__cause__
             failed = isinstance(cause, StatusError) and cause.status == 500
             if request.max_tokens > 1 and (failed or isinstance(failure, NoLogprobs)):
@@ -126,13 +133,16 @@ class Server:
         }
         if request.bias:
             body["logit_bias"] = {str(token_id): bias for token_id, bias in request.bias.items()}
+        if request.bias and self.takes_extras and self.parser.ids_by_text:
+            body["return_token_ids"] = True  # SGLang then gives the id of the token that it wrote.
         return body | _EXTRAS if self.takes_extras else body
 
     def _parse(self, data: Any, request: ServerRequest, cost: RequestCost) -> ServerResponse:
         choice, usage, timings = data["choices"][0], data.get("usage") or {}, data.get("timings")
         read, written = (int(usage.get(f"{n}_tokens") or 0) for n in ("prompt", "completion"))
         text = str(choice.get("text") or "")
-        tokens = self.parser.tokens(choice, request.logprobs)
+        favoured = {token_id for token_id, bias in request.bias.items() if bias > 0}
+        tokens = self.parser.tokens(choice, request.logprobs, favoured)
         sent = 0 if isinstance(request.prompt, str) else len(request.prompt)
         cost.usage += Usage(0, max(0, read or sent), max(0, written or len(tokens)))
         if timings:
@@ -143,4 +153,5 @@ class Server:
         wrote_end = ended and (choice.get("logprobs") or self.parser.end_id in request.bias)
         if not tokens and not wrote_end:
             raise NoLogprobs
+        self._gave_logprobs = True
         return ServerResponse(tokens or [self.parser.ending()], text, read)

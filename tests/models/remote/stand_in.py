@@ -1,4 +1,7 @@
-"""A small server that answers as vLLM's documentation says, over any transformers model."""
+"""A small server that answers as vLLM's documentation says, over any transformers model.
+
+With `sglang` it spells and lists tokens as the source of SGLang does.
+"""
 
 import json
 import threading
@@ -10,8 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import torch
 import transformers
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 OPENAI_FIELDS = {"model", "prompt", "max_tokens", "logprobs", "temperature", "top_p", "seed"}
+LATIN_1 = {character: chr(byte) for byte, character in bytes_to_unicode().items()}
 
 
 class Weights:
@@ -48,6 +53,8 @@ class StandIn:
     most_biased: int | None = None
     strict: bool = False
     detokenizes: bool = True
+    sglang: bool = False
+    owner: str = ""
     key: str | None = None
     faults: list = field(default_factory=list)
     requests: list = field(default_factory=list)
@@ -73,7 +80,10 @@ class StandIn:
         written, logprobs = [], {"tokens": [], "token_logprobs": [], "top_logprobs": []}
 
         def name(token_id):
-            return f"token_id:{token_id}" if by_id else tokenizer.decode([token_id])
+            text, piece = tokenizer.decode([token_id]), tokenizer.convert_ids_to_tokens(token_id)
+            if self.sglang and "\ufffd" in text and not piece.startswith("<0x"):
+                return "".join(LATIN_1[character] for character in piece)
+            return f"token_id:{token_id}" if by_id else text
 
         while len(written) < body["max_tokens"] and tokenizer.eos_token_id not in written:
             raw = self.weights.log_probs((*prompt, *written))
@@ -85,7 +95,8 @@ class StandIn:
             drawn = random.choice(len(scores), p=np.exp(scores))
             written.append(int(drawn if body["temperature"] else scores.argmax()))
             shown = scores if self.processed else raw
-            listed = [written[-1], *np.argsort(-shown)[: body["logprobs"]].tolist()]
+            listed = np.argsort(-shown)[: body["logprobs"]].tolist()
+            listed = listed if self.sglang else [written[-1], *listed]
             logprobs["tokens"].append(name(written[-1]))
             logprobs["token_logprobs"].append(shown[written[-1]])
             logprobs["top_logprobs"].append({name(i): shown[i] for i in listed})
@@ -95,6 +106,8 @@ class StandIn:
             "logprobs": logprobs,
             "finish_reason": "stop" if tokenizer.eos_token_id in written else "length",
         }
+        if body.get("return_token_ids"):
+            choice["token_ids"] = written
         usage = {"prompt_tokens": len(prompt), "completion_tokens": len(written)}
         return {"object": "text_completion", "choices": [choice], "usage": usage}
 
@@ -133,7 +146,7 @@ class Handler(BaseHTTPRequestHandler):
         stand_in = self.server.stand_in
         if self._authorized():
             card = {"id": stand_in.name, "max_model_len": stand_in.weights.context}
-            self.reply(200, {"object": "list", "data": [card]})
+            self.reply(200, {"object": "list", "data": [card | {"owned_by": stand_in.owner}]})
 
     def do_POST(self):
         stand_in = self.server.stand_in
@@ -141,9 +154,8 @@ class Handler(BaseHTTPRequestHandler):
         if not self._authorized():
             return None
         if self.path == "/detokenize" and stand_in.detokenizes:
-            return self.reply(
-                200, {"prompt": stand_in.weights.tokenizer.decode(self.body["tokens"])}
-            )
+            text = stand_in.weights.tokenizer.decode(self.body["tokens"])
+            return self.reply(200, {"text" if stand_in.sglang else "prompt": text})
         if self.path != "/v1/completions":
             return self.reply(404, {"detail": "Not Found"})
         stand_in.requests.append(self.body)

@@ -12,15 +12,17 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import tokenizers
 import transformers
+from jinja2 import TemplateError
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from playground.core.errors import ModelError
 from playground.core.vocabulary import Vocabulary
-from playground.models.hub import load_errors
+from playground.models.hub import find_gguf, load_errors
 
 _METASPACE = "▁"
 _BYTE_FALLBACK_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
@@ -34,26 +36,38 @@ class _Scheme(NamedTuple):
 
 
 def load_vocabulary(name: str | os.PathLike[str]) -> Vocabulary:
-    """The vocabulary of a model, by its Hub name or its folder, without its weights."""
+    """The vocabulary of a model, by its Hub name, folder or GGUF file, without its weights."""
     return load_tokenizer_and_vocabulary(os.fspath(name))[1]
 
 
 def load_tokenizer_and_vocabulary(name: str) -> tuple[Any, Vocabulary]:
     with load_errors(name):
+        if file := find_gguf(name):
+            tokenizer = file.tokenizer()
+            return tokenizer, vocabulary_of(tokenizer, name, None, file.generation_config())
         tokenizer = load_tokenizer(name)
-        config: Any = None
-        width = None
+        width = generation = None
         with suppress(OSError, ValueError):  # A folder may hold a tokenizer alone.
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if config is not None:
             width = getattr(config.get_text_config(), "vocab_size", None)
+            generation = transformers.GenerationConfig.from_model_config(config)
         with suppress(OSError):  # Where there is a generation config, its end tokens count.
-            config = transformers.GenerationConfig.from_pretrained(name)
-        return tokenizer, vocabulary_of(tokenizer, name, width, config)
+            generation = transformers.GenerationConfig.from_pretrained(name)
+        return tokenizer, vocabulary_of(tokenizer, name, width, generation)
 
 
 def load_tokenizer(name: str) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if not tokenizer.chat_template:
+        # A multimodal checkpoint may keep its template with its processor. Some of those templates
+        # read only lists of parts, and would silently drop a message that is a plain text.
+        with suppress(OSError, ValueError, KeyError, TypeError, TemplateError):
+            path = Path(transformers.utils.cached_file(name, "chat_template.json") or "")
+            template = json.loads(path.read_bytes())["chat_template"]
+            chat = [{"role": "user", "content": "§"}]
+            if "§" in tokenizer.apply_chat_template(chat, chat_template=template, tokenize=False):
+                tokenizer.chat_template = template
+    return tokenizer
 
 
 def vocabulary_of(tokenizer: Any, name: str, width: int | None, config: Any) -> Vocabulary:

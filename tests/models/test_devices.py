@@ -78,3 +78,53 @@ def test_running_out_of_memory_is_a_message_and_the_run_goes_on(fail, tiny, monk
     assert [reference() for reference in taken] == [None, None]
     assert len(session.steps) == 1
     assert session.run() == whole.run()
+
+
+@pytest.mark.parametrize(
+    ("kind", "saved_in", "on_mps"),
+    [
+        ("llama", "bfloat16", torch.bfloat16),
+        ("llama", "float16", torch.float16),
+        ("gpt2", None, torch.float16),
+        ("gemma3", "float16", torch.bfloat16),
+        ("gemma2", "float32", torch.bfloat16),
+    ],
+)
+def test_float16_is_no_default_where_it_may_overflow(kind, saved_in, on_mps, monkeypatch):
+    config = transformers.AutoConfig.for_model(kind, dtype=saved_in)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
+    chosen = [devices.default_dtype(config, torch.device(d)) for d in ("mps", "cuda", "cpu")]
+    assert chosen == [on_mps, on_mps, torch.float32]
+
+
+@pytest.mark.parametrize(
+    ("quantization", "gigabytes"),
+    [
+        ({"quant_method": "awq", "bits": 4, "group_size": 128}, 5.7),
+        ({"quant_method": "bitsandbytes", "load_in_4bit": True}, 5.7),
+        ({"quant_method": "bitsandbytes", "load_in_8bit": True}, 9.1),
+        ({"config_groups": {"all": {"weights": {"num_bits": 8}}}, "ignore": ["re:.*mlp.*"]}, 14.7),
+        ({"quant_method": "fp8"}, 16.1),  # With no GPU, transformers unpacks it.
+    ],
+)
+def test_a_quantised_model_is_counted_at_its_size(quantization, gigabytes):
+    """Llama 3 8B has 1.05 billion weights in its embeddings, 1.34 in attention and 5.64 in MLPs."""
+    sizes = {"vocab_size": 128_256, "intermediate_size": 14_336, "num_key_value_heads": 8}
+    config = transformers.LlamaConfig(**sizes, quantization_config=quantization)
+    assert devices.weight_bytes(config, torch.float16) / GB == pytest.approx(gigabytes, rel=0.03)
+
+
+def test_a_quantised_model_is_loaded_onto_its_device_and_never_moved(tiny_folder, monkeypatch):
+    folder = tiny_folder()
+    network, asked = transformers.AutoModelForCausalLM.from_pretrained(folder), {}
+    network.config.quantization_config = {"quant_method": "bitsandbytes", "load_in_8bit": True}
+    network.config.save_pretrained(folder)
+
+    def load(name, **options):
+        asked.update(options)
+        return network
+
+    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", load)
+    monkeypatch.setattr(network, "to", lambda device: pytest.fail("It was moved."))
+    pg.load_model(folder, "cpu")
+    assert asked["device_map"] == {"": torch.device("cpu")}

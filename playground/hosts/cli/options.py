@@ -73,21 +73,27 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         default=default_model(),
-        help="a causal model's Hub name or folder (default: %(default)s)",
+        help="a causal model's Hub name, folder or GGUF file (default: %(default)s)",
     )
     add("--device", default="auto", help="auto (the default), cpu, cuda, cuda:N or mps")
+    add(
+        "--dtype",
+        choices=["auto", "float32", "bfloat16", "float16"],
+        help="the weights' precision (default: float32 on a CPU, and half precision on a GPU)",
+    )
     add(
         "--base-url",
         metavar="URL",
         help="an OpenAI-compatible server that runs the model; its key is OPENAI_API_KEY",
     )
-    add("--tokenizer", help="with --base-url: a Hub name or folder, if the model's name is neither")
+    add("--tokenizer", help="with --base-url: a Hub name, folder or GGUF file (default: --model)")
     add("--cuda-graphs", action="store_true", help="replay steps of a fixed shape from CUDA graphs")
 
 
 def loading_options(options: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `load_model`."""
-    return {name: getattr(options, name) for name in ("base_url", "tokenizer", "cuda_graphs")}
+    names = ("dtype", "base_url", "tokenizer", "cuda_graphs")
+    return {name: getattr(options, name) for name in names}
 
 
 def read_text_file(path: str, notes: list[str]) -> str:

@@ -40,6 +40,11 @@ def test_the_options_give_the_run_that_the_library_gives(run, small):
     assert (saved.engine.name, saved.steps[0].jumped) == ("csd", True)
 
 
+def test_the_model_is_loaded_in_the_dtype_that_is_asked_for(run):
+    run("x", "--prompt", "a", "--dtype", "bfloat16", "--save", "run.json")
+    assert pg.load_trace("run.json").model.dtype == "bfloat16"
+
+
 def test_documents_and_tools_come_from_files(run):
     Path("notes.csv").write_text("title;text\nPool;It opens at 8.\nCafe;It sells tea.\n")
     parameters = {"type": "object", "properties": {"n": {"const": 1}}, "required": ["n"]}

@@ -34,7 +34,8 @@ def converted():
     return target
 
 
-def convert(name, path):
+def convert(name, path, amend=None):
+    """`amend(writer, network)` may change what is written."""
     import gguf
     import transformers
 
@@ -62,6 +63,7 @@ def convert(name, path):
     writer.add_bos_token_id(tokenizer.bos_token_id)
     writer.add_eos_token_id(tokenizer.eos_token_id)
     writer.add_add_bos_token(False)
+    writer.add_chat_template(tokenizer.chat_template)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     heads = {"q_proj": config.num_attention_heads, "k_proj": config.num_key_value_heads}
@@ -69,9 +71,11 @@ def convert(name, path):
         weights = parameter.detach().numpy()
         # transformers rotates the halves of a head against each other, and llama.cpp neighbours.
         if count := heads.get(key.split(".")[-2]):
-            halves = weights.reshape(count, 2, -1, weights.shape[1])
+            halves = weights.reshape(count, 2, len(weights) // count // 2, -1)
             weights = halves.transpose(0, 2, 1, 3).reshape(weights.shape)
-        writer.add_tensor(names.get_name(key, try_suffixes=[".weight"]), weights)
+        writer.add_tensor(names.get_name(key, try_suffixes=[".weight", ".bias"]), weights)
+    if amend:
+        amend(writer, network)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -78,11 +78,15 @@ def _load_local(
             download_weights(name, report)
         report("Loading the weights", None)
         options = {"dtype": precision, "trust_remote_code": False, **placement}
-        network = file.network(config, **options) if file else _network(name, config, **options)
-        if not placement:
-            network = network.to(place)
-        if devices.auto_class(config) is not transformers.AutoModelForCausalLM:
-            _check_reads_text(name, network)
+        if placement and devices.is_single_threaded(place):
+            os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"  # Else transformers loads on many threads.
+        with devices.lock_for(place if placement else torch.device("cpu")):
+            network = file.network(config, **options) if file else _network(name, config, **options)
+        with devices.lock_for(place):
+            if not placement:
+                network = network.to(place)
+            if devices.auto_class(config) is not transformers.AutoModelForCausalLM:
+                _check_reads_text(name, network)
         return LocalModel(network, tokenizer, name, cuda_graphs)
 
 

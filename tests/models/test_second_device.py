@@ -74,7 +74,7 @@ def test_the_device_gives_the_figures_of_the_host(tiny, fixed_shapes):
 
 
 @pytest.mark.parametrize("is_like_mps", [True, False])
-def test_mps_is_used_by_one_thread_at_a_time_even_with_several_models(
+def test_mps_is_used_by_one_thread_at_a_time_even_while_another_model_loads(
     tiny, monkeypatch, is_like_mps
 ):
     if is_like_mps:
@@ -89,6 +89,9 @@ def test_mps_is_used_by_one_thread_at_a_time_even_with_several_models(
         inside.remove(threading.get_ident())
 
     monkeypatch.setattr(simulated_device.hooks, "on_operation", on_operation)
+    monkeypatch.setattr(devices, "device_named", lambda name: DEVICE)
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(figures, [models[0], *models]))
+        runs = threads.map(figures, [models[0], *models])
+        assert pg.load_model(tiny.name, dtype="float32").device == DEVICE
+        assert len(list(runs)) == 4
     assert (crowds == {1}) == is_like_mps

@@ -9,8 +9,7 @@ from playground.constraints.convert import as_constraint
 from playground.constraints.sequences.framing import framed
 from playground.constraints.tools import ToolCalls, in_call_style
 from playground.core.errors import EngineError, InputError
-from playground.core.reply import ReplyFormat
-from playground.core.trace import EngineInfo, Outcome
+from playground.core.trace import EngineInfo, Outcome, Prompt
 from playground.decoding.callbacks.matcher import CallbackMatcher, CallbackResults
 from playground.decoding.callbacks.state import Callback
 from playground.engines.matcher import Matcher, Unconstrained
@@ -48,7 +47,7 @@ class CompiledConstraint:
 
 def compile_for_run(
     model: Model,
-    reply: ReplyFormat,
+    prompt: Prompt,
     given: object,
     engine: str,
     callbacks: Mapping[str, Callback] | None,
@@ -57,14 +56,14 @@ def compile_for_run(
     """`callback_results` holds what the callbacks have returned so far, and is added to."""
     constraint = None if given is None else as_constraint(given)
     if isinstance(constraint, ToolCalls):
-        constraint = in_call_style(constraint, model.call_style)
+        constraint = in_call_style(constraint, model.call_style(prompt))
     callbacks = dict(callbacks or {})
-    if callbacks and reply.closing:
+    if callbacks and prompt.reply.closing:
         raise InputError(
             "Callbacks cannot follow an answer that comes after reasoning.",
             hint="Turn thinking off, or remove the callbacks.",
         )
-    whole = constraint if callbacks else framed(constraint, reply)
+    whole = constraint if callbacks else framed(constraint, prompt.reply)
     start: Matcher = Unconstrained(model.vocabulary)
     if whole is not None:
         start = engines.compile(whole, model.vocabulary, engine)

@@ -105,7 +105,7 @@ class Session(NotebookDisplay):
             rendered = model.render(
                 prompt, messages, prefix_stop, definitions, documents, thinking, template_kwargs
             )
-            compiled = compile_for_run(model, rendered.reply, constraint, engine, callbacks, {})
+            compiled = compile_for_run(model, rendered, constraint, engine, callbacks, {})
             _parts = model.scorer(rendered), compiled, History.starting_at(compiled.start)
         self.model = model
         self.scorer, self._compiled, self._history = _parts
@@ -217,9 +217,7 @@ class Session(NotebookDisplay):
         is_schema = constraint is not None and isinstance(as_constraint(constraint), JsonSchema)
         callbacks = self.callbacks if is_schema else None
         results = self._compiled.callback_results
-        compiled = compile_for_run(
-            self.model, self.prompt.reply, constraint, engine, callbacks, results
-        )
+        compiled = compile_for_run(self.model, self.prompt, constraint, engine, callbacks, results)
         return self._with(self.scorer, compiled, History.starting_at(compiled.start))
 
     def with_own_logits(self) -> Session:
@@ -261,7 +259,7 @@ class Session(NotebookDisplay):
             constraint = from_source(trace.constraint)
         has_engine = trace.engine.exact and trace.engine.name in engines.ENGINES
         engine = trace.engine.name if has_engine else "auto"
-        compiled = compile_for_run(model, trace.prompt.reply, constraint, engine, callbacks, {})
+        compiled = compile_for_run(model, trace.prompt, constraint, engine, callbacks, {})
         if compiled.engine.name == trace.engine.name:  # Keep the run's own notes and compile time.
             compiled = replace(compiled, engine=trace.engine)
         history = History.starting_at(compiled.start)

@@ -59,9 +59,9 @@ class Model(ABC):
     def template_variables(self) -> frozenset[str]:
         return self._renderer.template_variables
 
-    @property
-    def call_style(self) -> Style:
-        return self._renderer.call_style
+    def call_style(self, prompt: Prompt) -> Style:
+        """The syntax of the model's tool calls, or Hermes tags if none could be learnt."""
+        return self._renderer.call_format(prompt.template_kwargs).style
 
     def render(
         self,

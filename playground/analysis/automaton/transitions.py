@@ -79,7 +79,9 @@ def automaton(session: Session, step: int | None = None) -> ConstraintState:
             if not tokens[token_id]:
                 label = TransitionLabel("the end")
             elif has_alternative and not judge.tracker.position(prefix + tokens[token_id]):
-                label = TransitionLabel(_other_part(session.whole_constraint, kind))
+                label = TransitionLabel(
+                    _other_part(session.whole_constraint, kind, judge.is_free_text)
+                )
             else:
                 label = classifier.classify(tokens[token_id])
             groups[label].append(token_id)
@@ -101,8 +103,10 @@ def automaton(session: Session, step: int | None = None) -> ConstraintState:
     return ConstraintState(kind, index, current.exact, classifier.frames, transitions, graph)
 
 
-def _other_part(constraint: Constraint, shown_kind: str) -> str:
+def _other_part(constraint: Constraint, shown_kind: str, is_free_text: bool) -> str:
     if isinstance(constraint, ToolCalls):
+        if constraint.free_text:
+            return "a call" if is_free_text else "free text"
         return "an answer" if shown_kind == "tools" else "a call"
     return "another part"
 
@@ -155,12 +159,16 @@ def _tool_call_classifier(judge: PartJudge, prefix: bytes) -> TokenClassifier:
     calls = cast(ToolCalls, judge.constraint)
     text = prefix.decode(errors="surrogateescape")
     found = calls.scan(text)
+    call = found.calls[-1] if found and found.within == "arguments" else None
+    in_json = _JsonClassifier(call.so_far) if call and call.so_far else None
     classifier: TokenClassifier
-    if found and found.within == "arguments" and (arguments := text[found.calls[-1].start :]):
-        classifier = _JsonClassifier(arguments.encode(errors="surrogateescape"))
-        classifier.frames = (Frame(found.calls[-1].name, "its arguments"), *classifier.frames)
+    if in_json and not calls.style.parameters:
+        classifier = in_json
     else:  # This grammar is generated, so the names of its rules would tell the user nothing.
         classifier = GrammarClassifier(judge, prefix, show_rules=False)
+    if call and in_json:
+        classifier.frames = (Frame(call.name, "its arguments"), *in_json.frames)
+    else:
         classifier.frames = (Frame("calls", calls.style.name) if found else Frame("free text"),)
     return classifier
 

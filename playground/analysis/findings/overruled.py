@@ -178,7 +178,9 @@ def _keyword_finding(
     state = _json_state(run, attempt[:refused_at])
     start = refused_at - len(state.partial)
     keyword = cited[0].name
-    is_scalar = state.expecting == "value" and keyword not in _ARRAY_WORDING
+    calls = run.session.constraint
+    is_json = not (isinstance(calls, ToolCalls) and calls.style.parameters)
+    is_scalar = is_json and state.expecting == "value" and keyword not in _ARRAY_WORDING
     value = _scalar_at(attempt, start) if is_scalar else None
 
     share = wording.percent(wanted.probability)
@@ -219,8 +221,7 @@ def _json_state(run: Evidence, prefix: bytes) -> JsonPrefix:
     if isinstance(calls := run.session.constraint, ToolCalls):
         text = prefix.decode(errors="surrogateescape")
         found = calls.scan(text)
-        last = text[found.calls[-1].start : found.calls[-1].end] if found and found.calls else ""
-        prefix = last.encode(errors="surrogateescape")
+        prefix = found.calls[-1].so_far if found and found.calls else b""
     return read_prefix(prefix)
 
 

@@ -16,6 +16,7 @@ from playground.constraints.base import (
     LoweredForm,
     Procedural,
     RelaxedSyntax,
+    SpecialTokenSyntax,
     grammar_form,
 )
 from playground.constraints.explain.narrators import Narrator, wording_of
@@ -31,6 +32,7 @@ class PartJudge:
         self._lock = threading.RLock()
         self._narrator: Narrator | None = None
         self._relaxed = form if isinstance(form, RelaxedSyntax) else None
+        self.is_free_text = isinstance(form, SpecialTokenSyntax) and form.is_free_text
         if grammar := grammar_form(form):
             self.tracker = Tracker(partial(Recogniser, grammar.syntax))
             if not self.tracker.recogniser.start:

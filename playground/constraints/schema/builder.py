@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from itertools import permutations
 from typing import Any
@@ -14,6 +14,7 @@ from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, literal, o
 from playground.automata.syntax import Terminal
 from playground.constraints.schema.conjunction import AllOf
 from playground.constraints.schema.document import Keyword
+from playground.constraints.schema.strings import JSON, Quoting
 from playground.core.errors import UnsupportedConstraint
 
 MAX_RULES = 50_000
@@ -26,7 +27,15 @@ class RuleBuilder:
 
     An *implicit* property is one that an object may have only because its schema says nothing
     about `additionalProperties`. Some engines cannot take those, and turn them off.
+
+    Some models write the arguments of a tool call in another notation than JSON. A subclass gives
+    that by changing the punctuation and these attributes.
     """
+
+    quotings: tuple[Quoting, ...] = (JSON,)
+    key_quotings: tuple[Quoting, ...] = (JSON,)
+    python_words = False  # Whether true, false and null may also be True, False and None.
+    sorts_keys = False  # Whether properties may also come in the order of the alphabet.
 
     def __init__(
         self, whitespace: str, any_order: bool = False, implicit_properties: bool = True
@@ -85,33 +94,47 @@ class RuleBuilder:
         """`inside` between "[]" or "{}". Unless it is empty, it ends with a `gap` of its own."""
         return seq(self.literal(brackets[0]), self.gap, inside, self.literal(brackets[1]))
 
+    def orders(self, names: Collection[str]) -> list[tuple[str, ...]]:
+        """The orders in which declared properties may be written."""
+        alphabetical = [sorted(names), sorted(names, key=str.lower)] if self.sorts_keys else []
+        return list(dict.fromkeys(map(tuple, [names, *alphabetical])))
+
+    def key(self, name: str) -> Node:
+        pattern = alt(*(quoting.exactly(name) for quoting in self.key_quotings))
+        return self.key_matching(pattern, json.dumps(name, ensure_ascii=False))
+
+    def key_matching(self, pattern: Node, label: str) -> Node:
+        return self.terminal(pattern, label)
+
+    def scalar_pattern(self, value: Any) -> Node:
+        """A float may be written with or without its exponent."""
+        if isinstance(value, str):
+            return alt(*(quoting.exactly(value) for quoting in self.quotings))
+        if not isinstance(value, float):
+            in_python = literal(repr(value)) if self.python_words else NOTHING
+            return alt(literal(json.dumps(value)), in_python)
+        if math.isinf(value):  # json.loads reads 1e999 as infinity.
+            return NOTHING
+        return alt(literal(repr(value)), literal(format(Decimal(repr(value)), "f")))
+
     def constant(self, value: Any) -> Node:
         """The texts of one JSON value."""
         if isinstance(value, list):
-            members = list(map(self.constant, value))
+            orders = [list(map(self.constant, value))]
         elif isinstance(value, dict):
-            members = [seq(self.constant(k), self.colon, self.constant(value[k])) for k in value]
+            members = {k: seq(self.key(k), self.colon, self.constant(value[k])) for k in value}
+            is_permuted = self.any_order and len(value) <= _MAX_PERMUTED_MEMBERS
+            names = permutations(value) if is_permuted else self.orders(value)
+            orders = [[members[name] for name in order] for order in names]
         else:
             label = json.dumps(value, ensure_ascii=False)
-            return self.terminal(scalar_pattern(int_if_whole(value)), label)
-        is_object = isinstance(value, dict)
-        permuted = is_object and self.any_order and len(members) <= _MAX_PERMUTED_MEMBERS
+            return self.terminal(self.scalar_pattern(int_if_whole(value)), label)
         inside = EMPTY
-        if members:
-            orders = permutations(members) if permuted else [members]
+        if value:
             lists = (seq(first, *(seq(self.comma, m) for m in rest)) for first, *rest in orders)
             inside = seq(alt(*lists), self.gap)
-        return self.enclosed("{}" if is_object else "[]", inside)
+        return self.enclosed("{}" if isinstance(value, dict) else "[]", inside)
 
 
 def int_if_whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def scalar_pattern(value: Any) -> Node:
-    """A float may be written with or without its exponent. Other scalars have one text."""
-    if not isinstance(value, float):
-        return literal(json.dumps(value, ensure_ascii=False))
-    if math.isinf(value):  # json.loads reads 1e999 as infinity.
-        return NOTHING
-    return alt(literal(repr(value)), literal(format(Decimal(repr(value)), "f")))

@@ -10,7 +10,7 @@ import json
 from playground.automata.regex.tree import Node, alt
 from playground.automata.syntax import Syntax
 from playground.constraints.schema.arrays import lower_array
-from playground.constraints.schema.builder import RuleBuilder, int_if_whole, scalar_pattern
+from playground.constraints.schema.builder import RuleBuilder, int_if_whole
 from playground.constraints.schema.conjunction import NUMBER_TYPES, Conjunction, type_of
 from playground.constraints.schema.dnf import to_dnf
 from playground.constraints.schema.numbers import number_pattern
@@ -25,11 +25,24 @@ class Lowering(RuleBuilder):
         self.rules["start"] = start
         while self.worklist:
             name, subschemas = self.worklist.pop()
-            self.rules[name] = alt(*map(self._lower_term, to_dnf(subschemas)))
+            self.rules[name] = alt(*map(self.lower_term, to_dnf(subschemas)))
         self.deferred = list(dict.fromkeys(self.deferred))
         return Syntax("start", self.rules, self.terminals)
 
-    def _lower_term(self, term: Conjunction) -> Node:
+    @property
+    def nested(self) -> RuleBuilder:
+        """What writes the insides of arrays and objects."""
+        return self
+
+    def scalar(self, type_name: str, pattern: Node) -> Node:
+        """A scalar's pattern with what stands around a value of its type. In JSON, nothing does."""
+        return pattern
+
+    def container(self, type_name: str, body: Node) -> Node:
+        """The same for the symbols of an array or an object."""
+        return body
+
+    def lower_term(self, term: Conjunction) -> Node:
         if term.enum is not None:
             return self._lower_enum(term)
         self.defer(term.deferred)
@@ -38,16 +51,18 @@ class Lowering(RuleBuilder):
         at = f" at {term.subschemas[-1].pointer()}" if term.subschemas else ""
         options = []
         if "object" in term.types:
-            options.append(lower_object(self, term))
+            options.append(self.container("object", lower_object(self.nested, term)))
         if "array" in term.types:
-            options.append(lower_array(self, term))
-        if "string" in term.types:
-            options.append(self.terminal(string_pattern(term, self.deferred), "the string" + at))
+            options.append(self.container("array", lower_array(self.nested, term)))
+        for quoting in self.quotings if "string" in term.types else ():
+            pattern = string_pattern(term, self.deferred, quoting=quoting)
+            options.append(self.terminal(self.scalar("string", pattern), "the string" + at))
         if term.types & NUMBER_TYPES:
-            options.append(self.terminal(number_pattern(term, self.deferred), "the number" + at))
+            pattern = number_pattern(term, self.deferred)
+            options.append(self.terminal(self.scalar("integer", pattern), "the number" + at))
         for word in (True, False, None):
             if type_of(word) in term.types and not any(word is v for v in term.excluded_values):
-                options.append(self.literal(json.dumps(word)))
+                options.append(self.terminal(self._listed(word), json.dumps(word)))
         return alt(*options)
 
     def _lower_enum(self, term: Conjunction) -> Node:
@@ -56,12 +71,15 @@ class Lowering(RuleBuilder):
         for value in term.enum or ():
             is_whole = type(value) in (int, float) and value % 1 == 0 and abs(value) < 2**53
             if isinstance(value, dict | list):
-                containers.append(self.constant(value))
+                containers.append(self.container(type_of(value), self.nested.constant(value)))
             elif is_whole and "fraction" in term.types:
-                scalars += map(scalar_pattern, _whole_number_forms(term, value))
+                scalars += map(self._listed, _whole_number_forms(term, value))
             else:
-                scalars.append(scalar_pattern(int_if_whole(value)))
+                scalars.append(self._listed(int_if_whole(value)))
         return alt(self.terminal(alt(*scalars), "a listed value"), *containers)
+
+    def _listed(self, value: object) -> Node:
+        return self.scalar(type_of(value), self.scalar_pattern(value))
 
 
 def _whole_number_forms(term: Conjunction, value: float) -> list[float]:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from playground.automata.regex import tree
 from playground.automata.regex.dfa import is_empty
 from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, optional, repeat, seq
-from playground.constraints.schema import strings
 from playground.constraints.schema.builder import RuleBuilder
 from playground.constraints.schema.conjunction import Conjunction
 from playground.constraints.schema.dnf import to_dnf
+from playground.constraints.schema.strings import Quoting, required_and_excluded
 
 MAX_NAME_CLASSES = 256
 MAX_ANY_ORDER_NAMES = 8
@@ -31,7 +31,7 @@ class _NameClass(NamedTuple):
 
 def lower_object(to: RuleBuilder, term: Conjunction) -> Node:
     least, most = term.size_range("Properties")
-    undeclared = alt(*_undeclared_members(to, term))
+    undeclared = alt(*(m for each in to.key_quotings for m in _undeclared_members(to, term, each)))
     # Drop the counts that the required and the declared names already ensure.
     if least <= len(term.required):
         least = 0
@@ -90,9 +90,13 @@ def _in_schema_order(
     else:
         names = list(members)
         rests = [undeclared_tail(count) for count in counts]
-    for name in reversed(names):
-        rests = [write_or_skip(name, count, rests) for count in counts]
-    return rests[0]
+
+    def in_order(names: tuple[str, ...], rests: list[Node]) -> Node:
+        for name in reversed(names):
+            rests = [write_or_skip(name, count, rests) for count in counts]
+        return rests[0]
+
+    return alt(*(in_order(order, rests) for order in to.orders(names)))
 
 
 def _in_any_order(
@@ -116,10 +120,10 @@ def _in_any_order(
 def _declared_member(to: RuleBuilder, term: Conjunction, name: str) -> Node:
     if not all(subschema.accepts(name) for subschema in term.name_subschemas):
         return NOTHING
-    return seq(to.constant(name), to.colon, to.value(term.member(name)))
+    return seq(to.key(name), to.colon, to.value(term.member(name)))
 
 
-def _undeclared_members(to: RuleBuilder, term: Conjunction) -> Iterator[Node]:
+def _undeclared_members(to: RuleBuilder, term: Conjunction, quoting: Quoting) -> Iterator[Node]:
     """A `"name": value` for each class of undeclared names."""
 
     def value_for(matched_patterns: tuple[str, ...]) -> Node:
@@ -130,21 +134,22 @@ def _undeclared_members(to: RuleBuilder, term: Conjunction) -> Iterator[Node]:
         return to.value(term.undeclared_member(matched_patterns))
 
     def name_for(required: list[Node], excluded: list[Node]) -> Node:
-        return to.terminal(tree.intersection(required, [declared, *excluded]), "a property name")
+        pattern = tree.intersection(required, [declared, *excluded, *quoting.excluded])
+        return to.key_matching(pattern, "a property name")
 
     if not term.name_patterns and value_for(()) is NOTHING:
         return
-    declared = alt(*map(strings.exactly, term.names))
-    classes = _name_classes(to, term)
+    declared = alt(*map(quoting.exactly, term.names))
+    classes = _name_classes(to, term, quoting)
     if classes is None:
         to.defer(term.keywords("patternProperties"))
-        yield seq(name_for([strings.quoted(tree.ANYTHING)], []), to.colon, to.value(()))
+        yield seq(name_for([quoting.around(tree.ANYTHING)], []), to.colon, to.value(()))
     for required, excluded, matched_patterns in classes or ():
         if (value := value_for(matched_patterns)) is not NOTHING:
             yield seq(name_for(required, excluded), to.colon, value)
 
 
-def _name_classes(to: RuleBuilder, term: Conjunction) -> list[_NameClass] | None:
+def _name_classes(to: RuleBuilder, term: Conjunction, quoting: Quoting) -> list[_NameClass] | None:
     """Take the names that `propertyNames` allows, and split them by each pattern in turn.
 
     None if a pattern is not regular, or if the patterns overlap in too many ways.
@@ -152,16 +157,16 @@ def _name_classes(to: RuleBuilder, term: Conjunction) -> list[_NameClass] | None
     classes = []
     for names in to_dnf(term.name_subschemas):
         if names.enum is not None:
-            listed = (strings.exactly(name) for name in names.enum if isinstance(name, str))
+            listed = (quoting.exactly(name) for name in names.enum if isinstance(name, str))
             classes.append(_NameClass([alt(*listed)], []))
         elif "string" in names.types:
             to.defer(names.deferred)
             yes, no = (
-                strings.required_and_excluded(names, to.deferred) if names.subschemas else ([], [])
+                required_and_excluded(names, to.deferred, quoting) if names.subschemas else ([], [])
             )
-            classes.append(_NameClass([strings.quoted(tree.ANYTHING), *yes], no))
+            classes.append(_NameClass([quoting.around(tree.ANYTHING), *yes], no))
     for source in term.name_patterns:
-        if (pattern := strings.containing_match(source)) is None:
+        if (pattern := quoting.containing_match(source)) is None:
             return None
         split = [
             _NameClass([*yes, pattern], no, (*matched, source)) for yes, no, matched in classes

@@ -1,9 +1,11 @@
-"""Regex trees for the JSON strings that meet a conjunction. Each includes the quotes."""
+"""Regex trees for the strings that meet a conjunction. Each includes the quotes."""
 
 import json
+from dataclasses import dataclass
 from functools import lru_cache
 
 from playground.automata.regex import tree
+from playground.automata.regex.dfa import is_empty
 from playground.automata.regex.flatten import flatten
 from playground.automata.regex.parse import for_search, parse
 from playground.automata.regex.tree import Node, alt, literal, seq
@@ -22,57 +24,84 @@ _CHARACTER = parse(
 )
 
 
+@dataclass(frozen=True)
+class Quoting:
+    """How a string is written: as in JSON, unless a subclass says otherwise.
+
+    A written string matches none of `excluded`, such as the texts that hold their closing twice.
+    """
+
+    opening: Node = _QUOTE
+    closing: Node = _QUOTE
+    excluded: tuple[Node, ...] = ()
+
+    def character(self, characters: Node) -> Node:
+        """One character of the set, as it is written inside the string."""
+        return _escaped(characters)
+
+    def around(self, content: Node) -> Node:
+        """The strings whose content matches a plain pattern."""
+        return seq(self.opening, tree.map_leaves(content, self.character), self.closing)
+
+    def exactly(self, text: str) -> Node:
+        if self is JSON:
+            return literal(json.dumps(text, ensure_ascii=False))
+        written = self.around(literal(text))
+        return tree.NOTHING if is_empty(tree.intersection([written], self.excluded)) else written
+
+    def of_length(self, least: int, most: int | None) -> Node:
+        character = _CHARACTER if self is JSON else self.character(tree.ANY)
+        return seq(self.opening, tree.repeat(character, least, most), self.closing)
+
+    def containing_match(self, source: str) -> Node | None:
+        """The strings in which `re.search` finds a pattern. None if no plain regex says that."""
+        search = for_search(parse(source))
+        plain = None if tree.irregular_construct(search) else flatten(search)
+        return None if plain is None else self.around(plain)
+
+
+JSON = Quoting()
+
+
 def string_pattern(
-    term: Conjunction, deferred: list[Keyword] | None = None, formats: bool = True
+    term: Conjunction,
+    deferred: list[Keyword] | None = None,
+    formats: bool = True,
+    quoting: Quoting = JSON,
 ) -> Node:
     """The strings that meet the term. A keyword that no regex can express goes to `deferred`."""
     deferred = [] if deferred is None else deferred
-    return tree.intersection(*required_and_excluded(term, deferred, formats))
+    required, excluded = required_and_excluded(term, deferred, quoting, formats)
+    return tree.intersection(required, [*excluded, *quoting.excluded])
 
 
 def required_and_excluded(
-    term: Conjunction, deferred: list[Keyword], formats: bool = True
+    term: Conjunction, deferred: list[Keyword], quoting: Quoting, formats: bool = True
 ) -> tuple[list[Node], list[Node]]:
     """The patterns that a string must match (at least one), and those that it must not match."""
     required: list[Node] = []
-    excluded = [exactly(value) for value in term.excluded_values if isinstance(value, str)]
+    excluded = [quoting.exactly(value) for value in term.excluded_values if isinstance(value, str)]
     for keyword in term.keywords("pattern", "$notPattern"):
-        if (pattern := containing_match(keyword.value)) is None:
+        if (pattern := quoting.containing_match(keyword.value)) is None:
             deferred.append(keyword.origin)
         else:
             (required if keyword.name == "pattern" else excluded).append(pattern)
     for keyword in term.keywords("format") if formats else ():
         if keyword.value in FORMAT_PATTERNS:
-            required += (quoted(parse(source)) for source in FORMAT_PATTERNS[keyword.value])
+            required += (quoting.around(parse(source)) for source in FORMAT_PATTERNS[keyword.value])
         elif keyword.value in FORMAT_CHECKER.checkers:
             deferred.append(keyword.origin)
     if excluded and not required:  # Otherwise "\u0061" would slip past an excluded "a".
-        required.append(quoted(tree.ANYTHING))
+        required.append(quoting.around(tree.ANYTHING))
     least, most = term.size_range("Length")
     if least or most is not None or not required:
-        required.append(seq(_QUOTE, tree.repeat(_CHARACTER, least, most), _QUOTE))
+        required.append(quoting.of_length(least, most))
     return required, excluded
-
-
-def exactly(text: str) -> Node:
-    return literal(json.dumps(text, ensure_ascii=False))
-
-
-def quoted(content: Node) -> Node:
-    """The JSON strings whose content matches a plain pattern, escaped as `json.dumps` does it."""
-    return seq(_QUOTE, tree.map_leaves(content, _escaped), _QUOTE)
-
-
-def containing_match(source: str) -> Node | None:
-    """The JSON strings in which `re.search` finds a pattern. None if no plain regex says that."""
-    search = for_search(parse(source))
-    plain = None if tree.irregular_construct(search) else flatten(search)
-    return None if plain is None else quoted(plain)
 
 
 @lru_cache(maxsize=4096)
 def _escaped(characters: Node) -> Node:
-    """One character of the set, as it is written inside a JSON string."""
+    """One character of the set, escaped as `json.dumps` does it."""
     assert isinstance(characters, tree.Chars)
     endings: dict[str, str] = {}  # Escapes that differ only at the end share one alternative.
     for escape in (json.dumps(c)[1:-1] for c in _MUST_ESCAPE if ord(c) in characters):

@@ -118,15 +118,18 @@ class Text(SyntaxConstraint):
         text = Part(unbounded, max_tokens=self.max_tokens, closing="0")
         return Composite(tree.symbol("1"), {"0": closing, "1": text})
 
-    def pattern(self, stand_ins: Mapping[str, str]) -> Node:
-        """Its texts, with each special token of the marker spelt as its stand-in."""
+    def pattern(self, stand_ins: Mapping[str, str], *excluded: Node) -> Node:
+        """Its texts, with each special token of the marker spelt as its stand-in.
+
+        Those that match one of `excluded` are left out.
+        """
         # A special token stands in the marker alone, and its name cannot be spelt out instead.
         free = tree.repeat(tree.complement(tree.one_of("".join(stand_ins.values()))))
         any_marker = alt(*map(literal, self.markers))
         if self.until is None:
-            return tree.intersection([free], [seq(ANYTHING, any_marker, ANYTHING)])
+            return tree.intersection([free], [seq(ANYTHING, any_marker, ANYTHING), *excluded])
         closed = seq(free, literal(with_stand_ins(self.until, stand_ins)))
-        return tree.intersection([closed], [seq(ANYTHING, any_marker, ANY, ANYTHING)])
+        return tree.intersection([closed], [seq(ANYTHING, any_marker, ANY, ANYTHING), *excluded])
 
     def _build_syntax(self) -> Syntax:
         if self.until and self.validation_error(self.until):

@@ -3,13 +3,16 @@
 >>> ping = {"name": "ping", "parameters": {"properties": {"count": {"type": "integer"}}}}
 >>> calls = ToolCalls([ping], tool_choice="required")
 >>> text = '<tool_call>{"name": "ping", "arguments": {"count": 3}}</tool_call>'
->>> [(call.name, text[call.start : call.end]) for call in calls.scan(text).calls]
+>>> [(call.name, call.arguments) for call in calls.scan(text).calls]
 [('ping', '{"count": 3}')]
+
+Under "auto" it lowers to a sequence of two parts: free text, and then perhaps the calls.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from playground.automata.regex import tree
@@ -23,9 +26,10 @@ from playground.constraints.base import (
     SyntaxConstraint,
 )
 from playground.constraints.sequences.composite import CompositeBuilder
+from playground.constraints.sequences.text import Text
 from playground.constraints.tools.definitions import Tool, read_tools, source_of
-from playground.constraints.tools.scan import Scan, first_opening, scan
-from playground.constraints.tools.styles import HERMES, STYLES, Style
+from playground.constraints.tools.scan import Scan, Written, first_opening, scan
+from playground.constraints.tools.styles import HERMES, Frame, Style, read_style
 from playground.core.errors import ConstraintError, line_and_column
 from playground.core.timeouts.deadline import cached_property
 from playground.core.trace import ConstraintSource
@@ -73,16 +77,13 @@ class ToolCalls(SyntaxConstraint):
         if isinstance(answer, ToolCalls):
             raise ConstraintError("tools: the constraint holds tools already.")
         self.answer = answer
-        if style is not None and style not in STYLES:
-            hint = f"Choose {', '.join(STYLES)}."
-            raise ConstraintError(f"There is no call syntax {style!r}.", hint=hint)
-        self.style = STYLES[style] if style else HERMES
+        self.style = read_style(style) if style else HERMES
 
     def under(self, tool_choice: object) -> ToolCalls:
         """The same constraint under another `tool_choice`."""
         _, only = _read_choice(tool_choice, self.tools)
         parallel = self.parallel and only is None
-        return ToolCalls(self, tool_choice, parallel, self.answer, self.style.name)
+        return ToolCalls(self, tool_choice, parallel, self.answer, self.style.source)
 
     @property
     def definitions(self) -> tuple[dict[str, Any], ...]:
@@ -91,6 +92,11 @@ class ToolCalls(SyntaxConstraint):
     @property
     def callable_tools(self) -> dict[str, Tool]:
         return {name: tool for name, tool in self.tools.items() if self.only in (None, name)}
+
+    @property
+    def written_style(self) -> Style:
+        """The style, with no way to a second call unless that is allowed."""
+        return self.style if self.parallel else replace(self.style, joins=())
 
     @property
     def free_text(self) -> bool:
@@ -108,7 +114,7 @@ class ToolCalls(SyntaxConstraint):
 
     def as_required(self) -> ToolCalls:
         """The calls alone, with no free text and no answer."""
-        return ToolCalls(self, "required", self.parallel, None, self.style.name)
+        return ToolCalls(self, "required", self.parallel, None, self.style.source)
 
     @property
     def is_cacheable(self) -> bool:
@@ -129,34 +135,39 @@ class ToolCalls(SyntaxConstraint):
         return ConstraintSource(
             "tools",
             self.source,
-            style=self.style.name,
+            style=self.style.source,
             tool_choice=self.choice,
             tool_name=self.only,
             parallel=self.parallel,
             answer=self.answer.describe() if self.answer else None,
         )
 
-    def scan(self, text: str) -> Scan | None:
+    def first_opening(self, text: str) -> tuple[int, bool]:
+        """Where the calls open, or may yet open, and whether they surely do."""
+        if not self.free_text:
+            return 0, True
+        return first_opening(self.style, list(self.callable_tools), text)
+
+    def scan(self, text: str, style: Style | None = None) -> Scan | None:
         """The calls in a text, as far as they go. None if free text has opened none."""
-        start, opened = first_opening(self.style, text) if self.free_text else (0, True)
-        return scan(self.style, self.callable_tools, text, start) if opened else None
+        start, opened = self.first_opening(text)
+        return scan(style or self.style, self.callable_tools, text, start) if opened else None
 
     def validation_error(self, text: str) -> str | None:
         if self.branches:
             errors = [branch.validation_error(text) for branch in self.branches]
-            intended = 0 if text.startswith(self.style.opener) else -1
+            intended = 0 if text.lstrip().startswith(self.style.openers) else -1
             return errors[intended] if all(errors) else None
         if (found := self.scan(text)) is None:
             return None
         if self.choice == "none":
             return 'The text opens a call, and tool_choice is "none".'
         if not found.complete:
-            due = "a tool's name" if found.within == "name" else " or ".join(found.expected)
-            return f"A call needs {due} at position {found.stop}."
+            return f"A call needs {' or '.join(found.expected)} at position {found.stop}."
         if len(found.calls) > 1 and not self.parallel:
             return f"The text makes {len(found.calls)} calls, and only one is allowed."
         for call in found.calls:
-            if error := self.tools[call.name].schema.validation_error(text[call.start : call.end]):
+            if error := self.tools[call.name].schema.validation_error(call.arguments):
                 return f"In the arguments of {call.name}: {error}"
         return None
 
@@ -167,6 +178,22 @@ class ToolCalls(SyntaxConstraint):
             parts = [Part(call, ruled_out="it begins no call") for call in calls]
             parts.append(Part(answer, ANSWER, offset=None))
             return builder.build(tree.alt(*map(builder.add, parts)))
+        return self._with_free_text if self.free_text else self._calls_form()
+
+    @cached_property
+    def _with_free_text(self) -> LoweredForm:
+        text = _FreeText(self)
+        if self.choice == "none":
+            return text.lowered_form()
+        builder = CompositeBuilder()
+
+        def calls(heads: tuple[Frame, ...]) -> tree.Node:
+            return builder.add(Part(_Calls(self, heads))) if heads else tree.NOTHING
+
+        after_text = tree.seq(builder.add(Part(text)), tree.optional(calls(self.style.openings)))
+        return builder.build(tree.alt(after_text, calls(self.style.bare)))
+
+    def _calls_form(self) -> LoweredForm:
         form = SpecialTokenSyntax(
             self.syntax, self.style.markers, lambda stand_ins: self._lower(stand_ins)[0].pruned()
         )
@@ -178,38 +205,103 @@ class ToolCalls(SyntaxConstraint):
 
         checks = {name: tool.schema.deferred_check() for name, tool in self.tools.items()}
 
+        def arguments_in(data: bytes) -> list[tuple[str, bytes]]:
+            found = self.scan(data.decode(errors="surrogateescape"))
+            return [(call.name, _to_check(call)) for call in found.calls] if found else []
+
         def violation(data: bytes, checked: int) -> str | None:
-            text = data.decode(errors="surrogateescape")
-            found = self.scan(text)
-            for call in found.calls if found else ():
-                start = len(text[: call.start].encode(errors="surrogateescape"))
-                arguments = text[call.start : call.end].encode(errors="surrogateescape")
-                if why := checks[call.name].violation(arguments, max(0, checked - start)):
-                    return f"in the arguments of {call.name}, {why}"
+            earlier = iter(arguments_in(data[:checked]))
+            for name, arguments in arguments_in(data):
+                _, before = next(earlier, (name, b""))
+                seen = len(before) - (not arguments.startswith(before))  # Less the added space.
+                if why := checks[name].violation(arguments, seen):
+                    return f"in the arguments of {name}, {why}"
             return None
 
-        return relaxed_form(form, self._deferred, violation)
+        relaxed = relaxed_form(form, self._deferred, violation)
+        # The value of a parameter may close on any byte.
+        return replace(relaxed, may_violate=bool) if self.style.parameters else relaxed
 
     def _build_syntax(self) -> Syntax:
+        """The syntax of the calls alone."""
         from playground.constraints.tools.lowering import takes_arguments  # It imports jsonschema.
 
-        may_be_called = {} if self.choice == "none" else self.callable_tools
         for index, tool in enumerate(self.tools.values()):
-            if tool.name in may_be_called and not takes_arguments(tool):
+            if self.only in (None, tool.name) and not takes_arguments(tool, self.style):
                 line, column = line_and_column(self.source, tool.span[0])
                 message = f"tools[{index}]: no object satisfies the parameters of {tool.name}."
                 hint = f"Arguments are an object. {tool.schema.hint_if_empty}"
+                if takes_arguments(tool, HERMES):
+                    message = (
+                        f"tools[{index}]: this model cannot write the arguments of {tool.name}."
+                    )
+                    hint = "Look for a name or a value that holds a mark of the call syntax."
                 raise ConstraintError(message, line=line, column=column, hint=hint)
         syntax, self._deferred = self._lower({})
         return syntax
 
+    @property
+    def _heads(self) -> tuple[Frame, ...]:
+        return self.style.heads
+
     def _lower(self, stand_ins: Mapping[str, str]) -> tuple[Syntax, list[Keyword]]:
         from playground.constraints.tools.lowering import lower_calls
 
-        tools = None if self.choice == "none" else self.callable_tools.values()
-        return lower_calls(
-            tools, self.style, stand_ins, free_text=self.free_text, parallel=self.parallel
-        )
+        tools = self.callable_tools.values()
+        return lower_calls(tools, self.written_style, self._heads, stand_ins)
+
+
+def _to_check(call: Written) -> bytes:
+    """A space shows the check that a number is whole, as soon as its closing tag begins."""
+    return (call.arguments + " " * call.value_has_ended).encode(errors="surrogateescape")
+
+
+class _Part(ToolCalls):
+    """A part of the sequence. It has the settings of the whole, so that its reasons name them."""
+
+    def __init__(self, whole: ToolCalls) -> None:
+        super().__init__(whole, whole.choice, whole.parallel, None, whole.style.source)
+
+    @property
+    def is_cacheable(self) -> bool:
+        return False
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return ()
+
+
+class _Calls(_Part):
+    """The calls that begin with one of some frames."""
+
+    def __init__(self, whole: ToolCalls, heads: tuple[Frame, ...]) -> None:
+        super().__init__(whole)
+        self._first_frames = heads
+
+    @property
+    def _heads(self) -> tuple[Frame, ...]:
+        return self._first_frames
+
+    def lowered_form(self) -> LoweredForm:
+        return self._calls_form()
+
+
+class _FreeText(_Part):
+    """A `Text` that holds no opener, and does not begin as a bare call does."""
+
+    def lowered_form(self) -> LoweredForm:
+        return SpecialTokenSyntax(self.syntax, self.style.markers, self._spelt, is_free_text=True)
+
+    def _build_syntax(self) -> Syntax:
+        return self._spelt({})
+
+    def _spelt(self, stand_ins: Mapping[str, str]) -> Syntax:
+        from playground.constraints.tools.lowering import frame_pattern
+
+        bare = (frame_pattern(frame, {}, self.tools) for frame in self.style.bare_openers)
+        begins_bare = tree.seq(tree.alt(*bare), tree.ANYTHING)
+        pattern = Text(excludes=self.style.openers).pattern(stand_ins, begins_bare)
+        return Syntax.of_pattern(pattern, "free text")
 
 
 def in_call_style(constraint: Constraint, style: Style) -> Constraint:
@@ -217,7 +309,7 @@ def in_call_style(constraint: Constraint, style: Style) -> Constraint:
     if not isinstance(constraint, ToolCalls):
         return constraint
     tool_choice = {"name": constraint.only} if constraint.only else constraint.choice
-    return ToolCalls(constraint, tool_choice, constraint.parallel, constraint.answer, style.name)
+    return ToolCalls(constraint, tool_choice, constraint.parallel, constraint.answer, style.source)
 
 
 def _read_choice(choice: object, tools: Mapping[str, Tool]) -> tuple[str, str | None]:

@@ -1,16 +1,22 @@
 """Read a list of tools: OpenAI's format, bare schemas, or typed Python functions."""
 
+from __future__ import annotations
+
 import inspect
 import json
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
-from playground.constraints.json_text import item_spans, read_json, span_of
+from playground.constraints.json_prefix import JsonPrefix
+from playground.constraints.json_text import item_spans, loads, read_json, span_of
 from playground.constraints.schema import JsonSchema
 from playground.core.errors import ConstraintError, line_and_column
+
+if TYPE_CHECKING:
+    from playground.constraints.schema.conjunction import AllOf, Conjunction
 
 _EXAMPLE = 'Write each as {"type": "function", "function": {"name": "…", "parameters": {…}}}.'
 _NAME = re.compile(r"[\w.:/-]+(?: [\w.:/-]+)*")
@@ -35,6 +41,38 @@ class Tool:
     schema: JsonSchema
     span: tuple[int, int]
     closed_at: int | None = None
+
+    def types_at(self, where: JsonPrefix) -> set[str]:
+        """The JSON types that the argument which is being written may have."""
+        from playground.constraints.schema.dnf import terms_of
+
+        return types_of(terms_of(self._alternatives(where)))
+
+    def accepts_at(self, where: JsonPrefix, text: str) -> bool:
+        """Whether that argument may be this JSON."""
+        try:
+            value = loads(text)
+        except ValueError:
+            return False
+        return any(all(s.accepts(value) for s in each) for each in self._alternatives(where))
+
+    def _alternatives(self, where: JsonPrefix) -> list[AllOf]:
+        from playground.constraints.schema.partial import subschemas_at  # It imports jsonschema.
+
+        return subschemas_at(self.schema.document, where, 1)
+
+
+def types_of(terms: Iterable[Conjunction]) -> set[str]:
+    """The JSON types of the values that may meet one of the terms."""
+    from playground.constraints.schema.conjunction import type_of
+
+    listed = (term.types if term.enum is None else map(type_of, term.enum) for term in terms)
+    return {json_type(name) for names in listed for name in names}
+
+
+def json_type(name: str) -> str:
+    """A conjunction has two types of number, and JSON has one."""
+    return "number" if name in ("integer", "fraction") else name
 
 
 def source_of(tools: object) -> str:

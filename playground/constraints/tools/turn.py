@@ -6,7 +6,6 @@ from typing import Any
 
 from playground.constraints.json_text import loads
 from playground.constraints.tools.constraint import ToolCalls
-from playground.constraints.tools.scan import first_opening
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def read_turn(constraint: object, text: str, final: bool, salt: object) -> Turn:
         return Turn(text)
     found = constraint.scan(text)
     if found is None:
-        return Turn(text if final else text[: first_opening(constraint.style, text)[0]].rstrip())
+        return Turn(text if final else text[: constraint.first_opening(text)[0]].rstrip())
     if constraint.branches:
         if not found.calls:
             return Turn(text if final or not found.viable else "")
@@ -66,7 +65,7 @@ def read_turn(constraint: object, text: str, final: bool, salt: object) -> Turn:
             return Turn(text)
     stem = hashlib.sha256(repr(salt).encode()).hexdigest()[:20]
     calls = (
-        ToolCall(f"call_{stem}{index:04x}", call.name, text[call.start : call.end], call.closed)
+        ToolCall(f"call_{stem}{index:04x}", call.name, call.arguments, call.closed)
         for index, call in enumerate(found.calls)
     )
     return Turn(text[: found.start].rstrip(), tuple(calls))

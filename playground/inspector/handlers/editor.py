@@ -168,7 +168,7 @@ def _build(context: RequestContext, source: ConstraintSource | None) -> Constrai
     constraint = prebuilt(source) or _cached_constraint(source)
     session = context.runs.snapshot and context.runs.snapshot.session
     if session and source.kind == "tools":  # Each model has its own syntax for calls.
-        return in_call_style(constraint, session.model.call_style)
+        return in_call_style(constraint, session.model.call_style(session.prompt))
     return constraint
 
 

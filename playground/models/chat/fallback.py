@@ -11,9 +11,21 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
-from playground.constraints.tools.styles import Style, written
+from playground.constraints.tools.styles import (
+    HERMES,
+    ID,
+    INDEX,
+    KEY,
+    LLAMA,
+    MISTRAL,
+    MISTRAL_ARGS,
+    NAME,
+    Frame,
+    Parameters,
+    Style,
+)
 from playground.core.documents import Document
 from playground.models.chat.messages import Message
 
@@ -25,6 +37,17 @@ FALLBACK_NOTES = {
     "system": "The chat template drops or refuses the system message, so it opens the user's",
 }
 """The features of a conversation that have a fallback form, in the order in which it is tried."""
+CallShape = Literal["usual", "arguments as text", "with reasoning", "text and no content"]
+"""What a template may insist on in an assistant's message."""
+# For each built-in style: what opens the calls, one call, what joins two, and what ends them.
+_USUAL = {
+    HERMES.name: ("", '<tool_call>\n{"name": "%s", "arguments": %s}\n</tool_call>', "\n", ""),
+    LLAMA.name: ("", '{"name": "%s", "parameters": %s}', "; ", ""),
+    MISTRAL.name: ("[TOOL_CALLS] [", '{"name": "%s", "arguments": %s}', ", ", "]"),
+    MISTRAL_ARGS.name: ("", "[TOOL_CALLS]%s[ARGS]%s", "", ""),
+}
+_JSON_TYPES = {str: "string", bool: "boolean", list: "array", dict: "object"}
+_JSON_TYPES |= dict.fromkeys([int, float], "number")
 
 
 @dataclass(frozen=True)
@@ -35,6 +58,24 @@ class Conversation:
     tools: Sequence[dict[str, Any]] = ()
     documents: Sequence[Document] = ()
     template_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    shape: CallShape = "usual"
+
+    @property
+    def shaped_messages(self) -> list[Message]:
+        def shaped(message: Message) -> Message:
+            if self.shape == "with reasoning" and message["role"] == "assistant":
+                return {"reasoning_content": ""} | message
+            if self.shape in ("usual", "with reasoning") or "tool_calls" not in message:
+                return message
+            if self.shape == "text and no content":
+                message = message | {"content": message["content"] or None}
+            return message | {"tool_calls": list(map(with_text, message["tool_calls"]))}
+
+        def with_text(call: Message) -> Message:
+            function = call["function"]
+            return call | {"function": function | {"arguments": _json(function["arguments"])}}
+
+        return list(map(shaped, self.messages))
 
     @property
     def features(self) -> list[str]:
@@ -87,7 +128,51 @@ class Conversation:
 
 
 def how_to_call(style: Style) -> str:
-    return f"To call a tool, reply with only this:\n{written(style, [('...', '{...}')])}"
+    example = written(style, [("...", {"...": "..."})]).replace('{"...": "..."}', "{...}")
+    return f"To call a tool, reply with only this:\n{example}"
+
+
+def written(style: Style, calls: Sequence[tuple[str, Mapping[str, Any]]]) -> str:
+    """Calls, each a name and its arguments, in the style's usual spelling."""
+    if style.name in _USUAL:
+        opening, call, join, closing = _USUAL[style.name]
+        return opening + join.join(call % (name, _json(values)) for name, values in calls) + closing
+    if not style.joins and len(calls) > 1:
+        return "\n".join(written(style, [call]) for call in calls)
+
+    def filled(frame: Frame, name: str, index: int) -> str:
+        holes = {NAME: name, ID: f"call{index:05}", INDEX: str(index)}
+        return "".join(holes.get(piece, piece) for piece in frame)
+
+    text = ""
+    for index, (name, values) in enumerate(calls):
+        text += filled(style.joins[0] if index else (style.bare or style.openings)[0], name, index)
+        text += _as_parameters(values, style.parameters) if style.parameters else _json(values)
+    return text + filled(style.closings[0], "", len(calls) - 1)
+
+
+def _as_parameters(arguments: Mapping[str, Any], parameters: Parameters) -> str:
+    def notated(value: object) -> str:
+        if parameters.notation != "bare":
+            return _json(value)
+        if isinstance(value, dict):
+            return "{" + ",".join(f"{key}:{notated(value[key])}" for key in value) + "}"
+        if isinstance(value, list):
+            return f"[{','.join(map(notated, value))}]"
+        return enclosed(value) if isinstance(value, str) else _json(value)
+
+    def enclosed(value: object) -> str:
+        if isinstance(value, str) and parameters.quotes:
+            return parameters.quotes[0].opening + value + parameters.quotes[0].closing
+        kind = _JSON_TYPES.get(type(value), "null")
+        around = next(
+            (e for e in parameters.enclosures if e.type == kind), parameters.enclosures[0]
+        )
+        return "".join([*around.opening, notated(value), *around.closing])
+
+    key = "".join(parameters.key)
+    members = (key.replace(KEY, name) + enclosed(value) for name, value in arguments.items())
+    return "".join(parameters.separator).join(members)
 
 
 def documents_text(documents: Sequence[Document]) -> str:
@@ -103,7 +188,7 @@ def _calls_as_text(message: Message, style: Style) -> Message:
     if "tool_calls" not in message:
         return message
     functions = (call["function"] for call in message["tool_calls"])
-    text = written(style, ((f["name"], _json(f["arguments"])) for f in functions))
+    text = written(style, [(function["name"], function["arguments"]) for function in functions])
     return _extended({k: v for k, v in message.items() if k != "tool_calls"}, text, "\n")
 
 

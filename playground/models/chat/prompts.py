@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from numbers import Integral
 from typing import Any
 
-from playground.constraints.tools.styles import HERMES, Style
+from cachetools import LRUCache
+
 from playground.core.documents import Document, checked_documents
 from playground.core.errors import InputError
 from playground.core.limits import limits
@@ -23,7 +25,12 @@ from playground.models.chat.options import (
     without_prefill,
 )
 from playground.models.chat.replies import PLAIN_REQUEST, ReplyStart, native_start, plain_start
-from playground.models.chat.templates import native_call_style, render_conversation, thinking_format
+from playground.models.chat.templates import (
+    CallFormat,
+    call_format,
+    render_conversation,
+    thinking_format,
+)
 from playground.models.chat.thinking import SWITCHES, ThinkingFormat
 
 Messages = Sequence[Mapping[str, Any]]
@@ -39,6 +46,7 @@ class PromptRenderer:
         self._vocabulary = vocabulary
         self._lock = threading.RLock()
         self._learnt: dict[str, ThinkingFormat] = {}  # By template, as a user may swap that.
+        self._call_formats: LRUCache[tuple[str, str], CallFormat] = LRUCache(16)
 
     @property
     def template_variables(self) -> frozenset[str]:
@@ -52,15 +60,22 @@ class PromptRenderer:
         template = str(self.tokenizer.chat_template)
         with self._lock:
             if template not in self._learnt:
-                names = filter(None, map(self._vocabulary.special_name, self._vocabulary.eos_ids))
-                self._learnt[template] = thinking_format(self.tokenizer, list(names))
+                self._learnt[template] = thinking_format(self.tokenizer, self._end_tokens)
             return self._learnt[template]
 
     @property
-    def call_style(self) -> Style:
-        """The syntax of the model's tool calls, or Hermes tags if it has none that is known."""
+    def _end_tokens(self) -> list[str]:
+        return list(filter(None, map(self._vocabulary.special_name, self._vocabulary.eos_ids)))
+
+    def call_format(self, template_kwargs: Mapping[str, Any]) -> CallFormat:
+        """How the model writes tool calls. A template's own arguments may choose among formats."""
+        kwargs = {k: v for k, v in template_kwargs.items() if k not in (*SWITCHES, PREFILL)}
+        key = str(self.tokenizer.chat_template), repr(kwargs)
         with self._lock:
-            return native_call_style(self.tokenizer) or HERMES
+            if key not in self._call_formats:
+                learnt = call_format(self.tokenizer, self.thinking_format, self._end_tokens, kwargs)
+                self._call_formats[key] = learnt
+            return self._call_formats[key]
 
     def render(
         self,
@@ -160,11 +175,12 @@ class PromptRenderer:
         conversation = replace(conversation, template_kwargs=switches | options.template_kwargs)
         if is_plain:
             conversation = conversation.with_last(PLAIN_REQUEST)
-        text, notes = render_conversation(self.tokenizer, conversation)
+        calls = partial(self.call_format, options.template_kwargs)
+        text, notes = render_conversation(self.tokenizer, conversation, calls)
         turn = ""
         if learnt.closing:  # A marker shows where the messages end, and the reply begins.
             marked = conversation.with_last(_END_OF_MESSAGES, before_reply=options.is_prefill)
-            marked_text, _ = render_conversation(self.tokenizer, marked)
+            marked_text, _ = render_conversation(self.tokenizer, marked, calls)
             turn = marked_text.partition(_END_OF_MESSAGES)[2]
         if is_plain:
             start = plain_start(text + learnt.answer_opening, options)

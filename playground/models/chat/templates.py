@@ -8,14 +8,23 @@ dropped. The fewest features that bring all markers through are then written in 
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations, count
 from typing import Any
 
-from playground.constraints.tools.styles import HERMES, LLAMA, MISTRAL, MISTRAL_ARGS, Style
+from playground.constraints.tools.styles import (
+    HERMES,
+    LLAMA,
+    MISTRAL,
+    MISTRAL_ARGS,
+    NAME,
+    Style,
+    pieces,
+)
 from playground.core.errors import InputError
-from playground.models.chat.fallback import FALLBACK_NOTES, Conversation, how_to_call
+from playground.models.chat.calls import learn_calls
+from playground.models.chat.fallback import FALLBACK_NOTES, CallShape, Conversation
 from playground.models.chat.messages import Message
 from playground.models.chat.options import PREFILL
 from playground.models.chat.thinking import ThinkingFormat, learn_thinking
@@ -24,7 +33,7 @@ _MARKER = "zq{}probe"
 _ANY_MARKER = re.compile(_MARKER.format("[0-9]+"))
 _TOOL_NAME = "probed_tool"
 _CALL_NAME = "probed_call"
-# A family's call syntax is known by how its template writes an earlier call.
+# A built-in style is known by how a template writes an earlier call.
 _WRITTEN_CALLS = {
     MISTRAL_ARGS: rf"\[TOOL_CALLS\]{_CALL_NAME}.*\[ARGS\]",
     MISTRAL: rf"\[TOOL_CALLS\]\s*\[.*{_CALL_NAME}",
@@ -39,45 +48,97 @@ _TOOL_TAGS = {
 }
 _NO_TEMPLATE = "This model has no chat template, so it reads a plain transcript"
 _UNKNOWN_STYLE = (
-    "The chat template shows no supported call syntax, so the system message asks for Hermes tags"
+    "The model's own call syntax could not be learnt from its chat template, so the system message "
+    "lists the tools and asks for Hermes tags"
 )
+# Models write these too, as their makers document, though no template does.
+_LLAMA_TYPED = f'{{"type": "function", "name": "{NAME}", "parameters": '
+_HARMONY_ADDRESS = f" to=functions.{NAME}<|channel|>commentary"
+_HARMONY_HEADS = [
+    f"{address}{json}<|message|>"
+    for address in (_HARMONY_ADDRESS, f"<|channel|>commentary to=functions.{NAME}")
+    for json in (" <|constrain|>json", " json", "")
+]
 
 
-def render_conversation(tokenizer: Any, conversation: Conversation) -> tuple[str, tuple[str, ...]]:
+@dataclass(frozen=True)
+class CallFormat:
+    """If the template has calls of its own that could not be learnt, ours are `foreign` to it."""
+
+    style: Style = HERMES
+    shape: CallShape = "usual"
+    is_foreign: bool = False
+
+
+def render_conversation(
+    tokenizer: Any, conversation: Conversation, call_format: Callable[[], CallFormat]
+) -> tuple[str, tuple[str, ...]]:
     """The text of the prompt, and a note on each feature that is in the fallback form."""
     features = set(conversation.features)
     if not tokenizer.chat_template:
         plain = conversation.with_fallback(features - {"system"}, HERMES)
         return plain.transcript(), _sentences([_NO_TEMPLATE])
-    native_style = native_call_style(tokenizer) if features & {"tools", "calls"} else HERMES
-    style = native_style or HERMES
-    # If its own call syntax is unknown, the model is asked for ours, and earlier calls must agree.
-    asks_for_hermes = native_style is None and "tools" in features
-    forced = features & {"calls"} if asks_for_hermes else set()
+    calls = call_format() if features & {"tools", "calls"} else CallFormat()
+    conversation = replace(conversation, shape=calls.shape)
+    # The template's own section on tools would ask for one syntax, and ours for another.
+    asks_for_hermes = calls.is_foreign and "tools" in features
+    forced = features & {"tools", "calls"} if asks_for_hermes else set()
     if "results" in features and _echoes_any_role(tokenizer):
         forced.add("results")
-    if style in (MISTRAL, MISTRAL_ARGS):
+    if calls.style.name in (MISTRAL.name, MISTRAL_ARGS.name):
         conversation = replace(conversation, messages=list(map(_short_ids, conversation.messages)))
-    fallback = _smallest_fallback(tokenizer, conversation, style, forced, asks_for_hermes)
-    notes = [FALLBACK_NOTES[feature] for feature in fallback]
-    if asks_for_hermes:
-        notes.insert(0, _UNKNOWN_STYLE)
-        if "tools" not in fallback:  # The fallback form of the tools says this already.
-            conversation = conversation.with_system(how_to_call(style))
-    conversation = conversation.with_fallback(fallback, style)
+    fallback = _smallest_fallback(tokenizer, conversation, calls.style, forced)
+    notes = FALLBACK_NOTES | ({"tools": _UNKNOWN_STYLE} if asks_for_hermes else {})
+    conversation = conversation.with_fallback(fallback, calls.style)
     try:
-        return _apply(tokenizer, conversation), _sentences(notes)
+        return _apply(tokenizer, conversation), _sentences([notes[each] for each in fallback])
     except Exception as error:  # A template may raise anything.
         raise InputError(f"messages: the model's chat template refused them: {error}") from error
 
 
-def native_call_style(tokenizer: Any) -> Style | None:
-    """The call syntax that the template shows, or Hermes tags if it takes no tools at all.
-
-    None if it takes tools, and shows no syntax that is known here.
-    """
+def call_format(
+    tokenizer: Any, thinking: ThinkingFormat, end_tokens: Sequence[str], kwargs: Mapping[str, Any]
+) -> CallFormat:
+    """What is learnt from the template, and what a built-in style for such a template takes."""
     if not tokenizer.chat_template:
-        return HERMES
+        return CallFormat()
+
+    def render(probe: Conversation) -> str | None:
+        return _try_apply(
+            tokenizer, replace(probe, template_kwargs={**kwargs, **probe.template_kwargs})
+        )
+
+    built_in, is_shown = _built_in_style(render)
+    learnt = learn_calls(render, thinking, end_tokens)
+    if learnt is None:
+        style = built_in or HERMES
+        return CallFormat(_with_documented(style), is_foreign=is_shown and built_in is None)
+    style = learnt.style
+    if built_in and learnt.is_read_by(built_in):
+        style = built_in
+    elif built_in and not style.parameters:
+        roles = ("openings", "joins", "closings", "bare")
+        frames = {role: getattr(built_in, role) + getattr(style, role) for role in roles}
+        style = replace(style, name=built_in.name, **frames)
+    return CallFormat(_with_documented(style), learnt.shape)
+
+
+def _with_documented(style: Style) -> Style:
+    if style.name == LLAMA.name:
+        return replace(
+            style,
+            openings=(*style.openings, pieces(LLAMA.openers[0] + _LLAMA_TYPED)),
+            joins=(*style.joins, pieces("}; " + _LLAMA_TYPED)),
+            bare=(*style.bare, pieces(_LLAMA_TYPED)),
+        )
+    if any("".join(frame).startswith(_HARMONY_ADDRESS) for frame in style.bare):
+        heads = tuple(map(pieces, _HARMONY_HEADS))
+        return replace(style, bare=tuple(dict.fromkeys(style.bare + heads)))
+    return style
+
+
+def _built_in_style(render: Callable[[Conversation], str | None]) -> tuple[Style | None, bool]:
+    """The built-in style that the template shows, and whether it shows tools or calls at all."""
     parameters = {"type": "object", "properties": {"a": {"type": "string", "description": "a"}}}
     function = {"name": _TOOL_NAME, "description": "a", "parameters": parameters}
     tools = [{"type": "function", "function": function}]
@@ -88,10 +149,10 @@ def native_call_style(tokenizer: Any) -> Style | None:
         {"role": "tool", "content": "a", "tool_call_id": call["id"], "name": "a"},
     ]
     for length in (3, 2, 1):  # A template may refuse the result, or the call too.
-        text = _try_apply(tokenizer, Conversation(messages[:length], tools)) or ""
+        text = render(Conversation(messages[:length], tools)) or ""
         if _CALL_NAME in text:
-            return _first_found(_WRITTEN_CALLS, text)
-    return _first_found(_TOOL_TAGS, text) if _TOOL_NAME in text else HERMES
+            return _first_found(_WRITTEN_CALLS, text), True
+    return (_first_found(_TOOL_TAGS, text), True) if _TOOL_NAME in text else (None, False)
 
 
 def _first_found(patterns: dict[Style, str], text: str) -> Style | None:
@@ -99,7 +160,7 @@ def _first_found(patterns: dict[Style, str], text: str) -> Style | None:
 
 
 def _smallest_fallback(
-    tokenizer: Any, conversation: Conversation, style: Style, forced: set[str], adds_system: bool
+    tokenizer: Any, conversation: Conversation, style: Style, forced: set[str]
 ) -> tuple[str, ...]:
     """The fewest features, `forced` among them, whose fallback loses the fewest markers."""
     features = conversation.features
@@ -107,8 +168,6 @@ def _smallest_fallback(
         return ()
     markers = map(_MARKER.format, count())
     probe = _with_markers(conversation, markers)
-    if adds_system:
-        probe = probe.with_system(next(markers))
     expected = set(_ANY_MARKER.findall(repr(probe)))
     lost: dict[tuple[str, ...], int] = {}
     for size in range(len(features) + 1):
@@ -136,6 +195,7 @@ def _with_markers(conversation: Conversation, markers: Iterator[str]) -> Convers
         list(map(mark_function, conversation.tools)),
         [d | {"title": next(markers), "text": next(markers)} for d in conversation.documents],
         conversation.template_kwargs,
+        conversation.shape,
     )
 
 
@@ -162,7 +222,7 @@ def thinking_format(tokenizer: Any, end_tokens: Sequence[str]) -> ThinkingFormat
 def _apply(tokenizer: Any, conversation: Conversation) -> str:
     begins_reply = not conversation.template_kwargs.get(PREFILL)
     text: str = tokenizer.apply_chat_template(
-        list(conversation.messages),
+        conversation.shaped_messages,
         tools=list(conversation.tools) or None,
         documents=list(conversation.documents) or None,
         tokenize=False,

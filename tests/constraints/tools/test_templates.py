@@ -135,7 +135,7 @@ ALTERNATING = PLAIN.replace(
         (template(HERMES, LISTED + "{{ documents and documents[0].text }}"), ["documents"]),
         (template(HERMES.replace("functions", "functions[:1]")), ["documents", "calls"]),
         (
-            template(each("<invoke {{ f.name }} {{ f.arguments }}>")),
+            template(each("<invoke {{ f.arguments }} {{ f.name }}>")),
             ["syntax", "documents", "calls"],
         ),
         (PLAIN, ["tools", "documents", "calls", "results"]),

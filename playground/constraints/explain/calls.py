@@ -1,9 +1,11 @@
 """Reasons that name a tool and its keyword, or the setting that governs the calls."""
 
+import re
 from dataclasses import replace
 
 from playground.constraints.explain.reason import Reason, Span, first_character, listing
 from playground.constraints.explain.schema import SchemaNarrator
+from playground.constraints.json_prefix import read_prefix
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.frames import END
 from playground.constraints.tools.scan import Scan, Written
@@ -71,13 +73,23 @@ class CallNarrator:
             then = longer.calls[len(found.calls) - 1]
             written = then.so_far + b" " * (then.value_has_ended and not call.value_has_ended)
             if written != call.so_far and not call.so_far.startswith(written):
-                cut = len(call.so_far) if written.startswith(call.so_far) else len(written) - 1
+                cut = self._refused_at(call, written)
                 reason = self._in_arguments(call, written[:cut], written[cut:])
                 in_json = first_character(written[:cut], written[cut:])
                 shown = first_character(b"", character.encode(errors="surrogateescape"))
                 return replace(reason, text=reason.text.replace(in_json, shown, 1))
             character += longer.missing or ""  # It may begin a tag, which adds only when whole.
         return None
+
+    def _refused_at(self, call: Written, written: bytes) -> int:
+        """Which byte of the longer JSON is at fault."""
+        if not written.startswith(call.so_far):
+            return len(written) - 1
+        # After a quotation mark, one character both ends the string and begins what follows it.
+        cut, state = len(call.so_far), read_prefix(call.so_far)
+        closes = state.expecting == "value" and state.partial and re.match(b'".', written[cut:])
+        string = state.partial.decode(errors="replace") + '"'
+        return cut + bool(closes and self._calls.tools[call.name].accepts_at(state, string))
 
     def _in_arguments(self, call: Written, written: bytes, rest: bytes | None) -> Reason:
         tool = self._calls.tools[call.name]

@@ -216,7 +216,12 @@ class _ValueLowering(Lowering):
         enclosure = self._enclosures.get(type_name)
         if enclosure is None or self._strings_cover_all:
             return NOTHING
-        return seq(self._calls.frame(enclosure.opening), body, self._calls.frame(enclosure.closing))
+        # The opening is one terminal, or else a lexer would read on into that of a scalar.
+        pattern = frame_pattern(enclosure.opening, self._calls.stand_ins)
+        label = "".join(enclosure.opening).strip() or "white space"
+        opening = self.terminal(tree.intersection([pattern], [EMPTY]), label)
+        opening = tree.optional(opening) if pattern.nullable else opening
+        return seq(opening, body, self._calls.frame(enclosure.closing))
 
 
 def _takes_any_string(term: Conjunction) -> bool:

@@ -76,11 +76,14 @@ def as_template_writes(family, arguments):
     return text.partition("<assistant>")[2].removesuffix("<|end|>")
 
 
+@functools.cache
+def style_of(family):
+    return pg.Session(model_for(family), prompt="Hi", tools=[{"name": "f"}]).constraint.style
+
+
 def calls_in(family, parameters, choice="required", parallel=False):
     tools = [{"name": "f", "parameters": parameters}]
-    style = pg.Session(model_for(family), prompt="Hi", tools=tools).constraint.style
-    assert style.parameters
-    return ToolCalls(tools, choice, parallel, style=style.source)
+    return ToolCalls(tools, choice, parallel, style=style_of(family).source)
 
 
 def with_one(schema):
@@ -110,7 +113,7 @@ def test_a_value_gets_through_just_if_it_meets_the_schema(family):
 
 @pytest.mark.parametrize("family", CALLS)
 def test_walks_are_valid_on_both_engines_and_what_is_read_only_grows(family):
-    alphabet = sorted(set("".join([*CALLS.values(), *PIECES, "0123456789-.\\[]TFN"])))
+    alphabet = sorted(set("".join([*CALLS.values(), *PIECES, "0123456789-.:\\[]TFN"])))
     vocabulary = pg.Vocabulary([b"", *(piece.encode() for piece in alphabet + PIECES)], [0])
     rng, finished = random.Random(0), 0
     for schema in SCHEMAS:
@@ -167,8 +170,11 @@ def test_a_reason_names_the_keyword_as_it_does_in_json(family, change, words):
     arguments = {"city": "Rome", "code": "ab"} | change
     text = as_template_writes(family, {k: v for k, v in arguments.items() if v is not None})
     reason = pg.check(calls_in(family, BOOKING), text).reason
-    assert reason.startswith("in the arguments of f, ")
-    assert words in reason
+    if (family, words) == ("typed", "integer"):  # Its tag names the type before any value does.
+        assert 'needs json">' in reason
+    else:
+        assert reason.startswith("in the arguments of f, ")
+        assert words in reason
 
 
 @pytest.mark.parametrize(
@@ -204,9 +210,8 @@ def test_a_listed_object_is_written_as_parameters():
 
 
 def test_an_argument_that_the_syntax_cannot_spell_is_an_error():
-    calls = calls_in("xml", with_one({"const": "</arg>"}))
     with pytest.raises(pg.ConstraintError, match="cannot write the arguments of f"):
-        pg.compile(calls, bytes_and())
+        pg.compile(calls_in("xml", with_one({"const": "</arg>"})), bytes_and())
 
 
 @pytest.mark.parametrize("family", CALLS)

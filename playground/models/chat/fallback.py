@@ -37,7 +37,7 @@ FALLBACK_NOTES = {
     "system": "The chat template drops or refuses the system message, so it opens the user's",
 }
 """The features of a conversation that have a fallback form, in the order in which it is tried."""
-CallShape = Literal["usual", "arguments as text", "with reasoning", "text and no content"]
+CallShape = Literal["usual", "arguments as text", "with reasoning"]
 """What a template may insist on in an assistant's message."""
 # For each built-in style: what opens the calls, one call, what joins two, and what ends them.
 _USUAL = {
@@ -65,11 +65,9 @@ class Conversation:
         def shaped(message: Message) -> Message:
             if self.shape == "with reasoning" and message["role"] == "assistant":
                 return {"reasoning_content": ""} | message
-            if self.shape in ("usual", "with reasoning") or "tool_calls" not in message:
-                return message
-            if self.shape == "text and no content":
-                message = message | {"content": message["content"] or None}
-            return message | {"tool_calls": list(map(with_text, message["tool_calls"]))}
+            if self.shape == "arguments as text" and "tool_calls" in message:
+                return message | {"tool_calls": list(map(with_text, message["tool_calls"]))}
+            return message
 
         def with_text(call: Message) -> Message:
             function = call["function"]

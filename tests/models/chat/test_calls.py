@@ -82,12 +82,7 @@ def rendered(model, calls, content="", reasoning=None, **kwargs):
     """What the template writes after the question, in the first shape of call that it takes."""
     thoughts = dict.fromkeys(["reasoning_content", "thinking"], reasoning) if reasoning else {}
     for tools in (TOOLS, None):
-        for spell, more in [
-            (dict, {}),
-            (json.dumps, {}),
-            (dict, {"reasoning_content": ""}),
-            (json.dumps, {"content": None}),
-        ]:
+        for spell, more in [(dict, {}), (json.dumps, {}), (dict, {"reasoning_content": ""})]:
             listed = [
                 {"id": f"call0000{n}", "function": {"name": name, "arguments": spell(arguments)}}
                 for n, (name, arguments) in enumerate(calls)
@@ -232,7 +227,7 @@ def test_a_documented_spelling_that_the_template_does_not_write_is_a_call_too(na
         "google-gemma-4-31B-it",
         "openai-gpt-oss-120b",
         "meetkai-functionary-medium-v3.2",
-        "deepseek-ai-DeepSeek-R1-Distill-Llama-8B",
+        "llama-cpp-deepseek-r1",
         "IFM-K2-Horizon",
     ],
 )

@@ -23,6 +23,7 @@ class Example:
     prompt: str
     constraint: ConstraintSource
     chat: bool = False  # Whether `prompt` is a user message, and not a raw prompt.
+    thinking: bool | None = None  # None leaves it to the page.
     position: int = 1000  # In the menu.
     max_tokens: int = 128
     callbacks: tuple[CallbackSource, ...] = ()

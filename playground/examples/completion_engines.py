@@ -9,7 +9,10 @@ from contextvars import ContextVar
 from functools import cache
 
 from playground.constraints.base import Constraint
+from playground.constraints.completion import CompletionEngine
 from playground.constraints.kinds import from_source
+from playground.constraints.sequences.joined import Joined
+from playground.constraints.tools import ToolCalls
 from playground.core.errors import ConstraintError
 from playground.core.trace import ConstraintSource
 from playground.examples.sql import SqlEngine
@@ -29,13 +32,33 @@ def using_prebuilt(constraints: Mapping[ConstraintSource, Constraint]) -> Iterat
         _prebuilt.reset(token)
 
 
-def prebuilt(source: ConstraintSource) -> Constraint | None:
-    return _prebuilt.get({}).get(source)
+def has_prebuilt() -> bool:
+    return bool(_prebuilt.get({}))
+
+
+def engines_in(constraint: Constraint) -> dict[ConstraintSource, Constraint]:
+    """The completion engines among its parts, at any depth, by the source that names them.
+
+    Two that share a name are left out, since an edited source could mean either.
+    """
+    engines = [part for part in _parts(constraint) if isinstance(part, CompletionEngine)]
+    named: dict[ConstraintSource, Constraint] = {engine.describe(): engine for engine in engines}
+    shared = {engine.describe() for engine in engines if named[engine.describe()] is not engine}
+    return {source: engine for source, engine in named.items() if source not in shared}
+
+
+def _parts(constraint: Constraint) -> Iterator[Constraint]:
+    yield constraint
+    if isinstance(constraint, Joined):
+        for part in constraint.parts:
+            yield from _parts(part)
+    elif isinstance(constraint, ToolCalls) and constraint.answer:
+        yield from _parts(constraint.answer)
 
 
 def constraint_for(source: ConstraintSource) -> Constraint:
     """As `from_source`, and for the kind "python" the engine of that name."""
-    if constraint := prebuilt(source):
+    if constraint := _prebuilt.get({}).get(source):
         return constraint
     if source.kind == "python":
         return _engine_named(source.source)

@@ -24,7 +24,7 @@ from pydantic import BaseModel, ValidationError
 from playground.constraints.base import Constraint
 from playground.core.errors import InputError
 from playground.core.trace import ConstraintSource
-from playground.examples.completion_engines import using_prebuilt
+from playground.examples.completion_engines import engines_in, using_prebuilt
 from playground.inspector import html_file
 from playground.inspector.handlers import actions, distortion, editor, run, sharing
 from playground.inspector.handlers.registry import Handler, RequestContext, Runs, handlers_in
@@ -111,7 +111,9 @@ class Controller:
     @staticmethod
     def for_session(session: Session, max_tokens: int = 128) -> Controller:
         runs = NotebookRuns(session)
-        own = {runs.tree.setup.constraint: session.constraint} if session.constraint else {}
+        if session.constraint is None:
+            return Controller(runs, max_tokens)
+        own = engines_in(session.constraint) | {runs.tree.setup.constraint: session.constraint}
         return Controller(runs, max_tokens, own)
 
     def answer(self, text: str) -> str:

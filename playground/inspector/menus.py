@@ -38,6 +38,7 @@ def setup_of_example(example: Example, model: str) -> Setup:
         prompt=example.prompt,
         chat=example.chat,
         documents=example.documents,
+        thinking="auto" if example.thinking is None else example.thinking,
         callbacks=example.callbacks,
     )
 

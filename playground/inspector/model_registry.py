@@ -136,4 +136,4 @@ def needs_model(what: str = "That") -> ModelError:
 def status_of(model: Model) -> ModelStatus:
     info = model.info
     where = "on a server" if info.is_remote else f"{info.device} · {info.dtype}"
-    return ModelStatus(info.name, True, where, chat=model.has_chat_template)
+    return ModelStatus(info.name, True, where, chat=model.has_chat_template, thinks=model.thinks)

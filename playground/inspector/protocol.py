@@ -30,7 +30,9 @@ if TYPE_CHECKING:
     from playground.decoding.session import Session
 
 # The part of the page beside which an error is shown.
-ErrorPlace = Literal["constraint", "prompt", "sampling", "callbacks", "model", "branch", "run"]
+ErrorPlace = Literal[
+    "constraint", "prompt", "thinking", "sampling", "callbacks", "model", "branch", "run"
+]
 
 
 class SamplingFields(BaseModel):
@@ -47,6 +49,10 @@ class Setup(BaseModel):
 
     A chat of more than one user message is in `messages`, and its `prompt` is empty. The model
     is given the `top_documents` documents that BM25 ranks highest, or all of them if that is None.
+
+    With `thinking` "auto", a model thinks if it has a format for that. None is a session's default,
+    which only a run that was made elsewhere has. The budget and the template's arguments, a JSON
+    object, are the texts that were typed, and may be empty.
     """
 
     model: str
@@ -57,6 +63,9 @@ class Setup(BaseModel):
     messages: tuple[dict[str, Any], ...] | None = None
     documents: tuple[dict[str, str], ...] = ()
     top_documents: float | None = None
+    thinking: bool | Literal["auto"] | None = "auto"
+    thinking_budget: str = ""
+    template_kwargs: str = ""
     sampling: SamplingFields = SamplingFields()
     callbacks: tuple[CallbackSource, ...] = ()
 
@@ -142,13 +151,17 @@ class Problem:
 
 @dataclass(frozen=True)
 class ModelStatus:
-    """`share` is the fraction of a download that is done. `chat` means it has a chat template."""
+    """`share` is the fraction of a download that is done.
+
+    `chat` means that it has a chat template, and `thinks` that this has a format for reasoning.
+    """
 
     name: str
     ready: bool
     message: str
     share: float | None = None
     chat: bool = False
+    thinks: bool = False
 
 
 @dataclass(frozen=True)

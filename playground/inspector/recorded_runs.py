@@ -121,8 +121,17 @@ class RecordedRuns:
         """The current one is first, so that Reset keeps a saved run that has an example's setup."""
         shipped = map(load_recording, load_examples())
         for recording in chain([self._whole], shipped, [self._opened_file]):
-            if recording and recording.setup == setup:
+            if recording is None:
+                continue
+            if recording.setup == setup:
                 return recording
+            # In place of "auto", a link to the recording says what the run did.
+            settled = {"thinking": recording.trace.prompt.thinking}
+            if (
+                recording.setup.thinking == "auto"
+                and recording.setup.model_copy(update=settled) == setup
+            ):
+                return replace(recording, setup=setup)
         raise needs_model("What is typed was not recorded. Running it")
 
     def _start(self, recording: Recording, step_count: int) -> None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from playground.constraints.choice import Choice
@@ -19,6 +22,7 @@ from playground.engines import ENGINES
 from playground.examples.completion_engines import constraint_for
 from playground.inspector.protocol import SamplingFields, Setup, errors_shown_at
 from playground.models.chat.messages import question_of
+from playground.models.chat.options import ChatOptions
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -26,8 +30,18 @@ if TYPE_CHECKING:
 
 _ANY_TEXT = ConstraintSource("regex", "(?s).*")
 # The parts of the page, in its order, and the other fields of a setup that some of them hold.
-_PARTS = ("constraint", "engine", "prompt", "documents", "sampling", "callbacks", "model")
+_PARTS = (
+    "constraint",
+    "engine",
+    "prompt",
+    "documents",
+    "thinking",
+    "sampling",
+    "callbacks",
+    "model",
+)
 _PART_OF_FIELD = {"chat": "prompt", "messages": "prompt", "top_documents": "documents"}
+_PART_OF_FIELD |= {"thinking_budget": "thinking", "template_kwargs": "thinking"}
 
 
 @dataclass(frozen=True)
@@ -53,12 +67,55 @@ def new_session(
 
             for path in callbacks:
                 read_path(path, constraint.document)
+    with errors_shown_at("thinking"):
+        chat_options(setup, model_thinks=False)
     model = model_called(setup.model)
     from playground.decoding.session import Session  # It imports torch.
 
     with errors_shown_at("prompt"):
         settings = prompt_arguments(setup) | asdict(sampling)
-        return Session(model, constraint, engine=setup.engine, callbacks=callbacks, **settings)
+        start = partial(
+            Session, model, constraint, engine=setup.engine, callbacks=callbacks, **settings
+        )
+        options = chat_options(setup, model.thinks)
+        if options == ChatOptions():
+            return start()
+        try:
+            return start(**vars(options))
+        except InputError:
+            start()  # If it fails without the options too, they are not the cause.
+            with errors_shown_at("thinking"):
+                raise
+
+
+def chat_options(setup: Setup, model_thinks: bool) -> ChatOptions:
+    """The setup's `thinking` and `template_kwargs`, as `Session` and `SharedRun` take them."""
+    unset = ChatOptions(None, _template_kwargs(setup.template_kwargs))
+    if setup.thinking == "auto":
+        # The template's own switch is the user's choice, and callbacks cannot follow reasoning.
+        is_open_to_us = setup.chat and unset.is_on is None and not setup.callbacks
+        return replace(unset, thinking=True) if model_thinks and is_open_to_us else unset
+    budget = setup.thinking_budget.strip()
+    if not (setup.thinking and budget):
+        return replace(unset, thinking=setup.thinking)
+    if not re.fullmatch("[0-9]{1,15}", budget):
+        message = f"The budget must be a whole number of tokens, 0 or more, not {budget!r}."
+        raise InputError(message, hint="Leave it empty for no budget.")
+    return replace(unset, thinking=int(budget))
+
+
+def _template_kwargs(text: str) -> dict[str, Any]:
+    hint = 'Write one JSON object, such as {"reasoning_effort": "low"}.'
+    try:
+        arguments = json.loads(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        message = f"The template arguments are not JSON: {error.msg}."
+        raise InputError(message, hint=hint, line=error.lineno, column=error.colno) from None
+    except (ValueError, RecursionError):  # A number is too long, or the nesting too deep.
+        raise InputError("The template arguments are too large to read.", hint=hint) from None
+    if not isinstance(arguments, dict):
+        raise InputError("The template arguments have no names.", hint=hint)
+    return arguments
 
 
 def sampling_of(fields: SamplingFields) -> Sampling:
@@ -132,6 +189,8 @@ def setup_of_link(run: SharedRun) -> Setup:
         # The editor holds a chat of one user message in its plain prompt field.
         prompt = first_text
         messages = None
+    has_budget = not isinstance(run.thinking, bool | None)
+    kwargs = run.template_kwargs
     return Setup(
         model=run.model,
         constraint=_editable(run.constraint or _ANY_TEXT),
@@ -141,6 +200,9 @@ def setup_of_link(run: SharedRun) -> Setup:
         messages=messages,
         documents=run.documents,
         top_documents=run.top_documents,
+        thinking=None if run.thinking is None else run.thinking is not False,
+        thinking_budget=str(run.thinking) if has_budget else "",
+        template_kwargs=json.dumps(kwargs, ensure_ascii=False) if kwargs else "",
         sampling=SamplingFields(**asdict(run.sampling)),
         callbacks=run.callbacks,
     )

@@ -177,6 +177,27 @@ def test_the_lookup_supplies_both_numbers(play):
     assert not any(session.steps[finding.step].inserted for finding in pg.findings(session))
 
 
+def test_the_pens_cost_100_at_once_14_after_reasoning_and_700_under_a_budget(play, smol):
+    at_once, reasoned = play("answer-at-once"), play("reason-then-answer")
+    assert at_once.constraint == reasoned.constraint
+    assert at_once.prompt.messages == reasoned.prompt.messages
+    assert (at_once.text, at_once.steps[0].top[0].token_bytes) == ("100", b"To")
+    assert "7 * 2 = 14" in reasoned.reasoning
+    assert reasoned.answer == "14"
+    hurried = pg.Session(smol, reasoned.constraint, messages=reasoned.prompt.messages, thinking=8)
+    hurried.run()
+    assert hurried.answer == "700"
+    names = list(EXAMPLES)
+    assert names[names.index("answer-at-once") + 1] == "reason-then-answer"
+
+
+def test_the_budget_ends_the_sentence_and_json_follows(play):
+    session = play("sequence")
+    (step,) = (step for step in session.steps if step.at_budget)
+    assert (step.index, step.top[0].token_bytes, step.chosen.token_bytes) == (12, b" and", b".")
+    assert json.loads(session.text.partition(".\n")[2]) == {"sentiment": "negative"}
+
+
 def check_recording(recording, session):
     """They may part only at a near tie, which another CPU can settle the other way."""
     trace = recording.trace

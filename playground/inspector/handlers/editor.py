@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from playground.analysis.replay import first_refused_step
-from playground.constraints.base import Constraint
+from playground.constraints.base import Composite, Constraint
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.samples import sample_texts
 from playground.constraints.kinds import KINDS
@@ -24,17 +23,17 @@ from playground.constraints.quotes import Citations, Quotes
 from playground.constraints.tools import in_call_style
 from playground.core.documents import Document
 from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
-from playground.core.trace import ConstraintSource, Step
-from playground.examples.completion_engines import constraint_for, prebuilt
+from playground.core.trace import ConstraintSource, Trace
+from playground.examples.completion_engines import constraint_for, has_prebuilt
 from playground.inspector.handlers.registry import RequestContext, query
 from playground.inspector.protocol import Problem
 from playground.inspector.setups import RetrievedDocument, documents_in_prompt, retrieve_documents
 from playground.inspector.views.branches import as_code
-from playground.inspector.views.reasons import VerdictView, verdict_view
+from playground.inspector.views.reasons import VerdictView, verdict_view, whole_constraint
 
 _SAMPLE_COUNT = 3
 # A text that parses as one of these surely is one. Nearly any text parses as a regex or as choices.
-_UNMISTAKABLE_KINDS = ("json_schema", "lark")
+_UNMISTAKABLE_KINDS = ("json_schema", "lark", "sequence")
 
 # Sessions do not use this cache: a constraint that is already parsed would understate their
 # compile time.
@@ -88,7 +87,7 @@ def check_texts(
     verdicts = tuple(verdict_view(typed, text) for text in texts)
     with suppress(UnsupportedConstraint, InputError):  # The run may have just been replaced.
         if run:
-            return CheckedTexts(verdicts, _verdict_on_run(typed, context.steps))
+            return CheckedTexts(verdicts, _verdict_on_run(typed, context.snapshot.trace))
     return CheckedTexts(verdicts, None)
 
 
@@ -165,20 +164,30 @@ def upload_constraint(
 def _build(context: RequestContext, source: ConstraintSource | None) -> Constraint:
     """The constraint of `source`, which is by default the one in the editor."""
     source = source or context.setup.constraint
-    constraint = prebuilt(source) or _cached_constraint(source)
+    # The cache serves every widget, and two of them may mean different engines by one name.
+    constraint = constraint_for(source) if has_prebuilt() else _cached_constraint(source)
     session = context.runs.snapshot and context.runs.snapshot.session
     if session and source.kind == "tools":  # Each model has its own syntax for calls.
         return in_call_style(constraint, session.model.call_style(session.prompt))
     return constraint
 
 
-def _verdict_on_run(constraint: Constraint, steps: Sequence[Step]) -> str:
-    refusal = first_refused_step(constraint, steps)
+def _verdict_on_run(constraint: Constraint, trace: Trace) -> str:
+    steps = trace.steps
+    refusal = first_refused_step(whole_constraint(constraint, trace), steps)
     if refusal is None:
+        if _has_token_budget(constraint):
+            return "This constraint allows the run's text. Only a replay checks its max_tokens."
         return "This constraint allows every token of the run."
     index, explanation = refusal
     reason = explanation.reason.replace("`", "‹U+0060›")  # The renderer reads backticks as code.
     return f"This constraint refuses {as_code(steps[index])} at step {index}: {reason}."
+
+
+def _has_token_budget(constraint: Constraint) -> bool:
+    form = constraint.lowered_form()
+    parts = form.parts.values() if isinstance(form, Composite) else ()
+    return any(part.max_tokens is not None for part in parts)
 
 
 def _decode(text: str, file_name: str) -> UploadedText:

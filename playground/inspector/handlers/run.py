@@ -77,10 +77,11 @@ def why(context: RequestContext, step: Index = 0) -> StepReasons:
     """Why the step's candidates were masked, and what top-k and top-p removed besides."""
     session = context.snapshot.session
     asked = context.step_at(step)
+    trace = context.snapshot.trace
     if session is None:
-        source = context.snapshot.trace.constraint
-        return step_reasons(constraint_for(source) if source else None, context.steps, step)
-    answer = step_reasons(session.constraint, context.steps, step)
+        source = trace.constraint
+        return step_reasons(constraint_for(source) if source else None, trace, step)
+    answer = step_reasons(session.constraint, trace, step)
     sampling = session.sampling
     truncates = sampling.temperature and (sampling.top_k or sampling.top_p < 1)
     if asked.forced or not truncates or session.model.info.is_remote:

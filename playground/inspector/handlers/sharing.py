@@ -9,6 +9,7 @@ from playground.examples.completion_engines import constraint_for
 from playground.inspector.handlers.registry import RequestContext, query, slow_query
 from playground.inspector.protocol import OpenedSetup, SavedTokens, Setup
 from playground.inspector.setups import (
+    chat_options,
     programs_of,
     prompt_arguments,
     sampling_of,
@@ -43,8 +44,11 @@ class CodeView:
 
 
 @query("link")
-def write_link(context: RequestContext) -> LinkView:
-    """A link to what is typed, with its tokens if it has run."""
+def write_link(context: RequestContext, model_thinks: bool = False) -> LinkView:
+    """A link to what is typed, with its tokens if it has run.
+
+    A link has no "auto": until a run has settled that, `model_thinks` does.
+    """
     setup = context.setup
     notes = []
     run = SharedRun(
@@ -55,12 +59,15 @@ def write_link(context: RequestContext) -> LinkView:
         max_tokens=context.max_tokens_or_default,
         callbacks=setup.callbacks,
         **prompt_arguments(setup),
+        **vars(chat_options(setup, model_thinks)),
     )
     snapshot = context.runs.snapshot
     if snapshot and snapshot.setup == setup:
         taken = SharedRun.of(snapshot.trace)
         run = replace(run, token_ids=taken.token_ids, forced=taken.forced, jumped=taken.jumped)
-        run = replace(run, vocabulary_fingerprint=taken.vocabulary_fingerprint)
+        run = replace(
+            run, vocabulary_fingerprint=taken.vocabulary_fingerprint, thinking=taken.thinking
+        )
     else:
         notes.append("What is typed has not run yet, so the link holds it without tokens.")
     with_all_documents = replace(run, documents=setup.documents, top_documents=setup.top_documents)

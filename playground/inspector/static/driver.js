@@ -19,6 +19,9 @@ const PLACE_OF = {
   messages: "prompt",
   documents: "prompt",
   top_documents: "prompt",
+  thinking: "thinking",
+  thinking_budget: "thinking",
+  template_kwargs: "thinking",
   sampling: "sampling",
   callbacks: "callbacks",
 };
@@ -228,7 +231,8 @@ export function createDriver(store, host) {
       if (!applyReply(reply)) return false;
       store.set({ maxTokens: reply.max_tokens });
       if (!restored) await loading.loadFirstSetup(link);
-      if (store.state.host === "file") select(0);
+      // A file opens at its answer's first step, so that any reasoning is folded.
+      if (store.state.host === "file") select(store.state.run?.reasoning?.step_count ?? 0);
       return true;
     },
 
@@ -305,7 +309,8 @@ export function createDriver(store, host) {
     /** @param {string} model */
     chooseModel(model) {
       interrupt();
-      edit({ model });
+      // A link's run may have left thinking unset, which need not hold for another model.
+      edit({ model, thinking: store.state.setup.thinking ?? "auto" });
       enqueue(modelLoads);
     },
   };

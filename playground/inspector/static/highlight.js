@@ -10,6 +10,8 @@ const LANGUAGES = {
   json_schema: JSON_TEXT,
   tools: JSON_TEXT,
   quotes: JSON_TEXT,
+  sequence: JSON_TEXT,
+  json: JSON_TEXT,
   regex: /(?<literal>\\\S)|(?<space>[ \t])|(?<name>\{\d*,?\d*\}|[()[\]|*+?^$.])/g,
   lark: /(?<comment>\/\/.*|#.*)|(?<string>"(?:[^"\\]|\\.)*"?)|(?<literal>\/(?:[^/\\]|\\.)+\/|%\w+)|(?<name>^\s*[?!]?[\w.]+(?=\s*:))/g,
   choice: EDGE_SPACE,

@@ -56,6 +56,7 @@ import { ribbon } from "./panels/ribbon.js";
 import { sampling } from "./panels/sampling.js";
 import { share } from "./panels/share.js";
 import { tests } from "./panels/tests.js";
+import { thinking } from "./panels/thinking.js";
 import { timeline } from "./panels/timeline.js";
 import { transport } from "./panels/transport.js";
 import { waiting } from "./panels/waiting.js";
@@ -98,6 +99,7 @@ const PANELS = {
   share,
   story,
   tests,
+  thinking,
   timeline,
   transport,
   waiting,

@@ -97,12 +97,22 @@ function sentPrompt(setup) {
   return { prompt: messages ? "" : setup.prompt, chat, messages, documents, top_documents: top };
 }
 
+/**
+ * The budget stays typed, unsent, unless thinking is on. A setup that was stored without these
+ * fields must give the run that it gave, so it does not get "auto".
+ * @param {TypedSetup} setup
+ */
+function sentThinking({ thinking = null, thinking_budget = "", template_kwargs = "" }) {
+  return { thinking, thinking_budget: thinking === true ? thinking_budget : "", template_kwargs };
+}
+
 /** @param {TypedSetup} setup @returns {py.SetupInput} */
 export function sentSetup(setup) {
   const { model, engine, sampling } = setup;
   const constraint = sentConstraint(setup);
   const callbacks = sentCallbacks(setup);
-  return { model, engine, ...sentPrompt(setup), sampling, constraint, callbacks };
+  const input = { ...sentPrompt(setup), ...sentThinking(setup) };
+  return { model, engine, ...input, sampling, constraint, callbacks };
 }
 
 /**
@@ -126,5 +136,6 @@ export const constraintKey = memoizedKey(sentConstraint);
 /** Equal for two setups that differ at most in the constraint and the engine. */
 export const inputKey = memoizedKey((setup) => {
   const tools = setup.kind === "tools" && setup.drafts.tools.text; // The model reads these too.
-  return [setup.model, sentPrompt(setup), tools, setup.sampling, sentCallbacks(setup)];
+  const { model, sampling } = setup;
+  return [model, sentPrompt(setup), sentThinking(setup), tools, sampling, sentCallbacks(setup)];
 });

@@ -86,6 +86,12 @@ export const currentStep = (state) => state.run?.steps[state.cursor] ?? null;
 export const currentBranch = (state) => state.branches.find((branch) => branch.current);
 
 /**
+ * Whether the model in the editor has loaded, and has a thinking format.
+ * @param {State} state
+ */
+export const modelThinks = ({ model, setup }) => model?.name === setup.model && model.thinks;
+
+/**
  * The reasons for the step on show, or null until they have come.
  * @param {State} state
  */

@@ -46,6 +46,7 @@ class StepChip:
     detail: str
     refused: bool = False
     unsure: float = 0.0
+    at_budget: bool = False
 
 
 @dataclass(frozen=True)
@@ -157,9 +158,20 @@ def step_chips(steps: Sequence[Step]) -> list[StepChip]:
         detail = f"{numbers.count(interval.allowed_count(step))} allowed, {pruned} pruned"
         if interval.is_approximate(step):
             detail += ", an approximate choice"
+        if step.at_budget:
+            detail += ", closing the text at its budget"
         shade = 0.0 if step.only_end else step.pruned_mass
         unsure = server.unsure_mass(step)
-        chips.append(StepChip(token_of(step.chosen), shade, pruned, detail, unsure=unsure))
+        chips.append(
+            StepChip(
+                token_of(step.chosen),
+                shade,
+                pruned,
+                detail,
+                unsure=unsure,
+                at_budget=step.at_budget,
+            )
+        )
     return chips
 
 

@@ -14,7 +14,7 @@ from playground.inspector.views import candidates, steps
 from playground.inspector.views.branches import ending_figures, step_chips
 from playground.inspector.views.distortion import distortion_table, particles_table
 from playground.inspector.views.engines import engine_rows
-from playground.inspector.views.run import engine_view, outcome_view, totals
+from playground.inspector.views.run import engine_view, outcome_view, reasoning_view, totals
 from playground.inspector.views.server import server_view
 from playground.inspector.views.tokens import pieces_of, token_view
 
@@ -56,6 +56,8 @@ def html_of(value: Any) -> str:
         outcome=outcome_view(trace.outcome) if trace.outcome else None,
         engine=engine_view(trace),
         totals=totals(trace),
+        reasoning=reasoning_view(trace),
+        notes=trace.prompt.notes,
         server=server_view(trace),
     )
 

@@ -1,6 +1,6 @@
 """Why a token is masked or a test text rejected, and which part of the editor's text says so."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,8 +9,9 @@ from playground.constraints.explain.check import Explanation, check, explain, ot
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.reason import Span
 from playground.constraints.json_text import item_spans
+from playground.constraints.sequences.framing import framed
 from playground.core.errors import EngineError, InputError, UnsupportedConstraint, line_and_column
-from playground.core.trace import Step, bytes_of
+from playground.core.trace import Trace, bytes_of
 from playground.inspector.views import candidates
 from playground.inspector.views.tokens import DisplayPiece, pieces_of
 
@@ -64,18 +65,25 @@ class VerdictView:
     column: int | None = None
 
 
-def step_reasons(constraint: Constraint | None, steps: Sequence[Step], index: int) -> StepReasons:
-    step = steps[index]
-    prefix = bytes_of(steps[:index])
+def whole_constraint(constraint: Constraint | None, trace: Trace) -> Constraint | None:
+    """What the masks of that run follow, if `constraint` governs its answer."""
+    return constraint if trace.callbacks else framed(constraint, trace.prompt.reply)
+
+
+def step_reasons(constraint: Constraint | None, trace: Trace, index: int) -> StepReasons:
+    """The reasons speak of the whole reply, and their marks are in the user's `constraint`."""
+    whole = whole_constraint(constraint, trace)
+    step = trace.steps[index]
+    prefix = bytes_of(trace.steps[:index])
     reasons = {}
     for candidate in candidates.shown(step):
         if not candidate.allowed or candidate.token_id in step.struck:
             cause = other_cause(step, candidate.token_id)
-            explanation = explain(constraint, prefix, candidate.token, False, cause)
+            explanation = explain(whole, prefix, candidate.token, False, cause)
             reasons[candidate.token_id] = reason_view(constraint, explanation)
     favourite = None if step.only_end else reasons.get(candidates.ranked(step)[0].token_id)
     refusing = favourite.marks if favourite else ()
-    return StepReasons(_active_rule(constraint, prefix), reasons, refusing)
+    return StepReasons(_active_rule(constraint, whole, prefix), reasons, refusing)
 
 
 def reason_view(constraint: Constraint | None, explanation: Explanation) -> ReasonView:
@@ -126,11 +134,13 @@ def _marks_by_line(source: str, span: Span) -> Iterable[EditorMark]:
         yield EditorMark(number, indent, len(text))
 
 
-def _active_rule(constraint: Constraint | None, prefix: bytes) -> ReasonView:
-    if constraint is None:
+def _active_rule(
+    constraint: Constraint | None, whole: Constraint | None, prefix: bytes
+) -> ReasonView:
+    if whole is None:
         return ReasonView("")
     try:
-        reason = judge_for(constraint).active(prefix)
+        reason = judge_for(whole).active(prefix)
     except UnsupportedConstraint:
         return ReasonView("")
     return ReasonView(reason.text, reason.rule, marks_of(constraint, reason.spans))

@@ -1,16 +1,18 @@
 """A run as the renderer sees it: its state as a whole, and the steps that it does not yet have."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from playground.core import interval
-from playground.core.trace import Outcome, Trace
+from playground.core.trace import Outcome, Step, Trace, steps_before_answer
 from playground.core.vocabulary import Vocabulary
 from playground.inspector.views import numbers
 from playground.inspector.views.server import ServerView, server_view
 from playground.inspector.views.steps import StepView, step_view
 
 _CUT_SHORT = {"length": "cut off", "dead_end": "dead end", "error": "stopped by an error"}
+_EXCERPT_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,21 @@ class PromptView:
     token_count: int
     documents: int
     cached: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ReasoningView:
+    """The first `step_count` steps wrote the reasoning and its markers, and the rest the answer.
+
+    `totals` and `answer_totals` count the two apart. `excerpt` is how the reasoning begins.
+    """
+
+    step_count: int
+    totals: str
+    answer_totals: str
+    excerpt: str
+    has_ended: bool
 
 
 @dataclass(frozen=True)
@@ -49,16 +66,20 @@ class RunView:
     engine: EngineSummary
     outcome: OutcomeView | None
     totals: str
+    reasoning: ReasoningView | None
     server: ServerView | None
 
 
 def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
     first_with_mask: dict[bytes, int] = {}
+    reasoning = reasoning_view(trace)
+    answer_start = reasoning.step_count if reasoning else 0
     steps = []
     for step in trace.steps:
         first = first_with_mask.setdefault(step.packed_mask, step.index)
         if step.index >= known:
-            steps.append(step_view(step, vocabulary, first if first < step.index else None))
+            same_mask_as = first if first < step.index else None
+            steps.append(step_view(step, vocabulary, same_mask_as, step.index < answer_start))
     return RunView(
         known=known,
         steps=tuple(steps),
@@ -66,6 +87,7 @@ def run_view(trace: Trace, vocabulary: Vocabulary, known: int = 0) -> RunView:
         engine=engine_view(trace),
         outcome=outcome_view(trace.outcome) if trace.outcome else None,
         totals=totals(trace),
+        reasoning=reasoning,
         server=server_view(trace),
     )
 
@@ -74,8 +96,39 @@ def prompt_view(trace: Trace) -> PromptView:
     prompt, cached = trace.prompt, trace.cached
     saved = f"{cached.tokens:,} cached, {numbers.duration(cached.seconds_saved)} saved"
     return PromptView(
-        prompt.text, len(prompt.token_ids), len(prompt.documents), saved if cached.tokens else ""
+        text=prompt.text,
+        token_count=len(prompt.token_ids),
+        documents=len(prompt.documents),
+        cached=saved if cached.tokens else "",
+        notes=prompt.notes,
     )
+
+
+def reasoning_view(trace: Trace) -> ReasoningView | None:
+    """None for a run that answers at once."""
+    reply = trace.prompt.reply
+    if not reply.closing:
+        return None
+    count = steps_before_answer(trace.steps, reply)
+    reasoning_steps, answer_steps = trace.steps[:count], trace.steps[count:]
+    reasoning_totals = _tokens_and_bits(reasoning_steps)
+    if any(step.at_budget for step in reasoning_steps):
+        reasoning_totals += f" · ⊣ closed at its budget of {reply.budget:,}"
+    reasoning, _, answer_start = reply.split(trace.text, final=False)
+    return ReasoningView(
+        step_count=count,
+        totals=reasoning_totals,
+        answer_totals=_tokens_and_bits(answer_steps) if answer_steps else "not begun",
+        excerpt=reasoning[:_EXCERPT_CHARACTERS],
+        has_ended=answer_start is not None,
+    )
+
+
+def _tokens_and_bits(steps: Sequence[Step]) -> str:
+    parts = [numbers.counted(len(steps), "token")]
+    if counted := interval.counted_steps(steps):
+        parts.append(f"{numbers.bits(interval.log_allowed_mass(*counted))} pruned")
+    return " · ".join(parts)
 
 
 def engine_view(trace: Trace) -> EngineSummary:

@@ -53,6 +53,7 @@ class StepView:
     exact: bool
     forced: bool
     jumped: bool
+    at_budget: bool
     draft: Literal["accepted", "rejected"] | None
     inserted: bool
     redrawn: bool
@@ -65,8 +66,10 @@ class StepView:
     mask: str | int
 
 
-def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = None) -> StepView:
-    story = summary(step)
+def step_view(
+    step: Step, vocabulary: Vocabulary, same_mask_as: int | None = None, in_reasoning: bool = False
+) -> StepView:
+    story = summary(step, in_reasoning)
     notes = _struck_note(step, vocabulary) + _draft_note(step, vocabulary)
     is_accepted = step.draft == step.token_id
     return StepView(
@@ -79,6 +82,7 @@ def step_view(step: Step, vocabulary: Vocabulary, same_mask_as: int | None = Non
         exact=step.exact,
         forced=step.forced,
         jumped=step.jumped,
+        at_budget=step.at_budget,
         draft=None if step.draft is None else "accepted" if is_accepted else "rejected",
         inserted=step.inserted,
         redrawn=bool(step.struck),
@@ -146,7 +150,7 @@ def _forward_time(step: Step) -> str:
     return text
 
 
-def summary(step: Step) -> StepSummary:
+def summary(step: Step, in_reasoning: bool = False) -> StepSummary:
     if server.is_unmeasured(step):
         return _unmeasured_summary(step)
     favourite = candidates.ranked(step)[0]
@@ -163,6 +167,10 @@ def summary(step: Step) -> StepSummary:
         headline = f"The callback at {step.callback} inserted this token."
         surprisal = numbers.surprisal(interval.log_prob(step.chosen))
         sentence = (*taken, f" has a surprisal of {surprisal} bits.", *unless_agreed)
+    elif step.at_budget and not step.forced:
+        headline = "The token budget is used up."
+        closed = "the reasoning" if in_reasoning else "the free text"
+        sentence = (f"So the mask closes {closed}, here with ", *taken, ".", *unless_agreed)
     elif step.jumped:
         headline = "Jump-forward took this token."
         sentence = ("The text is forced here, and ", *taken, " is its usual spelling.")
@@ -171,7 +179,8 @@ def summary(step: Step) -> StepSummary:
         headline = "This token was forced."
         sentence = ("The model’s favourite is ", *wanted, ", and it was given ", *taken, ".")
     elif overruled:
-        who = f"The callback at {step.callback}" if step.callback else "The constraint"
+        who = "The thinking format" if in_reasoning else "The constraint"
+        who = f"The callback at {step.callback}" if step.callback else who
         headline = f"{who} overruled the model."
         sentence = ("It wanted ", *wanted, " and got ", *taken, ".")
     elif agreed:

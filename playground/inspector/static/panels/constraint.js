@@ -1,7 +1,7 @@
 // The constraint's editor: its kind, its text, and the engine.
 
 import { codeField } from "../code_field.js";
-import { el, find, findAll, part, tabs } from "../elements.js";
+import { el, find, findAll, part, tabs, withCode } from "../elements.js";
 import { watchQuery } from "../queries.js";
 import { draftOf } from "../setup.js";
 import { constraintProblem, currentReasons, editorMatches } from "../store.js";
@@ -15,6 +15,7 @@ const KINDS = {
   json_schema: "JSON Schema",
   lark: "Grammar",
   choice: "Choice",
+  sequence: "Sequence",
   tools: "Tools",
   quotes: "Quotes",
   python: "Python",
@@ -25,6 +26,8 @@ const HELP = {
   json_schema: "You can paste it as YAML or Python too.",
   lark: "Lark, or pasted GBNF. You can %import from common.",
   choice: "One choice a line. Spaces count; empty lines do not.",
+  sequence:
+    'A list of parts, in order: `"exact text"`, `{"text": {"until": "…"}}`, or a `regex`, `json_schema`, `choice`, `lark` or `any_of`, as in `{"regex": "…"}`.',
   tools: "In OpenAI’s format, or bare schemas. The model reads them too.",
   quotes: "What may be quoted. The model reads what is under Documents.",
   python:
@@ -89,7 +92,7 @@ export function constraint(element, context) {
       if (kind !== "python") {
         showText(draft.text, kind, problem, kind === "choice" ? onLines(marks, draft.text) : marks);
       }
-      part(element, "help").textContent = HELP[kind] ?? "";
+      part(element, "help").replaceChildren(...withCode(HELP[kind] ?? ""));
       engine.value = engineName;
       whitespace.value = draft.whitespace;
       order.value = draft.anyOrder ? "any" : "as listed";

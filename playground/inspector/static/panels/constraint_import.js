@@ -17,6 +17,7 @@ const NOUNS = {
   json_schema: "a JSON Schema",
   lark: "a grammar",
   choice: "a list of choices",
+  sequence: "a sequence",
   tools: "tools",
 };
 const WAIT_MS = 600;

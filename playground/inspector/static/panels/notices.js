@@ -10,6 +10,7 @@ import { constraintProblem, isReplayable, isStale, stepCount } from "../store.js
 const ELSEWHERE = {
   constraint: "the constraint",
   prompt: "the prompt",
+  thinking: "the thinking settings",
   sampling: "the sampling",
   callbacks: "the callbacks",
 };
@@ -42,7 +43,9 @@ function noticeFor(state) {
     !state.recorded &&
     run.outcome.reason === "length" &&
     stepCount(state) >= (state.maxTokens ?? 0);
-  return run.outcome.message + (atLimit ? " Raise the token limit under Sampling to go on." : "");
+  if (!atLimit) return run.outcome.message;
+  const orBudget = run.reasoning?.has_ended === false ? ", or set a budget under Thinking" : "";
+  return `${run.outcome.message} Raise the token limit under Sampling to go on${orBudget}.`;
 }
 
 /**

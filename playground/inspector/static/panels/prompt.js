@@ -84,7 +84,9 @@ export function rendered(element, context) {
     args: ({ run }) => run && { dependsOn: run.id },
     show({ answer }) {
       tokens = answer?.tokens ?? [];
-      part(element, "warnings").replaceChildren(...(answer?.warnings ?? []).map(warning));
+      // The answer needs a tokenizer. Without one, the run still has its own notes.
+      const warnings = answer?.warnings ?? store.state.run?.prompt?.notes ?? [];
+      part(element, "warnings").replaceChildren(...warnings.map(warning));
       drawTokens();
     },
   });

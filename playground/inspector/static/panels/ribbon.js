@@ -1,6 +1,7 @@
-// The run's tokens, each shaded by the mass that was pruned at its step.
+// The run's tokens, each shaded by the mass that was pruned at its step, and with any
+// reasoning folded above the answer.
 
-import { chip, el, targetOf } from "../elements.js";
+import { chip, el, quietSpan, targetOf } from "../elements.js";
 
 const BLOCK = 80; // Tokens stand in blocks, and one that is scrolled out of view is not laid out.
 // After a callback inserts a token, so many more show their surprisal: has the model recovered?
@@ -8,44 +9,94 @@ const AFTER_INSERTION = 4;
 
 /** @type {Panel} */
 export function ribbon(element, { store, driver }) {
+  const fold = reasoningFold(element, store);
   /** @type {string | undefined} */
   let shownRun;
+  let shownAnswerStart = 0;
   /** @type {HTMLElement[]} */
   let tokens = [];
   /** @type {HTMLElement | undefined} */
   let selected;
 
-  element.addEventListener("click", (event) => {
-    const token = targetOf(event).closest("[data-step]");
-    if (token) driver.select(Number(token.getAttribute("data-step")));
-  });
+  for (const list of [fold.list, element]) {
+    list.addEventListener("click", (event) => {
+      const token = targetOf(event).closest("[data-step]");
+      if (token) driver.select(Number(token.getAttribute("data-step")));
+    });
+  }
 
   store.watch(
     ({ run, cursor }) => [run, cursor],
     (run, cursor) => {
-      const focused = element.contains(document.activeElement);
-      if (run?.id !== shownRun) {
+      const answerStart = run?.reasoning?.step_count ?? 0;
+      /** @param {number} index */
+      const listOf = (index) => (index < answerStart ? fold.list : element);
+      const focused = [fold.list, element].some((list) => list.contains(document.activeElement));
+      // What began like a marker can turn out to be the answer, and then its tokens move there.
+      if (run?.id !== shownRun || answerStart < shownAnswerStart) {
+        fold.list.replaceChildren();
         element.replaceChildren();
         tokens = [];
       }
       shownRun = run?.id;
+      shownAnswerStart = answerStart;
       const steps = run?.steps ?? [];
+      const hasGrown = steps.length > tokens.length;
       for (const step of steps.slice(tokens.length)) {
-        if (step.index % BLOCK === 0) element.append(el("div", { role: "presentation" }));
+        const list = listOf(step.index);
+        const startsBlock = step.index % BLOCK === 0 || step.index === answerStart;
+        if (startsBlock) list.append(el("div", { role: "presentation" }));
         const token = stepChip(step, steps);
-        element.lastElementChild?.append(token);
+        list.lastElementChild?.append(token);
         tokens.push(token);
       }
       element.dataset.steps = String(tokens.length);
+      fold.show(steps.length ? (run?.reasoning ?? null) : null, cursor < answerStart, hasGrown);
 
       if (selected) markSelected(selected, false);
-      selected = tokens[cursor];
-      if (!selected) return;
-      markSelected(selected, true);
-      if (focused) selected.focus({ preventScroll: true });
-      requestAnimationFrame(() => selected && reveal(element, selected));
+      const token = (selected = tokens[cursor]);
+      if (!token) return;
+      markSelected(token, true);
+      if (focused) token.focus({ preventScroll: true });
+      requestAnimationFrame(() => reveal(listOf(cursor), token));
     },
   );
+}
+
+/**
+ * The reasoning's tokens, in a fold above the `answer`. It is in the page only if there are any.
+ * @param {HTMLElement} answer @param {Store} store
+ */
+function reasoningFold(answer, store) {
+  const list = el("div", {
+    className: "dp-ribbon",
+    role: "listbox",
+    ariaOrientation: "horizontal",
+    ariaLabel: "Tokens of the reasoning",
+  });
+  const [totals, excerpt, answerTotals] = [quietSpan(), el("bdi"), quietSpan()];
+  const summary = el("summary", {}, el("h2", {}, "Reasoning"), totals, excerpt);
+  const details = el("details", {}, summary, list);
+  const answerHeading = el("div", {}, el("h2", {}, "Answer"), answerTotals);
+  const fold = el("div", { className: "dp-reasoning" }, details, answerHeading);
+  totals.title = "These count the markers around the reasoning too.";
+  /** @type {boolean | null} */
+  let openedByUser = null; // Null until the user has folded or unfolded it.
+  summary.onclick = () => void (openedByUser = !details.open);
+
+  /** @param {py.ReasoningView | null} view @param {boolean} isPicked @param {boolean} hasGrown */
+  function show(view, isPicked, hasGrown) {
+    if (!view) return fold.remove();
+    if (!fold.isConnected) answer.before(fold);
+    totals.textContent = view.totals;
+    excerpt.textContent = view.excerpt;
+    answerTotals.textContent = view.answer_totals;
+    // It folds when the run goes on into the answer. A click there moves nothing under the pointer.
+    const { playing } = store.state;
+    if (playing || (hasGrown && !isPicked)) details.open = openedByUser ?? isPicked;
+    else details.open ||= isPicked;
+  }
+  return { list, show };
 }
 
 /** @param {HTMLElement} token @param {boolean} isSelected */
@@ -64,6 +115,7 @@ function stepChip(step, steps) {
     step.only_end && ", only the end allowed",
     step.forced && ", forced",
     step.jumped && ", taken by jump-forward",
+    step.at_budget && ", closing the text at its budget",
     step.draft && `, draft ${step.draft}`,
     step.inserted && ", inserted by a callback",
     step.redrawn && ", drawn again after a struck token",
@@ -82,6 +134,7 @@ function stepChip(step, steps) {
   token.classList.toggle("dp-only-end", step.only_end);
   token.classList.toggle("dp-forced", step.forced);
   token.classList.toggle("dp-jumped", step.jumped);
+  token.classList.toggle("dp-at-budget", step.at_budget);
   if (step.draft) token.dataset.draft = step.draft;
   token.classList.toggle("dp-approximate", step.approximate);
   if (step.unsure_mass && !step.only_end)

@@ -1,7 +1,7 @@
 // The link, saving and opening a run, its steps as CSV, and its constraint as code.
 
 import { el, find, part, rootOf, tabs, targetOf, warning } from "../elements.js";
-import { isStale, stepCount } from "../store.js";
+import { isStale, modelThinks, stepCount } from "../store.js";
 
 /** @type {Panel} */
 export function share(element, { store, driver }) {
@@ -69,7 +69,9 @@ export function share(element, { store, driver }) {
     code: () => showCode(latestTarget),
     open: () => picker.click(),
     async link() {
-      const { answer, problem } = await driver.query("link", {});
+      const { answer, problem } = await driver.query("link", {
+        model_thinks: modelThinks(store.state),
+      });
       if (problem) return fail(problem);
       const address = `${location.origin}${location.pathname}#${answer.link}`;
       present("link", "A link to this run", address, answer.notes);

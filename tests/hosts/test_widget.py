@@ -51,6 +51,15 @@ def test_it_shows_the_steps_so_far_and_takes_more_up_to_its_limit(session):
     assert (len(session.steps), session.valid) == (2, False)
 
 
+@pytest.mark.parametrize("thinking", [None, False, 0, 3])
+def test_it_steps_the_session_itself_however_that_thinks(small, thinking):
+    session = pg.Session(small, pg.Regex("[0-9]{4}"), prompt="Pi is 3.", thinking=thinking)
+    view = View(pg.Playground(session))
+    assert view.play() == "finished, valid by re"
+    assert view.widget.session is session
+    assert (view.ask("show")["run"]["reasoning"] is None) == (session.text == session.answer)
+
+
 def test_it_takes_the_arguments_of_a_session(tiny):
     widget = pg.Playground(tiny, pg.Choice(["a"]), prompt="x", temperature=0.5, seed=3)
     assert View(widget).play() == "finished, valid by the list of choices"

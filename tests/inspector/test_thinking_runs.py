@@ -126,7 +126,7 @@ def test_the_reasoning_and_the_answer_are_counted_apart(thinker):
     steps = session_of(client).steps
     assert view["step_count"] == len(steps) - len("123") - 1
     for totals, part in ((view["totals"], steps[:-4]), (view["answer_totals"], steps[-4:])):
-        count, bits = re.match(r"(\d+) tokens · ([\d.]+) bits pruned", totals).groups()
+        count, bits = re.match(r"(\d+) tokens.*? · ([\d.]+) bits pruned", totals).groups()
         expected = -sum(math.log2(step.allowed_mass) for step in part if not step.only_end)
         assert (int(count), float(bits)) == (len(part), pytest.approx(expected, abs=0.5))
     assert view["totals"].endswith("closed at its budget of 5")
@@ -154,9 +154,9 @@ def test_every_query_follows_the_whole_reply_and_marks_only_the_answer(thinker, 
             assert reason["text"] == session.explain(int(token_id), index).reason
         assert index >= start or not why["active"]["marks"]
         assert client.query("automaton", step=index)["transitions"]
-    assert "[0-9]" in marked(DIGITS, client.query("why", step=start)["active"]["marks"])
+    assert DIGITS in marked(DIGITS, client.query("why", step=start)["active"]["marks"])
     (letter,) = session.vocabulary.encode("x")
-    assert "[0-9]" in marked(
+    assert DIGITS in marked(
         DIGITS, client.query("token_stats", token_id=letter, step=start)["reason"]["marks"]
     )
     assert {row["tone"] for row in client.query("engines")["rows"]} <= {
@@ -199,7 +199,7 @@ def test_a_sequence_has_marks_test_texts_and_samples(thinker):
     )
     assert play(client)["outcome"]["tone"] == "valid"
     why = client.query("why", step=len(client.steps) - 2)
-    assert "[0-9]" in marked(SEQUENCE, why["active"]["marks"])
+    assert DIGITS in marked(SEQUENCE, why["active"]["marks"])
     samples = client.query("samples")
     assert samples
     assert all(re.fullmatch("[^=]*=[0-9]{3}", text) for text in samples)

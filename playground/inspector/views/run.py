@@ -111,7 +111,7 @@ def reasoning_view(trace: Trace) -> ReasoningView | None:
         return None
     count = steps_before_answer(trace.steps, reply)
     reasoning_steps, answer_steps = trace.steps[:count], trace.steps[count:]
-    reasoning_totals = _tokens_and_bits(reasoning_steps)
+    reasoning_totals = _tokens_and_bits(reasoning_steps, " with its markers")
     if any(step.at_budget for step in reasoning_steps):
         reasoning_totals += f" · ⊣ closed at its budget of {reply.budget:,}"
     reasoning, _, answer_start = reply.split(trace.text, final=False)
@@ -124,8 +124,8 @@ def reasoning_view(trace: Trace) -> ReasoningView | None:
     )
 
 
-def _tokens_and_bits(steps: Sequence[Step]) -> str:
-    parts = [numbers.counted(len(steps), "token")]
+def _tokens_and_bits(steps: Sequence[Step], remark: str = "") -> str:
+    parts = [numbers.counted(len(steps), "token") + remark]
     if counted := interval.counted_steps(steps):
         parts.append(f"{numbers.bits(interval.log_allowed_mass(*counted))} pruned")
     return " · ".join(parts)

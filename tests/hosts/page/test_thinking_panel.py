@@ -60,7 +60,7 @@ def test_the_reasoning_is_folded_marked_at_its_budget_and_kept_by_reload_and_lin
     expect(screen.status).to_contain_text(
         f"step {next(s.index for s in trace.steps if s.at_budget)} ·"
     )
-    expect(screen.rows.first).to_contain_text("budget")
+    expect(screen.banner).to_contain_text("budget")
 
     link = screen.shared_link()
     page.reload()

@@ -27,7 +27,7 @@ const HELP = {
   lark: "Lark, or pasted GBNF. You can %import from common.",
   choice: "One choice a line. Spaces count; empty lines do not.",
   sequence:
-    'A list of parts, in order: `"exact text"`, `{"text": {"until": "…"}}`, or a `regex`, `json_schema`, `choice`, `lark` or `any_of`, as in `{"regex": "…"}`.',
+    'Parts in order: `"exact text"`, `{"text": {"until": "…"}}`, `{"regex": "…"}`, or likewise json_schema, choice, lark, any_of.',
   tools: "In OpenAI’s format, or bare schemas. The model reads them too.",
   quotes: "What may be quoted. The model reads what is under Documents.",
   python:

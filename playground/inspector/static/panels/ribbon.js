@@ -79,7 +79,6 @@ function reasoningFold(answer, store) {
   const details = el("details", {}, summary, list);
   const answerHeading = el("div", {}, el("h2", {}, "Answer"), answerTotals);
   const fold = el("div", { className: "dp-reasoning" }, details, answerHeading);
-  totals.title = "These count the markers around the reasoning too.";
   /** @type {boolean | null} */
   let openedByUser = null; // Null until the user has folded or unfolded it.
   summary.onclick = () => void (openedByUser = !details.open);

@@ -17,7 +17,7 @@ export function thinking(element, { store, driver }) {
   budget.oninput = () => driver.edit({ thinking: true, thinking_budget: budget.value });
   const showArguments = codeField(part(element, "field"), {
     label: "Template arguments",
-    placeholder: '{"reasoning_effort": "low"}',
+    placeholder: 'such as {"reasoning_effort": "low"}',
     onInput: (text) => driver.edit({ template_kwargs: text }),
   });
 

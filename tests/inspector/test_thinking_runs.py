@@ -206,6 +206,12 @@ def test_a_sequence_has_marks_test_texts_and_samples(thinker):
     verdicts = client.query("check", texts=["a=123", "a=1", "a=b"])["verdicts"]
     assert [verdict["status"] for verdict in verdicts] == ["accepted", "incomplete", "rejected"]
 
+    tag = json.dumps({"type": "structural_tag", "format": {"type": "regex", "pattern": "a"}})
+    for kind in ("sequence", "regex"):
+        tab = {"kind": kind, "source": ""}
+        read = client.query("read_constraint", text=tag, constraint=tab)
+        assert "sequence" in [found["source"]["kind"] for found in (read, *read["offers"])]
+
     client.setup["constraint"]["source"] = SEQUENCE.replace("4", "1")
     assert "Only a replay checks its max_tokens" in client.query("check", run=client.run_id)["run"]
     assert client.query("replay")["fork"] in range(1, 4)

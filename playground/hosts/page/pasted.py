@@ -5,8 +5,10 @@ The command is never run, and no file that it names is opened.
 
 import re
 import shlex
+from contextlib import suppress
 
 from playground.core.documents import checked_documents
+from playground.core.errors import ModelError
 from playground.core.limits import limits
 from playground.core.share_link import SharedRun
 from playground.hosts.api import protocol as api
@@ -52,16 +54,21 @@ def read_pasted_request(text: str, registry: ModelRegistry) -> OpenedSetup:
         )
     if request.jump_forward:
         notes.append("The page steps without jump-forward, so forced text may be split otherwise.")
+    name = model or registry.offered[0]
+    loaded = None
     if getattr(request, "effort", None) not in (None, "none"):
-        notes.append("The model thinks, but its template is not told the request's effort.")
+        with suppress(ModelError):  # The page reports that when it asks for the model.
+            _, loaded = registry.fetch(name)
+        if loaded is None:
+            notes.append("The model has not loaded, so its template is not told the effort.")
     run = SharedRun(
-        model or registry.offered[0],
+        name,
         constraint.describe() if constraint else None,
         request.chosen_engine(registry.engine),
         sampling=request.sampling,
         documents=tuple(checked_documents(request.documents)),
         **prompts[0],
-        **request.chat_options(template_variables=()),
+        **request.chat_options(loaded.template_variables if loaded else ()),
     )
     _, max_tokens = request.asked_tokens
     with errors_in_field(request.PROMPT_FIELD):

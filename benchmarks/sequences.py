@@ -9,6 +9,7 @@ from time import perf_counter
 
 import playground as pg
 from benchmarks.ratios import in_turn, report
+from playground.constraints.tools import ToolCalls
 from playground.inspector.menus import default_model
 
 SCHEMA = pg.JsonSchema({"type": "object", "properties": {"a": {"type": "string"}}})
@@ -19,6 +20,7 @@ CASES = {
     "a JSON string": (SCHEMA, '{"a": "'),
     "free text, then a schema": (pg.Sequence(pg.Text(until="Answer: "), SCHEMA), ""),
     "thinking with a budget": (pg.Sequence(pg.Text(SPECIAL, 9000), "\n\n", SCHEMA), ""),
+    "free text, then calls": (ToolCalls([{"name": "f", "parameters": SCHEMA.schema}]), ""),
     "a JSON string, then a tag": (pg.Sequence(SCHEMA, "\n</call>"), '{"a": "'),
 }
 

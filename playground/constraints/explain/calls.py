@@ -1,12 +1,13 @@
 """Reasons that name a tool and its keyword, or the setting that governs the calls."""
 
-import re
 from dataclasses import replace
 
+from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.reason import Reason, Span, first_character, listing
 from playground.constraints.explain.schema import SchemaNarrator
-from playground.constraints.json_prefix import read_prefix
+from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
+from playground.constraints.tools.definitions import Tool
 from playground.constraints.tools.frames import END
 from playground.constraints.tools.scan import Scan, Written
 
@@ -21,7 +22,7 @@ class CallNarrator:
         if (found := self._calls.scan(text)) is None:
             return Reason(f"the text is free under {self._choice}", self._choice)
         if found.within == "arguments":
-            return self._in_arguments(found.calls[-1], found.calls[-1].so_far, None)
+            return self._in_arguments(found.calls[-1], None)
         if found.within == "name":
             return self._naming("the name can become ", text[found.stop :])
         return Reason("the call is complete" if found.complete else "writing the frame of a call")
@@ -35,7 +36,7 @@ class CallNarrator:
             return Reason("the text must be whole characters of UTF-8")
         character = rest.decode(errors="surrogateescape")[:1]
         if found.within == "arguments" and not style.parameters:
-            return self._in_arguments(found.calls[-1], found.calls[-1].so_far, rest)
+            return self._in_arguments(found.calls[-1], rest)
         if found.within == "arguments" and (reason := self._in_parameters(found, text, character)):
             return reason
         if found.within == "name":
@@ -65,38 +66,41 @@ class CallNarrator:
         return Reason(f"the call syntax ({self._calls.style.name}) needs {due} here{instead}")
 
     def _in_parameters(self, found: Scan, text: str, character: str) -> Reason | None:
-        """The schema refuses what the character adds to the JSON. None if it adds nothing."""
-        call = found.calls[-1]
+        """Why the schema refuses what the character adds to the JSON. None if it does not."""
+        tool = self._calls.tools[found.calls[-1].name]
+        shown = first_character(b"", character.encode(errors="surrogateescape"))
         for _ in range(2 if character else 0):
             longer = self._calls.scan(text + character)
             assert longer is not None
-            then = longer.calls[len(found.calls) - 1]
-            written = then.so_far + b" " * (then.value_has_ended and not call.value_has_ended)
-            if written != call.so_far and not call.so_far.startswith(written):
-                cut = self._refused_at(call, written)
-                reason = self._in_arguments(call, written[:cut], written[cut:])
-                in_json = first_character(written[:cut], written[cut:])
-                shown = first_character(b"", character.encode(errors="surrogateescape"))
-                return replace(reason, text=reason.text.replace(in_json, shown, 1))
+            call = longer.calls[len(found.calls) - 1]
+            written = call.so_far + b" " * call.value_has_ended
+            if refusal := judge_for(self._schema_of(tool)).refusal(b"", written):
+                at, reason = refusal
+                in_json = first_character(written[:at], written[at:])
+                return self._placed(
+                    tool, replace(reason, text=reason.text.replace(in_json, shown, 1))
+                )
             character += longer.missing or ""  # It may begin a tag, which adds only when whole.
         return None
 
-    def _refused_at(self, call: Written, written: bytes) -> int:
-        """Which byte of the longer JSON is at fault."""
-        if not written.startswith(call.so_far):
-            return len(written) - 1
-        # After a quotation mark, one character both ends the string and begins what follows it.
-        cut, state = len(call.so_far), read_prefix(call.so_far)
-        closes = state.expecting == "value" and state.partial and re.match(b'".', written[cut:])
-        string = state.partial.decode(errors="replace") + '"'
-        return cut + bool(closes and self._calls.tools[call.name].accepts_at(state, string))
+    def _schema_of(self, tool: Tool) -> JsonSchema:
+        """If the style sorts the arguments, no reason may hold their order against them."""
+        return (
+            JsonSchema(tool.schema.source, any_order=True)
+            if self._calls.style.sorts_keys
+            else tool.schema
+        )
 
-    def _in_arguments(self, call: Written, written: bytes, rest: bytes | None) -> Reason:
-        tool = self._calls.tools[call.name]
+    def _in_arguments(self, call: Written, rest: bytes | None) -> Reason:
+        tool, written = self._calls.tools[call.name], call.so_far
         if not written:
             return Reason(f"the arguments of {tool.name} begin with {{", None, (Span(*tool.span),))
-        narrator = SchemaNarrator(tool.schema)
+        narrator = SchemaNarrator(self._schema_of(tool))
         reason = narrator.active(written) if rest is None else narrator.refused(written, rest)
+        return self._placed(tool, reason)
+
+    def _placed(self, tool: Tool, reason: Reason) -> Reason:
+        """A schema's reason, as one of the list of tools."""
         spans = reason.spans if tool.schema.source[0].isspace() else (Span(*tool.span),)
         if tool.closed_at and any(span.start > tool.closed_at for span in spans):
             rule = "only listed arguments are written"

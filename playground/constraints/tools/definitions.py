@@ -52,7 +52,7 @@ class Tool:
         """Whether that argument may be this JSON."""
         try:
             value = loads(text)
-        except ValueError:
+        except (ValueError, RecursionError):
             return False
         return any(all(s.accepts(value) for s in each) for each in self._alternatives(where))
 

@@ -10,6 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import permutations
 
 from playground.automata.regex import tree
 from playground.automata.regex.parse import parse
@@ -20,6 +21,7 @@ from playground.constraints.schema.builder import RuleBuilder
 from playground.constraints.schema.conjunction import AllOf, Conjunction, all_of
 from playground.constraints.schema.dnf import to_dnf
 from playground.constraints.schema.document import Keyword
+from playground.constraints.schema.keywords import BRANCHING_APPLICATORS
 from playground.constraints.schema.lowering import Lowering
 from playground.constraints.schema.strings import JSON, Quoting, string_pattern
 from playground.constraints.schema.synthetic import synthesize
@@ -129,8 +131,11 @@ class _CallLowering(Lowering):
             subschemas = all_of([synthesize(Keyword(root, "type"), {"type": "object"})], [root])
         if self.style.parameters is None:
             return self.value(subschemas)
-        members = _MemberLowering(self, self.style.parameters)
-        return self.rule(alt(*map(members.lower_term, to_dnf(subschemas))))
+        terms, parameters = to_dnf(subschemas), self.style.parameters
+        if any(map(parameters.is_shared, parameters.quotes)) and _reading_depends_on_branch(terms):
+            branching = (name for name in root.keywords if name in BRANCHING_APPLICATORS)
+            self.defer([Keyword(root, next(branching, min(root.keywords)))])
+        return self.rule(alt(*map(_MemberLowering(self, parameters).lower_term, terms)))
 
     def frame(self, frame: Frame, name: str = "") -> Node:
         return seq(*(self._piece(piece, name) for piece in frame))
@@ -162,6 +167,18 @@ class _CallLowering(Lowering):
             return (padded,)
         excluded.append(seq(opening, ANYTHING, padded.closing))
         return padded, _Raw(opening, spelt(quote.tag), tuple(excluded))
+
+
+def _reading_depends_on_branch(terms: list[Conjunction]) -> bool:
+    """Whether an argument is a string in one branch, and something else in another.
+
+    The reader then takes `12` for a number, though the arguments after it may need a string.
+    """
+    for name in {name for term in terms for name in term.names}:
+        types = {frozenset(types_of(to_dnf(term.member(name)))) for term in terms}
+        if any("string" in one and other - one for one, other in permutations(types, 2)):
+            return True
+    return False
 
 
 def _bare_keys(parameters: Parameters) -> Quoting:

@@ -148,7 +148,7 @@ class _Scanner:
                 return False
             try:
                 members[key.word] = loads(call.arguments[before:])
-            except ValueError:  # The validator will say what is wrong with it.
+            except (ValueError, RecursionError):  # The validator will say what is wrong with it.
                 members[key.word] = None
             comma, frame = ", ", parameters.separator + parameters.key
 

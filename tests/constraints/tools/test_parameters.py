@@ -202,6 +202,31 @@ def test_a_number_is_checked_late_as_soon_as_its_tag_begins():
     assert "multipleOf" in verdict.reason
 
 
+def test_a_closing_tag_that_goes_wrong_is_held_to_the_strings_keyword():
+    calls = calls_in("xml", with_one({"type": "string", "pattern": "^[0-9]+$"}))
+    assert "pattern" in pg.check(calls, "<call=f><arg=x>\n7\n</a<").reason
+
+
+def test_a_type_that_depends_on_a_later_argument_is_checked_late():
+    def branch(kind, number):
+        return {"properties": {"x": {"type": kind}, "y": {"const": number}}, "required": ["x", "y"]}
+
+    calls = calls_in("xml", {"anyOf": [branch("string", 1), branch("integer", 2)]})
+    start = pg.compile(calls, bytes_and())
+    assert not start.exact
+    for x, y in [("a", 1), (12, 2), (12, 1), ("a", 2)]:
+        text = as_template_writes("xml", {"x": x, "y": y})
+        is_valid = (x, y) in [("a", 1), (12, 2)]
+        assert accepts(start, text) == (calls.validation_error(text) is None) == is_valid
+
+
+@pytest.mark.parametrize("family", CALLS)
+def test_a_value_that_is_nested_too_deep_is_still_read(family):
+    calls = calls_in(family, with_one({}))
+    text = as_template_writes(family, {"x": [7]}).replace("[7]", "[" * 5000 + "]" * 5000)
+    assert read_turn(calls, text, True, 0).calls[0].closed
+
+
 def test_a_listed_object_is_written_as_parameters():
     calls = calls_in("xml", {"enum": [{"a": "b", "c": 1}, {}]})
     start = pg.compile(calls, bytes_and())

@@ -6,14 +6,18 @@ One with a wrong argument does not get through.
 
 import functools
 import json
+import random
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import playground as pg
+from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.turn import read_turn
 from playground.models.chat.thinking import without_common_start
+from tests.oracles import schema_oracle
 from tests.real_templates import NAMES, needs_templates, real_model, source_of
 
 pytestmark = needs_templates
@@ -174,6 +178,31 @@ def test_the_law_holds_just_where_the_manual_says_so(name):
         assert (count == 1) == (standings()[name] == "holds for one call")
         for thinking, choice in zip([False, True], choices[::-1], strict=True) if thinks else ():
             check_law(name, special, thinking, choice, WRONG[:1])
+
+
+def test_random_walks_are_valid_calls_and_the_engines_agree_on_each_mask():
+    optional = {"type": ["array", "null"], "items": {"enum": ["a", None]}, "maxItems": 1}
+    small = {"properties": {"s": {"type": "string", "maxLength": 2}, "o": optional}}
+    tools = [{"name": "f", "parameters": small}, {"name": "f.g", "parameters": small}]
+    is_valid, rng, walked = schema_oracle(small), random.Random(0), set()
+    for name in WRITERS:
+        model = model_of(name, True)
+        if (style := model._renderer.call_format({}).style) in walked:
+            continue
+        walked.add(style)
+        calls = ToolCalls(tools, "required", style=style.source)
+        matchers = [pg.compile(calls, model.vocabulary, each) for each in ("llguidance", "csd")]
+        tokens, end, text = matchers[0].vocabulary.tokens, min(model.vocabulary.eos_ids), b""
+        while not (mask := matchers[0].mask())[end]:
+            assert np.array_equal(mask, matchers[1].mask()), (name, text)
+            token_id = rng.choice(np.flatnonzero(mask))
+            text += tokens[token_id]
+            for matcher in matchers:
+                matcher.advance(token_id)
+        assert calls.validation_error(text.decode()) is None, (name, text)
+        read = read_turn(calls.under("auto"), text.decode(), True, 0).calls
+        assert read, (name, text)
+        assert all(is_valid(call.text) for call in read), (name, text)
 
 
 @pytest.mark.parametrize("name", ["MiniMax-M3", "Kimi-K2-Instruct", "LFM2-8B-A1B"])

@@ -167,7 +167,10 @@ class SequenceMatcher(Matcher):
 
     def mask(self) -> Mask:
         """Free text stays in one state for long, so its mask is kept and not joined each time."""
-        key = tuple([(t.name, t.rest, t.matcher.state_key()) for t in self._threads])
+        # A part that has read nothing is at its start, even if its engine cannot name its states.
+        key = tuple(
+            [(t.name, t.rest, t.token_ids and t.matcher.state_key()) for t in self._threads]
+        )
         kept = self._parts.masks
         if (mask := kept.get(key)) is not None and not self._ended:
             return mask.copy()

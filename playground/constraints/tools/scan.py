@@ -84,21 +84,21 @@ class _Scanner:
     def __init__(self, style: Style, tools: Mapping[str, Tool], text: str, start: int) -> None:
         self._style, self._tools, self._text = style, tools, text
         self._reader = FrameReader(style, tools, text)
-        self._after_arguments = [*style.joins, *((*frame, END) for frame in style.closings)]
+        self._after_arguments = (*style.joins, *((*frame, END) for frame in style.closings))
         self.found = Scan(start, start)
 
     def read(self) -> Scan:
         found, parameters = self.found, self._style.parameters
         frames = self._style.heads
         while self._take(matches := self._reader.best(frames, found.stop)):
-            if not matches[0].word:
+            if not matches[0].word:  # Only a closing holds no name.
                 found.complete = True
                 break
             found.calls.append(call := Written(matches[0].word))
             if not (self._parameters(call, parameters) if parameters else self._object(call)):
                 found.within = "arguments"
                 break
-            call.closed, frames = True, tuple(self._after_arguments)
+            call.closed, frames = True, self._after_arguments
         return found
 
     def _take(self, matches: list[FrameMatch]) -> bool:
@@ -124,6 +124,7 @@ class _Scanner:
         return depth == 0
 
     def _parameters(self, call: Written, parameters: Parameters) -> bool:
+        """JSON gets its comma or its brace once the text shows whether another parameter comes."""
         call.arguments, comma, frame = "{", "", parameters.key
         members: dict[str, Any] = {}
         while True:
@@ -165,10 +166,11 @@ class _Scanner:
         fitting = [*quotes.values()] if "string" in types else []
         fitting += [match for each, match in enclosures.items() if each.type in types]
         begun = [m for m in (*fitting, *quotes.values(), *enclosures.values()) if m.missing]
-        if begun or not (quote or enclosure):
+        if begun or not (quote or enclosure):  # The opening is unfinished, or there is none.
             call.unsure = '"' if quote and "string" in types else ""
             return self._take([m for m in fitting if not m.is_whole] or begun or [_refused(start)])
-        if quote and not (parameters.is_shared(quote) and enclosure and types - {"string"}):
+        may_be_other = quote and parameters.is_shared(quote) and enclosure and types - {"string"}
+        if quote and not may_be_other:
             return self._add(call, self._raw(quote, quotes[quote].stop), quote.tag)
         if quote and "string" in types:
             raw = self._raw(quote, quotes[quote].stop)

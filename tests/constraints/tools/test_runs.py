@@ -31,7 +31,9 @@ def played(smol, name):
     session = pg.Session(smol, constraint, prompt=example.prompt, documents=example.documents)
     session.run(example.max_tokens, drafts=True)
     assert session.valid
-    assert setup_of_trace(session.trace) == setup_of_example(example, smol.name)
+    # The page leaves thinking to the model, and a run has settled it.
+    setup = setup_of_example(example, smol.name).model_copy(update={"thinking": None})
+    assert setup_of_trace(session.trace) == setup
     return session
 
 

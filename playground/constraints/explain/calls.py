@@ -1,8 +1,10 @@
 """Reasons that name a tool and its keyword, or the setting that governs the calls."""
 
 from dataclasses import replace
+from functools import lru_cache, partial
 
-from playground.constraints.explain.judge import judge_for
+from playground.automata.parsing.recogniser import Recogniser
+from playground.automata.parsing.tracker import Tracker
 from playground.constraints.explain.reason import Reason, Span, first_character, listing
 from playground.constraints.explain.schema import SchemaNarrator
 from playground.constraints.schema import JsonSchema
@@ -16,6 +18,7 @@ class CallNarrator:
     def __init__(self, calls: ToolCalls) -> None:
         self._calls = calls
         self._choice = f"tool_choice: {calls.only or calls.choice}"
+        self._tracker = lru_cache(maxsize=8)(self._new_tracker)
 
     def active(self, prefix: bytes) -> Reason:
         text = prefix.decode(errors="surrogateescape")
@@ -74,14 +77,16 @@ class CallNarrator:
             assert longer is not None
             call = longer.calls[len(found.calls) - 1]
             written = call.so_far + b" " * call.value_has_ended
-            if refusal := judge_for(self._schema_of(tool)).refusal(b"", written):
-                at, reason = refusal
-                in_json = first_character(written[:at], written[at:])
-                return self._placed(
-                    tool, replace(reason, text=reason.text.replace(in_json, shown, 1))
-                )
+            at, _ = self._tracker(tool.name).read(b"", written)
+            if at < len(written):
+                reason = SchemaNarrator(self._schema_of(tool)).refused(written[:at], written[at:])
+                words = reason.text.replace(first_character(written[:at], written[at:]), shown, 1)
+                return self._placed(tool, replace(reason, text=words))
             character += longer.missing or ""  # It may begin a tag, which adds only when whole.
         return None
+
+    def _new_tracker(self, name: str) -> Tracker:
+        return Tracker(partial(Recogniser, self._schema_of(self._calls.tools[name]).syntax))
 
     def _schema_of(self, tool: Tool) -> JsonSchema:
         """If the style sorts the arguments, no reason may hold their order against them."""

@@ -21,6 +21,7 @@ import playground as pg
 from benchmarks.engines import workers_time
 from playground.constraints.load.constraints import read_constraint
 from playground.constraints.tools import ToolCalls
+from playground.core.reply import ReplyFormat
 from playground.decoding.callbacks.matcher import CallbackMatcher
 from playground.examples.sql import GRAMMARS
 from playground.inspector.menus import default_model
@@ -55,7 +56,9 @@ def json_grammar() -> pg.Constraint:
 
 def stepped(constraint: Any, words: Words, callbacks: Any = None) -> None:
     matcher = pg.compile(constraint, vocabulary())
-    matcher = CallbackMatcher(matcher, constraint, callbacks, {}) if callbacks else matcher
+    matcher = (
+        CallbackMatcher(matcher, constraint, callbacks, {}, ReplyFormat()) if callbacks else matcher
+    )
     for token_id in vocabulary().encode(rows(words)):
         matcher.mask()
         matcher.advance(token_id)

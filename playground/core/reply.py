@@ -52,6 +52,12 @@ class ReplyFormat:
             answer = _without_begun(rest, self.answer_closing)
         return Reply(reasoning, answer, len(text) - len(rest))
 
+    def answer_offset(self, completion: bytes) -> int | None:
+        """Where the answer begins in these bytes, or None if it has not yet begun."""
+        text = completion.decode(errors="surrogateescape")
+        start = self.split(text).answer_start
+        return None if start is None else len(text[:start].encode(errors="surrogateescape"))
+
 
 def _without_begun(text: str, marker: str) -> str:
     """The text without a beginning of the marker at its end."""

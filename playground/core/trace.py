@@ -338,11 +338,9 @@ def bytes_of(steps: Iterable[Step]) -> bytes:
 
 def steps_before_answer(steps: Sequence[Step], reply: ReplyFormat) -> int:
     """How many steps wrote reasoning or markers, and nothing of the answer."""
-    text = bytes_of(steps).decode(errors="surrogateescape")
-    start = reply.split(text).answer_start
-    if start is None:
+    offset = reply.answer_offset(bytes_of(steps))
+    if offset is None:
         return len(steps)
-    offset = len(text[:start].encode(errors="surrogateescape"))
     ends = accumulate(len(step.chosen.token_bytes) for step in steps if step.chosen.token_bytes)
     return sum(end <= offset for end in ends)
 

@@ -1,14 +1,14 @@
 """A constraint made ready for a run on one model, and its verdict on the finished text."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playground import engines
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
 from playground.constraints.sequences.framing import framed
 from playground.constraints.tools import ToolCalls, in_call_style
-from playground.core.errors import EngineError, InputError
+from playground.core.errors import EngineError
 from playground.core.trace import EngineInfo, Outcome, Prompt
 from playground.decoding.callbacks.matcher import CallbackMatcher, CallbackResults
 from playground.decoding.callbacks.state import Callback
@@ -58,16 +58,13 @@ def compile_for_run(
     if isinstance(constraint, ToolCalls):
         constraint = in_call_style(constraint, model.call_style(prompt))
     callbacks = dict(callbacks or {})
-    if callbacks and prompt.reply.closing:
-        raise InputError(
-            "Callbacks cannot follow an answer that comes after reasoning.",
-            hint="Turn thinking off, or remove the callbacks.",
-        )
-    whole = constraint if callbacks else framed(constraint, prompt.reply)
+    # Callbacks read the rest of the text as JSON, so no marker may follow it.
+    reply = replace(prompt.reply, answer_closing="") if callbacks else prompt.reply
+    whole = framed(constraint, reply)
     start: Matcher = Unconstrained(model.vocabulary)
     if whole is not None:
         start = engines.compile(whole, model.vocabulary, engine)
     if callbacks:
-        start = CallbackMatcher(start, constraint, callbacks, callback_results)
+        start = CallbackMatcher(start, constraint, callbacks, callback_results, reply)
     info = EngineInfo(start.engine, start.exact, start.compile_seconds, start.notes)
     return CompiledConstraint(constraint, whole, start, info, engine, callbacks, callback_results)

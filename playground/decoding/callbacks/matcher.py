@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, Protocol, Self
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.schema import JsonSchema
 from playground.core.errors import ConstraintError, EngineError, PlaygroundError
+from playground.core.reply import ReplyFormat
 from playground.core.trace import Step, bytes_of
 from playground.core.vocabulary import Mask, partial_char, utf8
 from playground.decoding.callbacks import answers
@@ -109,6 +110,7 @@ class CallbackMatcher(Matcher):
         schema: object,
         callbacks: Mapping[str, Callback],
         results: CallbackResults,
+        reply: ReplyFormat,
     ) -> None:
         if not isinstance(schema, JsonSchema):
             raise ConstraintError("Callbacks need a JsonSchema as the constraint.")
@@ -122,6 +124,8 @@ class CallbackMatcher(Matcher):
         self.compile_seconds, self.cached = inner.compile_seconds, inner.cached
         self._inner, self._schema, self._results = inner, schema, results
         self._callbacks = [(read_path(p, schema.document), f) for p, f in callbacks.items()]
+        self._reply = reply
+        self._preamble: bytes | None = b""  # The text so far, until the answer has begun.
         self._prefix = JsonPrefix()
         self._parsed: _ParsedToken | None = None
         self._overrides: tuple[_Override, ...] = ()  # The innermost value is the last.
@@ -139,6 +143,10 @@ class CallbackMatcher(Matcher):
         if parsed is None:
             return False
         self._inner.advance(token_id)
+        self.at_budget = self._inner.at_budget
+        if self._preamble is not None:
+            text = self._preamble + self.vocabulary.tokens[token_id]
+            self._preamble = text if self._reply.answer_offset(text) is None else None
         still_open = []
         for override in self._overrides:
             if not any(d == override.depth and end > override.start for d, end in parsed.ends):
@@ -219,7 +227,7 @@ class CallbackMatcher(Matcher):
 
         # A text that is not JSON is refused when its steps are taken.
         with suppress(ValueError, IndexError):
-            read_prefix(bytes_of(steps), closed, opened)
+            read_prefix(self._as_json(bytes_of(steps)), closed, opened)
 
     def _admit(self, token_id: int) -> _ParsedToken | None:
         """Call the callbacks that the token reaches. If it is then refused, undo their effect."""
@@ -249,9 +257,17 @@ class CallbackMatcher(Matcher):
             if prefix.expecting != "key":
                 ends.append((len(prefix.containers), end))
 
+        if self._preamble is not None:
+            token = self._as_json(self._preamble + token)[len(self._preamble) :]
         after = self._prefix.after(token, closed, opened)
         self._parsed = _ParsedToken(token_id, after, starts, ends)
         return self._parsed
+
+    def _as_json(self, completion: bytes) -> bytes:
+        """With spaces in place of the reasoning, the text is JSON and keeps its offsets."""
+        offset = self._reply.answer_offset(completion)
+        answer = b"" if offset is None else completion[offset:]
+        return answer.rjust(len(completion))
 
     def _callbacks_at(self, prefix: JsonPrefix) -> list[tuple[JsonPath, Callback]]:
         location = [container.step for container in prefix.containers]

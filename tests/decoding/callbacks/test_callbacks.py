@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import playground as pg
+from playground.core.reply import ReplyFormat
 from playground.core.trace import CallbackSource
 from playground.decoding.callbacks.declared import declared_callbacks
 from playground.decoding.callbacks.matcher import CallbackMatcher
@@ -72,9 +73,8 @@ def test_a_real_model_writes_the_titles_and_the_callback_the_numbers(smol):
 
 def with_callbacks(schema, callbacks, *tokens):
     constraint, vocabulary = pg.JsonSchema(schema, "compact"), bytes_and(*tokens)
-    return CallbackMatcher(
-        pg.compile(constraint, vocabulary), constraint, callbacks, {}
-    ), vocabulary
+    inner = pg.compile(constraint, vocabulary)
+    return CallbackMatcher(inner, constraint, callbacks, {}, ReplyFormat()), vocabulary
 
 
 @pytest.mark.parametrize("path", ["$.books[*].isbn", r"author.books[\d].isbn", "$..isbn"])

@@ -147,6 +147,19 @@ def test_a_run_with_thinking_is_saved_branched_and_explained_like_any_other(thin
     assert pg.automaton(session, digit).kind == "json_schema"
 
 
+@pytest.mark.parametrize("age", [30, 34])
+def test_a_callback_supplies_its_value_in_the_answer_and_ignores_the_reasoning(thinker, age):
+    asked = []
+    callbacks = {"$.age": lambda state: asked.append(state.path) or age}
+    session = pg.Session(thinker, SCHEMA, messages=ASKED, thinking=True, callbacks=callbacks)
+    session.force('{"age":1} "[</think>')
+    session.run()
+    assert (session.reasoning, session.answer) == ('{"age":1} "[', f'{{"age":{age}}}')
+    again = pg.Session.from_trace(thinker, session.trace, callbacks=callbacks)
+    assert again.branch(len(session.steps) - 4).run() == session.text
+    assert asked == ["$.age"]
+
+
 def test_with_no_constraint_the_answer_is_free_and_the_budget_still_holds(thinker):
     session = pg.Session(thinker, messages=ASKED, thinking=0)
     session.force("</think>\nAnything.")
@@ -181,7 +194,6 @@ def test_a_prefill_is_continued_in_the_answer_or_in_the_reasoning(thinker, prefi
         ({"template_kwargs": {"tone": object()}}, "only JSON values"),
         ({"template_kwargs": {"enable_thinking": False}, "thinking": 5}, "contradicts"),
         ({"template_kwargs": {"continue_final_message": True}}, "must be the assistant's"),
-        ({"thinking": True, "callbacks": {"$.age": lambda state: 30}}, "Turn thinking off"),
     ],
 )
 def test_a_bad_option_is_refused_with_its_cause(thinker, options, message):

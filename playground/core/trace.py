@@ -287,8 +287,13 @@ class Outcome:
 
     reason: str  # "eos", "length", "dead_end" or "error"
     message: str
-    valid: bool | None  # False for a text that was cut off. None if there is no constraint.
+    valid: bool | None  # False for a text that was cut off. None with no constraint or no verdict.
     validator: str | None = None  # What judged the text, such as "jsonschema". Never the engine.
+
+    @property
+    def is_unjudged(self) -> bool:
+        """Whether the validator failed, as at a limit, so that the text may or may not be valid."""
+        return self.valid is None and self.validator is not None
 
 
 @dataclass(frozen=True)

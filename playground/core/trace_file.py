@@ -26,6 +26,7 @@ from pydantic import (
 
 from playground.core import trace as live
 from playground.core.errors import TraceError
+from playground.core.files import write_file
 from playground.core.vocabulary import unpack_mask
 
 FORMAT = "decoding-playground-run"
@@ -197,18 +198,11 @@ class _Run(BaseModel):
 
 
 def save_trace(trace: live.Trace, path: str | os.PathLike[str]) -> None:
-    """Write the run. A file already there is replaced only once the new one is whole."""
-    text = dumps(trace)
-    target = Path(path)
-    temporary = target.parent / f".{target.name}.{os.getpid()}.part"
+    data = dumps(trace).encode("ascii")
     try:
-        try:
-            temporary.write_text(text, encoding="ascii")
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
+        write_file(path, data)
     except OSError as error:
-        raise TraceError(f"The run cannot be saved to {target}: {error.strerror}.") from None
+        raise TraceError(f"The run cannot be saved to {Path(path)}: {error.strerror}.") from None
 
 
 def load_trace(path: str | os.PathLike[str]) -> live.Trace:

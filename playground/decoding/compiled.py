@@ -40,7 +40,8 @@ class CompiledConstraint:
         try:
             fault = self.constraint.validation_error(answer)
         except EngineError as error:
-            fault = str(error)
+            message = f"The text is finished, but {name} gave no verdict: {error}"
+            return Outcome("eos", message, None, name)
         verdict = f"but {name} rejects it: {fault}" if fault else f"and {name} accepts it."
         return Outcome("eos", f"The text is finished, {verdict}", not fault, name)
 

@@ -313,7 +313,10 @@ class Session(NotebookDisplay):
 
     @property
     def valid(self) -> bool | None:
-        """The validator's verdict. False if the run was cut off; None if open or unconstrained."""
+        """The validator's verdict. False if the run was cut off.
+
+        None if the run is open or unconstrained, or if the validator failed. `outcome` says which.
+        """
         return self.outcome.valid if self.outcome else None
 
     @property

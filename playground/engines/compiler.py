@@ -42,6 +42,7 @@ from playground.core.vocabulary import Vocabulary
 from playground.engines.matcher import Matcher
 from playground.engines.sequence import SequenceMatcher, vocabulary_for_parts
 from playground.engines.special_tokens import marker_vocabularies
+from playground.engines.unspellable import unspellable_note
 from playground.engines.wrappers import InexactMatcher, WrappingMatcher
 
 
@@ -125,8 +126,10 @@ def _compile_form(
     match form:
         case ExactSyntax():
             if engine == "auto":
-                return _build_with_first_exact(form.syntax, vocabulary, constraint.noun)
-            matcher = _build(form.syntax, vocabulary, engine)
+                matcher = _build_with_first_exact(form.syntax, vocabulary, constraint.noun)
+            else:
+                matcher = _build(form.syntax, vocabulary, engine)
+            matcher.notes += unspellable_note(form.syntax, vocabulary)
             if form.narrowing:
                 matcher.narrows = True
                 matcher.notes += (form.narrowing,)

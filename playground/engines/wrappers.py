@@ -66,6 +66,7 @@ class InexactMatcher(WrappingMatcher):
         self.notes = (
             f"The mask allows too much, as it cannot follow {' or '.join(relaxed.constructs)}. "
             "Its figures are bounds, and a token that turns out wrong is struck and drawn again.",
+            *(note for note in wider.notes if not note.startswith("auto ")),
         )
         self._relaxed = relaxed
         self._constraint = constraint

@@ -17,6 +17,7 @@ from pathlib import Path
 from playground.analysis.export import Run, trace_of
 from playground.constraints.base import Constraint
 from playground.core.errors import ConstraintError, InputError, TraceError
+from playground.core.files import write_file
 from playground.core.trace import Trace
 from playground.examples.completion_engines import constraint_for, using_prebuilt
 from playground.inspector import assets
@@ -58,7 +59,7 @@ def export_html(run: Run, path: str | os.PathLike[str]) -> Path:
     text = html_file(run)
     target = Path(path)
     try:
-        target.write_text(text, encoding="utf-8", errors="replace")
+        write_file(target, text.encode(errors="replace"))
     except OSError as error:
         raise TraceError(f"The run cannot be exported to {target}: {error.strerror}.") from None
     return target

@@ -15,6 +15,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from playground import examples
 from playground.analysis.findings import Finding, findings
+from playground.core.files import write_file
 from playground.core.trace import Trace
 from playground.core.trace_file import dumps, loads
 from playground.inspector.protocol import Setup
@@ -108,4 +109,4 @@ def save_recording(recording: Recording, name: str, folder: Path = FOLDER) -> No
         files[f"vocabulary-{regions.fingerprint}"] = _VOCABULARY_MAP.dump_json(regions)
     folder.mkdir(exist_ok=True)
     for stem, data in files.items():
-        (folder / f"{stem}.json.gz").write_bytes(gzip.compress(data, mtime=0))
+        write_file(folder / f"{stem}.json.gz", gzip.compress(data, mtime=0))

@@ -198,3 +198,12 @@ def test_flexible_white_space_stops_at_32(engine):
 def test_a_constraint_that_nothing_satisfies_is_an_error(engine, constraint):
     with pytest.raises(pg.ConstraintError, match="No text satisfies"):
         pg.compile(constraint, vocabulary_of(["a"]), engine)
+
+
+def test_a_character_that_no_token_spells_is_named_in_a_note(engine):
+    vocabulary = vocabulary_of(["a", "b", "xé"])
+    notes = pg.compile(pg.Regex("a\nbé[a-z]"), vocabulary, engine).notes
+    assert notes[-1].startswith("No token of this model spells '\\n'. ")
+    assert not any(
+        "spells" in note for note in pg.compile(pg.Regex("a.b"), vocabulary, engine).notes
+    )

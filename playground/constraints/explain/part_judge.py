@@ -21,7 +21,6 @@ from playground.constraints.base import (
 )
 from playground.constraints.explain.narrators import Narrator, wording_of
 from playground.constraints.explain.reason import Reason
-from playground.core.errors import OverLimit
 
 
 class PartJudge:
@@ -46,7 +45,7 @@ class PartJudge:
         with self.constraint.deadline("Following the text through"), self._lock:
             try:
                 yield
-            except OverLimit:  # The caches that it has filled may be huge.
+            except BaseException:  # The caches may be huge, or after Ctrl-C hold half of an answer.
                 self.tracker.forget()
                 self._narrator = None
                 raise

@@ -7,7 +7,6 @@ like a slip, it is kept, and the other interpretation becomes an `Offer`.
 import ast
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -20,7 +19,7 @@ from playground.constraints.lark_reading import rule_uses
 from playground.constraints.load import gbnf, wrappings
 from playground.constraints.load.values import read_value
 from playground.constraints.regex import Regex, pattern_text
-from playground.core.errors import ConstraintError
+from playground.core.errors import ConstraintError, OverLimit
 from playground.core.timeouts.workers import run_in_worker
 from playground.core.trace import ConstraintSource
 
@@ -107,9 +106,12 @@ def parse_regex(text: str, result: LoadResult) -> Regex:
 
 
 def is_regex(text: str) -> bool:
-    with suppress(ConstraintError):
+    try:
         return bool(Regex(text))
-    return False
+    except OverLimit:  # That says nothing of the text, as when every worker is busy.
+        raise
+    except ConstraintError:
+        return False
 
 
 def _offer_tidy_regex(pattern: str, result: LoadResult) -> None:

@@ -45,11 +45,13 @@ class _SharedMasker:
         self.make = make
         self.masker: Masker | None = None
         self.max_bytes = CACHE_BYTES
+        # Still true after Ctrl-C or an error, when the caches may hold half of an answer.
+        self.is_answering = False
         self.lock = threading.RLock()
         self.users: WeakSet[CsdMatcher] = WeakSet()
 
     def get(self) -> Masker:
-        if self.masker and self.masker.footprint > self.max_bytes:
+        if self.is_answering or (self.masker and self.masker.footprint > self.max_bytes):
             self.discard()
         self.masker = self.masker or self.make()
         return self.masker
@@ -87,12 +89,11 @@ class CsdMatcher(Matcher):
         """Like `consume_token`, for bytes that need be neither a token nor whole characters."""
         with _stepping(), self._shared.lock:
             if position := self._ask(lambda masker: masker.feed(self.position, data)):
-                self.position = position
-                self._history = (self._history, data)
+                self.position, self._history = position, (self._history, data)
         return bool(position)
 
     def state_key(self) -> Hashable:
-        return cast(Hashable, self.position)
+        return None if self._shared.is_answering else cast(Hashable, self.position)
 
     def fork(self) -> Self:
         with self._shared.lock:
@@ -115,13 +116,16 @@ class CsdMatcher(Matcher):
         with _stepping(), shared.lock:
             try:
                 masker = shared.get()
+                shared.is_answering = True
                 if self.position is None:
                     self._replay(masker)
-                return question(masker)
+                answer = question(masker)
+                shared.is_answering = False
+                return answer
             except UnsupportedConstraint as error:
                 raise OverLimit(f"csd gave up: {error.message}", hint=error.hint) from None
             except (OverLimit, RecursionError):
-                shared.discard()  # It was interrupted, and its caches may hold half of an answer.
+                shared.discard()  # The caches that it has filled may be huge.
                 raise
 
     def _replay(self, masker: Masker) -> None:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from playground.core import interval
-from playground.core.errors import ConstraintError, ModelError, RunStopped
+from playground.core.errors import ConstraintError, EngineError, ModelError, RunStopped
 from playground.core.limits import limits
 from playground.core.trace import Candidate, Step, Trace, steps_before_answer
 from playground.core.vocabulary import Token
@@ -263,9 +263,12 @@ class Generation:
             "log_allowed_mass": _finite(trace.log_allowed_mass),
         }
         if completion.stop_string:  # The session has not ended, so judge the text that is sent.
+            run |= {"valid": None, "outcome": f"It reached {completion.stop_string!r}."}
             answer = trace.prompt.reply.split(completion.text).answer
-            run["valid"] = self._constraint and self._constraint.validation_error(answer) is None
-            run["outcome"] = f"It reached {completion.stop_string!r}."
+            try:
+                run["valid"] = self._constraint and not self._constraint.validation_error(answer)
+            except EngineError as error:
+                run["outcome"] += f" The validator gave no verdict: {error}"
         if self.request.figures:
             run["steps"] = list(map(_figures, trace.steps))
         return run

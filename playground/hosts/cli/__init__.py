@@ -14,7 +14,6 @@ from dataclasses import fields
 from importlib import import_module
 
 from playground.core.errors import PlaygroundError
-from playground.core.limits import VARIABLE_PREFIX, Limits, limits, set_limits
 from playground.hosts.cli.terminal import ExitCode, exit_at_once, exit_with_error, on_ctrl_c
 
 _PROGRAM = "decoding-playground"
@@ -30,6 +29,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     name = words.pop(0) if words and words[0] in _COMMANDS else "serve"
     code_if_interrupted = ExitCode.OK if name == "serve" else ExitCode.INTERRUPTED
     with on_ctrl_c(lambda *_: exit_at_once(code_if_interrupted)):
+        try:  # Importing the limits reads them from the environment.
+            from playground.core.limits import set_limits
+        except PlaygroundError as error:
+            exit_with_error(error, as_json="--json" in words)
         command = import_module(f"{__package__}.{name}")
         parser = _parser(name)
         command.configure(parser)
@@ -42,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _parser(name: str) -> argparse.ArgumentParser:
+    from playground.core.limits import VARIABLE_PREFIX
+
     # An abbreviation in a user's script would break when a later option shares it.
     parser = argparse.ArgumentParser(
         _PROGRAM, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
@@ -81,6 +86,8 @@ def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namesp
 
 
 def _limits_help() -> str:
+    from playground.core.limits import Limits, limits
+
     lines = (
         f"  {f'{limit.name}={getattr(limits, limit.name)}':<31} {limit.metadata['meaning']}"
         for limit in fields(Limits)

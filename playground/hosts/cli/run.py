@@ -43,7 +43,7 @@ exit codes:
     0  the text is finished and valid, or there is no constraint
     1  it was cut off, met a dead end, or is invalid
     2  the constraint, a file or an option cannot be used
-    3  the model or the engine failed
+    3  the model, the engine, the validator or the output failed
   130  Ctrl-C; the text so far is still printed and saved
 
 examples:
@@ -127,6 +127,16 @@ def execute(options: argparse.Namespace) -> int:
     # The summary already says which engine "auto" chose.
     engine_notes = [note for note in trace.engine.notes if not note.startswith("auto ")]
     notes = list(dict.fromkeys([*notes, *trace.model.notes, *trace.prompt.notes, *engine_notes]))
+    try:
+        _print(session, notes, options)
+    finally:  # A closed pipe must not lose the run, nor a full disk the text.
+        if options.save:
+            session.save(options.save)
+    return _exit_code(trace)
+
+
+def _print(session: Session, notes: list[str], options: argparse.Namespace) -> None:
+    trace = session.trace
     if options.json:
         write_json(_run_json(session, notes))
     else:
@@ -137,10 +147,13 @@ def execute(options: argparse.Namespace) -> int:
             write(f"Reasoning: {trace.reasoning}", sys.stderr)
         write(trace.answer)
         write(_summary(trace), sys.stderr)
-    if options.save:
-        session.save(options.save)
-    if trace.stop_reason in (None, "error"):
-        return ExitCode.FAILED if trace.stop_reason else ExitCode.INTERRUPTED
+
+
+def _exit_code(trace: Trace) -> ExitCode:
+    if trace.outcome is None:
+        return ExitCode.INTERRUPTED
+    if trace.outcome.reason == "error" or trace.outcome.is_unjudged:
+        return ExitCode.FAILED
     return ExitCode.INVALID if trace.valid is False else ExitCode.OK
 
 
@@ -223,7 +236,7 @@ def _run_json(session: Session, notes: list[str]) -> dict[str, object]:
     calls = [{"name": call.name, "arguments": call.arguments} for call in session.tool_calls]
     steps = steps_frame(trace).astype({"draft_token_id": "Int64"}).to_dict("records")
     return {
-        "ok": trace.stop_reason not in (None, "error") and trace.valid is not False,
+        "ok": _exit_code(trace) == ExitCode.OK,
         "text": trace.text,
         "reasoning": trace.reasoning,
         "answer": trace.answer,

@@ -22,7 +22,15 @@ def write(text: str, stream: TextIO | None = None) -> None:
     if stream.isatty():
         text = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
     encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except OSError as error:
+        # Python flushes the stream again as it exits, and would then fail with a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if isinstance(error, BrokenPipeError):  # Its reader has seen enough, as `head` does.
+            sys.exit(ExitCode.BROKEN_PIPE)
+        write(f"The output cannot be written: {error.strerror}.", sys.stderr)
+        sys.exit(ExitCode.FAILED)
 
 
 def write_json(value: object) -> None:
@@ -49,6 +57,7 @@ class ExitCode(IntEnum):
     BAD_INPUT = 2  # This is argparse's code too.
     FAILED = 3
     INTERRUPTED = 130
+    BROKEN_PIPE = 141  # As for a program that SIGPIPE ends.
 
 
 @contextmanager

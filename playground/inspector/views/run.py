@@ -144,6 +144,9 @@ def outcome_view(outcome: Outcome) -> OutcomeView:
     reason, message = outcome.reason, outcome.message
     if reason != "eos":
         return OutcomeView(reason, _CUT_SHORT.get(reason, "stopped"), "invalid", message)
+    if outcome.is_unjudged:
+        label = f"finished, no verdict from {outcome.validator}"
+        return OutcomeView(reason, label, "plain", message)
     if outcome.valid is None:
         return OutcomeView(reason, "finished", "plain", message)
     if outcome.valid:

@@ -1,9 +1,12 @@
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from playground.core.limits import VARIABLE_PREFIX
 
 CODE = "[A-Z]{3}[0-9]{3}"
 PAGES = (Path(__file__).parents[3] / "docs").rglob("*.md")
@@ -106,3 +109,25 @@ def test_every_option_is_in_the_help_and_the_manual(command, words):
     assert len(flags) > 8
     assert [flag for flag in flags if not re.search(rf"{flag}(?![a-z-])", MANUAL)] == []
     assert words or all(word in done.out for word in ("  check ", "  run ", "nesting=100"))
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="There is no device that is full.")
+@pytest.mark.parametrize(
+    ("variables", "code", "message"),
+    [({}, 3, "No space left"), ({VARIABLE_PREFIX + "TOKENS": "many"}, 2, "`tokens` must be")],
+)
+def test_a_full_output_or_a_bad_variable_is_no_verdict_on_the_text(variables, code, message):
+    words = [
+        sys.executable,
+        "-c",
+        "from playground.hosts.cli import main; main()",
+        "check",
+        "a",
+        "a",
+    ]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            words, stdout=full, stderr=subprocess.PIPE, text=True, env=os.environ | variables
+        )
+    assert (done.returncode, message in done.stderr) == (code, True)
+    assert "Traceback" not in done.stderr

@@ -1,10 +1,13 @@
 import json
+import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
 import playground as pg
+from playground.core.errors import OverLimit
 from playground.models import loading
 
 CITIES = ["Tokyo", "Kyoto", "Osaka"]
@@ -107,3 +110,23 @@ def test_with_thinking_the_answer_alone_goes_to_standard_output(run, small):
     unknown = run(*words, "--template-kwargs", '{"tone": 1}')
     assert (unknown.code, "no argument 'tone'" in unknown.err) == (2, True)
     assert run(*words[:-1], "-1").code == 2
+
+
+def test_a_validator_that_hits_a_limit_gives_no_verdict(run, monkeypatch):
+    def busy(self, text):
+        raise OverLimit("Every worker process is busy.")
+
+    monkeypatch.setattr(pg.Regex, "validation_error", busy)
+    done = run("ab", "--prompt", "a", "--json", "--save", "run.json")
+    assert (done.code, done.data["ok"], done.data["valid"]) == (3, False, None)
+    assert done.data["message"].endswith("re gave no verdict: Every worker process is busy.")
+    assert pg.load_trace("run.json").outcome.is_unjudged
+
+
+def test_a_closed_pipe_does_not_lose_the_run(run, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert run("ab", "--prompt", "a", "--save", "run.json").code == 141
+    assert pg.load_trace("run.json").text == "ab"

@@ -1,0 +1,48 @@
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+import playground as pg
+
+
+@pytest.fixture(params=["save", "export_html"])
+def write(request, tiny):
+    session = pg.Session(tiny, pg.Choice(["ab"]), prompt="a")
+    session.run()
+    return session.save if request.param == "save" else lambda path: pg.export_html(session, path)
+
+
+def test_a_link_is_written_through_and_the_file_keeps_its_mode(write, tmp_path):
+    target, link = tmp_path / "private", tmp_path / "link"
+    target.write_text("old")
+    target.chmod(0o600)
+    link.symlink_to(target)
+    write(link)
+    assert (link.is_symlink(), target.stat().st_mode & 0o777) == (True, 0o600)
+    assert target.read_text("utf-8") != "old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["link", "private"]
+
+
+def test_a_pipe_is_written_to(write, tmp_path):
+    pipe, read = tmp_path / "pipe", []
+    os.mkfifo(pipe)
+    reader = threading.Thread(target=lambda: read.append(pipe.read_bytes()), daemon=True)
+    reader.start()
+    write(pipe)
+    reader.join(10)
+    assert pipe.is_fifo()
+    assert len(read[0]) > 1000
+
+
+def test_a_write_that_fails_half_way_leaves_the_old_file(write, tmp_path, monkeypatch):
+    def fill_the_disk(path, data):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "run").write_text("old")
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(pg.TraceError, match="No space left"):
+        write(tmp_path / "run")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("run", "old")]

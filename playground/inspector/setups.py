@@ -92,8 +92,8 @@ def chat_options(setup: Setup, model_thinks: bool) -> ChatOptions:
     """The setup's `thinking` and `template_kwargs`, as `Session` and `SharedRun` take them."""
     unset = ChatOptions(None, _template_kwargs(setup.template_kwargs))
     if setup.thinking == "auto":
-        # The template's own switch is the user's choice, and callbacks cannot follow reasoning.
-        is_open_to_us = setup.chat and unset.is_on is None and not setup.callbacks
+        # The template's own switch is the user's choice.
+        is_open_to_us = setup.chat and unset.is_on is None
         return replace(unset, thinking=True) if model_thinks and is_open_to_us else unset
     budget = setup.thinking_budget.strip()
     if not (setup.thinking and budget):

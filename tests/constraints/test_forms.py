@@ -109,9 +109,9 @@ def test_an_outlines_term_is_a_constraint(term, good, bad, engine):
     assert pg.check(term, good).ok
 
 
-def test_a_schema_inside_an_outlines_term_is_refused_since_its_bounds_would_be_dropped():
-    with pytest.raises(pg.ConstraintError, match="inside another term"):
-        pg.compile("n=" + types.json_schema({"type": "integer", "maximum": 5}), VOCABULARY)
+def test_a_schema_inside_an_outlines_term_keeps_its_bounds():
+    start = pg.compile("n=" + types.json_schema({"type": "integer", "maximum": 5}), VOCABULARY)
+    assert (accepts(start, "n=5"), accepts(start, "n=6")) == (True, False)
 
 
 def test_outlines_says_when_it_leaves_out_undeclared_properties():

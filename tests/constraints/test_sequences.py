@@ -201,6 +201,13 @@ def test_a_reason_names_the_part_and_points_into_the_stored_form():
     assert explain(constraint, b"Answe", across, False).byte == 3
 
 
+def test_a_reason_points_into_the_stored_form_of_a_sequence_that_python_made():
+    constraint = pg.Sequence("e", pg.AnyOf(pg.Regex("e+x"), pg.JsonSchema(AGE)))
+    source = constraint.describe().source
+    for text, marked in (('e{"age": 34', ['"maximum": 30']), ("ee!", ["e+", "x"])):
+        assert [source[start:end] for start, end in pg.check(constraint, text).spans] == marked
+
+
 def test_a_reason_speaks_for_every_part_that_could_have_gone_on():
     constraint = pg.Sequence("x", pg.AnyOf("yes", "no"))
     assert pg.check(constraint, "x?").reason == (

@@ -59,7 +59,7 @@ def marked(source, marks):
         ({"template_kwargs": '{"enable_thinking": false}'}, None),
         (
             {"constraint": SCHEMA, "callbacks": [{"path": "$.a", "kind": "constant", "text": "1"}]},
-            None,
+            True,
         ),
     ],
 )

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import json
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from typing import ClassVar
 
@@ -51,8 +51,8 @@ class Joined(Constraint):
         if self.depth > limits.nesting:
             raise too_deep(self.noun)
         # `source.read_joined` replaces these two, to keep the text as it was typed.
-        self.source = self._write([_source_of(part) for part in self.parts])
-        self.offsets: list[int | None] = [None] * len(parts)  # Where each part's source stands.
+        self.source = self._write([_json_of(part.describe()) for part in self.parts])
+        self.offsets = list(_offsets(self.source, self.parts))  # Where each part's source stands.
         check_size(self.source, self.noun)
 
     @abstractmethod
@@ -254,8 +254,16 @@ def is_endless(part: Constraint) -> bool:
     return isinstance(part, Text) and not part.markers and part.max_tokens is None
 
 
-def _source_of(part: Constraint) -> str:
-    return _json_of(part.describe())
+def _offsets(source: str, parts: Iterable[Constraint]) -> Iterator[int | None]:
+    """None for a part whose own source had to be escaped, as a regex with a backslash is."""
+    end = source.index(" ")  # The first part comes after the bracket or the key.
+    for own in (part.describe() for part in parts):
+        written = _json_of(own)
+        start = source.index(written, end)
+        end = start + len(written)
+        after_key = 0 if own.kind == KIND else len(f'{{"{own.kind}": ')
+        found = written.find(own.source, after_key)
+        yield start + found if 0 <= found <= after_key + 1 else None
 
 
 def _json_of(source: ConstraintSource) -> str:
@@ -272,8 +280,8 @@ def _json_of(source: ConstraintSource) -> str:
 
 
 def _json_list(sources: list[str]) -> str:
-    lines = ",\n".join(sources).split("\n")  # JSON strings may hold other kinds of line break.
-    return "[\n" + "".join(f"  {line}\n" for line in lines) + "]"
+    """A part's own lines are not indented, so that offsets into its source still hold."""
+    return "[\n  " + ",\n  ".join(sources) + "\n]"
 
 
 def _json(value: object) -> str:

@@ -163,7 +163,7 @@ def code_for(run: Run, target: str, max_tokens: int = 256) -> Code:
 def _thinking_warnings(target: str, prompt: Prompt) -> tuple[str, ...]:
     if target == "playground" or not prompt.reply.closing:
         return ()
-    if target == "vllm":
+    if target == "vllm" and not prompt.reply.is_plain:
         return ("The server needs its model's --reasoning-parser, or it constrains the reasoning.",)
     return ("The run reasons before it answers, and this code does not do so in the same way.",)
 
@@ -174,11 +174,11 @@ def _template_field(prompt: Prompt) -> str:
     fields: dict[str, object] = {}
     if kwargs.pop("continue_final_message", False):
         fields = {"continue_final_message": True, "add_generation_prompt": False}
-    if prompt.thinking is not None:
+    if prompt.thinking is not None and not prompt.reply.is_plain:
         kwargs["enable_thinking"] = prompt.thinking is not False
     if kwargs and prompt.messages:
         fields["chat_template_kwargs"] = kwargs
-        if prompt.reply.budget is not None:
+        if prompt.reply.budget is not None and not prompt.reply.is_plain:
             fields["thinking_token_budget"] = prompt.reply.budget
     return "".join(f', "{name}": {value!r}' for name, value in fields.items())
 

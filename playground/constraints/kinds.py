@@ -14,7 +14,7 @@ run over every row.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from types import UnionType
 from typing import Any, get_args
 
@@ -77,7 +77,14 @@ def _tool_calls(source: ConstraintSource, resolve: Resolver) -> ToolCalls:
 
 
 def _sequence(source: ConstraintSource, resolve: Resolver) -> Constraint:
-    return read_joined(source.source, resolve)
+    def resolve_part(part: ConstraintSource) -> Constraint:
+        for option in fields(part)[2:] if part.kind in KINDS else ():
+            is_set = getattr(part, option.name) != option.default
+            if is_set and option.name not in KINDS[part.kind].options:
+                raise ConstraintError(f"{part.kind} has no option {option.name!r}.")
+        return resolve(part)
+
+    return read_joined(source.source, resolve_part)
 
 
 _SCHEMA_OPTIONS = {"whitespace": "flexible", "any_order": False}

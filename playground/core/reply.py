@@ -30,6 +30,11 @@ class ReplyFormat:
     answer_closing: str = ""
     budget: int | None = None  # After so many tokens of reasoning, the mask closes it.
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the reasoning is our own paragraph, for a model that has no thinking format."""
+        return self.closing.isspace()
+
     def split(self, text: str, final: bool = True) -> Reply:
         """Until the text is `final`, what may still become a marker is held back.
 

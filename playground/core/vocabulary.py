@@ -173,6 +173,11 @@ def per_vocabulary(make: _Function) -> _Function:
     return cast(_Function, get)
 
 
+def common_prefix_length(first: Sequence[object], second: Sequence[object]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
 def pack_mask(mask: Mask) -> bytes:
     """The mask as a bitmask: token `i` is bit `i % 8` of byte `i // 8`."""
     return np.packbits(mask, bitorder="little").tobytes()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from playground import engines
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
-from playground.constraints.sequences.framing import framed
+from playground.constraints.framing import framed
 from playground.constraints.tools import ToolCalls, in_call_style
 from playground.core.errors import EngineError
 from playground.core.trace import EngineInfo, Outcome, Prompt

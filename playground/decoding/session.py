@@ -44,7 +44,7 @@ from playground.decoding.explain import explain_token, first_refusal
 from playground.decoding.history import History
 from playground.decoding.lookahead import LookaheadOptions
 from playground.decoding.step import decode_step
-from playground.decoding.tool_turns import result_messages, with_tools
+from playground.decoding.tool_turns import result_messages, with_reply, with_tools
 from playground.engines.matcher import Matcher
 from playground.models.base import Model
 from playground.models.chat.options import without_prefill
@@ -235,7 +235,7 @@ class Session(NotebookDisplay):
         return Session(
             self.model,
             self.constraint.under(tool_choice),
-            messages=[*(self.prompt.messages or ()), self.message, *answers],
+            messages=[*with_reply(self.prompt, self.message), *answers],
             documents=self.prompt.documents,
             thinking=self.prompt.thinking,
             template_kwargs=without_prefill(self.prompt.template_kwargs),

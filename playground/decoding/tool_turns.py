@@ -9,6 +9,9 @@ from playground.constraints.convert import as_constraint
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.turn import ToolCall
 from playground.core.errors import InputError
+from playground.core.trace import Prompt
+from playground.models.chat.messages import normalised
+from playground.models.chat.options import PREFILL
 
 
 def with_tools(
@@ -42,6 +45,16 @@ def result_messages(calls: Sequence[ToolCall], results: object) -> list[dict[str
     )
     pairs = zip(calls, texts, strict=True)
     return [{"role": "tool", "tool_call_id": call.id, "content": text} for call, text in pairs]
+
+
+def with_reply(prompt: Prompt, reply: dict[str, Any]) -> list[Mapping[str, Any]]:
+    """The prompt's messages and then the reply, which is one message with any prefill."""
+    messages = list(prompt.messages or ())
+    if prompt.template_kwargs.get(PREFILL):
+        [prefill] = normalised([messages.pop()])
+        begun = "" if prompt.reply.closing else prefill["content"]  # Else it began the reasoning.
+        reply = reply | {"content": begun + (reply["content"] or "") or None}
+    return [*messages, reply]
 
 
 def _as_json(value: Any) -> Any:

@@ -252,6 +252,8 @@ def test_a_bad_join_is_refused_with_its_cause(make, message):
         ('[\n{"text": {"untl": "a"}}]', "text has no option 'untl'", 2),
         ('{"any_of": ["a",\n{"regex": "a", "lark": "b"}]}', "names 'regex', 'lark'", 2),
         ('[{"json_schema": {}, "whitespace": 3}]', "whitespace cannot be 3", 1),
+        ('[{"regex": ["ab"]}]', "regex takes a text in quotes", 1),
+        ('[{"regex": "a", "start": "b"}]', "regex has no option 'start'", 1),
         ('["a",]', "not JSON", 1),
     ],
 )

@@ -56,7 +56,8 @@ class _CompositeJudge:
                 self._judges[name], _ = judge_for(part.constraint).part_at(b"")
         may_be_empty = [name for name in form.parts if not self._judges[name].refusal_to_end(b"")]
         self._order = with_optional(form.order, may_be_empty)
-        self._threads_after = lru_cache(maxsize=8)(self._read_prefix)
+        self._first = [_Thread(name, rest, 0) for name, rest in next_parts(self._order)]
+        self._last_read = b"", self._first
 
     def part_at(self, prefix: bytes, data: bytes = b"") -> tuple[PartJudge, int]:
         thread = self._thread_taking(prefix, data)
@@ -98,10 +99,16 @@ class _CompositeJudge:
 
         return max(reversed(self._threads_after(prefix)), key=bytes_taken)
 
-    def _read_prefix(self, prefix: bytes) -> list[_Thread]:
-        first = [_Thread(name, rest, 0) for name, rest in next_parts(self._order)]
-        reaches = self._read(first, prefix, 0)
-        return [thread for thread, reach in reaches.items() if reach == len(prefix)]
+    def _threads_after(self, prefix: bytes) -> list[_Thread]:
+        """A run's text mostly grows, so reading goes on from where it last stopped."""
+        read, threads = self._last_read
+        if not prefix.startswith(read):
+            read, threads = b"", self._first
+        if prefix != read:
+            reaches = self._read(threads, prefix, len(read))
+            threads = [thread for thread, reach in reaches.items() if reach == len(prefix)]
+            self._last_read = prefix, threads
+        return threads
 
     def _read(self, threads: Iterable[_Thread], text: bytes, offset: int) -> dict[_Thread, int]:
         """How far each thread gets from the offset on. So too for those that begin on the way."""

@@ -21,6 +21,7 @@ from playground.constraints.schema import JsonSchema
 from playground.constraints.sequences.joined import AnyOf, Repeat, Sequence
 from playground.constraints.sequences.text import Literal, Text
 from playground.core.errors import ConstraintError, UnsupportedConstraint
+from playground.core.timeouts.deadline import Deadline
 
 _Texts = tuple[str, ...]
 _REQUIRED = object()
@@ -65,7 +66,8 @@ def read_structural_tag(value: object, whitespace: str = "flexible") -> Constrai
         structures = value["structures"] if isinstance(value["structures"], list) else [None]
         tags = [_as_tag(structure) for structure in structures]
         format_ = {"type": "triggered_tags", "triggers": value.get("triggers"), "tags": tags}
-    return Sequence(_Reader(whitespace).format(format_, "format", ()))
+    with Deadline("compile_seconds", "Reading the structural tag"):  # It bounds the nesting too.
+        return Sequence(_Reader(whitespace).format(format_, "format", ()))
 
 
 def _as_tag(structure: object) -> dict[str, object]:

@@ -4,5 +4,4 @@ text.py            `Text` and `Literal`, the parts that stand between the others
 joined.py          `Sequence`, `AnyOf` and `Repeat`, with their validator
 composite.py       how they are lowered: a regex whose symbols are the parts
 source.py          reads the JSON in which they are stored and edited
-framing.py         puts a constraint behind the reasoning, in a model's own format
 """

@@ -23,13 +23,13 @@ from playground.constraints.base import Composite, Constraint, Part, check_size
 from playground.constraints.foreign import from_foreign
 from playground.constraints.json_text import too_deep
 from playground.constraints.sequences.composite import CompositeBuilder, nested_label
-from playground.constraints.sequences.text import KIND, Literal, Text, whole_number
+from playground.constraints.sequences.text import KIND, Literal, Text, checked_count
 from playground.core.errors import ConstraintError
 from playground.core.limits import limits
 from playground.core.timeouts.deadline import cached_property, check_deadline
 from playground.core.trace import ConstraintSource
 
-_TEXT_KINDS = ("regex", "lark", "python")  # The source of every other kind is JSON.
+TEXT_KINDS = ("regex", "lark", "python")  # The source of every other kind is JSON.
 _MayEnd = Callable[[int], bool]
 
 
@@ -162,8 +162,8 @@ class Repeat(Joined):
     noun = "repetition"
 
     def __init__(self, part: object, least: int = 0, most: int | None = None) -> None:
-        self.least = whole_number(least, "min")
-        self.most = None if most is None else whole_number(most, "max")
+        self.least = checked_count(least, "min")
+        self.most = None if most is None else checked_count(most, "max")
         if self.most is not None and self.most < self.least:
             raise ConstraintError(f"No repetition has at least {least} and at most {most} texts.")
         super().__init__(part)
@@ -270,7 +270,7 @@ def _json_of(source: ConstraintSource) -> str:
     """A part is an object with its kind as one key, and its options as the others."""
     if source.kind == KIND:
         return source.source
-    is_text = source.kind in _TEXT_KINDS
+    is_text = source.kind in TEXT_KINDS
     members = {source.kind: _json(source.source) if is_text else source.source.strip()}
     for option in fields(source)[2:]:
         if (value := getattr(source, option.name)) != option.default:

@@ -14,7 +14,7 @@ from typing import Any
 
 from playground.constraints.base import Constraint, check_size
 from playground.constraints.json_text import item_spans, loads, read_json, span_of
-from playground.constraints.sequences.joined import AnyOf, Joined, Repeat, Sequence
+from playground.constraints.sequences.joined import TEXT_KINDS, AnyOf, Joined, Repeat, Sequence
 from playground.constraints.sequences.text import KIND, Literal, Text
 from playground.core.errors import ConstraintError, line_and_column
 from playground.core.trace import ConstraintSource
@@ -89,6 +89,8 @@ class _Reader:
                 raise ConstraintError(f"{name} cannot be {option!r}.")
         if "answer" in options:
             options["answer"] = self._described(*self._member(start, end, "answer"))
+        if kind in TEXT_KINDS and not isinstance(value[kind], str):
+            raise ConstraintError(f"{kind} takes a text in quotes, not {value[kind]!r}.")
         first, last = self._member(start, end, kind)
         source = value[kind] if isinstance(value[kind], str) else self._source[first:last]
         return ConstraintSource(kind, source, **options)

@@ -81,7 +81,7 @@ class Text(SyntaxConstraint):
             raise ConstraintError(f"excludes must be a list of texts, not {excludes!r}.")
         self.until = None if until is None else _marker(until, "until")
         self.excludes = tuple(_marker(text, "Each of excludes") for text in excludes)
-        self.max_tokens = None if max_tokens is None else whole_number(max_tokens, "max_tokens")
+        self.max_tokens = None if max_tokens is None else checked_count(max_tokens, "max_tokens")
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -140,7 +140,7 @@ class Text(SyntaxConstraint):
         return Syntax.of_pattern(self.pattern(stand_ins), "free text")
 
 
-def whole_number(value: object, name: str) -> int:
+def checked_count(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
         raise ConstraintError(f"{name} must be a whole number, 0 or more, not {value!r}.")
     return int(value)

@@ -8,8 +8,8 @@ from playground.constraints.base import Constraint
 from playground.constraints.explain.check import Explanation, check, explain, other_cause
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.explain.reason import Span
+from playground.constraints.framing import framed
 from playground.constraints.json_text import item_spans
-from playground.constraints.sequences.framing import framed
 from playground.core.errors import EngineError, InputError, UnsupportedConstraint, line_and_column
 from playground.core.trace import Trace, bytes_of
 from playground.inspector.views import candidates

@@ -2,14 +2,15 @@
 
 import difflib
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import jinja2
+import jinja2.meta
 
 from playground.core.errors import InputError
 from playground.models.chat.thinking import SWITCHES
@@ -20,6 +21,8 @@ PREFILL = "continue_final_message"
 _RESERVED = {"messages", "tools", "documents", "add_generation_prompt", "conversation"}
 _RESERVED |= {"chat_template", "tokenize", "padding", "truncation", "max_length", "return_tensors"}
 _RESERVED |= {"return_dict", "return_assistant_tokens_mask", "tokenizer_kwargs", "self"}
+_RESERVED |= {"raise_exception", "strftime_now", "bos_token", "eos_token", "pad_token", "unk_token"}
+_GENERATION_TAG = re.compile(r"\{%[-+]?\s*(?:end)?generation\s*[-+]?%\}")  # transformers adds it.
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,10 @@ def without_prefill(template_kwargs: Mapping[str, Any]) -> dict[str, Any]:
 
 @lru_cache(maxsize=16)
 def template_variables(template: str) -> frozenset[str]:
-    """The names in the template's code, without attributes and filters."""
+    """The names that the template reads, and does not define itself."""
+    source = _GENERATION_TAG.sub("", template)
     try:
-        tokens = [token[1:] for token in jinja2.Environment().lex(template)]
-    except jinja2.TemplateSyntaxError:
+        tree = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(source)
+        return frozenset(jinja2.meta.find_undeclared_variables(tree))
+    except jinja2.TemplateError:
         return frozenset()  # Rendering it will give the error.
-    code = pairwise(token for token in tokens if token[0] != "whitespace")
-    return frozenset(
-        name for (_, before), (kind, name) in code if kind == "name" and before not in (".", "|")
-    )

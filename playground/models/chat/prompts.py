@@ -14,7 +14,7 @@ from playground.core.documents import Document, checked_documents
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.core.trace import Prompt
-from playground.core.vocabulary import Vocabulary, utf8
+from playground.core.vocabulary import Vocabulary, common_prefix_length, utf8
 from playground.models.chat.fallback import Conversation
 from playground.models.chat.messages import as_plain_data, normalised
 from playground.models.chat.options import (
@@ -221,11 +221,6 @@ class PromptRenderer:
         if max(token_ids) >= self._vocabulary.size:
             token = self.tokenizer.convert_ids_to_tokens(max(token_ids))
             raise InputError(f"The prompt holds {token!r}, a token that the weights do not have.")
-
-
-def common_prefix_length(first: Sequence[int], second: Sequence[int]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 def _check_text(text: str) -> None:

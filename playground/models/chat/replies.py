@@ -4,6 +4,7 @@ With thinking on, the model writes its own format, and the mask holds it to that
 the prompt goes as far as the answer, so that the completion is the answer alone.
 """
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -35,6 +36,12 @@ def plain_start(prompt: str, options: ChatOptions) -> ReplyStart:
     return ReplyStart(prompt, reply, (note,))
 
 
+def _without_empty_block(turn: str, learnt: ThinkingFormat) -> str:
+    """Some templates write an empty block before a prefill, even one that opens its own."""
+    open_tag, closing = re.escape(learnt.open_tag), re.escape(learnt.closing.strip())
+    return re.sub(rf"(?:{open_tag}\s*)?{closing}\s*(?={open_tag})", "", turn, count=1)
+
+
 def native_start(
     prompt: str, turn: str, learnt: ThinkingFormat, options: ChatOptions, may_call: bool
 ) -> ReplyStart:
@@ -43,7 +50,9 @@ def native_start(
     is_on = options.is_on
     if options.is_prefill:
         if not is_open:  # The answer has begun already.
-            return ReplyStart(prompt, ReplyFormat())
+            note = "The prefill has begun the answer, so the model does not think."
+            return ReplyStart(prompt, ReplyFormat(), (note,) if is_on else ())
+        prompt = prompt.removesuffix(turn) + _without_empty_block(turn, learnt)
         is_on = is_on is not False
     around_answer = ReplyFormat(
         answer_opening=learnt.answer_opening,

@@ -9,7 +9,9 @@ dropped. The fewest features that bring all markers through are then written in 
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, count
 from typing import Any
 
@@ -93,7 +95,9 @@ def render_conversation(
     try:
         return _apply(tokenizer, conversation), _sentences([notes[each] for each in fallback])
     except Exception as error:  # A template may raise anything.
-        raise InputError(f"messages: the model's chat template refused them: {error}") from error
+        works_without = _try_apply(tokenizer, replace(conversation, template_kwargs={}))
+        field = "template_kwargs" if works_without else "messages"
+        raise InputError(f"{field}: the model's chat template refused them: {error}") from error
 
 
 def call_format(
@@ -221,13 +225,21 @@ def thinking_format(tokenizer: Any, end_tokens: Sequence[str]) -> ThinkingFormat
 
 def _apply(tokenizer: Any, conversation: Conversation) -> str:
     begins_reply = not conversation.template_kwargs.get(PREFILL)
-    text: str = tokenizer.apply_chat_template(
-        conversation.shaped_messages,
+    apply: Callable[[list[Message]], str] = partial(
+        tokenizer.apply_chat_template,
         tools=list(conversation.tools) or None,
         documents=list(conversation.documents) or None,
         tokenize=False,
         **{"add_generation_prompt": begins_reply, **conversation.template_kwargs},
     )
+    messages = conversation.shaped_messages
+    text = apply(messages)
+    question = next((m["content"].strip() for m in reversed(messages) if m["role"] == "user"), "")
+    if question not in text:  # A multimodal model's template may read only lists of parts.
+        with suppress(Exception):
+            parts = [m | {"content": [{"type": "text", "text": m["content"]}]} for m in messages]
+            if question in (from_parts := apply(parts)):
+                return from_parts
     return text
 
 

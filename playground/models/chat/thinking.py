@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from playground.core.vocabulary import common_prefix_length
 from playground.models.chat.messages import Message
 
 # Renders messages, with or without the generation prompt. None if the template refuses them.
@@ -128,13 +129,13 @@ def _block_from_prompts(prompt_on: str, prompt_off: str, before_content: str) ->
 def without_common_start(text: str, other: str) -> str:
     """The text from the first tag or word in which it differs from the other."""
     pieces = _PIECE.findall(text)
-    return "".join(pieces[_common_length(pieces, _PIECE.findall(other)) :])
+    return "".join(pieces[common_prefix_length(pieces, _PIECE.findall(other)) :])
 
 
 def common_end(text: str, other: str) -> str:
     """The whole tags and words with which both texts end."""
     pieces = _PIECE.findall(text)
-    length = _common_length(pieces[::-1], _PIECE.findall(other)[::-1])
+    length = common_prefix_length(pieces[::-1], _PIECE.findall(other)[::-1])
     return "".join(pieces[len(pieces) - length :])
 
 
@@ -143,8 +144,3 @@ def _distinct_end(text: str, other: str) -> str:
     pieces = _PIECE.findall(text)
     ends = ("".join(pieces[start:]) for start in reversed(range(len(pieces))))
     return next((end for end in ends if end[0] in "<[" and end not in other), text)
-
-
-def _common_length(first: list[str], second: list[str]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))

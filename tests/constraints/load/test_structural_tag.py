@@ -64,6 +64,14 @@ def test_the_older_form_is_read_from_a_request_and_its_schema_is_followed(tmp_pa
     assert not pg.check(constraint, "So <f=sub>").ok
 
 
+def test_a_tag_that_nests_too_deeply_is_refused():
+    format_ = ONE
+    for _ in range(900):
+        format_ = {"type": "tag", "begin": "<", "content": format_, "end": ">"}
+    with pytest.raises(pg.ConstraintError, match="nests too deeply"):
+        read_structural_tag({"format": format_})
+
+
 def test_a_list_of_parts_is_a_sequence_and_a_list_of_texts_stays_a_choice():
     assert read_constraint('["a", {"regex": "b+"}]').validation_error("abb") is None
     assert read_constraint('["a", "b"]') == pg.Choice(["a", "b"])

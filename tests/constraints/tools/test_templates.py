@@ -185,3 +185,12 @@ def test_results_must_match_the_calls(small):
         session.with_results([])
     with pytest.raises(pg.InputError, match="made 2 calls"):
         after_two_calls(small, FAMILIES["hermes"][2]).with_results(["only one"])
+
+
+def test_a_template_that_reads_only_lists_of_parts_still_gets_every_message(templated):
+    source = "{% for m in messages %}<{{ m.role }}>{% for part in m.content %}{{ part.text }}"
+    model = templated(
+        source + "{% endfor %}{% endfor %}{{ '<assistant>' * add_generation_prompt }}"
+    )
+    prompt = pg.Session(model, messages=QUESTION).prompt
+    assert (prompt.text, prompt.notes) == ("<system>RULES<user>QUESTION<assistant>", ())

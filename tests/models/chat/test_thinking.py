@@ -8,7 +8,8 @@ import pytest
 import playground as pg
 from playground.core.reply import ReplyFormat
 from playground.core.trace import steps_before_answer
-from tests.real_templates import NAMES, model_with, needs_templates, real_model
+from playground.models.chat.options import template_variables
+from tests.real_templates import NAMES, model_with, needs_templates, real_model, source_of
 
 ASKED = [{"role": "user", "content": "How old is she?"}]
 AGE = {
@@ -190,6 +191,9 @@ def test_a_prefill_is_continued_in_the_answer_or_in_the_reasoning(thinker, prefi
         ({"thinking": -1}, "a budget of 0 or more tokens, not -1"),
         ({"thinking": "yes"}, "thinking must be True, False or a budget"),
         ({"template_kwargs": {"tones": 1}}, "no argument 'tones'.\nHint: Did you mean tone"),
+        ({"template_kwargs": {"endif": 1}}, "no argument 'endif'"),
+        ({"template_kwargs": {"m": 1}}, "no argument 'm'"),
+        ({"template_kwargs": {"eos_token": "x"}}, "cannot set 'eos_token'"),
         ({"template_kwargs": {"chat_template": "{{ 1 }}"}}, "cannot set 'chat_template'"),
         ({"template_kwargs": {"tone": object()}}, "only JSON values"),
         ({"template_kwargs": {"enable_thinking": False}, "thinking": 5}, "contradicts"),
@@ -235,3 +239,47 @@ def test_exported_code_thinks_as_the_run_did(thinker, monkeypatch, capsys):
     under_schema = pg.code_for(session.under(SCHEMA), "vllm")
     assert "{'tone': '?', 'enable_thinking': True}" in under_schema.text
     assert "--reasoning-parser" in under_schema.warnings[-1]
+
+
+@needs_templates
+@pytest.mark.parametrize("name", ["Qwen-Qwen3-0.6B", "Qwen3.5-4B", "GLM-4.7-Flash"])
+def test_a_prefill_has_one_thinking_block_or_a_note_that_it_is_too_late_for_one(name):
+    def prompt_after(prefill):
+        messages = [*ASKED, {"role": "assistant", "content": prefill}]
+        options = {"thinking": 12, "template_kwargs": {"continue_final_message": True}}
+        return pg.Session(real_model(name), messages=messages, **options).prompt
+
+    inside = prompt_after("<think>\nLet me")
+    assert (inside.text.count("think>"), inside.reply.budget) == (1, 12)
+    assert "does not think" in prompt_after("The").notes[-1]
+
+
+@needs_templates
+def test_gpt_oss_cannot_begin_a_call_in_its_final_channel():
+    model = real_model("openai-gpt-oss-120b")
+    tools = [{"name": "f", "description": "Does it.", "parameters": AGE}]
+    whole = pg.Session(model, messages=ASKED, tools=tools).whole_constraint
+    call = ' to=functions.f<|channel|>commentary json<|message|>{"age":30}'
+    final = "<|channel|>final<|message|>"
+    assert [pg.check(whole, t).ok for t in (call, final + "Hi", final + call)] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_the_next_turn_holds_a_prefill_and_its_completion_as_one_message(thinker):
+    messages = [*ASKED, {"role": "assistant", "content": "I will"}]
+    options = {"tools": [{"name": "f"}], "template_kwargs": {"continue_final_message": True}}
+    session = pg.Session(thinker, messages=messages, **options)
+    session.force(' look.<tool_call>{"name":"f","arguments":{}}</tool_call>')
+    following = session.with_results(["34"]).prompt.messages
+    assert [m["role"] for m in following] == ["user", "assistant", "tool"]
+    assert following[1]["content"] == "I will look."
+
+
+@needs_templates
+def test_the_arguments_of_real_templates_are_found():
+    assert "reasoning_effort" in real_model("openai-gpt-oss-120b").template_variables
+    assert "thinking_budget" in real_model("ByteDance-Seed-OSS").template_variables
+    assert [name for name in NAMES if "messages" not in template_variables(source_of(name))] == []

@@ -18,7 +18,7 @@ from weakref import WeakKeyDictionary
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from playground.models.chat.prompts import common_prefix_length
+from playground.core.vocabulary import common_prefix_length
 from playground.models.local.kv_cache.budget import KVBudget
 from playground.models.local.runner import SequenceGroup
 from playground.models.scorer import TokenIds

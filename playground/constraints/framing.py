@@ -19,21 +19,27 @@ def framed(constraint: Constraint | None, reply: ReplyFormat) -> Constraint | No
     """It is the constraint itself if the format has nothing to add."""
     if reply == ReplyFormat():
         return constraint
+    answer = _in_answer_markers(constraint, reply)
+    if isinstance(constraint, ToolCalls) and reply.answer_opening and constraint.choice != "none":
+        calls = constraint if constraint.choice == "required" else constraint.as_required()
+        if not constraint.style.openings:  # Calls have a channel of their own, as in gpt-oss.
+            answer = _in_answer_markers(constraint.under("none"), reply)
+        answer = calls if calls is constraint else _joined(AnyOf, (calls, None), (answer, None))
+    if not reply.closing:
+        return answer
+    reasoning = Text(reply.closing, reply.budget)
+    parts = (reply.opening, _FORMAT), (reasoning, "the reasoning"), (reply.gap, _FORMAT)
+    return _joined(Sequence, *parts, (answer, None))
+
+
+def _in_answer_markers(constraint: Constraint | None, reply: ReplyFormat) -> Constraint:
     answer = constraint or Text(excludes=filter(None, [reply.answer_closing]))
     if reply.answer_closing and not is_endless(answer):
         closing = Repeat(Literal(reply.answer_closing), 0, 1)
         answer = _joined(Sequence, (answer, None), (closing, _FORMAT))
     if reply.answer_opening:
         answer = _joined(Sequence, (reply.answer_opening, _FORMAT), (answer, None))
-        if isinstance(constraint, ToolCalls) and constraint.choice == "required":
-            answer = constraint
-        elif isinstance(constraint, ToolCalls) and constraint.choice == "auto":
-            answer = _joined(AnyOf, (constraint.as_required(), None), (answer, None))
-    if not reply.closing:
-        return answer
-    reasoning = Text(reply.closing, reply.budget)
-    parts = (reply.opening, _FORMAT), (reasoning, "the reasoning"), (reply.gap, _FORMAT)
-    return _joined(Sequence, *parts, (answer, None))
+    return answer
 
 
 def _joined(join: type[Joined], *parts: _Labelled) -> Joined:

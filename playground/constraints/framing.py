@@ -24,7 +24,9 @@ def framed(constraint: Constraint | None, reply: ReplyFormat) -> Constraint | No
         calls = constraint if constraint.choice == "required" else constraint.as_required()
         if not constraint.style.openings:  # Calls have a channel of their own, as in gpt-oss.
             answer = _in_answer_markers(constraint.under("none"), reply)
-        answer = calls if calls is constraint else _joined(AnyOf, (calls, None), (answer, None))
+        either = _joined(AnyOf, (calls, None), (answer, None))
+        either.ruled_out[0] = "it begins no call"
+        answer = calls if calls is constraint else either
     if not reply.closing:
         return answer
     reasoning = Text(reply.closing, reply.budget)

@@ -4,7 +4,7 @@ matcher.py      what every engine implements; read this first
 compiler.py     `compile`, and the table of engines
 llguidance.py, outlines.py, xgrammar.py, csd/       the engines, each of which takes a `Syntax`
 sequence.py     joins the matchers of a composite's parts; seams.py finds the tokens across two
-wrappers.py     the inexact matcher, around that of a wider grammar
+wrappers.py     matchers around another one, such as the inexact one around a wider grammar
 """
 
 from playground.engines.compiler import ENGINES, compile, compile_anew

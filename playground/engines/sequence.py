@@ -17,6 +17,7 @@ that may follow. So no choice is made early, and the mask is exact even if the p
 
 from __future__ import annotations
 
+import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
@@ -37,9 +38,11 @@ from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines import seams
 from playground.engines.matcher import Matcher
 from playground.engines.special_tokens import spelling_out
+from playground.engines.wrappers import OneTokenMatcher
 
 _MAX_THREADS = 200
 _MAX_KEPT_MASKS = 32
+_TAG = re.compile(rb"<\S+>|\[\S+\]")
 
 
 def vocabulary_for_parts(form: Composite, vocabulary: Vocabulary) -> Vocabulary:
@@ -65,6 +68,7 @@ class _Parts(dict[str, seams.PartReader]):
         self.starts = starts
         self.plain = plain  # The vocabulary with no byte tokens, and no special token spelt out.
         self.masks: dict[Hashable, Mask] = {}  # By the states of the threads.
+        self._closings = {part.closing for part in form.parts.values()}
         self._lock = threading.RLock()
         self._candidates: dict[Hashable, NDArray[np.intp]] = {}
 
@@ -84,10 +88,21 @@ class _Parts(dict[str, seams.PartReader]):
                 raise
 
     def begin(self, rest: Node) -> list[_Thread]:
-        return [_Thread(name, later, self.starts[name].fork()) for name, later in next_parts(rest)]
+        return [_Thread(name, later, self._start(name)) for name, later in next_parts(rest)]
+
+    def _start(self, name: str) -> Matcher:
+        """A tag such as `</think>` may be an ordinary token. A budget then writes just that."""
+        matcher = self.starts[name].fork()
+        if name in self._closings:
+            text = cast(Literal, self.form.parts[name].constraint).text.encode()
+            if _TAG.fullmatch(text) and (token_ids := self.plain.ids_by_bytes.get(text)):
+                return OneTokenMatcher(matcher, token_ids[-1])
+        return matcher
 
     def seam_candidates(self, thread: _Thread) -> NDArray[np.intp]:
         """The ids, in order, of the tokens that may end the thread's part and begin the next."""
+        if isinstance(thread.matcher, OneTokenMatcher):
+            return np.empty(0, np.intp)
         key = thread.name, *(name for name, _ in next_parts(thread.rest))
         if key not in self._candidates:
             with self.reading():
@@ -106,7 +121,7 @@ class _Parts(dict[str, seams.PartReader]):
         for written in range(len(marker), -1, -1):
             trial = thread.matcher.fork()
             if all(map(trial.try_advance, marker[written:])) and trial.validate_end():
-                closing = self.starts[part.closing].fork()
+                closing = self.starts[part.closing].fork() if written else self._start(part.closing)
                 for piece in marker[:written]:
                     closing.advance(piece)
                 return _Thread(part.closing, thread.rest, closing, tuple(marker[:written]))
@@ -114,8 +129,7 @@ class _Parts(dict[str, seams.PartReader]):
 
     def is_closing(self, thread: _Thread) -> bool:
         """Whether the thread stands in for a free text, and has not yet written its marker."""
-        stands_in = any(thread.name == part.closing for part in self.form.parts.values())
-        return stands_in and not (thread.token_ids and _may_end(thread))
+        return thread.name in self._closings and not (thread.token_ids and _may_end(thread))
 
     def _pieces_of_literal(self, name: str) -> list[int]:
         """Its text in byte tokens. A special token stays whole."""
@@ -164,6 +178,7 @@ class SequenceMatcher(Matcher):
         self._order = with_optional(form.order, [n for n in starts if starts[n].validate_end()])
         self._threads = self._parts.begin(self._order)
         self._is_empty = True
+        self.at_budget = any(map(self._parts.is_closing, self._threads))
 
     def mask(self) -> Mask:
         """Free text stays in one state for long, so its mask is kept and not joined each time."""
@@ -217,7 +232,7 @@ class SequenceMatcher(Matcher):
         fresh = [thread for rest in rests for thread in self._parts.begin(rest)]
         self._threads = self._parts.merged(threads + fresh)
         self._is_empty = False
-        self.at_budget = any(map(self._parts.is_closing, threads))
+        self.at_budget = any(map(self._parts.is_closing, self._threads))
         return True
 
     def _across_seams(self, token_id: int) -> list[_Thread]:

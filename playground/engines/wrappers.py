@@ -51,6 +51,28 @@ class WrappingMatcher(Matcher):
         self._inner.warm_up()
 
 
+class OneTokenMatcher(WrappingMatcher):
+    """Of all the ways to spell its inner matcher's text, it allows just one token."""
+
+    def __init__(self, inner: Matcher, token_id: int) -> None:
+        super().__init__(inner, inner.vocabulary)
+        self._token_id = token_id
+
+    def compute_mask(self) -> Mask:
+        mask = np.zeros(self.vocabulary.size, np.bool_)
+        mask[self._token_id] = self.validate_token(self._token_id)
+        return mask
+
+    def consume_token(self, token_id: int) -> bool:
+        return token_id == self._token_id and super().consume_token(token_id)
+
+    def validate_token(self, token_id: int) -> bool:
+        return token_id == self._token_id and super().validate_token(token_id)
+
+    def state_key(self) -> Hashable:
+        return None
+
+
 class InexactMatcher(WrappingMatcher):
     """The last resort of `auto`: it masks by a wider grammar, and refuses the surplus in `advance`.
 

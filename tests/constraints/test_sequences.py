@@ -162,6 +162,16 @@ def test_at_its_budget_a_text_allows_only_what_is_missing_of_its_marker(engine, 
     assert matcher.at_budget == (due != "1")
 
 
+def test_at_its_budget_a_tag_that_is_an_ordinary_token_cannot_be_spelt_out():
+    vocabulary = bytes_and("</t>", "</", "</t>!")
+    for budget, written in ((1, "a"), (0, "")):
+        matcher = fed(pg.compile(pg.Sequence(pg.Text("</t>", budget), "!"), vocabulary), written)
+        assert allowed(matcher) == {b"</t>"}
+        assert not matcher.allows(vocabulary.ids_by_bytes[b"</t>!"][0])
+        matcher.advance(vocabulary.ids_by_bytes[b"</t>"][0])
+        assert allowed(matcher) == {b"!"}
+
+
 def test_a_budget_with_no_marker_lets_the_next_part_begin_at_any_byte_within_it():
     start = pg.compile(pg.Sequence(pg.Text(max_tokens=1), "ab1"), WORDS)
     matcher = start.fork()

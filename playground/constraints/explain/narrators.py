@@ -100,7 +100,7 @@ WORDINGS = {
     "quotes": Wording(QuoteNarrator),
     "sequence": Wording(
         lambda part, _: LiteralNarrator(part) if isinstance(part, Literal) else TextNarrator(part),
-        "the model has a special token for this marker, which cannot be spelt out",
+        "a special token stands only where a marker names it, and its name cannot be spelt out",
     ),
 }
 

@@ -46,6 +46,7 @@ class Joined(Constraint):
         self.labels: list[str | None] = [f"{self.part_noun} {n + 1}" for n in range(len(parts))]
         if len(parts) == 1:
             self.labels = [None]
+        self.ruled_out: list[str | None] = [None] * len(parts)  # As in `Part`.
         self.parts = tuple(map(_as_part, parts, self.labels))
         self.depth: int = 1 + max(getattr(part, "depth", 0) for part in self.parts)
         if self.depth > limits.nesting:
@@ -86,7 +87,8 @@ class Joined(Constraint):
     @cached_property
     def _composite(self) -> Composite:
         builder = CompositeBuilder()
-        nodes = list(map(builder.add, map(Part, self.parts, self.labels, self.offsets)))
+        parts = map(Part, self.parts, self.labels, self.offsets, self.ruled_out)
+        nodes = list(map(builder.add, parts))
         return builder.build(self._order(nodes))
 
     def _ends_of_part(

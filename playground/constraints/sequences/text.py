@@ -80,7 +80,7 @@ class Text(SyntaxConstraint):
         if isinstance(excludes, str) or not isinstance(excludes, Iterable):
             raise ConstraintError(f"excludes must be a list of texts, not {excludes!r}.")
         self.until = None if until is None else _marker(until, "until")
-        self.excludes = tuple(_marker(text, "Each of excludes") for text in excludes)
+        self.excludes = tuple(_marker(text, "An excluded text") for text in excludes)
         self.max_tokens = None if max_tokens is None else checked_count(max_tokens, "max_tokens")
 
     @property
@@ -112,11 +112,10 @@ class Text(SyntaxConstraint):
         if self.max_tokens is None:
             return SpecialTokenSyntax(self.syntax, self.markers, self._spelt, is_free_text=True)
         closing = Part(Literal(self.until or ""))
-        if self.max_tokens == 0:
-            return Composite(tree.symbol("0"), {"0": closing})
         unbounded = Text(self.until, excludes=self.excludes)
         text = Part(unbounded, max_tokens=self.max_tokens, closing="0")
-        return Composite(tree.symbol("1"), {"0": closing, "1": text})
+        first = "1" if self.max_tokens else "0"
+        return Composite(tree.symbol(first), {"0": closing, "1": text})
 
     def pattern(self, stand_ins: Mapping[str, str], *excluded: Node) -> Node:
         """Its texts, with each special token of the marker spelt as its stand-in.

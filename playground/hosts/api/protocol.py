@@ -186,7 +186,9 @@ class _ReasoningRequest(GenerationRequest):
         if is_on and "reasoning_effort" in template_variables:
             kwargs.setdefault("reasoning_effort", self.effort)
         is_on = next((kwargs[name] is not False for name in SWITCHES if name in kwargs), is_on)
-        has_budget = self.thinking_token_budget is not None and is_on is not False
+        has_budget = self.thinking_token_budget is not None
+        if has_budget and is_on is False:
+            raise HttpError("Another field turns thinking off.", "thinking_token_budget")
         thinking = self.thinking_token_budget if has_budget else is_on
         return {"thinking": thinking, "template_kwargs": kwargs}
 

@@ -112,10 +112,10 @@ class Conversation:
             return replace(self, messages=[_extended(first, text, "\n\n"), *rest])
         return replace(self, messages=[{"role": "system", "content": text}, first, *rest])
 
-    def with_last(self, text: str, before_reply: bool = False) -> Conversation:
-        """With the text added to the last message, or to the last that is not the assistant's."""
+    def with_last(self, text: str, role: str | None = None) -> Conversation:
+        """With the text added to the last message of that role, or else to the very last."""
         messages = list(self.messages)
-        index = -2 if before_reply and len(messages) > 1 else -1
+        index = max((i for i, m in enumerate(messages) if m["role"] == role), default=-1)
         messages[index] = _extended(messages[index], text, "\n\n")
         return replace(self, messages=messages)
 

@@ -24,7 +24,13 @@ from playground.models.chat.options import (
     template_variables,
     without_prefill,
 )
-from playground.models.chat.replies import PLAIN_REQUEST, ReplyStart, native_start, plain_start
+from playground.models.chat.replies import (
+    PLAIN_REQUEST,
+    ReplyStart,
+    begun_reasoning,
+    native_start,
+    plain_start,
+)
 from playground.models.chat.templates import (
     CallFormat,
     call_format,
@@ -170,16 +176,25 @@ class PromptRenderer:
 
     def _until_reply(self, conversation: Conversation, options: ChatOptions) -> ReplyStart:
         learnt = self.thinking_format
+        *earlier, last = conversation.messages
+        if options.is_prefill and earlier and (begun := begun_reasoning(last, learnt)) is not None:
+            # A template would close the block, or write an empty one in front. So we open it.
+            thinking = True if options.budget is None else options.budget
+            kwargs = without_prefill(options.template_kwargs) | dict.fromkeys(SWITCHES, True)
+            text, reply, notes = self._until_reply(
+                replace(conversation, messages=earlier), ChatOptions(thinking, kwargs)
+            )
+            return ReplyStart(text + reply.opening + begun, replace(reply, opening=""), notes)
         is_plain = bool(options.is_on and not learnt.closing and not options.is_prefill)
         switches = {} if options.is_on is None or is_plain else learnt.switches(options.is_on)
         conversation = replace(conversation, template_kwargs=switches | options.template_kwargs)
         if is_plain:
-            conversation = conversation.with_last(PLAIN_REQUEST)
+            conversation = conversation.with_last(PLAIN_REQUEST, "user")
         calls = partial(self.call_format, options.template_kwargs)
         text, notes = render_conversation(self.tokenizer, conversation, calls)
         turn = ""
-        if learnt.closing:  # A marker shows where the messages end, and the reply begins.
-            marked = conversation.with_last(_END_OF_MESSAGES, before_reply=options.is_prefill)
+        if learnt.closing and not options.is_prefill:  # A marker shows where the reply begins.
+            marked = conversation.with_last(_END_OF_MESSAGES)
             marked_text, _ = render_conversation(self.tokenizer, marked, calls)
             turn = marked_text.partition(_END_OF_MESSAGES)[2]
         if is_plain:

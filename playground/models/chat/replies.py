@@ -4,11 +4,11 @@ With thinking on, the model writes its own format, and the mask holds it to that
 the prompt goes as far as the answer, so that the completion is the answer alone.
 """
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
 from playground.core.reply import ReplyFormat
+from playground.models.chat.messages import Message
 from playground.models.chat.options import ChatOptions
 from playground.models.chat.thinking import ThinkingFormat
 
@@ -36,10 +36,12 @@ def plain_start(prompt: str, options: ChatOptions) -> ReplyStart:
     return ReplyStart(prompt, reply, (note,))
 
 
-def _without_empty_block(turn: str, learnt: ThinkingFormat) -> str:
-    """Some templates write an empty block before a prefill, even one that opens its own."""
-    open_tag, closing = re.escape(learnt.open_tag), re.escape(learnt.closing.strip())
-    return re.sub(rf"(?:{open_tag}\s*)?{closing}\s*(?={open_tag})", "", turn, count=1)
+def begun_reasoning(prefill: Message, learnt: ThinkingFormat) -> str | None:
+    """What a prefill has of the reasoning, if it stops inside that."""
+    content: str = prefill["content"]
+    if not content:
+        return prefill.get("reasoning") if learnt.closing else None
+    return content.partition(learnt.open_tag)[2].lstrip("\n") if learnt.is_open(content) else None
 
 
 def native_start(
@@ -49,11 +51,9 @@ def native_start(
     is_open = learnt.is_open(turn)
     is_on = options.is_on
     if options.is_prefill:
-        if not is_open:  # The answer has begun already.
-            note = "The prefill has begun the answer, so the model does not think."
-            return ReplyStart(prompt, ReplyFormat(), (note,) if is_on else ())
-        prompt = prompt.removesuffix(turn) + _without_empty_block(turn, learnt)
-        is_on = is_on is not False
+        notes = ["The prefill has begun the answer, so the model does not think."] * bool(is_on)
+        notes += ["A call that the prefill has begun is neither checked nor read."] * may_call
+        return ReplyStart(prompt, ReplyFormat(), tuple(notes))
     around_answer = ReplyFormat(
         answer_opening=learnt.answer_opening,
         # Left unset, the completion is the answer and nothing else.

@@ -16,6 +16,7 @@ from itertools import combinations, count
 from typing import Any
 
 from playground.constraints.tools.styles import (
+    GAP,
     HERMES,
     LLAMA,
     MISTRAL,
@@ -133,7 +134,8 @@ def _with_documented(style: Style) -> Style:
             style,
             openings=(*style.openings, pieces(LLAMA.openers[0] + _LLAMA_TYPED)),
             joins=(*style.joins, pieces("}; " + _LLAMA_TYPED)),
-            bare=(*style.bare, pieces(_LLAMA_TYPED)),
+            # White space in front must not turn a call into unchecked free text.
+            bare=tuple((GAP, *frame) for frame in (*style.bare, pieces(_LLAMA_TYPED))),
         )
     if any("".join(frame).startswith(_HARMONY_ADDRESS) for frame in style.bare):
         heads = tuple(map(pieces, _HARMONY_HEADS))

@@ -118,6 +118,7 @@ def test_a_structural_tag_is_taken_in_both_of_vllm_s_places(chat):
         ({"chat_template_kwargs": {"efort": 1}}, "chat_template_kwargs"),
         ({"chat_template_kwargs": {"chat_template": "{{ 1 }}"}}, "chat_template_kwargs"),
         ({"thinking_token_budget": -1}, "thinking_token_budget"),
+        ({"thinking_token_budget": 1, "reasoning_effort": "none"}, "thinking_token_budget"),
         ({"reasoning_effort": "some"}, "reasoning_effort"),
         ({"continue_final_message": True}, "messages"),
         ({"continue_final_message": True, "add_generation_prompt": True}, "add_generation_prompt"),

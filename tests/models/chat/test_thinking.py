@@ -261,6 +261,7 @@ def test_gpt_oss_cannot_begin_a_call_in_its_final_channel():
     whole = pg.Session(model, messages=ASKED, tools=tools).whole_constraint
     call = ' to=functions.f<|channel|>commentary json<|message|>{"age":30}'
     final = "<|channel|>final<|message|>"
+    assert "required" not in pg.check(whole, "Z").reason
     assert [pg.check(whole, t).ok for t in (call, final + "Hi", final + call)] == [
         True,
         True,
@@ -283,3 +284,31 @@ def test_the_arguments_of_real_templates_are_found():
     assert "reasoning_effort" in real_model("openai-gpt-oss-120b").template_variables
     assert "thinking_budget" in real_model("ByteDance-Seed-OSS").template_variables
     assert [name for name in NAMES if "messages" not in template_variables(source_of(name))] == []
+
+
+@needs_templates
+@pytest.mark.parametrize("name", ["google-gemma-4-31B-it", "openai-gpt-oss-120b"])
+def test_a_prefill_goes_on_in_a_thinking_channel_too(name):
+    opening, _ = FAMILIES[name]
+    for prefill in ({"content": f"{opening}\nhm"}, {"content": "", "reasoning": "hm"}):
+        messages = [*ASKED, {"role": "assistant", **prefill}]
+        kwargs = {"continue_final_message": True}
+        prompt = pg.Session(real_model(name), messages=messages, template_kwargs=kwargs).prompt
+        assert prompt.text.replace("\n", "").endswith(f"{opening}hm")
+        assert (prompt.reply.opening, bool(prompt.reply.closing)) == ("", True)
+
+
+@needs_templates
+def test_llama_s_call_is_checked_after_white_space_and_its_result_is_left_alone():
+    model = real_model("meta-llama-Llama-3.1-8B-Instruct")
+    tools = [{"name": "f", "parameters": AGE}]
+    for space in ("", " ", "\n"):
+        session = pg.Session(model, messages=ASKED, tools=tools)
+        call = space + '{"type": "function", "name": "f", "parameters": {"age": %d}}'
+        with pytest.raises(pg.TokenRejected):
+            session.force(call % 35)
+        session.force(call % 34)
+        assert [call.arguments for call in session.tool_calls] == [{"age": 34}]
+    messages = [*ASKED, session.message, {"role": "tool", "content": "RESULT"}]
+    text = pg.Session(model, messages=messages, tools=tools, thinking=1).prompt.text
+    assert 0 < text.index("First reason") < text.index("RESULT")

@@ -138,7 +138,7 @@ def _parse(text: str, named_kind: str | None, result: LoadResult) -> Constraint:
     trimmed, blank_lines = _trim_blank_lines(text)
     if not trimmed:
         raise ConstraintError("There is no constraint in it: it is empty.")
-    if not named_kind and kind in (None, "json_schema") and looks_like_sequence(trimmed):
+    if not named_kind and kind in (None, "json_schema") and looks_like_sequence(_body(trimmed)):
         kind = "sequence"
     if not named_kind and kind == "json_schema" and parsers.is_list_of_texts(trimmed):
         kind = None  # A .json file may hold choices too.

@@ -74,6 +74,7 @@ def test_a_tag_that_nests_too_deeply_is_refused():
 
 def test_a_list_of_parts_is_a_sequence_and_a_list_of_texts_stays_a_choice():
     assert read_constraint('["a", {"regex": "b+"}]').validation_error("abb") is None
+    assert read_constraint('// Ours.\n["a", {"regex": "b+"}]').validation_error("abb") is None
     assert read_constraint('["a", "b"]') == pg.Choice(["a", "b"])
     assert read_constraint("['a', 'b',]", "sequence").validation_error("ab") is None
 

@@ -19,19 +19,26 @@ def framed(constraint: Constraint | None, reply: ReplyFormat) -> Constraint | No
     """It is the constraint itself if the format has nothing to add."""
     if reply == ReplyFormat():
         return constraint
-    answer = _in_answer_markers(constraint, reply)
     if isinstance(constraint, ToolCalls) and reply.answer_opening and constraint.choice != "none":
-        calls = constraint if constraint.choice == "required" else constraint.as_required()
-        if not constraint.style.openings:  # Calls have a channel of their own, as in gpt-oss.
-            answer = _in_answer_markers(constraint.under("none"), reply)
-        either = _joined(AnyOf, (calls, None), (answer, None))
-        either.ruled_out[0] = "it begins no call"
-        answer = calls if calls is constraint else either
+        answer = _calls_or_answer(constraint, reply)
+    else:
+        answer = _in_answer_markers(constraint, reply)
     if not reply.closing:
         return answer
     reasoning = Text(reply.closing, reply.budget)
     parts = (reply.opening, _FORMAT), (reasoning, "the reasoning"), (reply.gap, _FORMAT)
     return _joined(Sequence, *parts, (answer, None))
+
+
+def _calls_or_answer(calls: ToolCalls, reply: ReplyFormat) -> Constraint:
+    """An answer begins with its marker, and calls begin without one."""
+    if calls.choice == "required":
+        return calls
+    # If no call can follow free text, calls have a channel of their own, as in gpt-oss.
+    answer = _in_answer_markers(calls if calls.style.openings else calls.under("none"), reply)
+    either = _joined(AnyOf, (calls.as_required(), None), (answer, None))
+    either.ruled_out[0] = "it begins no call"
+    return either
 
 
 def _in_answer_markers(constraint: Constraint | None, reply: ReplyFormat) -> Constraint:

@@ -213,9 +213,7 @@ class Prompt:
     notes: tuple[str, ...] = ()  # What the chat template dropped, and where it was put instead.
     thinking: bool | int | None = None  # This and `template_kwargs` are as the user gave them.
     template_kwargs: dict[str, Any] = field(default_factory=dict, hash=False)
-    reply: ReplyFormat = field(
-        default=ReplyFormat()
-    )  # What the completion holds beside the answer.
+    reply: ReplyFormat = field(default_factory=ReplyFormat)  # What stands around the answer.
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,14 @@ def unspellable_note(syntax: Syntax, vocabulary: Vocabulary) -> tuple[str, ...]:
     terminals = (t for t in syntax.terminals.values() if t.label != "white space")
     nodes = tree.descendants(*(terminal.pattern for terminal in terminals))
     classes = (node.ranges for node in nodes if isinstance(node, tree.Chars))
-    named = {
-        chr(low) for ranges in classes if len(ranges) == 1 for low, high in ranges if low == high
-    }
+    single_ranges = (ranges[0] for ranges in classes if len(ranges) == 1)
+    named = {chr(low) for low, high in single_ranges if low == high}
     missing = sorted(c for c in named if not _is_spelt(c.encode(), vocabulary, all_text))
     if not missing:
         return ()
-    listed = ", ".join(map(repr, missing[:_MOST_SHOWN])) + " and more" * (
-        len(missing) > _MOST_SHOWN
-    )
+    listed = ", ".join(map(repr, missing[:_MOST_SHOWN]))
+    if len(missing) > _MOST_SHOWN:
+        listed += " and more"
     return (f"No token of this model spells {listed}. A text that needs it meets a dead end.",)
 
 

@@ -5,10 +5,10 @@ import sys
 
 from playground.hosts import cli
 
-if __name__ == "__main__" and "GRADIO_WATCH_DIRS" not in os.environ:
-    cli.main()
-elif __name__ == "__main__":  # `gradio app.py` has set that variable.
+if __name__ != "__main__":  # `from app import demo`
+    demo = cli.build_demo()
+elif "GRADIO_WATCH_DIRS" in os.environ:  # `gradio app.py`, which reloads only what it launched
     demo = cli.build_demo(sys.argv[1:])
     demo.launch()
-else:
-    demo = cli.build_demo()
+else:  # `python app.py`, which is also how a Space starts
+    cli.main()

@@ -9,6 +9,7 @@ from fastapi.middleware import Middleware
 from fastapi.responses import Response
 from starlette.requests import ClientDisconnect
 
+from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.hosts.api.routes import api_router
 from playground.hosts.page.component import GradioPlayground
@@ -47,13 +48,16 @@ class PlaygroundApp(gr.Blocks):
         mounted: FastAPI = gr.mount_gradio_app(app, self, path="/", **self._settings())
         return mounted
 
-    def launch(self, *arguments: Any, **options: Any) -> Any:
+    def launch(self, **options: Any) -> Any:  # type: ignore[override]
+        """Takes Gradio's options, but not its login, which would leave the HTTP API open."""
+        if options.get("auth") or options.get("auth_dependency"):
+            hint = "Set DECODING_PLAYGROUND_PASSWORD before app.py is imported. It guards both."
+            raise InputError("Gradio's login would guard the page and not the HTTP API.", hint=hint)
+        self._root_path = (options.pop("root_path", None) or self._root_path).rstrip("/")
         app_kwargs = options.pop("app_kwargs", None) or {}
         middleware = [self._gateway(), *app_kwargs.get("middleware", ())]
         options = self._settings() | self.launch_options | options
-        return super().launch(
-            *arguments, **options, app_kwargs=app_kwargs | {"middleware": middleware}
-        )
+        return super().launch(**options, app_kwargs=app_kwargs | {"middleware": middleware})
 
     def _gateway(self) -> Middleware:
         return Middleware(Gateway, demo=self, access=self._access, root_path=self._root_path)

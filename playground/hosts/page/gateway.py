@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playground.hosts.server.access import AccessMiddleware, AccessPolicy, body_of
@@ -71,6 +72,8 @@ class Gateway:
             api = self._demo.app.get_blocks().http_api
             rooted = {"root_path": self._root_path, "path": self._root_path + path}
             await api({**scope, **rooted}, receive, send)
+        elif path == self._root_path:  # The page's relative addresses need the closing slash.
+            await RedirectResponse(f"{path}/")(scope, receive, send)
         elif method in ("GET", "HEAD") and _GRADIO_FILES.fullmatch(path):
             await self._gradio({**scope, "query_string": b""}, receive, send)
         elif method == "GET" and _GRADIO_READS.fullmatch(path):

@@ -20,7 +20,8 @@ from packaging.requirements import Requirement
 from starlette.testclient import TestClient
 
 from benchmarks.served import SERVER_FUNCTION, server_call
-from playground.hosts.cli import main, serve
+from playground.core.errors import InputError
+from playground.hosts.cli import build_demo, main, serve
 from tests.servers import ask, client_of, eventually, free_port
 
 APP = Path(__file__).parents[3] / "app.py"
@@ -167,6 +168,24 @@ def test_the_imported_demo_keeps_its_guards_under_gradios_launch(tunnels, monkey
             assert ask(http, action="open")["choices"]["any_model"] is False
             assert http.get("/v1/models").status_code == 200
             assert http.post("/gradio_api/upload", files={"files": b"x"}).status_code == 404
+    finally:
+        demo.close()
+
+
+@pytest.mark.parametrize("login", [{"auth": ("a", "b")}, {"auth_dependency": lambda _: "a"}])
+def test_gradios_own_login_is_refused_since_it_would_leave_the_api_open(login):
+    with pytest.raises(InputError, match="DECODING_PLAYGROUND_PASSWORD"):
+        build_demo().launch(server_port=free_port(), prevent_thread_lock=True, **login)
+
+
+def test_a_root_path_given_to_launch_holds_for_the_page_and_the_api():
+    demo = build_demo()
+    _, address, _ = demo.launch(server_port=free_port(), root_path="/a/", prevent_thread_lock=True)
+    try:
+        with client_of(address) as http:
+            assert http.get("/a/v1/models").status_code == 200
+            assert http.get("/a/config").json()["root"] == f"{address}a"
+            assert http.get("/a").headers["location"] == "/a/"
     finally:
         demo.close()
 

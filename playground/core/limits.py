@@ -118,3 +118,10 @@ def _parse_limit(name: str, value: float | str) -> float | str:
 
 
 set_limits_from(os.environ)
+
+
+def check_max_tokens(max_tokens: object) -> None:
+    """Raise `InputError` unless it is a count of tokens that a server would run."""
+    if isinstance(max_tokens, bool) or not isinstance(max_tokens, int) or max_tokens < 1:
+        raise InputError(f"max_tokens must be a whole number, 1 or more, not {max_tokens!r}.")
+    limits.check("tokens", max_tokens, f"max_tokens is {max_tokens:,}")

@@ -30,6 +30,7 @@ from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
 from playground.constraints.load.constraints import read_constraint
 from playground.core.errors import InputError, PlaygroundError
+from playground.core.limits import check_max_tokens
 from playground.core.trace import ConstraintSource
 from playground.hosts.page.tabs import TabServer
 from playground.hosts.server.errors import HttpError
@@ -37,7 +38,7 @@ from playground.inspector import assets
 from playground.inspector.controller import Controller, own_constraints
 from playground.inspector.live_runs import LiveRuns
 from playground.inspector.model_registry import OneModel
-from playground.inspector.setups import editable, setup_of_session, whole_number
+from playground.inspector.setups import editable, setup_of_session
 
 _PAGE_STYLE = Path(__file__).with_name("page.css")
 _GRADIO_OPTIONS = inspect.signature(gr.HTML.__init__).parameters.keys()
@@ -186,13 +187,14 @@ def _tab_server(
 ) -> TabServer:
     """One session is made here, so that a wrong argument raises when the app is built."""
     from playground.decoding.session import Session  # Our own page is up before torch is imported.
+    from playground.models.base import Model
 
-    if not hasattr(model, "vocabulary"):
+    if not isinstance(model, Model):
         hint = "Write GradioPlayground(pg.load_model(…), constraint, prompt=…)."
         raise InputError(f"A {type(model).__name__} is not a model.", hint=hint)
     if custom := [name for name in ("sampler", "logits_processor") if settings.get(name)]:
         raise InputError(f"A playground's editor cannot hold a {custom[0]}.")
-    limit = whole_number("max_tokens", max_tokens, least=1)
+    check_max_tokens(max_tokens)
     if isinstance(constraint, str):
         constraint = read_constraint(constraint)
     # The prompt may be left for later, but a session needs one.
@@ -203,7 +205,7 @@ def _tab_server(
         setup = setup.model_copy(update={"prompt": ""})
     registry = OneModel(model, functions)
     own = own_constraints(session.constraint, setup.constraint)
-    return TabServer(registry, lambda: Controller(LiveRuns(registry, setup), limit, own))
+    return TabServer(registry, lambda: Controller(LiveRuns(registry, setup), max_tokens, own))
 
 
 def _renderer(is_page: bool) -> Response:

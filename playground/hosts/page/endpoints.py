@@ -11,7 +11,7 @@ import gradio as gr
 from playground.constraints.explain.check import check as check_text
 from playground.constraints.load.constraints import read_constraint
 from playground.core.errors import InputError, PlaygroundError, RunStopped
-from playground.core.limits import limits
+from playground.core.limits import check_max_tokens, limits
 from playground.hosts.api.generation import token_text
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector.model_registry import ModelRegistry
@@ -43,14 +43,15 @@ def add_endpoints(registry: ModelRegistry, scheduler: Scheduler) -> None:
             messages = [{"role": "user", "content": prompt}]
             asked: dict[str, Any] = {"messages": messages} if chat else {"prompt": prompt}
             parsed = read_constraint(constraint, kind)
-            return Session(model, parsed, **asked, temperature=temperature, seed=seed)
+            settings = {"engine": registry.engine, "temperature": temperature, "seed": seed}
+            return Session(model, parsed, **asked | settings)
 
         client = object()
         with _errors_for_the_client():
             _require_texts(constraint=constraint, prompt=prompt)
-            if not isinstance(max_tokens, int) or max_tokens < 1:
-                raise InputError(f"max_tokens must be a whole number from 1, not {max_tokens!r}.")
-            limits.check("tokens", max_tokens, f"max_tokens is {max_tokens:,}")
+            if not isinstance(chat, bool):
+                raise InputError(f"chat must be True or False, not {chat!r}.")
+            check_max_tokens(max_tokens)
             scheduler.require_room()
             while (model := registry.fetch(registry.offered[0])[1]) is None:  # It is loading.
                 await asyncio.sleep(_POLL_SECONDS)
@@ -110,5 +111,11 @@ def _report(session: "Session") -> dict[str, Any]:
         }
         for step in trace.steps
     ]
-    outcome = trace.outcome and trace.outcome.message
-    return {"text": trace.text, "valid": trace.valid, "outcome": outcome, "steps": steps}
+    read_as = session.constraint.notes if session.constraint else ()
+    return {
+        "text": trace.text,
+        "valid": trace.valid,
+        "outcome": trace.outcome and trace.outcome.message,
+        "notes": list(dict.fromkeys([*read_as, *trace.prompt.notes, *trace.engine.notes])),
+        "steps": steps,
+    }

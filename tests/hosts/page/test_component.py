@@ -183,6 +183,8 @@ def test_one_that_is_set_before_it_is_shown_opens_with_that(context, small):
         ({"constraint": 3}, "int is not a constraint"),
         ({"prompt": [1, 2]}, "must be a text"),
         ({"max_tokens": 0}, "max_tokens"),
+        ({"max_tokens": "5"}, "max_tokens"),
+        ({"max_tokens": 10**9}, "the limit `tokens`"),
         ({"temperature": -1}, "(?i)temperature"),
         ({"sampler": max}, "cannot hold a sampler"),
     ],
@@ -191,3 +193,8 @@ def test_one_that_is_set_before_it_is_shown_opens_with_that(context, small):
 def test_a_wrong_argument_is_named_when_the_app_is_built(small, arguments, message):
     with pytest.raises(pg.PlaygroundError, match=message):
         pg.GradioPlayground(**{"model": small, "constraint": pg.Regex("a")} | arguments)
+
+
+def test_a_session_in_the_models_place_is_named(small):
+    with pytest.raises(pg.InputError, match="A Session is not a model"):
+        pg.GradioPlayground(pg.Session(small, pg.Regex("a"), prompt="x"))

@@ -12,7 +12,7 @@ from tests.servers import Stocked, client_of, serving
 
 @pytest.fixture(scope="module")
 def address(small):
-    with serving(Stocked(small), AccessPolicy(password="pä ss")) as address:
+    with serving(Stocked(small, engine="outlines"), AccessPolicy(password="pä ss")) as address:
         yield address
 
 
@@ -42,6 +42,12 @@ def test_run_gives_the_librarys_own_run(client, small):
     assert (cut["text"], cut["valid"]) == ("xx", False)
 
 
+def test_run_says_what_was_assumed(client):
+    notes = client.predict("[[:digit:]]", "x", api_name="/run")["notes"]
+    assert "read as a regex" in notes[0]
+    assert "POSIX class" in notes[1]
+
+
 def test_check_says_where_a_text_fails(client):
     assert client.predict('{"type": "integer"}', "12", api_name="/check")["ok"]
     verdict = client.predict("[A-Z]{3}[0-9]{3}", "BIO43x", api_name="/check")
@@ -56,6 +62,9 @@ def test_check_says_where_a_text_fails(client):
         ({"prompt": 3}, "prompt must be a text"),
         ({"max_tokens": limits.tokens + 1}, "the limit `tokens`"),
         ({"max_tokens": 0.5}, "max_tokens must be"),
+        ({"max_tokens": True}, "max_tokens must be"),
+        ({"chat": "false"}, "chat must be"),
+        ({"constraint": 'start: "(" start ")" | "a"'}, "outlines cannot take a grammar"),
         ({"temperature": "hot"}, "(?i)temperature"),
         ({"seed": 0.5}, "(?i)seed"),
     ],

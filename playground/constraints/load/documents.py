@@ -14,7 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from playground.constraints.load.figures import without_totals
-from playground.constraints.load.files import decode_text, extension, normalize_newlines, read_bytes
+from playground.constraints.load.files import (
+    decode_text,
+    extension,
+    normalize_newlines,
+    read_bytes,
+    split_pointer,
+)
 from playground.constraints.load.tables import Table, json_records, read_table, table_of
 from playground.constraints.load.wrappings import strip_fence
 from playground.core.documents import Document
@@ -46,8 +52,12 @@ class DocumentFile:
 def load_documents(
     path: str | os.PathLike[str], notes: list[str] | None = None, titles: Collection[str] = ()
 ) -> list[Document]:
+    """`faq.csv#answer` names the column that holds the documents' text."""
     notes = [] if notes is None else notes
-    return read_documents(decode_text(read_bytes(path), notes), Path(path).name, notes, titles)
+    path, pointer = split_pointer(path)
+    text = decode_text(read_bytes(path), notes)
+    column = pointer.removeprefix("/") or None
+    return read_document_file(text, Path(path).name, notes, titles, column).documents
 
 
 def read_documents(
@@ -57,15 +67,24 @@ def read_documents(
 
 
 def read_document_file(
-    text: str, name: str, notes: list[str], titles: Collection[str], columns: Columns | None = None
+    text: str,
+    name: str,
+    notes: list[str],
+    titles: Collection[str],
+    columns: Columns | str | None = None,
 ) -> DocumentFile:
-    """`name` is the file's. A document with no title is numbered on from the earlier `titles`."""
+    """`name` is the file's. A document with no title is numbered on from the earlier `titles`.
+
+    For a table, `columns` may be chosen in full, or by the name of the text's column.
+    """
     text = normalize_newlines(text, notes)
     if not text.strip():
         raise InputError("There is no text to make a document of.")
     stem = Path(name).stem
     if table := _table_in(text, extension(name), notes):
         file = _from_table(table, columns, notes)
+    elif isinstance(columns, str):
+        raise InputError(f"It is no table, and so has no column called {columns}.")
     elif extension(name) == "txt":
         file = DocumentFile(_single(text, stem))
     else:
@@ -130,18 +149,20 @@ def _fields(record: Any) -> Any:
     return record
 
 
-def _from_table(table: Table, columns: Columns | None, notes: list[str]) -> DocumentFile:
+def _from_table(table: Table, columns: Columns | str | None, notes: list[str]) -> DocumentFile:
     table = without_totals(table, notes)
     names = table.names
     if not (table.rows and names):
         raise InputError("There are no documents in it.")
+    if isinstance(columns, str):
+        columns = _columns_with_text(table, columns)
     columns = columns or _default_columns(table, notes)
     used = {*columns.text, columns.title} - {None}
     if not columns.text or not used <= set(range(len(names))):
         raise InputError("Choose at least one of the table's columns as the text.")
     text_names = _listed([names[column] for column in columns.text])
     if unused := [name for column, name in enumerate(names) if column not in used]:
-        notes.append(f"The text is {text_names}. Left out: {_listed(unused)}.")
+        notes.append(f"Columns used as the text: {text_names}. Left out: {_listed(unused)}.")
     documents, empty = [], []
     for number, (line, cells) in enumerate(table.rows, 1):
         filled = [column for column in columns.text if cells[column].strip()]
@@ -171,6 +192,13 @@ def _default_columns(table: Table, notes: list[str]) -> Columns:
     title = title or 0
     notes.append(f"Each row is a document of all its cells, titled by its {table.names[title]}.")
     return Columns(tuple(range(len(table.names))), title)
+
+
+def _columns_with_text(table: Table, name: str) -> Columns:
+    text, title = table.column(name), table.column(*_TITLES) or 0
+    if text is None:
+        raise InputError(f"There is no column called {name}. There are {_listed(table.names)}.")
+    return Columns((text,), None if title == text else title)
 
 
 def _listed(names: Sequence[str]) -> str:

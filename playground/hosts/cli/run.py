@@ -106,7 +106,8 @@ def add_prompt_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGro
     add("--chat", action="store_true", help="send it as a user's message, as the next ones do too")
     add("--system", metavar="TEXT", help="a system message before it")
     add("--show-schema", action="store_true", help="put the constraint into the prompt")
-    text = "a file of documents: text, Markdown, JSON lines or CSV; may be repeated"
+    text = "a file of documents: text, Markdown, JSON lines or CSV; may be repeated; "
+    text += "faq.csv#answer names the column of the text"
     add("--documents", action="append", default=[], metavar="PATH", help=text)
     add("--top-documents", type=int, metavar="K", help="give only the K that BM25 ranks highest")
     add("--tools", metavar="PATH", help="a file of tools in OpenAI's format")

@@ -172,3 +172,21 @@ def test_a_file_that_is_missing_or_too_large_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "upload_bytes", 10)
     with pytest.raises(pg.InputError, match="upload_bytes"):
         load_documents(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("column", "title", "text"),
+    [("Unit Price", "tea", "2"), ("/stock", "tea", "30"), ("product", "Document 1", "tea")],
+)
+def test_the_texts_column_can_follow_the_files_name(tmp_path, column, title, text):
+    (tmp_path / "#1.csv").write_text("product;unit_price;stock\ntea;2;30\n")
+    assert load_documents(f"{tmp_path}/#1.csv#{column}") == [{"title": title, "text": text}]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("a.csv", "no column called c. There are a, b"), ("a.txt", "no table")]
+)
+def test_a_column_that_the_file_lacks_is_named(tmp_path, name, words):
+    (tmp_path / name).write_text("a,b\n1,2\n")
+    with pytest.raises(pg.InputError, match=words):
+        load_documents(f"{tmp_path / name}#c")

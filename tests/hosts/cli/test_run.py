@@ -67,6 +67,12 @@ def test_documents_and_tools_come_from_files(run):
     assert ("It sells tea." in prompt, "It opens" in prompt) == (True, False)
 
 
+def test_a_column_is_named_after_the_file_of_documents(run):
+    Path("faq.csv").write_text("question,answer,author\nWhen?,At 8.,Kim\n")
+    run("a", "--prompt", "When?", "--documents", "faq.csv#answer", "--save", "a.json")
+    assert pg.load_trace("a.json").prompt.documents == ({"title": "When?", "text": "At 8."},)
+
+
 def test_a_text_that_is_cut_off_fails_only_under_a_constraint(run):
     done = run("x{9}", "--prompt", "a", "--max-tokens", 3)
     assert (done.code, done.out) == (1, "xxx\n")

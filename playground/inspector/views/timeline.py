@@ -75,11 +75,17 @@ def series() -> list[dict[str, Any]]:
 
 
 def layout() -> dict[str, Any]:
-    axis = {"fixedrange": True, "zeroline": False, "tickfont": {"size": 10}, "ticklabelstandoff": 3}
+    axis = {
+        "fixedrange": True,
+        "zeroline": False,
+        "tickfont": {"size": 10},
+        "ticklabelstandoff": 3,
+        "ticklabeloverflow": "allow",  # Otherwise plotly measures every label at every step.
+    }
     rows = {"pruned": (0.75, 1.0), "allowed": (0.35, 0.67), "time, ms": (0.0, 0.25)}
     label = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "left", "yanchor": "middle"}
     return {
-        "margin": {"l": 92, "r": 4, "t": 8, "b": 38, "autoexpand": False},
+        "margin": {"l": 92, "r": 14, "t": 8, "b": 38, "autoexpand": False},
         "barmode": "stack",
         "bargap": 0.25,
         "hovermode": "x",

@@ -156,8 +156,8 @@ function thin(steps, weigh) {
   const stride = strideOf(steps);
   const kept = [];
   for (let from = 0; from < steps.length; from += stride) {
-    const neighbours = steps.slice(from, from + stride);
-    kept.push(neighbours.reduce((best, step) => (weigh(step) > weigh(best) ? step : best)));
+    const weights = steps.slice(from, from + stride).map(weigh);
+    kept.push(steps[from + weights.indexOf(Math.max(...weights))]);
   }
   return kept;
 }

@@ -56,14 +56,17 @@ def load_documents(
     notes = [] if notes is None else notes
     path, pointer = split_pointer(path)
     text = decode_text(read_bytes(path), notes)
-    column = pointer.removeprefix("/") or None
-    return read_document_file(text, Path(path).name, notes, titles, column).documents
+    return read_documents(text, Path(path).name, notes, titles, pointer.removeprefix("/") or None)
 
 
 def read_documents(
-    text: str, name: str = "", notes: list[str] | None = None, titles: Collection[str] = ()
+    text: str,
+    name: str = "",
+    notes: list[str] | None = None,
+    titles: Collection[str] = (),
+    column: str | None = None,
 ) -> list[Document]:
-    return read_document_file(text, name, [] if notes is None else notes, titles).documents
+    return read_document_file(text, name, [] if notes is None else notes, titles, column).documents
 
 
 def read_document_file(

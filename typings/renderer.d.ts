@@ -60,8 +60,8 @@ interface Draft {
   parallel?: boolean | null;
   /** The kind whose draft governs a reply that makes no call. */
   answer?: string | null;
-  /** Which constraint of the documents it was made as, such as "cite". See quoting.js. */
-  madeAs?: string;
+  /** Whether `source` was made from the setup's documents. See quoting.js. */
+  isOfDocuments?: boolean;
 }
 
 interface TypedConstraint {

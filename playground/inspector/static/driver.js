@@ -166,7 +166,6 @@ export function createDriver(store, host) {
     const mayBeMended = places.some((place) => place === problem?.place);
     pause();
     store.set({ setup: { ...setup, ...patch }, problem: mayBeMended ? null : problem });
-    quoting.afterEdit(patch);
   }
 
   /**

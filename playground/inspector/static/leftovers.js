@@ -37,7 +37,7 @@ const defines = (grammar, rule) =>
 export function withOwnConstraint(state, kind, given) {
   const { setup } = state;
   const blank = blankDraft(kind);
-  const draft = { ...setup.drafts[kind], source: blank.source, ...given };
+  const draft = { ...setup.drafts[kind], source: blank.source, isOfDocuments: false, ...given };
   const origin = originOf(state, kind);
   const brought = origin ? draftOf(origin.setup.constraint) : blank;
   const dropped = [];

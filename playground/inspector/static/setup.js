@@ -80,29 +80,9 @@ export function typedConstraint(constraint, drafts) {
   return { kind, drafts: { ...drafts, ...answerDraft, [kind]: draftOf(constraint) } };
 }
 
-/**
- * Whether the constraint quotes as many of the setup's own documents as the model is given.
- * @param {py.Setup} setup
- */
-function quotesItsDocuments({ constraint, documents, top_documents: top }) {
-  if (constraint.kind !== "quotes" || !documents?.length) return false;
-  try {
-    /** @type {{ text: string }[]} */
-    const quoted = JSON.parse(constraint.source);
-    const texts = new Set(documents.map((document) => document.text));
-    const given = Math.min(top ?? Infinity, documents.length);
-    return quoted.length === given && quoted.every(({ text }) => texts.has(text));
-  } catch {
-    return false; // A link may hold any text.
-  }
-}
-
 /** @param {py.Setup} setup @param {TypedConstraint["drafts"]} drafts @returns {TypedSetup} */
-export function typedSetup(setup, drafts = {}) {
-  const { constraint, ...rest } = setup;
-  const typed = typedConstraint(constraint, drafts);
-  if (quotesItsDocuments(setup)) typed.drafts.quotes.madeAs = constraint.style ?? "passage";
-  return { ...rest, ...typed };
+export function typedSetup({ constraint, ...rest }, drafts = {}) {
+  return { ...rest, ...typedConstraint(constraint, drafts) };
 }
 
 /**

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from playground.core.share_link import read_link
@@ -74,6 +75,35 @@ def test_quotes_follow_the_documents_until_they_are_edited(visit_tiny):
     expect(screen.editor).to_have_value(re.compile("Rooms"))
     screen.press("Remove all")
     expect(screen.editor).to_have_value("")
+
+
+@pytest.mark.parametrize("constraint", ["Cite titles", "an edit of that"])
+def test_a_links_constraint_follows_its_documents_if_it_was_made_of_them(visit_tiny, constraint):
+    screen = visit_tiny().settle()
+    screen.example("quote")
+    screen.press("Cite titles")
+    expect(screen.editor).to_have_value(re.compile(r"Loans\|Rooms"))
+    is_edited = constraint != "Cite titles"
+    if is_edited:
+        screen.editor.fill(screen.editor.input_value() + "!")
+    opened = visit_tiny(screen.shared_link()).settle()
+    opened.page.get_by_label("Remove Document 2").click()
+    link = read_link(opened.shared_link().removeprefix("#"))
+    assert [document["title"] for document in link.documents] == ["Opening hours", "Rooms"]
+    assert "Rooms" in link.constraint.source
+    assert ("Loans" in link.constraint.source) is is_edited
+
+
+def test_a_regex_that_is_opened_in_the_place_of_citations_is_left_alone(visit_tiny, tmp_path):
+    screen = visit_tiny().settle()
+    screen.example("quote")
+    screen.press("Cite titles")
+    expect(screen.editor).to_have_value(re.compile("Loans"))
+    (tmp_path / "own.regex").write_text("mine")
+    screen.page.get_by_label("A constraint’s file").set_input_files(tmp_path / "own.regex")
+    expect(screen.editor).to_have_value("mine")
+    screen.page.get_by_label("Remove Document 2").click()
+    assert read_link(screen.shared_link().removeprefix("#")).constraint.source == "mine"
 
 
 def test_a_server_that_keeps_to_its_models_offers_one_of_those(visit_tiny, small, tmp_path):

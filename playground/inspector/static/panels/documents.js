@@ -74,7 +74,7 @@ export function documents(element, context) {
         const line = el("p", { className: "dp-problem" }, `✕ ${problemText(problem)}`);
         return part(element, "notes").replaceChildren(line);
       }
-      const draft = { ...draftOf(answer), madeAs: button.value };
+      const draft = { ...draftOf(answer), isOfDocuments: true };
       const drafts = { ...store.state.setup.drafts, [answer.kind]: draft };
       driver.edit({ kind: answer.kind, drafts });
     };

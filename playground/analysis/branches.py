@@ -8,6 +8,7 @@ from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
 from playground.core import interval
+from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
 from playground.core.errors import InputError
 from playground.core.trace import Step, bytes_of
@@ -54,6 +55,7 @@ class BranchComparison(NotebookDisplay):
 class Branches:
     """Branches are named A, B, C… `all` holds them in that order."""
 
+    @check_types()
     def __init__(self, session: Session, label: str = "") -> None:
         self.current = Branch("A", session, None, 0, label)
         self.all = [self.current]
@@ -64,10 +66,12 @@ class Branches:
                 return branch
         raise InputError(f"There is no branch {name!r}.")
 
+    @check_types()
     def switch(self, name: str) -> Branch:
         self.current = self[name]
         return self.current
 
+    @check_types()
     def branch(self, step: int, tokens: int | str) -> Branch:
         """Take a token or a text at `step` of the current branch, in a new one, and switch to it.
 
@@ -78,6 +82,7 @@ class Branches:
         text = bytes_of(session.steps[step:]).decode(errors="backslashreplace")
         return self.add(session, f"forced {text!r}" if text else "forced the end")
 
+    @check_types()
     def add(self, session: Session, label: str = "") -> Branch:
         """Make a session a child of the current branch, such as a replay, and switch to it."""
         shared = _shared_steps(self.current.session, session)
@@ -86,11 +91,13 @@ class Branches:
         return self.current
 
 
+@check_types()
 def compare_branches(first: Session, second: Session) -> BranchComparison:
     shared = _shared_steps(first, second)
     return BranchComparison(shared, _suffix(first, shared), _suffix(second, shared))
 
 
+@check_types()
 def unconstrained(session: Session, step: int, max_tokens: int = 24) -> Session:
     """How the model would go on from before `step` with no constraint, sampled in the same way.
 

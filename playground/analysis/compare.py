@@ -23,6 +23,7 @@ from playground.constraints.kinds import from_source
 from playground.constraints.lark_completion import LarkCompletionEngine, grammar_of, overrides
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
+from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
 from playground.core.errors import ConstraintError, InputError, PlaygroundError
 from playground.core.vocabulary import Token, Vocabulary, pack_mask, unpack_mask
@@ -93,10 +94,14 @@ class Comparison(NotebookDisplay):
     engines: dict[str, EngineRun]
     _reference: _ReferenceRun
 
+    @check_types()
     def disagreements(
         self, engine: str | None = None, step: int | None = None
     ) -> Iterator[Disagreement]:
         """Each token on which a mask differs from the reference. A step can have thousands."""
+        if engine is not None and engine not in self.engines:
+            hint = f"Choose {', '.join(self.engines)}."
+            raise InputError(f"The engine {engine!r} was not compared.", hint=hint)
         for run in self.engines.values() if engine is None else [self.engines[engine]]:
             for index, token_ids in enumerate(run.differing):
                 if step in (None, index):
@@ -147,6 +152,7 @@ class Comparison(NotebookDisplay):
         return "permitted" if self.engines[engine].narrows else "wrong"
 
 
+@check_types()
 def compare(session: Session, engines: Iterable[str] | None = None) -> Comparison:
     """Replay the session's tokens through every installed engine, or those named. No model runs.
 

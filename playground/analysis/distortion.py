@@ -31,6 +31,7 @@ import numpy as np
 from playground.analysis import importance
 from playground.analysis.importance import Job, NextTokens, ProgressCallback, logsumexp, softmax
 from playground.analysis.language_search import SearchTree, enumerate_language
+from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
 from playground.core.errors import EngineError, InputError, RunStopped
 
@@ -94,6 +95,7 @@ class Distortion(NotebookDisplay):
         return sorted(self.conditional, key=lambda t: -max(self.masked[t], self.conditional[t]))
 
 
+@check_types("count_end", "progress")
 def distortion(
     session: Session,
     *,

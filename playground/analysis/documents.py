@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from playground.analysis.logprobs import from_logits, in_mask
+from playground.core.arguments import check_types
 from playground.core.errors import InputError
 from playground.core.trace import Candidate
 
@@ -52,6 +53,7 @@ class DocumentEffect:
         return math.fsum(token.bits for token in self.tokens)
 
 
+@check_types()
 def document_effect(session: Session) -> DocumentEffect:
     """Score the run's tokens again, after the same prompt without its documents."""
     from playground.models.scorer import require_logits  # It imports torch.

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from playground.core.arguments import check_types
 from playground.core.vocabulary import Token
 from playground.models.chat.messages import normalised
 
@@ -26,6 +27,7 @@ class PromptReport:
     warnings: tuple[str, ...]
 
 
+@check_types()
 def prompt_report(session: Session) -> PromptReport:
     prompt = session.prompt
     tokens = tuple(map(session.model.vocabulary.token, prompt.token_ids))

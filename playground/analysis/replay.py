@@ -11,6 +11,7 @@ from playground.constraints.convert import as_constraint
 from playground.constraints.explain.check import Explanation, explain
 from playground.constraints.explain.judge import judge_for
 from playground.constraints.regex import Regex
+from playground.core.arguments import check_types
 from playground.core.errors import RunStopped, TokenRejected
 from playground.core.trace import Step, bytes_of
 from playground.engines import EngineChoice
@@ -55,6 +56,7 @@ def first_refused_step(constraint: object, steps: Sequence[Step]) -> tuple[int, 
     return None
 
 
+@check_types("session")
 def replay(session: Session, constraint: object, engine: EngineChoice = "auto") -> Replay:
     """It takes no forward pass where the old run's logits are cached. That run stays as it is."""
     old = session.steps

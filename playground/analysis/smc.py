@@ -28,6 +28,7 @@ from numpy.typing import NDArray
 
 from playground.analysis import importance
 from playground.analysis.importance import Floats, Job, ProgressCallback, logsumexp, softmax
+from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
 from playground.core.errors import RunStopped
 from playground.core.vocabulary import Token
@@ -78,6 +79,7 @@ class _Particle:
         return self.session.stop_reason is None and self.log_weight > -math.inf
 
 
+@check_types("count_end", "progress")
 def smc(
     session: Session,
     particles: int = 32,

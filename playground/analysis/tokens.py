@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from playground.analysis.logprobs import from_logits, in_mask, logprobs_at, step_at
+from playground.core.arguments import as_token_id, check_types
 from playground.core.errors import InputError
 from playground.core.trace import Sampling, Step
 from playground.core.vocabulary import Mask, Token, Vocabulary, utf8
@@ -60,7 +61,8 @@ class Removed:
     min_p: TokenShare = TokenShare(0, 0.0)  # It comes before top-k.
 
 
-def search_tokens(vocabulary: Vocabulary, query: str, limit: int = 50) -> list[Token]:
+@check_types()
+def search_tokens(vocabulary: Vocabulary, query: str, limit: int | None = 50) -> list[Token]:
     """Tokens that hold the text: exact ones, then those that differ by case or a space, then more.
 
     `#123` also finds the token with that id, and a special token is found by its name.
@@ -85,11 +87,14 @@ def token_stats(session: Session, token_id: int, step: int) -> TokenStats:
     return _stats(session, step_at(session, step), [token_id], recompute=True)[0]
 
 
+@check_types()
 def follow_token(session: Session, token_id: int) -> list[TokenStats]:
     """The token at every step of the run. It takes no forward pass."""
-    return [_stats(session, step, [token_id], recompute=False)[0] for step in session.steps]
+    followed = [as_token_id(token_id)]
+    return [_stats(session, step, followed, recompute=False)[0] for step in session.steps]
 
 
+@check_types()
 def allowed_tokens(
     session: Session, step: int, offset: int = 0, limit: int = 50
 ) -> list[TokenStats]:
@@ -101,6 +106,7 @@ def allowed_tokens(
     return _stats(session, record, ranked[offset : offset + limit].tolist(), recompute=True)
 
 
+@check_types()
 def removed(session: Session, step: int) -> Removed:
     """What the constraint removed, apart from what min-p, top-k and top-p then removed."""
     record = step_at(session, step)

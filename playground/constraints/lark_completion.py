@@ -32,6 +32,7 @@ from playground.constraints.completion import (
     ask,
 )
 from playground.constraints.grammar import Grammar
+from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError, EngineError, UnsupportedConstraint
 from playground.core.vocabulary import utf8
 
@@ -47,6 +48,7 @@ class LarkCompletionEngine(CompletionEngine):
 
     validator = "lark"
 
+    @check_types("allow_ws")
     def __init__(self, grammar: str, start: str = "start", allow_ws: bool = False) -> None:
         self._grammar = Grammar(grammar + "\n%ignore /\\s/\n" if allow_ws else grammar, start)
         if self._grammar.dialect:

@@ -13,6 +13,7 @@ from playground.automata.regex.parse import parse
 from playground.constraints.base import Constraint, Procedural, check_size
 from playground.constraints.json_text import read_json
 from playground.constraints.regex import Regex
+from playground.core.arguments import check_types
 from playground.core.documents import Document, checked_documents
 from playground.core.errors import ConstraintError, InputError
 from playground.core.trace import ConstraintSource
@@ -31,6 +32,7 @@ class Citations(Regex):
     With `required`, the first sentence cites one, at the latest right after its full stop.
     """
 
+    @check_types()
     def __init__(self, documents: object, *, required: bool = False) -> None:
         citation = citation_pattern(_at_least_one(documents))
         # Masking only the end would let a model that never cites write on for ever.
@@ -47,6 +49,7 @@ class Quotes(Constraint):
     validator = "a search of the documents"
     noun = "list of documents"
 
+    @check_types()
     def __init__(self, documents: object, *, prose: bool = False) -> None:
         self.documents = _at_least_one(documents)
         self.prose = bool(prose)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
+from playground.core.arguments import check_types
 from playground.core.errors import InputError
 from playground.core.vocabulary import utf8
 
@@ -42,6 +43,7 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
+@check_types("question")
 def pick_documents(documents: object, question: str, k: int = 3) -> list[Document]:
     """The `k` documents that BM25 ranks highest for the question, the best first."""
     if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:

@@ -61,6 +61,10 @@ class InputError(PlaygroundError, ValueError):
     """A prompt, a text or a setting cannot be used."""
 
 
+class WrongType(InputError, TypeError):
+    """An argument is not of the type that its function takes."""
+
+
 class RunStopped(PlaygroundError):
     """The run cannot take another step from here. Rewinding reopens it."""
 

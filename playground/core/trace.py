@@ -19,6 +19,7 @@ from dataclasses import astuple, dataclass, field
 from itertools import accumulate
 from typing import Any
 
+from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
 from playground.core.reply import ReplyFormat
 from playground.core.sampling import Sampling
@@ -121,6 +122,7 @@ class Step(NotebookDisplay):
         ranked = sorted(self.top_allowed + self.top_masked, key=lambda c: (-c.log_prob, c.token_id))
         return tuple(ranked[: max(len(self.top_allowed), len(self.top_masked))])
 
+    @check_types()
     def probability_after_mask(self, candidate: Candidate) -> float:
         """The candidate's probability divided by Z, before temperature, top-k and top-p.
 

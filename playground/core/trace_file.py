@@ -25,6 +25,7 @@ from pydantic import (
 )
 
 from playground.core import trace as live
+from playground.core.arguments import check_types
 from playground.core.errors import TraceError
 from playground.core.files import write_file
 from playground.core.vocabulary import unpack_mask
@@ -218,6 +219,7 @@ def save_trace(trace: live.Trace, path: str | os.PathLike[str]) -> None:
         raise TraceError(f"The run cannot be saved to {Path(path)}: {error.strerror}.") from None
 
 
+@check_types()
 def load_trace(path: str | os.PathLike[str]) -> live.Trace:
     """Read a saved run of any version. It needs no model and no tokenizer."""
     try:

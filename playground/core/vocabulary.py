@@ -15,7 +15,6 @@ tokens have no bytes, so a constraint allows none of them, except EOS where the 
 """
 
 import hashlib
-import operator
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -25,6 +24,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.core.arguments import as_token_id, check_types
 from playground.core.errors import InputError
 from playground.core.timeouts.deadline import deadline_paused
 
@@ -46,6 +46,7 @@ class Vocabulary:
     `usual_tokens` is the tokenizer's own `encode`, if there is a tokenizer.
     """
 
+    @check_types()
     def __init__(
         self,
         tokens: Sequence[bytes],
@@ -72,7 +73,7 @@ class Vocabulary:
 
     def token_bytes(self, token_id: int) -> bytes:
         """The bytes that the token adds to any text. Empty for special and padding ids."""
-        if not 0 <= operator.index(token_id) < self.size:
+        if not 0 <= as_token_id(token_id) < self.size:
             raise InputError(f"There is no token {token_id}: ids run from 0 to {self.size - 1}.")
         return self.tokens[token_id]
 

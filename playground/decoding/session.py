@@ -25,6 +25,7 @@ from playground.constraints.convert import as_constraint
 from playground.constraints.instructions import instruction_for
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
+from playground.core.arguments import check_types
 from playground.core.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
 from playground.core.sampling import LogitBias, checked_bias
 from playground.core.trace import Outcome, Sampling, Step, Trace
@@ -72,6 +73,7 @@ class Session(RunState):
     A session is not thread-safe.
     """
 
+    @check_types("model", "prompt", "top_k", "callbacks", "parallel_tool_calls")
     def __init__(
         self,
         model: Model,
@@ -125,6 +127,7 @@ class Session(RunState):
 
     # Taking steps.
 
+    @check_types()
     def step(self, *, jump_forward: bool | None = False, drafts: bool | None = False) -> Step:
         """Take one token. Raises `RunStopped` if the run has ended or can go no further.
 
@@ -132,6 +135,7 @@ class Session(RunState):
         """
         return self._step(LookaheadOptions(jump_forward, drafts))
 
+    @check_types()
     def run(
         self, max_tokens: int = 256, *, jump_forward: bool | None = None, drafts: bool | None = None
     ) -> str:
@@ -142,7 +146,7 @@ class Session(RunState):
         Left at None, both are off on a local model. A server is asked for drafts, and forced text
         is jumped wherever it would cost a request.
         """
-        if not isinstance(max_tokens, Integral) or max_tokens < 0:
+        if max_tokens < 0:
             raise InputError(f"max_tokens must be a whole number, 0 or more, not {max_tokens!r}.")
         with suppress(RunStopped):
             for steps_left in range(max_tokens, 0, -1):
@@ -150,6 +154,7 @@ class Session(RunState):
             self.cut_off()
         return self.text
 
+    @check_types()
     def force(self, tokens: int | str) -> Step:
         """Take a token id, or a text's usual tokens, in place of drawing. Returns the last step.
 
@@ -216,6 +221,7 @@ class Session(RunState):
         branch.rewind(keep)
         return branch
 
+    @check_types("keep")
     def under(self, constraint: object, engine: EngineChoice = "auto", keep: int = 0) -> Session:
         """A session under another constraint, that reuses the forward passes.
 
@@ -256,6 +262,7 @@ class Session(RunState):
         )
 
     @staticmethod
+    @check_types("model", "trace", "callbacks")
     def from_trace(
         model: Model,
         trace: Trace,

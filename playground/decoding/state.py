@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from playground.constraints.explain.check import Explanation
 from playground.constraints.tools.turn import ToolCall, Turn, read_turn
+from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
 from playground.core.errors import InputError
 from playground.core.trace import CachedPrefix, Outcome, Sampling, Step, Trace, Usage, text_of
@@ -172,10 +173,12 @@ class RunState(NotebookDisplay):
         (logits,) = require_logits(self.scorer, [self.token_ids[: self._index(step)]])
         return logits.log_softmax(0).cpu().numpy()
 
+    @check_types()
     def explain(self, token: int | str, step: int | None = None) -> Explanation:
         """Why a token is allowed or masked now, or at a past step. A text means its first token."""
         return explain_token(self.whole_constraint, self._history, token, self._index(step))
 
+    @check_types()
     def save(self, path: str | os.PathLike[str]) -> None:
         save_trace(self.trace, path)
 

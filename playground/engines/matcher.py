@@ -19,13 +19,13 @@ and `is_accepting`. They are named after those of llguidance's `LLMatcher`.
 """
 
 import copy
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Self
 
 import numpy as np
 
+from playground.core.arguments import as_token_id
 from playground.core.errors import TokenRejected
 from playground.core.vocabulary import Mask, Vocabulary, pack_mask, quote_bytes
 
@@ -62,7 +62,7 @@ class Matcher(ABC):
 
     def advance(self, token_id: int) -> None:
         """Append the token, or raise `TokenRejected` and stay as before."""
-        token_id = operator.index(token_id)
+        token_id = as_token_id(token_id)
         if not 0 <= token_id < self.vocabulary.size:
             raise TokenRejected(f"There is no token {token_id} in this vocabulary.")
         if self._ended:
@@ -88,7 +88,7 @@ class Matcher(ABC):
 
     def allows(self, token_id: int) -> bool:
         """Whether `advance` would take the token. It changes nothing, and needs no whole mask."""
-        token_id = operator.index(token_id)
+        token_id = as_token_id(token_id)
         if self._ended or not 0 <= token_id < self.vocabulary.size:
             return False
         if self.vocabulary.tokens[token_id]:

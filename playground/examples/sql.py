@@ -21,6 +21,7 @@ from typing import NamedTuple
 import lark
 
 from playground.constraints.lark_completion import LarkCompletionEngine
+from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError
 
 GRAMMARS = Path(__file__).parent / "grammars"
@@ -77,6 +78,7 @@ class SqlEngine(LarkCompletionEngine):
     With none, it is a small library of writers, books and loans. An alias is a letter or T1 to T9.
     """
 
+    @check_types()
     def __init__(self, database: str | os.PathLike[str] | sqlite3.Connection | None = None) -> None:
         super().__init__((GRAMMARS / "sql.lark").read_text("utf-8"))
         try:

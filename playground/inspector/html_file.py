@@ -16,6 +16,7 @@ from pathlib import Path
 
 from playground.analysis.export import Run, trace_of
 from playground.constraints.base import Constraint
+from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError, InputError, TraceError
 from playground.core.files import write_file
 from playground.core.trace import Trace
@@ -52,6 +53,7 @@ class FileData:
     refusal: Problem
 
 
+@check_types("path")
 def export_html(run: Run, path: str | os.PathLike[str]) -> Path:
     """Write a session or a trace as a page that steps, explains and plots with no network."""
     if not trace_of(run).steps:

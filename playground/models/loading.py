@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import transformers
 
+from playground.core.arguments import check_types
 from playground.core.errors import ModelError
 from playground.models import devices
 from playground.models.base import Model
@@ -17,6 +18,7 @@ from playground.models.remote.model import RemoteModel, check_logprobs
 from playground.models.tokenizer import load_tokenizer, load_tokenizer_and_vocabulary
 
 
+@check_types("name", "cuda_graphs", "base_url", "tokenizer", "progress")
 def load_model(
     name: str | os.PathLike[str],
     device: str = "auto",

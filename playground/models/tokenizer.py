@@ -20,6 +20,7 @@ import transformers
 from jinja2 import TemplateError
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
+from playground.core.arguments import check_types
 from playground.core.errors import ModelError
 from playground.core.vocabulary import Vocabulary
 from playground.models.hub import find_gguf, load_errors
@@ -35,6 +36,7 @@ class _Scheme(NamedTuple):
     encode: Callable[[str], list[int]] | None  # Gives tokens that spell exactly the text.
 
 
+@check_types()
 def load_vocabulary(name: str | os.PathLike[str]) -> Vocabulary:
     """The vocabulary of a model, by its Hub name, folder or GGUF file, without its weights."""
     return load_tokenizer_and_vocabulary(os.fspath(name))[1]

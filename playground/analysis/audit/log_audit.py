@@ -20,6 +20,7 @@ from playground.analysis.fields import field_rows
 from playground.analysis.importance import Job, run_to_completion
 from playground.analysis.studies.report import general_path
 from playground.constraints.load.files import decode_text, read_bytes
+from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
 from playground.core.errors import ConstraintError, EngineError, InputError
 from playground.core.interval import Interval
@@ -127,6 +128,7 @@ class LogAudit(NotebookDisplay):
         return self.summary
 
 
+@check_types()
 def audit_log(*paths: str | os.PathLike[str], model: Any = None, tokenizer: Any = None) -> LogAudit:
     """Audit a file of logged requests and responses, as `audit` does one pair.
 

@@ -29,6 +29,7 @@ from playground.constraints.json_prefix import read_prefix
 from playground.constraints.kinds import kind_of
 from playground.constraints.quotes import MARK
 from playground.constraints.tools import ToolCalls
+from playground.core.arguments import check_types
 from playground.core.errors import InputError
 from playground.core.trace import bytes_of
 
@@ -52,6 +53,7 @@ _JSON_BY_FIRST_BYTE = {
 }
 
 
+@check_types()
 def automaton(session: Session, step: int | None = None) -> ConstraintState:
     """The constraint's state before a step's token, by default the last step's.
 

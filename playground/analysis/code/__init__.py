@@ -24,6 +24,7 @@ from playground.constraints.kinds import KINDS, from_source, kind_of
 from playground.constraints.portable import as_regex
 from playground.constraints.regex import Regex
 from playground.constraints.tools import ToolCalls
+from playground.core.arguments import check_types
 from playground.core.errors import InputError
 from playground.core.trace import Prompt, Trace
 from playground.engines import engine_names
@@ -58,6 +59,7 @@ class Code:
     warnings: tuple[str, ...]
 
 
+@check_types("target", "max_tokens")
 def code_for(run: Run, target: str, max_tokens: int = 256) -> Code:
     """Python that runs the same constraint, prompt and sampling with one of `TARGETS`."""
     trace = trace_of(run)

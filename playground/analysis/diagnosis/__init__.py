@@ -29,6 +29,7 @@ from playground.analysis.diagnosis.inquiry import MAX_EXPERIMENTS, Inquiry
 from playground.analysis.diagnosis.result import Cause, Diagnosis, Suspect
 from playground.analysis.findings.finding import Evidence
 from playground.analysis.importance import Job, ProgressCallback, positive_int, run_to_completion
+from playground.core.arguments import check_types
 from playground.core.trace import Trace
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ _DESIGNERS = (setup, keywords, json_syntax, traps, properties, choices, words, b
 _NEEDS_MODEL = "Testing needs the model: pass Session.from_trace(model, trace)."
 
 
+@check_types("progress")
 def diagnose(
     run: Session | Trace, *, max_tokens: int | None = None, progress: ProgressCallback | None = None
 ) -> Diagnosis:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from playground.analysis.findings import degeneration, lookups, overruled, tokenization, unseen
 from playground.analysis.findings.finding import Evidence, Finding, Findings, Fix
 from playground.analysis.findings.fixes import apply_fix
+from playground.core.arguments import check_types
 from playground.core.trace import Step, Trace
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def findings(session: Session | Trace) -> Findings:
     return result
 
 
+@check_types()
 def next_big_prune(steps: Sequence[Step], after: int = -1) -> int | None:
     """The first step past `after` that prunes half or more, unless it allows only the end."""
     later = steps[max(0, after + 1) :]

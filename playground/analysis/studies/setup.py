@@ -165,11 +165,6 @@ def checked_setup(
     lean: object,
 ) -> StudySetup:
     """A setup from the arguments of `Study`. A session checks the `options` themselves."""
-    from playground.models.base import Model  # It imports torch.
-
-    if not isinstance(model, Model):
-        hint = "Load one with pg.load_model."
-        raise InputError(f"A study takes a model, not a {type(model).__name__}.", hint=hint)
     is_raw, is_chat = isinstance(prompt, str), isinstance(messages, list | tuple)
     if not ((is_raw and messages is None) or (is_chat and prompt is None)):
         raise InputError("Give either a prompt, which is a text, or a list of messages.")

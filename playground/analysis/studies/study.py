@@ -34,6 +34,7 @@ from playground.analysis.studies.setup import ByLabel, checked_setup
 from playground.analysis.studies.storage import FilePath
 from playground.analysis.studies.tuning import FOLDS, Tuner, Tuning, shuffled
 from playground.analysis.studies.whole_labels import with_whole_labels
+from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
 from playground.core.errors import InputError, PlaygroundError
 
@@ -57,6 +58,7 @@ class Study(NotebookDisplay):
     row's `Session`. `StudySetup` explains the other three, which `tune` sets.
     """
 
+    @check_types("model", "whole_labels")
     def __init__(
         self,
         model: Model,
@@ -92,6 +94,7 @@ class Study(NotebookDisplay):
 
     # Running.
 
+    @check_types()
     def run(self, path: FilePath | None = None, *, progress: Progress = None) -> Study:
         """Run the rows that have not run, or that failed. Returns this study.
 
@@ -124,14 +127,18 @@ class Study(NotebookDisplay):
         return finish(self.session_job(row), progress=False)
 
     def session_job(self, row: int) -> Job[Session]:
-        if not isinstance(row, Integral) or not -len(self.rows) <= row < len(self.rows):
-            raise InputError(f"There is no row {row!r} in a study of {len(self.rows):,}.")
+        self._check_row(row)
         session = yield from self._written(row)
         return with_whole_labels(self.setup, session) if self.setup.whole_labels else session
 
     def inputs(self, row: int) -> Cells:
         """The cells of a row that the prompt uses, by their placeholders."""
+        self._check_row(row)
         return self._runner.inputs(row)
+
+    def _check_row(self, row: int) -> None:
+        if not isinstance(row, Integral) or not -len(self.rows) <= row < len(self.rows):
+            raise InputError(f"There is no row {row!r} in a study of {len(self.rows):,}.")
 
     def _written(self, row: int) -> Job[Session]:
         session = self._runner.start(row)
@@ -142,6 +149,7 @@ class Study(NotebookDisplay):
             self._runner.step(session)
         return session
 
+    @check_types()
     def diagnose(self, max_rows: int = _DIAGNOSED_ROWS, *, progress: Progress = None) -> Study:
         """Find the causes in so many rows, drawn at random. Each takes up to three lone runs."""
         return finish(self.diagnose_job(max_rows), progress)
@@ -225,6 +233,7 @@ class Study(NotebookDisplay):
         """A line for each JSON path. `diagnose` sorts its wrong values by what is to blame."""
         return exports.fields_frame(self.field_summaries)
 
+    @check_types()
     def confusion(self, path: str | None = None) -> pandas.DataFrame:
         """A line for each right label, and a column for each answer. By default the first path."""
         labels = self.setup.labels
@@ -242,10 +251,9 @@ class Study(NotebookDisplay):
 
     # Other setups and other rows.
 
+    @check_types()
     def versus(self, other: Study) -> Difference:
         """This study's accuracy less the other's. With no right answers, their validity."""
-        if not isinstance(other, Study):
-            raise InputError(f"versus takes a Study, not a {type(other).__name__}.")
         if not self.rows.agrees_with(other.rows):
             raise InputError("The two studies have other rows.", hint="Use study.variant(…).")
         rows = sorted(self._finished.keys() & other._finished.keys())
@@ -283,6 +291,7 @@ class Study(NotebookDisplay):
         study._was_chosen_here = self._was_chosen_here and study.rows.agrees_with(self.rows)
         return study
 
+    @check_types()
     def tune(self, *, loosen: bool = False, lean: bool = True, progress: Progress = None) -> Study:
         """The best setup that can be proved better, as a study that has run, or else this one.
 
@@ -333,6 +342,7 @@ class Study(NotebookDisplay):
         """`frame` as CSV, in which no cell is read as a formula."""
         return exports.as_csv(self._records())
 
+    @check_types()
     def save(self, path: FilePath) -> None:
         """Write the setup, the rows and their results so far, in the format of `run(path)`."""
         outputs: dict[int, Output | None] = dict.fromkeys(range(len(self.rows)))
@@ -340,6 +350,7 @@ class Study(NotebookDisplay):
         storage.write_study(path, self._header, self._stored(outputs))
 
     @staticmethod
+    @check_types()
     def load(path: FilePath, model: Model, rows: object = None, **code: Any) -> Study:
         """A saved study, or its setup for other `rows`. What is code must be passed again."""
         header = storage.read_header(path)

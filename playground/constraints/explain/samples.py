@@ -22,6 +22,7 @@ from playground.constraints.kinds import kind_of
 from playground.constraints.quotes import Quotes
 from playground.constraints.relaxation import cover
 from playground.constraints.sequences.composite import next_parts
+from playground.core.arguments import check_types
 from playground.core.errors import OverLimit
 from playground.core.timeouts.deadline import check_deadline
 
@@ -40,10 +41,11 @@ _PREFERRED = tuple(
 )
 
 
-def sample_texts(constraint: object, count: int = 5, seed: int = 0) -> list[str]:
+@check_types()
+def sample_texts(constraint: object, count: int = 5, seed: int | str | None = 0) -> list[str]:
     """Up to `count` different accepted texts. Fewer if more are too hard to hit."""
     checked = as_constraint(constraint)
-    rng = random.Random(seed)
+    rng = random.Random(seed if isinstance(seed, str | None) else int(seed))
     with checked.deadline("Finding texts for"):
         return _accepted_proposals(checked, count, rng)
 

@@ -29,6 +29,7 @@ from playground.constraints.load.sequences import looks_like_sequence, parse_seq
 from playground.constraints.load.values import read_value
 from playground.constraints.tools import ToolCalls
 from playground.constraints.tools.providers import flat_tools, hosted_name, tools_in
+from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError, InputError, OverLimit
 from playground.core.timeouts.deadline import Deadline, deadline_paused
 
@@ -60,6 +61,7 @@ _KEY_OR_RULE = re.compile(
 _LARK_LINE = re.compile(r"^[ \t]*+(?:%(?:import|ignore|llguidance)\b|[?!]?start[ \t]*+:)", re.M)
 
 
+@check_types()
 def load_constraint(
     path: str | os.PathLike[str], kind: str | None = None, *, start: str | None = None
 ) -> Constraint:

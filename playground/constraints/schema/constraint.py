@@ -11,6 +11,7 @@ from playground.constraints.base import ExactSyntax, LoweredForm, SyntaxConstrai
 from playground.constraints.json_text import loads, read_json, too_deep
 from playground.constraints.refusals import refusal
 from playground.constraints.schema.pydantic_class import PydanticClass
+from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
 from playground.core.timeouts.deadline import deadline_paused
@@ -40,6 +41,7 @@ class JsonSchema(SyntaxConstraint):
         "forbidden, or a required $ref with no way out."
     )
 
+    @check_types("any_order")
     def __init__(
         self, schema: Any, whitespace: str = "flexible", *, any_order: bool = False
     ) -> None:

@@ -29,6 +29,7 @@ from starlette.responses import Response
 from playground.constraints.base import Constraint
 from playground.constraints.convert import as_constraint
 from playground.constraints.load.constraints import read_constraint
+from playground.core.arguments import check_types
 from playground.core.errors import InputError, PlaygroundError
 from playground.core.limits import check_max_tokens
 from playground.core.trace import ConstraintSource
@@ -75,6 +76,7 @@ class GradioPlayground(gr.HTML, metaclass=_WithoutStubFile):
     `GradioPlayground(constraint=…, prompt=…)` with no model, and with either or both.
     """
 
+    @check_types()
     def __init__(
         self,
         model: Any = None,
@@ -87,8 +89,6 @@ class GradioPlayground(gr.HTML, metaclass=_WithoutStubFile):
         options = {name: settings.pop(name) for name in _GRADIO_OPTIONS & settings.keys()}
         if max_tokens is not None:
             settings["max_tokens"] = max_tokens
-        if not isinstance(prompt, str | None):
-            raise InputError(f"The prompt must be a text, and not a {type(prompt).__name__}.")
         if not isinstance(constraint, str | None):
             constraint = as_constraint(constraint)
         given: dict[str, Any] = {"constraint": constraint, "prompt": prompt}

@@ -140,12 +140,14 @@ class PromptRenderer:
 
     def _text_and_ids(self, prompt: Any) -> tuple[str, tuple[int, ...]]:
         """The text of a prompt, and its token ids if it was given as those."""
-        if not isinstance(prompt, list | tuple):
-            return "" if prompt is None else prompt, ()
+        if isinstance(prompt, str | None):
+            return prompt or "", ()
         size = self._vocabulary.size
-        if not prompt or not all(isinstance(i, Integral) and 0 <= int(i) < size for i in prompt):
+        ids = prompt.tolist() if hasattr(prompt, "tolist") else prompt  # An array or a tensor.
+        is_list = isinstance(ids, Sequence) and len(ids) > 0
+        if not is_list or not all(isinstance(i, Integral) and 0 <= int(i) < size for i in ids):
             raise InputError(f"The prompt must be a text, or token ids from 0 to {size - 1:,}.")
-        token_ids = tuple(map(int, prompt))
+        token_ids = tuple(map(int, ids))
         with self._lock:
             text = self.tokenizer.decode(list(token_ids), clean_up_tokenization_spaces=False)
         return text, token_ids

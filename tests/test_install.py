@@ -137,6 +137,7 @@ def test_the_dependencies_are_what_the_source_imports():
                 modules |= {name.partition(".")[0] for name in names}
     modules -= {"playground", *sys.stdlib_module_names, *OPTIONAL}
     distributions = packages_distributions()
+    distributions.setdefault("outlines", ["outlines"])  # Python 3.14 lacks it.
     imported = {plain(distributions[module][0]) for module in modules}
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     assert set(map(plain, declared["dependencies"])) == imported | USED_THROUGH_OTHERS

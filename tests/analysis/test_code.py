@@ -42,6 +42,7 @@ def test_the_code_for_this_library_repeats_the_run(tiny, constraint, capsys):
 
 @pytest.mark.parametrize("constraint", CONSTRAINTS[:3], ids=lambda c: type(c).__name__)
 def test_the_code_for_outlines_runs_and_writes_the_same(gpt2, constraint, capsys, monkeypatch):
+    pytest.importorskip("outlines", reason="outlines needs Python 3.13 or older.")
     monkeypatch.setattr(
         "transformers.AutoModelForCausalLM.from_pretrained", lambda *a, **k: gpt2.network
     )
@@ -97,9 +98,16 @@ def test_lookaround_a_described_reference_and_an_unanchored_pattern_are_warned_o
     assert any(word in warning for warning in warnings_of(tiny, schema, target))
 
 
-def test_a_schema_within_the_target_has_no_warning(tiny):
+def test_a_schema_within_the_target_has_no_warning(tiny, monkeypatch):
+    monkeypatch.setattr("playground.analysis.code.caveats.find_spec", lambda name: True)
     for target in ("playground", "outlines", "openai"):
         assert warnings_of(tiny, closed(a={"type": "boolean"}), target) == ()
+
+
+def test_the_code_for_outlines_says_so_where_outlines_is_missing(tiny, monkeypatch):
+    monkeypatch.setattr("playground.analysis.code.caveats.find_spec", lambda name: None)
+    (warning,) = warnings_of(tiny, closed(a={"type": "boolean"}), "outlines")
+    assert "Python 3.13 or older" in warning
 
 
 def test_a_warning_cannot_break_out_of_its_comment(tiny):

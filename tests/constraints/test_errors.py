@@ -17,7 +17,7 @@ SCHEMA = '{\n  "type": "object",\n  "properties": {\n    "a": {%s}\n  }\n}'
         (pg.Regex, "ab(c", "missing )", 1, 3),
         (pg.Regex, "(?x)a\n  [z-a]", "bad character range", 2, 4),
         (pg.Regex, r"\p{L}", r"no \p", 1, 1),
-        (pg.JsonSchema, '{\n  "type": "string",\n}', "not JSON", 3, 1),
+        (pg.JsonSchema, '{\n  "type": "string",\n]', "not JSON", 3, 1),
         (pg.JsonSchema, '{"maximum": NaN}', "NaN", 1, 13),
         (pg.JsonSchema, "[1]", "not a list", 1, 1),
         (pg.JsonSchema, SCHEMA % '"type": "strin"', "properties/a/type", 4, 11),

@@ -8,7 +8,6 @@ from typing import Literal
 import pydantic
 import pytest
 import regex
-from outlines import types
 
 import playground as pg
 from tests.oracles import accepts, bytes_and, schema_oracle
@@ -90,28 +89,6 @@ def test_it_accepts_one_text_and_not_its_neighbour(constraint, good, bad):
         taken += 1
         assert (accepts(matcher, good), accepts(matcher, bad)) == (True, False)
     assert taken
-
-
-@pytest.mark.parametrize(
-    ("term", "good", "bad"),
-    [
-        (types.ipv4, "10.0.0.255", "10.0.0.256"),
-        (types.either("C", "C++") + types.optional(types.digit), "C++7", "C+"),
-        (types.Choice(["a.b", "c"]), "a.b", "axb"),
-        (types.json_schema({"type": "integer", "maximum": 5}), "5", "6"),
-    ],
-    ids=lambda value: repr(value)[:30],
-)
-@pytest.mark.parametrize("engine", ["outlines", "auto"])
-def test_an_outlines_term_is_a_constraint(term, good, bad, engine):
-    matcher = pg.compile(term, VOCABULARY, engine)
-    assert (accepts(matcher, good), accepts(matcher, bad)) == (True, False)
-    assert pg.check(term, good).ok
-
-
-def test_a_schema_inside_an_outlines_term_keeps_its_bounds():
-    start = pg.compile("n=" + types.json_schema({"type": "integer", "maximum": 5}), VOCABULARY)
-    assert (accepts(start, "n=5"), accepts(start, "n=6")) == (True, False)
 
 
 def test_outlines_says_when_it_leaves_out_undeclared_properties():

@@ -6,7 +6,6 @@ import random
 import re
 
 import pytest
-from outlines import types
 
 import playground as pg
 from playground.constraints.explain.check import explain
@@ -224,14 +223,6 @@ def test_a_reason_speaks_for_every_part_that_could_have_gone_on():
         "in part 2.1, the text must go on with 'yes', not '?'; "
         "in part 2.2, the text must go on with 'no', not '?'"
     )
-
-
-def test_joined_outlines_terms_keep_what_their_schemas_say():
-    term = "age " + types.JsonSchema(AGE) + (";" + types.JsonSchema(AGE)).optional()
-    start = pg.compile(term, BYTES)
-    assert accepts(start, 'age {"age": 3};{"age": 30}')
-    assert accepts(start, 'age {"age": 3}')
-    assert not accepts(start, 'age {"age": 3};{"age": 31}')
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What exported code will do differently from the run, and what its server needs."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 from playground.analysis.lint import lint
 from playground.constraints.base import Constraint
@@ -41,6 +42,8 @@ def caveats_of(trace: Trace, constraint: Constraint, target: str) -> tuple[str, 
 
 def _elsewhere(trace: Trace, constraint: Constraint, target: str) -> Iterator[str]:
     prompt, source = trace.prompt, constraint.describe()
+    if target == "outlines" and not find_spec("outlines"):
+        yield "This code needs outlines, which is not installed. It needs Python 3.13 or older."
     if isinstance(constraint, ToolCalls):
         yield from _tools(constraint, target)
     is_set = (target, source.whitespace) == ("outlines", "compact")

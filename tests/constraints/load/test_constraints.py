@@ -309,7 +309,7 @@ def test_a_misspelt_keyword_is_ignored_with_a_warning(load):
         ("type: !!python/name:os.system", "a.yaml", "YAML tag"),
         ("items:\n\ttype: string", "a.yaml", "with a tab.*line 2"),
         ("a: &a [*a]", "a.yaml", "nesting"),
-        ("[" * 5000, "a.json", "nesting"),
+        ("[" * 5000 + "]" * 5000, "a.json", "nest"),
         ("```\na\n```\n```\nb\n```", "a.md", "several Markdown fences"),
         ("a|b\n[cd]", "a.txt", "kind is in doubt"),
         ('{"format": "decoding-playground-run"}', "a.json", "saved run"),

@@ -27,13 +27,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from playground.automata.parsing.recogniser import PrefixRecogniser
 from playground.automata.regex.tree import Node
 from playground.automata.syntax import Syntax
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
+from playground.core.pickling import without_caches
 from playground.core.timeouts.deadline import NOTHING_SPENT, Deadline, TimeSpent, current_deadline
 from playground.core.trace import ConstraintSource
 
@@ -99,6 +100,16 @@ class Constraint(ABC):
 
     def validating(self) -> Deadline:
         return Deadline("step_seconds", f"Validating the text with {self.validator}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a deep copy leaves out what was built on first use, and builds it again."""
+        return without_caches(self, "_syntax")
+
+    def __copy__(self) -> Self:
+        """A shallow copy shares all that was built."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
 
 class SyntaxConstraint(Constraint):

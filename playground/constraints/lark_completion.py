@@ -34,6 +34,7 @@ from playground.constraints.completion import (
 from playground.constraints.grammar import Grammar
 from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError, EngineError, UnsupportedConstraint
+from playground.core.pickling import without_caches
 from playground.core.vocabulary import utf8
 
 _MAX_PREFIXES = 2_000
@@ -54,10 +55,20 @@ class LarkCompletionEngine(CompletionEngine):
         if self._grammar.dialect:
             message = "A completion engine needs a grammar that lark takes, not llguidance's Lark."
             raise ConstraintError(message, hint="Write it in plain Lark, with no empty terminal.")
+        self._start_caches()
+
+    def _start_caches(self) -> None:
         self._lock = threading.RLock()
         self._by_prefix = LRUCache[str, CompletionState](_MAX_PREFIXES)
         self._patterns: dict[DFAState, tree.Node] = {}
         self._recogniser: CompletionRecogniser | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_caches(self, "_lock", "_by_prefix", "_patterns", "_recogniser")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_caches()
 
     def narrow(self, terminal: str, parsed: tuple[lark.Token, ...]) -> Any:
         """What the terminal may be after the tokens `parsed`, which leave out ignored text.

@@ -1,5 +1,8 @@
 """One family of errors, so that the editor, the library and a notebook show the same message."""
 
+from pickle import PicklingError
+from typing import Any
+
 
 class PlaygroundError(Exception):
     """A problem that the user can fix. `str(error)` is the whole message, ready to show.
@@ -27,6 +30,10 @@ class PlaygroundError(Exception):
             column = "" if self.column is None else f", column {self.column}"
             location = f" (line {self.line}{column})"
         return self.message + location + (f"\nHint: {self.hint}" if self.hint else "")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickling skips the constructor, since some subclasses take other arguments."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 class ConstraintError(PlaygroundError, ValueError):
@@ -63,6 +70,10 @@ class InputError(PlaygroundError, ValueError):
 
 class WrongType(InputError, TypeError):
     """An argument is not of the type that its function takes."""
+
+
+class Unpicklable(InputError, PicklingError):
+    """A constraint or a vocabulary holds code that pickle cannot store."""
 
 
 class RunStopped(PlaygroundError):

@@ -18,7 +18,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 
 from playground.core.arguments import as_token_id, check_types
 from playground.core.errors import InputError
+from playground.core.pickling import check_picklable, without_caches
 from playground.core.timeouts.deadline import deadline_paused
 
 Mask = NDArray[np.bool_]
@@ -70,6 +71,16 @@ class Vocabulary:
 
     def __repr__(self) -> str:
         return f"Vocabulary({self.name!r}, size={self.size})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        check_picklable(self.usual_tokens, "The vocabulary's usual_tokens")
+        return without_caches(self)
+
+    def __deepcopy__(self, _memo: object = None) -> Self:
+        """It never changes, and all that is compiled for it is cached by its identity."""
+        return self
+
+    __copy__ = __deepcopy__
 
     def token_bytes(self, token_id: int) -> bytes:
         """The bytes that the token adds to any text. Empty for special and padding ids."""

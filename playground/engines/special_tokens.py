@@ -7,6 +7,7 @@ The token ids are the same, so the engine's masks hold for the real vocabulary.
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -55,18 +56,19 @@ def spelling_out(vocabulary: Vocabulary, token_ids: frozenset[int]) -> Vocabular
     tokens = list(vocabulary.tokens)
     for name, token_id in spelt_ids.items():
         tokens[token_id] = name.encode()
-    any_name = "|".join(map(re.escape, sorted(spelt_ids, key=len, reverse=True)))
     # The result is cached for as long as the vocabulary lives, so it may refer only to a copy.
     plain = Vocabulary(vocabulary.tokens, vocabulary.eos_ids, usual_tokens=vocabulary.usual_tokens)
-
-    def encode(text: str) -> list[int]:
-        encoded = []
-        for piece in re.split(f"({any_name})", text):
-            encoded += [spelt_ids[piece]] if piece in spelt_ids else plain.encode(piece)
-        return encoded
-
+    encode = partial(_encode_with_names, plain, spelt_ids)
     ends, name = vocabulary.eos_ids, vocabulary.name
     return Vocabulary(tokens, ends, name=name, special_names=names, usual_tokens=encode)
+
+
+def _encode_with_names(plain: Vocabulary, spelt_ids: dict[str, int], text: str) -> list[int]:
+    any_name = "|".join(map(re.escape, sorted(spelt_ids, key=len, reverse=True)))
+    encoded = []
+    for piece in re.split(f"({any_name})", text):
+        encoded += [spelt_ids[piece]] if piece in spelt_ids else plain.encode(piece)
+    return encoded
 
 
 @per_vocabulary

@@ -12,9 +12,9 @@ import os
 import re
 import sqlite3
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,7 +100,10 @@ class SqlEngine(LarkCompletionEngine):
             "QUALIFIER": [*self.tables, *aliases],
             "ALIAS": aliases,
         }
-        self._viable = lru_cache(maxsize=50_000)(self._is_viable)
+
+    @cached_property
+    def _viable(self) -> Callable[..., bool]:
+        return lru_cache(maxsize=50_000)(self._is_viable)
 
     def narrow(self, terminal: str, parsed: tuple[lark.Token, ...]) -> Sequence[str] | None:
         """The names that a terminal may be. For a keyword, None allows it and [] forbids it."""

@@ -135,9 +135,22 @@ def _verbatim_encoder(pipeline: dict[str, Any], byte_level: bool) -> Callable[[s
     pipeline["normalizer"] = None if byte_level else to_metaspace
     pipeline["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": splitters}
     pipeline |= {"post_processor": None, "truncation": None, "padding": None}
-    copy = tokenizers.Tokenizer.from_str(json.dumps(pipeline))
-    copy.encode_special_tokens = True  # "</s>" in a text is then ordinary characters.
-    return lambda text: copy.encode(text, add_special_tokens=False).ids
+    return _Encoder(json.dumps(pipeline))
+
+
+class _Encoder:
+    """Encodes a text by a pipeline. Unlike a closure, it can be pickled with its vocabulary."""
+
+    def __init__(self, pipeline: str) -> None:
+        self._tokenizer = tokenizers.Tokenizer.from_str(pipeline)
+        self._tokenizer.encode_special_tokens = True  # "</s>" is then ordinary characters.
+
+    def __call__(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The tokenizer's own pickle would forget `encode_special_tokens`."""
+        return _Encoder, (self._tokenizer.to_str(),)
 
 
 def _components(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:

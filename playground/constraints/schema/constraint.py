@@ -14,6 +14,7 @@ from playground.constraints.schema.pydantic_class import PydanticClass
 from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
+from playground.core.pickling import without_caches
 from playground.core.timeouts.deadline import deadline_paused
 from playground.core.trace import ConstraintSource
 
@@ -65,6 +66,16 @@ class JsonSchema(SyntaxConstraint):
             self.schema = read_json(self.source, "schema")
             self.notes = self.respellings = tuple(respell(self.schema))
             self.document: SchemaDocument = SchemaDocument(self.schema, self.source)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_caches(self, "document", "_syntax", "_deferred")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from playground.constraints.schema.document import SchemaDocument
+
+        vars(self).update(state)
+        with self.deadline("Reading"):
+            self.document = SchemaDocument(self.schema, self.source)
 
     def describe(self) -> ConstraintSource:
         return ConstraintSource(

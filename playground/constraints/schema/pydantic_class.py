@@ -11,11 +11,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from playground.constraints.json_prefix import Container, JsonPrefix
 from playground.core.errors import ConstraintError, EngineError
+from playground.core.pickling import check_picklable
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
@@ -28,22 +30,32 @@ class PydanticClass:
     name: str
     json_schema: Callable[[], dict[str, Any]]
     validate_json: Callable[[str], object]
+    make: Callable[[], PydanticClass | None] = field(compare=False, repr=False)
+    """Makes it again from what the user gave. A pickle holds only this."""
 
     @staticmethod
     def of(value: Any) -> PydanticClass | None:
         """Takes a pydantic model, a pydantic dataclass or a `TypeAdapter`. Else it gives None."""
+        make = partial(PydanticClass.of, value)
         if hasattr(value, "model_json_schema") and hasattr(value, "model_validate_json"):
             name = getattr(value, "__name__", type(value).__name__)
-            return PydanticClass(name, value.model_json_schema, value.model_validate_json)
+            return PydanticClass(name, value.model_json_schema, value.model_validate_json, make)
         if isinstance(value, type) and hasattr(value, "__pydantic_validator__"):
             from pydantic import TypeAdapter
 
             adapter: TypeAdapter[Any] = TypeAdapter(value)
-            return PydanticClass(value.__name__, adapter.json_schema, adapter.validate_json)
+            return PydanticClass(value.__name__, adapter.json_schema, adapter.validate_json, make)
         if hasattr(value, "json_schema") and hasattr(value, "validate_json"):
             name = getattr(value.validator, "title", "TypeAdapter")
-            return PydanticClass(name, value.json_schema, value.validate_json)
+            return PydanticClass(name, value.json_schema, value.validate_json, make)
         return None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        check_picklable(self.make, f"The constraint holds the code of {self.name}, which")
+        return self.make, ()
+
+    def __deepcopy__(self, _memo: object) -> PydanticClass:
+        return self
 
     def schema(self) -> dict[str, Any]:
         try:

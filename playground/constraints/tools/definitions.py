@@ -7,7 +7,8 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from playground.constraints.json_prefix import JsonPrefix
@@ -103,7 +104,13 @@ def classes_of(tools: Any) -> Iterator[PydanticClass | None]:
         elif isinstance(tool, type) and hasattr(tool, "model_json_schema"):
             yield PydanticClass.of(tool)
         else:
-            yield PydanticClass.of(_model_of(tool)) if callable(tool) else None
+            yield _class_of_function(tool) if callable(tool) else None
+
+
+def _class_of_function(function: Callable[..., Any]) -> PydanticClass | None:
+    """Its model has no name by which pickle could find it, so it is made from the function."""
+    found = PydanticClass.of(_model_of(function))
+    return found and replace(found, make=partial(_class_of_function, function))
 
 
 def read_tools(source: str) -> dict[str, Tool]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from playground.models.clock import HOST
@@ -75,10 +76,21 @@ class Network:
     def copy_rows(self, logits: torch.Tensor) -> list[torch.Tensor]:
         """Each row in float32, as a tensor of its own that any thread may use without the lock."""
         device = HOST if is_single_threaded(self.device) else self.device
-        return [row.to(device, copy=True).float() for row in logits]
+        return [_empty_row(len(row), device).copy_(row) for row in logits]
 
     def _row_of(self, numbers: Sequence[int]) -> torch.Tensor:
         return upload(torch.tensor([numbers]), self.device)
+
+
+def _empty_row(width: int, device: torch.device) -> torch.Tensor:
+    """Room for a row of logits that may be kept for long. On the host, numpy allocates it.
+
+    Torch asks for aligned memory, for which glibc needs a gap a little larger than the row. So the
+    gap that an evicted row leaves would never hold another, and the heap would grow at each step.
+    """
+    if device == HOST:
+        return torch.from_numpy(np.empty(width, np.float32))
+    return torch.empty(width, dtype=torch.float32, device=device)
 
 
 def _limit_time_step(mixer: Any, _layer: Any, _inputs: Any, projected: torch.Tensor) -> None:

@@ -22,8 +22,11 @@ import torch
 
 from playground.core.sampling import Sampling
 from playground.models.devices import upload
+from playground.models.nucleus import keep_nucleus
 
-_ROW_LENGTH = 256
+ROW_LENGTH = 256
+# Within these, a temperature and its inverse are numbers in float32. Beyond them no draw changes.
+_COLDEST, _HOTTEST = 1e-30, 1e30
 
 
 @dataclass(frozen=True)
@@ -62,18 +65,28 @@ class Sampler:
 
     def _race(self, logits: torch.Tensor) -> torch.Tensor:
         if self.settings.temperature == 0:
-            return logits.argmax(0, keepdim=True)
-        probabilities = truncate(logits, self.settings).softmax(0)
+            return _argmax(logits)
+        grid = _weights(logits, self.settings)
 
-        # One race picks a row of this grid, and another a token in that row. The two need a few
+        # One race picks a row of the grid, and another a token in that row. The two need a few
         # hundred random numbers, where a single race would need one for every token.
-        padding = -len(probabilities) % _ROW_LENGTH
-        grid = torch.nn.functional.pad(probabilities, (0, padding)).view(-1, _ROW_LENGTH)
-        times = self.random().standard_exponential(_ROW_LENGTH + len(grid)).clip(min=1e-30)
-        on_device = upload(torch.from_numpy(times).to(grid.dtype), grid.device)
-        row = (grid.sum(1) / on_device[_ROW_LENGTH:]).argmax(0, keepdim=True)
-        column = (grid.index_select(0, row) / on_device[:_ROW_LENGTH]).argmax(1)
-        return row * _ROW_LENGTH + column
+        times = self.random().standard_exponential(ROW_LENGTH + len(grid)).clip(min=1e-30)
+        on_device = upload(torch.from_numpy(times), grid.device)
+        row = (grid.sum(1) / on_device[ROW_LENGTH:]).argmax(0, keepdim=True)
+        column = (grid.index_select(0, row) / on_device[:ROW_LENGTH]).argmax(1)
+        return row * ROW_LENGTH + column
+
+
+def to_grid(logits: torch.Tensor) -> torch.Tensor:
+    """A copy in rows of `ROW_LENGTH`. There is at least one, and −∞ fills up the last."""
+    missing = -len(logits) % ROW_LENGTH if len(logits) else ROW_LENGTH
+    return torch.cat([logits, logits.new_full((missing,), -math.inf)]).view(-1, ROW_LENGTH)
+
+
+def _argmax(logits: torch.Tensor) -> torch.Tensor:
+    if logits.is_cpu:  # There numpy finds it twenty times as fast as torch.
+        return torch.from_numpy(logits.numpy().argmax(keepdims=True))
+    return logits.argmax(0, keepdim=True)
 
 
 def _indices(token_ids: Sequence[int], logits: torch.Tensor) -> torch.Tensor:
@@ -87,27 +100,29 @@ def _added(logits: torch.Tensor, amounts: dict[int, float]) -> torch.Tensor:
 
 def truncate(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
     """The logits at a positive temperature, with −∞ for what min-p, top-k and top-p remove."""
-    scores = logits.double()
+    scores = _top_k(logits, sampling.top_k).double()
     scores = (scores - scores.max()) / sampling.temperature
-    if sampling.min_p:  # The best score is 0, so a score is the log of a share of the best.
-        scores = scores.masked_fill(scores < math.log(sampling.min_p), -math.inf)
-    if 0 < sampling.top_k < len(scores):
-        best = scores.topk(sampling.top_k)
-        scores = torch.full_like(scores, -math.inf).scatter(0, best.indices, best.values)
-    if sampling.top_p < 1:
-        scores = scores.masked_fill(_outside_nucleus(scores, sampling.top_p), -math.inf)
+    if sampling.min_p or sampling.top_p < 1:
+        is_removed = _weights(logits, sampling).view(-1)[: len(logits)] == 0
+        scores = scores.masked_fill(is_removed, -math.inf)
     return scores
 
 
-def _outside_nucleus(scores: torch.Tensor, top_p: float) -> torch.Tensor:
-    """True for the tokens that top-p removes."""
-    if scores.is_cpu:  # On a CPU numpy sorts ten times as fast as torch.
-        ranked = torch.from_numpy(-np.sort(-scores.numpy()))
-    else:
-        ranked = scores.sort(descending=True).values
-    last_rank = torch.searchsorted(ranked.softmax(0).cumsum(0), top_p).clamp(max=len(scores) - 1)
-    threshold = ranked.gather(0, last_rank.view(1))
-    # Of the tokens that tie at the threshold, those with the lowest ids fill the last ranks.
-    tied = scores == threshold
-    ranks_for_tied = last_rank + 1 - (scores > threshold).count_nonzero()
-    return (scores < threshold) | (tied & (tied.cumsum(0) > ranks_for_tied))
+def _weights(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
+    """A grid of each token's probability over the best one's, or 0 if the token is cut off."""
+    grid = to_grid(_top_k(logits, sampling.top_k))
+    temperature = min(max(sampling.temperature, _COLDEST), _HOTTEST)
+    # This is exp((logit − best) / temperature). Torch's own `exp` is ten times as slow at −∞.
+    grid.sub_(grid.amax()).mul_(math.log2(math.e) / temperature).exp2_()
+    if sampling.min_p:
+        grid.mul_(grid >= sampling.min_p)
+    if sampling.top_p < 1:
+        keep_nucleus(grid.view(-1), sampling.top_p)
+    return grid
+
+
+def _top_k(logits: torch.Tensor, count: int) -> torch.Tensor:
+    if not 0 < count < len(logits):
+        return logits
+    best = logits.topk(count)
+    return torch.full_like(logits, -math.inf).scatter_(0, best.indices, best.values)

@@ -47,3 +47,61 @@ def test_the_rounding_of_a_batch_does_not_change_a_draw():
         for row in (logits, logits + 2e-4 * rounding)
     )
     assert alone == batched
+
+
+def plain_nucleus(logits, temperature, top_p):
+    """The probabilities that top-p leaves, by one whole sort in float64."""
+    weights = np.exp((logits.astype(float) - logits.max()) / temperature)
+    order = np.argsort(-weights, kind="stable")
+    before = np.cumsum(weights[order]) - weights[order]
+    weights[order[before >= top_p * weights.sum()]] = 0
+    return weights / weights.sum()
+
+
+def shaped_logits(shape, size=20_000):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=size).astype(np.float32)
+    return {
+        "flat": logits / 10,
+        "peaked": logits * 4,
+        "ties": logits.round(),
+        "narrow": np.where(rng.random(size) < 0.001, logits, -np.inf),
+        # A sample of every few tokens sees only the heavy ones here, or only the light ones.
+        "heavy in step": logits + 3 * (np.arange(size) % 32 == 0),
+        "light in step": logits - 9 * (np.arange(size) % 32 == 0),
+    }[shape].astype(np.float32)
+
+
+SHAPES = ["flat", "peaked", "ties", "narrow", "heavy in step", "light in step"]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("top_p", [1e-9, 0.3, 0.9, 0.99])
+@pytest.mark.parametrize("is_cpu", [True, False])
+def test_top_p_over_many_tokens_keeps_what_a_whole_sort_does(monkeypatch, shape, top_p, is_cpu):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", is_cpu)
+    logits = shaped_logits(shape)
+    kept = truncate(torch.from_numpy(logits), Sampling(0.8, top_p=top_p)).isfinite().numpy()
+    assert np.array_equal(kept, plain_nucleus(logits, 0.8, top_p) > 0)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("top_p", [0.9, 1.0])
+def test_a_seed_draws_the_tokens_that_saved_links_rely_on(shape, top_p):
+    logits = shaped_logits(shape)
+    rows = np.pad(plain_nucleus(logits, 0.8, top_p), (0, -len(logits) % 256)).reshape(-1, 256)
+    for step in range(20):
+        times = np.random.default_rng([7, step, 0]).standard_exponential(256 + len(rows))
+        row = np.argmax(rows.sum(1) / times[256:])
+        expected = 256 * row + np.argmax(rows[row] / times[:256])
+        drawn = Sampler(Sampling(0.8, top_p=top_p, seed=7), step).draw(torch.from_numpy(logits))
+        assert int(drawn) == expected
+
+
+def test_extreme_temperatures_draw_the_best_token_or_any_allowed_one():
+    logits = torch.tensor([-math.inf, 1.0, 30.0, -math.inf, -20.0])
+
+    def drawn(temperature):
+        return {int(Sampler(Sampling(temperature), step).draw(logits)) for step in range(40)}
+
+    assert (drawn(1e-300), drawn(1e300)) == ({2}, {1, 2, 4})

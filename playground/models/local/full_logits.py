@@ -1,6 +1,6 @@
 """One step's scores on a local model: mask the logits, draw, and measure what was pruned.
 
-Masking adds −∞ to the logits of the tokens that are not allowed:
+Masking puts −∞ for the logits of the tokens that are not allowed:
 
 >>> logits = torch.tensor([0.6, 0.3, 0.1]).log()
 >>> masked = MaskedLogits.of(logits, np.array([False, True, True]))
@@ -14,12 +14,13 @@ The host reads one small tensor for each draw, since every read makes it wait fo
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from playground.core.errors import ModelError
 from playground.core.trace import Candidate, Timing
@@ -27,26 +28,40 @@ from playground.core.vocabulary import Mask, Vocabulary, pack_mask
 from playground.models import clock
 from playground.models.devices import upload
 from playground.models.local.runner import LogitsRow
-from playground.models.sampler import Sampler
+from playground.models.sampler import ROW_LENGTH, Sampler, to_grid
 from playground.models.scorer import Sample, TokenIds
 
 TOP_CANDIDATES = 10
 
 
+class _Side(NamedTuple):
+    """The logits on one side of the mask, in rows. With no `token_ids`, a place is a token id."""
+
+    grid: torch.Tensor
+    token_ids: NDArray[np.intp] | None
+
+
 class MaskedLogits(NamedTuple):
-    """The mask goes to the device packed, eight tokens to a byte. `allowed` has it applied."""
+    """`allowed` has the mask applied. The `sides` are the allowed tokens and the masked ones."""
 
     raw: torch.Tensor
     packed_mask: bytes
-    mask_bytes: torch.Tensor
     allowed: torch.Tensor
+    sides: tuple[_Side, _Side]
 
     @staticmethod
     def of(raw: torch.Tensor, mask: Mask) -> MaskedLogits:
-        packed = pack_mask(mask)
-        on_host = torch.frombuffer(bytearray(packed), dtype=torch.uint8)
-        mask_bytes = upload(on_host, raw.device).int()
-        return MaskedLogits(raw, packed, mask_bytes, _one_side(raw, mask_bytes, allowed=True))
+        # Most masks allow few tokens, or nearly all. Only the larger side needs the whole width.
+        allows_most = 2 * np.count_nonzero(mask) > len(mask)
+        few_ids = np.flatnonzero(~mask if allows_most else mask)
+        indices = upload(torch.from_numpy(few_ids), raw.device)
+        few_logits = raw.index_select(0, indices)
+        few, most = _Side(to_grid(few_logits), few_ids), _Side(to_grid(raw), None)
+        most_logits = most.grid.view(-1).index_fill_(0, indices, -math.inf)
+        if allows_most:
+            return MaskedLogits(raw, pack_mask(mask), most_logits[: len(mask)], (most, few))
+        allowed = torch.full_like(raw, -math.inf).index_copy_(0, indices, few_logits)
+        return MaskedLogits(raw, pack_mask(mask), allowed, (few, most))
 
 
 class FullLogits:
@@ -114,9 +129,9 @@ class FullLogits:
 
     def _read(self, numbers: list[float]) -> Sample:
         """Turn what `summarize` gave into probabilities."""
-        token_id, logit, *rest = numbers
-        half = len(rest) // 2
-        allowed, masked = _Side.read(rest[:half]), _Side.read(rest[half:])
+        remaining = iter(numbers)
+        token_id, logit = islice(remaining, 2)
+        allowed, masked = (_SideSummary.read(side, remaining) for side in self._masked.sides)
         best_logits = allowed.logits[0], masked.logits[0]
         if not all(best < math.inf for best in best_logits) or max(best_logits) == -math.inf:
             hint = 'Load it with dtype="float32".'
@@ -141,28 +156,41 @@ class FullLogits:
 def summarize(masked: MaskedLogits, token: torch.Tensor, drawable: torch.Tensor) -> torch.Tensor:
     """All that the host needs of a draw, as one tensor and so as one copy.
 
-    It holds the token, its logit, a `_Side` for the allowed tokens and one for the masked, and
-    the token's logit in `drawable`. Token ids are exact in float32, up to 16 million.
+    It holds the token, its logit, what `_measure` gives for each side, and the token's logit in
+    `drawable`. Indices are exact in float32, up to 16 million.
     """
-    pruned = _one_side(masked.raw, masked.mask_bytes, allowed=False)
-    sides = torch.stack([masked.allowed, pruned])
-    top = sides.topk(min(TOP_CANDIDATES, sides.shape[1]))
-    best_shares = sides.softmax(1).amax(1, keepdim=True)
-    summaries = torch.cat([best_shares, top.values, top.indices], dim=1).flatten()
-    return torch.cat([token, masked.raw.gather(0, token), summaries, drawable.gather(0, token)])
+    sides = (tensor for side in masked.sides for tensor in _measure(side.grid))
+    return torch.cat([token, masked.raw.gather(0, token), *sides, drawable.gather(0, token)])
 
 
-class _Side(NamedTuple):
+def _measure(grid: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """The best rows, the best logits with their places in those rows, and the very best's share.
+
+    The ten largest logits lie in the ten rows with the largest maxima. To find those rows first
+    takes a fifth of the time of one `topk` over all tokens.
+    """
+    rows = grid.amax(1).topk(min(TOP_CANDIDATES, len(grid))).indices
+    logits, places = grid.index_select(0, rows).view(-1).topk(TOP_CANDIDATES)
+    return rows, places, logits, grid.view(-1).softmax(0).amax(0, keepdim=True)
+
+
+class _SideSummary(NamedTuple):
     """The best tokens on one side of the mask, and the very best one's share of that side."""
 
     best_share: float
     logits: list[float]
-    token_ids: list[float]
+    token_ids: list[int]  # Only of the finite logits, which come first.
 
     @staticmethod
-    def read(numbers: list[float]) -> _Side:
-        count = len(numbers) // 2
-        return _Side(numbers[0], numbers[1 : 1 + count], numbers[1 + count :])
+    def read(side: _Side, numbers: Iterator[float]) -> _SideSummary:
+        """Take what `_measure` gave for this side."""
+        rows = list(islice(numbers, min(TOP_CANDIDATES, len(side.grid))))
+        places = [divmod(int(place), ROW_LENGTH) for place in islice(numbers, TOP_CANDIDATES)]
+        logits = list(islice(numbers, TOP_CANDIDATES))
+        finite = places[: sum(map(math.isfinite, logits))]
+        indices = [int(rows[row]) * ROW_LENGTH + column for row, column in finite]
+        token_ids = indices if side.token_ids is None else side.token_ids[indices].tolist()
+        return _SideSummary(next(numbers), logits, token_ids)
 
     @property
     def log_sum(self) -> float:
@@ -172,23 +200,9 @@ class _Side(NamedTuple):
 
     def ranked(self) -> list[tuple[int, float]]:
         """Token ids with their logits, the likeliest first and ties by id."""
-        pairs = zip(map(int, self.token_ids), self.logits, strict=True)
-        finite = [(token_id, logit) for token_id, logit in pairs if logit > -math.inf]
-        return sorted(finite, key=lambda pair: (-pair[1], pair[0]))
+        pairs = zip(self.token_ids, self.logits, strict=False)
+        return sorted(pairs, key=lambda pair: (-pair[1], pair[0]))
 
 
 def _log_add(first: float, second: float) -> float:
     return max(first, second) + math.log1p(math.exp(-abs(first - second)))
-
-
-def _one_side(raw: torch.Tensor, mask_bytes: torch.Tensor, allowed: bool) -> torch.Tensor:
-    """The logits with −∞ for each token on the other side of the mask."""
-    biases = _bias_table(raw.device, allowed).index_select(0, mask_bytes)
-    return raw + biases.view(-1)[: len(raw)]
-
-
-@cache
-def _bias_table(device: torch.device, allowed: bool) -> torch.Tensor:
-    """For each value of a mask's byte, the bias of its eight tokens: 0 on this side, else −∞."""
-    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
-    return torch.from_numpy(np.where(bits == allowed, 0, -math.inf).astype(np.float32)).to(device)

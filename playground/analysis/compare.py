@@ -25,7 +25,7 @@ from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
 from playground.core.arguments import check_types
 from playground.core.display import NotebookDisplay
-from playground.core.errors import ConstraintError, InputError, PlaygroundError
+from playground.core.errors import Busy, ConstraintError, InputError, PlaygroundError
 from playground.core.vocabulary import Token, Vocabulary, pack_mask, unpack_mask
 from playground.engines import ENGINES, compile, compile_anew
 from playground.engines.custom import MatcherFactory
@@ -231,6 +231,8 @@ def _run_engine(
             masked = perf_counter()
             taken = bool(mask[token_id]) and matcher.try_advance(token_id)
             advance_seconds.append(perf_counter() - masked)
+        except Busy:
+            raise
         except Exception as error:  # Another library may raise anything.
             detail = error.message if isinstance(error, PlaygroundError) else repr(error)
             stopped = f"It failed after {index} tokens: {detail}"

@@ -35,7 +35,7 @@ from playground.automata.syntax import Syntax
 from playground.core.errors import ConstraintError, OverLimit
 from playground.core.limits import limits
 from playground.core.pickling import without_caches
-from playground.core.timeouts.deadline import NOTHING_SPENT, Deadline, TimeSpent, current_deadline
+from playground.core.timeouts.deadline import Deadline, current_deadline
 from playground.core.trace import ConstraintSource
 
 
@@ -51,7 +51,7 @@ class Constraint(ABC):
     gbnf: str | None = None
     """The GBNF that it was translated from, if it was. An engine as shipped is given that text."""
     lowering_seconds = 0.0
-    _spent_reading = NOTHING_SPENT
+    _spent_reading = 0.0
 
     @abstractmethod
     def describe(self) -> ConstraintSource:
@@ -135,13 +135,11 @@ class SyntaxConstraint(Constraint):
 
     @contextmanager
     def _reading(self, source: str) -> Iterator[None]:
-        """Hold a constructor to the limits on size and time, and remember the time that it took."""
+        """Hold a constructor to the limit on size, and remember the CPU time that it took."""
         check_size(source, self.noun)
-        with self.deadline("Reading"):
-            before = current_deadline().spent
-            yield
-            after = current_deadline().spent
-        self._spent_reading = TimeSpent(after.seconds - before.seconds, after.cpu - before.cpu)
+        before = current_deadline().spent
+        yield
+        self._spent_reading = current_deadline().spent - before
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, SyntaxConstraint) and self.describe() == other.describe()

@@ -45,7 +45,7 @@ class Grammar(SyntaxConstraint):
                 )
         self.source = source
         self.start = start
-        with self._reading(source):
+        with self.deadline("Reading"), self._reading(source):
             try:
                 self._loaded = run_in_worker(lark_reading.read, source, start)
             except OverLimit:

@@ -27,7 +27,7 @@ class Regex(SyntaxConstraint):
 
     def __init__(self, pattern: str | re.Pattern[str]) -> None:
         self.pattern = pattern_text(pattern)
-        with self._reading(self.pattern):
+        with self.deadline("Reading"), self._reading(self.pattern):
             check_regex(self.pattern)
 
     def describe(self) -> ConstraintSource:

@@ -16,15 +16,16 @@ import regex
 
 from playground.automata.regex import tree
 from playground.automata.regex.parse import REFERENCES
-from playground.automata.regex.python_re import backtracking_error
+from playground.automata.regex.python_re import match_in_worker
 from playground.automata.regex.write import write
 from playground.automata.syntax import Syntax
 from playground.constraints.base import ExactSyntax, RelaxedSyntax
 from playground.constraints.refusals import irregular_refusal
-from playground.core.limits import limits
+from playground.core.timeouts.deadline import Deadline
 from playground.core.vocabulary import partial_char
 
 _MAX_POSITIONS = 20_000  # The regex package unrolls counted repeats, and cannot be interrupted.
+_QUICK_SECONDS = 0.1
 
 
 def relax_patterns(syntax: Syntax, regex_source: str | None = None) -> ExactSyntax | RelaxedSyntax:
@@ -89,9 +90,13 @@ def _prefix_test(syntax: Syntax, source: str) -> _PrefixTest | None:
     return None
 
 
+def _is_prefix(compiled: Any, text: str, timeout: float | None = None) -> bool:
+    return bool(compiled.fullmatch(text, partial=True, concurrent=True, timeout=timeout))
+
+
 class _PrefixTest:
     def __init__(self, compiled: Any, pattern: tree.Node, source: str) -> None:
-        self._match = partial(compiled.fullmatch, partial=True, concurrent=True)
+        self._compiled = compiled
         self._source = source
         sets = (node for node in tree.descendants(pattern) if isinstance(node, tree.Chars))
         self._range_edges = {e for s in sets for low, high in s.ranges for e in (low, high + 1)}
@@ -101,10 +106,14 @@ class _PrefixTest:
         tail = partial_char(data)
         text = data.removesuffix(tail).decode(errors="ignore")
         endings = self._characters_beginning(tail, text) if tail else [""]
-        try:
-            return any(self._match(text + end, timeout=limits.match_seconds) for end in endings)
-        except TimeoutError:
-            raise backtracking_error(self._source) from None
+        return any(self._may_match(text + end) for end in endings)
+
+    def _may_match(self, text: str) -> bool:
+        """The package's timeout counts all threads' CPU time, so a worker decides a slow match."""
+        with suppress(TimeoutError):
+            return _is_prefix(self._compiled, text, _QUICK_SECONDS)
+        with Deadline("step_seconds", "Matching the regex"):
+            return match_in_worker(_is_prefix, self._compiled, text, self._source)
 
     def _characters_beginning(self, tail: bytes, text: str) -> list[str]:
         """Characters whose UTF-8 begins with `tail`, enough to stand for all of them.

@@ -60,6 +60,13 @@ class OverLimit(ConstraintError, EngineError):
     """The constraint needs more time, memory or nesting than a limit allows, even in mid-text."""
 
 
+class Busy(EngineError):
+    """The work was crowded out or killed, so there is no verdict. It may succeed another time."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, hint="This is no fault of the constraint. Try again.")
+
+
 class ModelError(PlaygroundError):
     """A model or its tokenizer cannot be loaded or run."""
 

@@ -23,14 +23,15 @@ def _limit(default: float | str, meaning: str) -> Any:
 
 @dataclass(slots=True)
 class Limits:
-    # Constraints
+    # Constraints. But for `wait_seconds`, the seconds are those of a job's own CPU time.
     constraint_characters: int = _limit(2_000_000, "The length of a constraint's source.")
     nesting: int = _limit(100, "How deep a regex's groups, or a constraint's JSON, may nest.")
     compile_seconds: float = _limit(7.0, "Reading a constraint, and compiling or checking by it.")
     step_seconds: float = _limit(7.0, "One mask in mid-text, or the validation of a finished one.")
     match_seconds: float = _limit(2.0, "One match by a regex that backtracks.")
     working_bytes: int = _limit(500_000_000, "The memory that one of those jobs may add.")
-    workers: int = _limit(8, "The processes that run lark, `re` and outlines at one time.")
+    workers: int = _limit(8, "The processes that run lark, `re` and outlines. Lint has as many.")
+    wait_seconds: float = _limit(60.0, "How long a job waits for a worker, a CPU or an upload.")
 
     # Runs
     prompt_characters: int = _limit(2_000_000, "The length of a prompt, as the model reads it.")

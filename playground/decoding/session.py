@@ -26,7 +26,14 @@ from playground.constraints.instructions import instruction_for
 from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
 from playground.core.arguments import check_types
-from playground.core.errors import EngineError, InputError, ModelError, RunStopped, TokenRejected
+from playground.core.errors import (
+    Busy,
+    EngineError,
+    InputError,
+    ModelError,
+    RunStopped,
+    TokenRejected,
+)
 from playground.core.sampling import LogitBias, checked_bias
 from playground.core.trace import Outcome, Sampling, Step, Trace
 from playground.decoding.callbacks.state import Callback
@@ -170,6 +177,8 @@ class Session(RunState):
             )
         try:
             refusal = first_refusal(self.whole_constraint, self._history, token_ids)
+        except Busy:
+            raise
         except EngineError as error:
             self._stop("error", str(error), error)
         if refusal:
@@ -305,6 +314,8 @@ class Session(RunState):
                 step = with_backtracking(self._history, take_step)
             except DeadEnd:
                 self._stop("dead_end", _DEAD_END if self._compiled.start.exact else _NO_WAY_OUT)
+            except Busy:  # That is no outcome. The run stays open, and the step can be taken again.
+                raise
             except (EngineError, ModelError) as error:
                 self._stop("error", str(error), error)
             if step.chosen.is_end:

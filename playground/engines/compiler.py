@@ -11,14 +11,16 @@ that is exact, and where none is, it masks by a wider grammar. Its first note sa
 'auto chose csd: no engine is exact here.'
 """
 
+import copy
 import threading
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from time import perf_counter
 from typing import assert_never
+from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
@@ -42,8 +44,8 @@ from playground.constraints.sequences.text import Literal, Text
 from playground.constraints.tools import ToolCalls
 from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import deadline_paused
-from playground.core.trace import name_of
+from playground.core.timeouts.deadline import deadline_paused, has_deadline
+from playground.core.trace import ConstraintSource, name_of
 from playground.core.vocabulary import Vocabulary
 from playground.engines import llguidance
 from playground.engines.custom import CustomMatcher, MatcherFactory
@@ -76,7 +78,19 @@ EngineChoice = str | MatcherFactory
 # Roughly what a compiled constraint holds, beside the tables that its engine counts.
 _BASE_BYTES = 1_000_000
 _BYTES_PER_CHARACTER = 200
+
+
+@dataclass
+class _SharedCompile:
+    """One compile that several threads want at the same time. They hold `lock` in turn."""
+
+    lock: threading.RLock = field(default_factory=threading.RLock)
+    matcher: Matcher | None = None
+    refusal: ConstraintError | None = None
+
+
 _cache_lock = threading.Lock()
+_in_flight = WeakValueDictionary[Hashable, _SharedCompile]()
 
 
 def engine_names() -> list[str]:
@@ -107,20 +121,48 @@ def compile(constraint: object, vocabulary: Vocabulary, engine: EngineChoice = "
         return _compile_shipped(checked, vocabulary, engine)
     if (source := cache_key(checked)) is None:
         return compile_anew(checked, vocabulary, engine)
+    return _compile_once(checked, source, vocabulary, engine)
+
+
+def _compile_once(
+    constraint: Constraint, source: ConstraintSource, vocabulary: Vocabulary, engine: str
+) -> Matcher:
+    """A copy from the cache, or from a thread that is compiling the same, or else a new one.
+
+    If that thread is interrupted or crowded out, it leaves no result, and the next one compiles.
+    """
     cache = _matcher_cache(vocabulary, limits.compiled_bytes)
+    key = vocabulary, source, engine
     with _cache_lock:
         stored = cache.get((source, engine))
+        shared = _in_flight.setdefault(key, _SharedCompile())
     if stored is not None:
-        matcher = stored.cold_copy()
-        matcher.warm_up()
-        matcher.cached = True
-        return matcher
-    matcher = compile_anew(checked, vocabulary, engine)
-    matcher.memory_bytes += _BASE_BYTES + _BYTES_PER_CHARACTER * len(source.source)
-    if matcher.memory_bytes <= cache.maxsize:
-        stored = matcher.cold_copy()
-        with _cache_lock:
-            cache[source, engine] = stored
+        return _warm_copy(stored)
+    with shared.lock:
+        if shared.refusal:
+            raise copy.copy(shared.refusal)
+        if shared.matcher is None:
+            try:
+                matcher = compile_anew(constraint, vocabulary, engine)
+            except ConstraintError as error:
+                if not has_deadline():  # Else a larger job may have used up the time.
+                    _in_flight.pop(key, None)
+                    shared.refusal = copy.copy(error)
+                raise
+            matcher.memory_bytes += _BASE_BYTES + _BYTES_PER_CHARACTER * len(source.source)
+            shared.matcher = matcher.cold_copy()
+            with _cache_lock:
+                if matcher.memory_bytes <= cache.maxsize:
+                    cache[source, engine] = shared.matcher
+                _in_flight.pop(key, None)
+            return matcher
+    return _warm_copy(shared.matcher)
+
+
+def _warm_copy(stored: Matcher) -> Matcher:
+    matcher = stored.cold_copy()
+    matcher.warm_up()
+    matcher.cached = True
     return matcher
 
 

@@ -83,8 +83,8 @@ class _Parts(dict[str, seams.PartReader]):
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Hold the lock and the time limit while the readers are used."""
-        with Deadline("step_seconds", "Following the text across the parts"), self._lock:
+        """Hold the lock while the readers are used."""
+        with self._lock:
             try:
                 yield
             except BaseException:  # Their caches may hold half of an answer.
@@ -109,7 +109,7 @@ class _Parts(dict[str, seams.PartReader]):
             return np.empty(0, np.intp)
         key = thread.name, *(name for name, _ in next_parts(thread.rest))
         if key not in self._candidates:
-            with self.reading():
+            with _following(), self.reading():
                 masks = [fresh.matcher.compute_mask() for fresh in self.begin(thread.rest)]
                 first = np.any([mask[self.plain.size :] for mask in masks], axis=0)
                 found = seams.candidates(self.plain, self[thread.name].last_bytes, first)
@@ -153,7 +153,7 @@ class _Parts(dict[str, seams.PartReader]):
         if len(counts) == len(threads):
             return threads
         merged: dict[Hashable, _Thread] = {}
-        with self.reading():
+        with _following(), self.reading():
             for thread in sorted(threads, key=lambda thread: thread.token_count):
                 state: Hashable = thread.token_ids  # An inexact matcher remembers its whole text.
                 is_exact = thread.matcher.exact and not self.readers_are_wider
@@ -218,7 +218,7 @@ class SequenceMatcher(Matcher):
         if not len(undecided):
             return
         tokens = (self.vocabulary.tokens[token_id] for token_id in undecided.tolist())
-        with self._parts.reading():
+        with _following(), self._parts.reading():
             at = self._parts[thread.name].position(thread.token_ids)
             mask[undecided] = seams.viable_tokens(self._parts, thread.name, thread.rest, at, tokens)
         if self._parts.readers_are_wider:
@@ -315,3 +315,7 @@ class SequenceMatcher(Matcher):
 
 def _may_end(thread: _Thread) -> bool:
     return thread.matcher.validate_end()
+
+
+def _following() -> Deadline:
+    return Deadline("step_seconds", "Following the text across the parts")

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from playground.core.errors import ConstraintError, InputError, PlaygroundError
+from playground.core.errors import Busy, ConstraintError, InputError, PlaygroundError
 from playground.core.trace import CallbackSource, ConstraintSource, Trace
 from playground.inspector.views.branches import BranchView
 from playground.inspector.views.run import RunView
@@ -258,4 +258,6 @@ def errors_shown_at(place: ErrorPlace) -> Iterator[None]:
         # callback's bad path is a `ConstraintError` too, and belongs beside that callback.
         if isinstance(error, ConstraintError) and place != "callbacks":
             place = "constraint"
+        elif isinstance(error, Busy):  # Nothing that was typed is to blame.
+            place = "run"
         raise EarlyReply(Reply(problem=Problem.of(error, place))) from error

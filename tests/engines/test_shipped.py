@@ -78,7 +78,7 @@ def test_llama_server_writes_what_our_sampler_allows_and_ignores_a_broken_gramma
     require("llama.cpp as shipped")
     schema = {"type": "array", "items": {"type": "number", "maximum": 1}, "maxItems": 2}
     start = pg.compile(pg.JsonSchema(schema), BYTE_VOCABULARY, "llama.cpp as shipped")
-    with llama_server.serving(tmp_path) as client:
+    with llama_server.serving(tmp_path) as (_, client):
 
         def complete(**fields):
             request = {"prompt": [97], "n_predict": 200, "top_k": 0} | fields

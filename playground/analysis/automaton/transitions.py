@@ -73,7 +73,7 @@ def automaton(session: Session, step: int | None = None) -> ConstraintState:
     prefix, has_alternative = prefix[start:], judge is not whole
     kind = kind_of(judge.constraint).name
 
-    with judge.locked():
+    with judge.deadline(), judge.locked():
         classifier = CLASSIFIERS[kind](judge, prefix)
         groups: dict[TransitionLabel, list[int]] = defaultdict(list)
         tokens = session.vocabulary.tokens

@@ -8,7 +8,7 @@ from playground.analysis.diagnosis.regions import Region
 from playground.analysis.diagnosis.result import Diagnosis, Suspect
 from playground.analysis.diagnosis.sameness import same_value
 from playground.analysis.importance import Job
-from playground.core.errors import PlaygroundError
+from playground.core.errors import Busy, PlaygroundError
 
 MAX_EXPERIMENTS = 200  # Each may compile the constraint once more.
 _TESTING_SHARE = 0.7  # Of the progress. The fixes take the rest.
@@ -35,6 +35,8 @@ class Inquiry:
                 yield self._lab.progress
                 try:
                     self._record(experiment, (yield from experiment.test(self._lab)))
+                except Busy:  # A diagnosis is kept, so it must not depend on the load.
+                    raise
                 except (NoVerdict, PlaygroundError) as error:  # A failure clears no suspect.
                     self._untested[experiment.suspect] = str(error)
             self._done += 1
@@ -48,6 +50,8 @@ class Inquiry:
             try:
                 found = yield from self._lab.first_that_mends(effect.fixes, effect.is_mended)
                 cause = replace(cause, fix=found[0]) if found else cause
+            except Busy:
+                raise
             except (NoVerdict, PlaygroundError) as error:
                 cause = replace(cause, proof=f"{cause.proof} No fix was run to its end. {error}")
             self._effects[value] = replace(effect, cause=cause)

@@ -93,13 +93,13 @@ def bounds(source: ConstraintSource, kept: str, looping: str, tokens: int) -> _E
 
         return list(_proposals(source, in_regex, in_rules))
 
-    def allows(edit: tuple[str, str], text: str) -> bool:
+    def allows(edit: tuple[str, str], text: str) -> bool | None:
         return allows_prefix(replace(source, source=edit[1]), text.encode())
 
     # Each repeat gets the tightest bound that still allows the text before the loop.
     for edits in zip(*map(under, _BOUNDS), strict=True):
         tightest = next((edit for edit in edits if allows(edit, kept)), None)
-        if tightest and not allows(tightest, looping):
+        if tightest and allows(tightest, looping) is False:
             yield tightest
 
 

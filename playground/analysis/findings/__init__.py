@@ -60,7 +60,7 @@ def findings(session: Session | Trace) -> Findings:
                 break
     others = [finding for detector in _OTHER_DETECTORS for finding in detector(run)]
     result = Findings(sorted([*explained.values(), *others], key=lambda finding: finding.step))
-    result.untested = tuple(run.untested)
+    result.untested = (*run.untested, *run.gaps)
     return result
 
 

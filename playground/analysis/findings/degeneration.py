@@ -41,8 +41,8 @@ def _bound_white_space(run: Evidence, stretch: range) -> Fix | None:
     if run.source is None:
         return None
     bounded = edits.with_bounded_white_space(run.source)
-    is_sound = bounded != run.source and edits.allows_prefix(bounded, b"")
-    if is_sound and edits.refuses_prefix(bounded, run.text_before(stretch.stop)):
+    is_sound = bounded != run.source and run.edit_allows(bounded, b"")
+    if is_sound and run.edit_allows(bounded, run.text_before(stretch.stop)) is False:
         return Fix(f"Allow at most {edits.MAX_SPACES} white space characters", bounded)
     unescaped = run.text_before(stretch.start).replace(b"\\\\", b"").replace(b'\\"', b"")
     in_string = unescaped.count(b'"') % 2 == 1  # A schema's `whitespace` has no effect there.
@@ -79,7 +79,7 @@ def _digit_written(run: Evidence, narrowed: ConstraintSource) -> tuple[int, str]
     output = run.output.decode(errors="ignore")
     for digit in _NON_ASCII_DIGIT.finditer(output):
         prefix = output[: digit.start()].encode()
-        if _bars(narrowed, prefix, digit[0]):
+        if _bars(run, narrowed, prefix, digit[0]):
             index = bisect_right(run.offsets, len(prefix)) - 1
             name = unicodedata.name(digit[0]).lower()
             return index, f"and the run wrote {code(digit[0])} ({name})"
@@ -89,7 +89,7 @@ def _digit_written(run: Evidence, narrowed: ConstraintSource) -> tuple[int, str]
 def _digit_allowed(run: Evidence, narrowed: ConstraintSource) -> tuple[int, str] | None:
     def lets_it_in(index: int) -> bool:
         allowed = run.allows(index, _ARABIC_THREE.encode())
-        return allowed and _bars(narrowed, run.text_before(index), _ARABIC_THREE)
+        return allowed and _bars(run, narrowed, run.text_before(index), _ARABIC_THREE)
 
     try:
         # The mask rules out most steps at once. A saved run has no vocabulary to look there.
@@ -104,9 +104,9 @@ def _digit_allowed(run: Evidence, narrowed: ConstraintSource) -> tuple[int, str]
     return None
 
 
-def _bars(source: ConstraintSource, prefix: bytes, digit: str) -> bool:
-    is_viable = edits.allows_prefix(source, prefix)
-    return is_viable and edits.refuses_prefix(source, prefix + digit.encode())
+def _bars(run: Evidence, source: ConstraintSource, prefix: bytes, digit: str) -> bool:
+    is_viable = bool(run.edit_allows(source, prefix))
+    return is_viable and run.edit_allows(source, prefix + digit.encode()) is False
 
 
 def cut_off(run: Evidence) -> Iterator[Finding]:

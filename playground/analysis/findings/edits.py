@@ -8,14 +8,13 @@ start: "#" /[0-9]+/  // a \d
 import json
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from playground.constraints.explain.judge import Judge, new_judge
 from playground.constraints.json_text import item_spans
 from playground.constraints.kinds import from_source
-from playground.core.errors import PlaygroundError
+from playground.core.errors import EngineError, PlaygroundError
 from playground.core.trace import ConstraintSource
 
 MAX_SPACES = 4
@@ -30,18 +29,17 @@ _IN_SCHEMA = re.compile(r'(?P<key>"pattern"\s*:\s*)?(?P<text>"(?:\\.|[^"\\])*")'
 _RegexEdit = Callable[[str], str]
 
 
-def allows_prefix(source: ConstraintSource, prefix: bytes) -> bool:
-    """Whether the source compiles, and accepts some text that begins with the prefix."""
-    with suppress(PlaygroundError):
+def allows_prefix(source: ConstraintSource, prefix: bytes) -> bool | None:
+    """Whether the source accepts some text that begins with the prefix, or None if it is faulty.
+
+    A limit is no answer, so its error is raised.
+    """
+    try:
         return _judge(source).refusal(b"", prefix) is None
-    return False
-
-
-def refuses_prefix(source: ConstraintSource, prefix: bytes) -> bool:
-    """Whether it is known to accept no such text. At a time limit, neither of the two holds."""
-    with suppress(PlaygroundError):
-        return _judge(source).refusal(b"", prefix) is not None
-    return False
+    except EngineError:
+        raise
+    except PlaygroundError:
+        return None
 
 
 @lru_cache(maxsize=8)

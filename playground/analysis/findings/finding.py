@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from playground.analysis.export import trace_of
+from playground.analysis.findings import edits
 from playground.constraints.base import Constraint
 from playground.constraints.explain.judge import Judge, judge_for
 from playground.constraints.explain.reason import Reason
 from playground.constraints.kinds import from_source
-from playground.core.errors import ConstraintError, PlaygroundError
+from playground.core.errors import Busy, ConstraintError, EngineError, PlaygroundError
 from playground.core.trace import Candidate, ConstraintSource, Step, Trace, bytes_of
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Finding:
 
 
 class Findings(list[Finding]):
-    """`untested` has a sentence for each check that a saved run cannot make without its model."""
+    """`untested` has a sentence for each check that needs the model, or that met a limit."""
 
     untested: tuple[str, ...] = ()
 
@@ -76,6 +77,7 @@ class _AnswerCache:
     steps: list[Step] = field(default_factory=list)
     answers: dict[tuple[Hashable, int], Any] = field(default_factory=dict)
     judge: Judge | None = None
+    gaps: set[str] = field(default_factory=set)
 
 
 _caches: WeakKeyDictionary[Session, _AnswerCache] = WeakKeyDictionary()
@@ -172,8 +174,29 @@ class Evidence:
         try:
             self._cache.judge = self._cache.judge or judge_for(self.constraint)
             return self._cache.judge.refusal(self.text_before(index), data) or True
-        except PlaygroundError:
+        except PlaygroundError as error:
+            self._note_limit(error)
             return False
+
+    def edit_allows(self, edited: ConstraintSource, prefix: bytes) -> bool | None:
+        """Whether an edited constraint allows a prefix. None if that cannot be told."""
+        try:
+            return edits.allows_prefix(edited, prefix)
+        except EngineError as error:
+            self._note_limit(error)
+            return None
+
+    def _note_limit(self, error: PlaygroundError) -> None:
+        """A constraint's own limit leaves a gap that is named. A busy machine ends the search."""
+        if isinstance(error, Busy):
+            raise error
+        if isinstance(error, EngineError):
+            self._cache.gaps.add(f"A note or a fix may be missing. {error.message}")
+
+    @property
+    def gaps(self) -> list[str]:
+        """A sentence for each limit that left a question open."""
+        return sorted(self._cache.gaps)
 
 
 def _from_saved(source: ConstraintSource | None) -> Constraint | None:

@@ -247,7 +247,7 @@ def _keyword_finding(
     fixes = (
         Fix(label, edited)
         for label, edited in changes
-        if any(edits.allows_prefix(edited, prefix) for prefix in prefixes)
+        if any(run.edit_allows(edited, prefix) for prefix in prefixes)
     )
     title = "The schema overruled the model here."
     return Finding("overruled", step.index, title, text, next(fixes, None))

@@ -111,7 +111,7 @@ def _with_leading_space(run: Evidence, source: ConstraintSource) -> ConstraintSo
     """The edited source, if the kind has such an edit and the result allows the first token."""
     edit = edits.FINDING_SUPPORT[source.kind].add_leading_space
     spaced = edit(source) if edit else None
-    return spaced if spaced and edits.allows_prefix(spaced, b" " + run.text_before(1)) else None
+    return spaced if spaced and run.edit_allows(spaced, b" " + run.text_before(1)) else None
 
 
 def unusual_splits(run: Evidence) -> Iterator[Finding]:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from time import perf_counter
 
 from playground.analysis.lint.evidence import Evidence
 from playground.analysis.lint.result import Problem, Report, Rewrite
@@ -18,6 +17,7 @@ from playground.constraints.schema import JsonSchema
 from playground.constraints.tools import ToolCalls
 from playground.core.errors import EngineError, EngineFailed, UnsupportedConstraint
 from playground.core.limits import limits
+from playground.core.timeouts.deadline import cpu_clock
 from playground.engines.shipped.libraries import MissingLibrary, Source
 from playground.engines.shipped.llama_server import ConstraintDropped
 from playground.engines.shipped.routes import ROUTES, source_of
@@ -46,11 +46,13 @@ def lint_engine(target: str, constraint: Constraint) -> Report:
         return report
 
     # What follows only adds to the report, so a failure there must not take the report away.
-    with suppress(MissingLibrary, EngineError):
+    try:
         was_refused = report.problems[0].kind == "refuses"
         if isinstance(constraint, JsonSchema) and was_refused:
             report = replace(report, problems=_by_keyword(target, constraint) or report.problems)
         report = replace(report, rewrite=_confirmed_rewrite(constraint, report))
+    except (MissingLibrary, EngineError) as error:
+        report = replace(report, notes=(*report.notes, f"No rewrite was tried. {error.message}"))
     return report
 
 
@@ -109,14 +111,14 @@ def _by_keyword(target: str, schema: JsonSchema) -> tuple[Problem, ...]:
                 silent_refusals.add(_sentence(error.message))
             return _sentence(error.message)
 
-    problems, began = [], perf_counter()
+    problems, began = [], cpu_clock()
     blames = islice(refused_keywords(schema.document, refusal_of), _MAX_REFUSALS)
     with suppress(EngineFailed):  # It failed on a schema of our making, which is no finding.
         for (path, keyword, pointer), words in blames:
             message = f"{ROUTES[target].label} refuses {keyword} at {path}: {words}"
             problem = Problem("refuses", message, path, keyword, pointer=pointer)
             problems.append(replace(problem, runs_unconstrained=words in silent_refusals))
-            if perf_counter() - began > limits.compile_seconds:
+            if cpu_clock() - began > limits.compile_seconds:
                 break
     return tuple(problems)
 

@@ -1,11 +1,11 @@
 """The examples that a search has found so far: the best one for each fault."""
 
 from collections.abc import Callable, Hashable, Iterator
-from time import perf_counter
 
 from playground.analysis.lint.result import Problem
 from playground.analysis.lint.subject import Subject
 from playground.core.limits import limits
+from playground.core.timeouts.deadline import cpu_clock
 
 _MAX_TEXTS = 6_000
 _BATCH = 50
@@ -26,7 +26,7 @@ class Evidence:
         self.start_clock()
 
     def start_clock(self) -> None:
-        self._began = perf_counter()
+        self._began = cpu_clock()
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -38,7 +38,7 @@ class Evidence:
             self.gaps.append(sentence)
 
     def has_budget(self) -> bool:
-        is_late = perf_counter() - self._began > limits.compile_seconds
+        is_late = cpu_clock() - self._began > limits.compile_seconds
         if is_late:
             self.note_gap(_OUT_OF_TIME)
         return not is_late and self.texts_tried < _MAX_TEXTS

@@ -21,7 +21,7 @@ from playground.analysis.studies.rows import Cells, Rows, as_text, columns_of
 from playground.analysis.studies.setup import StudySetup
 from playground.analysis.studies.whole_labels import score_labels
 from playground.core import interval
-from playground.core.errors import InputError, PlaygroundError, RunStopped
+from playground.core.errors import Busy, InputError, PlaygroundError, RunStopped
 from playground.core.limits import limits
 
 if TYPE_CHECKING:
@@ -186,6 +186,8 @@ def _field_bits(session: Session, answer: object) -> tuple[tuple[str, float], ..
 
 def _failed(error: Exception) -> Output:
     """A callback, an engine or a sampler of the user's may raise anything."""
+    if isinstance(error, Busy):  # The row is not to blame, so it must not count as wrong.
+        raise error
     return Output(error=error.message if isinstance(error, PlaygroundError) else repr(error))
 
 

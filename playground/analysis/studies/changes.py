@@ -164,7 +164,7 @@ def _leading_space(setup: StudySetup) -> Iterator[Change]:
     if setup.is_chat or setup.constraint is None or setup.template.endswith(("\n", "\t")):
         return
     add_space = edits.FINDING_SUPPORT[kind_of(setup.constraint).name].add_leading_space
-    has_space = edits.allows_prefix(setup.constraint.describe(), b" ")
+    has_space = bool(edits.allows_prefix(setup.constraint.describe(), b" "))
     is_healed = setup.template.endswith(" ")
 
     def apply(setup: StudySetup) -> StudySetup:

@@ -5,6 +5,7 @@
 """
 
 import json
+import math
 import os
 import re
 import sys
@@ -81,14 +82,14 @@ def as_rows(given: Any, wanted: Collection[str] = ()) -> Rows:
     return Rows(tuple(dict.fromkeys(name for row in cells for name in row)), tuple(cells))
 
 
-def read_rows(data: bytes, wanted: Collection[str] = ()) -> Rows:
+def read_rows(data: bytes, wanted: Collection[str] = (), max_rows: float = math.inf) -> Rows:
     """From the bytes of a CSV, JSON, JSON lines or xlsx file."""
     notes: list[str] = []
     faults: list[InputError] = []
     if data.startswith(_ZIP):
-        table = read_workbook(data, wanted, notes)
+        table = read_workbook(data, wanted, notes, max_rows)
     else:
-        table = read_table(decode_text(data, notes), wanted, notes, faults)
+        table = read_table(decode_text(data, notes), wanted, notes, faults, max_rows)
     if len(faults) >= len(table.rows):  # Then the fault is the file's, and not that of some rows.
         raise faults[0] if faults else InputError("The table has a header, but no rows.")
     cells = (dict(zip(table.names, map(_plain, row.cells), strict=True)) for row in table.rows)

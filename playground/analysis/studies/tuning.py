@@ -33,7 +33,7 @@ from playground.analysis.studies.rows import Rows, columns_of
 from playground.analysis.studies.setup import StudySetup
 from playground.analysis.studies.whole_labels import learn_lean
 from playground.core.display import NotebookDisplay
-from playground.core.errors import PlaygroundError
+from playground.core.errors import Busy, PlaygroundError
 
 if TYPE_CHECKING:
     from playground.decoding.session import Session
@@ -249,6 +249,8 @@ class Tuner:
         name = " + ".join(change.name for change in candidate)
         try:
             runner = RowRunner(self._model, self._changed(candidate), self._rows, self._first_runs)
+        except Busy:
+            raise
         except PlaygroundError as error:  # The user's engine may refuse the changed constraint.
             self._setups[candidate] = self._setup
             outputs |= dict.fromkeys(self._outputs[()], Output(error=error.message))

@@ -79,7 +79,7 @@ def search(pattern: str, text: str) -> bool:
     if outline is not None and is_quick("search", outline, text):
         return _search(pattern, text)
     with Deadline("step_seconds", "Matching the regex"):
-        return match_in_worker(_search, pattern, text)
+        return match_in_worker(_search, pattern, text, pattern)
 
 
 @lru_cache(maxsize=4096)

@@ -76,7 +76,7 @@ def matches(method: _Method, pattern: str, text: str) -> bool:
     with Deadline("step_seconds", "Matching the regex"):
         if not is_short:  # Compiling must not count against `match_seconds`.
             run_in_worker(_precompile, pattern)
-        return match_in_worker(partial(_matches, method), pattern, text)
+        return match_in_worker(partial(_matches, method), pattern, text, pattern)
 
 
 def is_quick(method: _Method, pattern: str, text: str) -> bool:
@@ -85,11 +85,15 @@ def is_quick(method: _Method, pattern: str, text: str) -> bool:
     return _is_quick(method, pattern, rounded_length)
 
 
-def match_in_worker(match: Callable[[str, str], bool], pattern: str, text: str) -> bool:
+def match_in_worker(
+    match: Callable[[Any, str], bool], pattern: object, text: str, source: str
+) -> bool:
+    """`source` is the pattern as a message quotes it."""
     try:
         return run_in_worker(match, pattern, text, seconds=limits.match_seconds)
     except TimeoutError:
-        raise backtracking_error(pattern) from None
+        what = f"The regex {source[:60]!r} backtracks too long on this text, as nested repeats can"
+        raise limits.refusal("match_seconds", what, OverLimit) from None
 
 
 def misreadings(pattern: str) -> list[str]:
@@ -99,11 +103,6 @@ def misreadings(pattern: str) -> list[str]:
         bare = re.sub(r"\\.", "x", token, flags=re.DOTALL)
         found += (f"In {token[:60]}, {text}" for sign, text in _DIALECTS if re.search(sign, bare))
     return list(dict.fromkeys(found))
-
-
-def backtracking_error(pattern: str) -> OverLimit:
-    what = f"The regex {pattern[:60]!r} backtracks too long on this text, as nested repeats can"
-    return limits.refusal("match_seconds", what, OverLimit)
 
 
 @lru_cache(maxsize=256)

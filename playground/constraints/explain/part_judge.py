@@ -22,6 +22,7 @@ from playground.constraints.base import (
 )
 from playground.constraints.explain.narrators import Narrator, wording_of
 from playground.constraints.explain.reason import Reason
+from playground.core.timeouts.deadline import Deadline
 
 
 class PartJudge:
@@ -40,10 +41,13 @@ class PartJudge:
         else:
             self.tracker = Tracker(cast(Procedural, form).recogniser)
 
+    def deadline(self) -> Deadline:
+        return self.constraint.deadline("Following the text through")
+
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the lock and the time limit for one question. Judges are shared between threads."""
-        with self.constraint.deadline("Following the text through"), self._lock:
+        """Hold the lock for one question. Judges are shared between threads."""
+        with self._lock:
             try:
                 yield
             except BaseException:  # The caches may be huge, or after Ctrl-C hold half of an answer.
@@ -64,11 +68,11 @@ class PartJudge:
         return [(Part(self.constraint), 0, len(text))]
 
     def active(self, prefix: bytes, data: bytes = b"") -> Reason:
-        with self.locked():
+        with self.deadline(), self.locked():
             return self.narrator.active(prefix)
 
     def refusal(self, prefix: bytes, data: bytes) -> tuple[int, Reason] | None:
-        with self.locked():
+        with self.deadline(), self.locked():
             count, _ = self.tracker.read(prefix, data)
             if violation := self._first_violation(prefix, data[:count]):
                 return violation
@@ -77,7 +81,7 @@ class PartJudge:
             return count, self.narrator.refused(prefix + data[:count], data[count:])
 
     def refusal_to_end(self, text: bytes) -> Reason | None:
-        with self.locked():
+        with self.deadline(), self.locked():
             _, may_end = self.tracker.read(text, b"")
             if not may_end:
                 return self.narrator.refused(text, b"")
@@ -87,7 +91,7 @@ class PartJudge:
 
     def reach(self, prefix: bytes, data: bytes) -> tuple[int, list[int]]:
         """How many bytes of `data` can follow the prefix, and after how many the text may end."""
-        with self.locked():
+        with self.deadline(), self.locked():
             position, count, ends = self.tracker.position(prefix), 0, []
             recogniser = self.tracker.recogniser
             for byte in data:
@@ -104,7 +108,7 @@ class PartJudge:
 
     def allowed(self, prefix: bytes, texts: Iterable[bytes]) -> set[bytes]:
         """Those of the texts that can follow the prefix. No reason is worded, so this is quick."""
-        with self.locked():
+        with self.deadline(), self.locked():
             position, feed = self.tracker.position(prefix), self.tracker.recogniser.feed
             viable = [text for text in texts if feed(position, text)]
             return {text for text in viable if not self._first_violation(prefix, text)}

@@ -9,6 +9,7 @@
 import csv
 import io
 import json
+import math
 import re
 import unicodedata
 import zipfile
@@ -31,6 +32,10 @@ _MAX_TITLE_ROWS = 20
 
 Faults = list[InputError] | None
 """Given a list, a reader skips a row that it cannot read, and adds the error to the list."""
+
+
+class TooManyRows(Exception):
+    """A reader has stopped early. Its caller, who gave it `max_rows`, words the error."""
 
 
 class TableRow(NamedTuple):
@@ -72,16 +77,25 @@ def normalize_name(name: str) -> str:
 
 
 def read_table(
-    text: str, wanted: Collection[str], notes: list[str], faults: Faults = None
+    text: str,
+    wanted: Collection[str],
+    notes: list[str],
+    faults: Faults = None,
+    max_rows: float = math.inf,
 ) -> Table:
-    """`wanted` are column names to look for, which help to tell the header from a title above."""
+    """`wanted` are column names to look for, which help to tell the header from a title above.
+
+    It raises `TooManyRows` as soon as it has met more than `max_rows`, of whatever sort.
+    """
     text = strip_fence(text, notes)
     if re.match(r'(?:\s|(?://|#).*)*+(?:\{|\[\s*[\[{"\]])', text):
-        return table_of(json_records(text, faults=faults), faults)
-    return _markdown_table(text) or _csv_table(text, wanted, notes, faults)
+        return table_of(json_records(text, faults=faults, max_rows=max_rows), faults)
+    return _markdown_table(text, max_rows) or _csv_table(text, wanted, notes, faults, max_rows)
 
 
-def read_workbook(data: bytes, wanted: Collection[str], notes: list[str]) -> Table:
+def read_workbook(
+    data: bytes, wanted: Collection[str], notes: list[str], max_rows: float = math.inf
+) -> Table:
     """The sheet of an xlsx file with the most convincing header. A formula gives its value."""
     import openpyxl
 
@@ -91,12 +105,13 @@ def read_workbook(data: bytes, wanted: Collection[str], notes: list[str]) -> Tab
         unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
         limits.check("upload_bytes", unpacked, f"The workbook unpacks to {unpacked:,} bytes")
         for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True):
-            sheets[sheet.title] = _sheet_rows(sheet)
+            sheets[sheet.title] = _sheet_rows(sheet, max_rows)
     except InputError:
         raise
     except Exception as error:  # A damaged workbook makes openpyxl fail in any way.
         raise InputError(f"The file is not an xlsx workbook: {error}.") from None
     title, header = _best_header(sheets, wanted)
+    _check_count(len(sheets[title]), max_rows)
     if len(sheets) > 1:
         notes.append(f"The sheet {title!r} was read.")
     if header:
@@ -104,7 +119,8 @@ def read_workbook(data: bytes, wanted: Collection[str], notes: list[str]) -> Tab
     return _with_header(sheets[title][header:], None)
 
 
-def _sheet_rows(sheet: Any) -> list[TableRow]:
+def _sheet_rows(sheet: Any, max_rows: float) -> list[TableRow]:
+    """It stops one row past `max_rows`."""
     sheet.reset_dimensions()  # Some programs state a wrong size.
     rows, count = [], 0
     for line, values in enumerate(sheet.values, 1):
@@ -113,6 +129,8 @@ def _sheet_rows(sheet: Any) -> list[TableRow]:
         cells = [_sheet_cell(value) for value in values]
         if any(cells):
             rows.append(TableRow(line, cells))
+        if len(rows) > max_rows:
+            break
     return rows
 
 
@@ -122,11 +140,12 @@ def _sheet_cell(value: object) -> str:
     return _cell(value) if isinstance(value, bool | None) else str(value).strip()
 
 
-def _markdown_table(text: str) -> Table | None:
+def _markdown_table(text: str, max_rows: float) -> Table | None:
     if not _MARKDOWN_RULE.search(text):
         return None
     from markdown_it import MarkdownIt
 
+    _check_count(sum("|" in line for line in text.splitlines()), max_rows)
     rows = []
     cells: list[str] = []
     for token in MarkdownIt().enable("table").parse(text):
@@ -140,13 +159,18 @@ def _markdown_table(text: str) -> Table | None:
     return _with_header(rows, "|") if rows else None
 
 
-def _csv_table(text: str, wanted: Collection[str], notes: list[str], faults: Faults) -> Table:
+def _csv_table(
+    text: str, wanted: Collection[str], notes: list[str], faults: Faults, max_rows: float
+) -> Table:
     """Parse with each separator, and keep the one that gives the most convincing header."""
     named = _NAMED_SEPARATOR.match(text)
     text = _NAMED_SEPARATOR.sub(lambda line: "\n" * line[0].count("\n"), text)
-    parses = {sign: _csv_rows(text, sign) for sign in (named[1] if named else _SEPARATORS)}
+    signs = named[1] if named else _SEPARATORS
+    parses = {sign: _csv_rows(text, sign, 2 * _MAX_TITLE_ROWS) for sign in signs}
     separator, header = _best_header(parses, wanted)
-    rows = _csv_rows(text, separator, strict=True)[header:]
+    rows = _csv_rows(text, separator, max_rows, strict=True)
+    _check_count(len(rows), max_rows)
+    rows = rows[header:]
     if separator != ",":
         notes.append(f"The columns are separated by {_SEPARATORS.get(separator, separator)}.")
     if header:
@@ -164,7 +188,7 @@ def _best_header(parses: Mapping[str, list[TableRow]], wanted: Collection[str]) 
 
 
 def json_records(
-    text: str, text_names: Collection[str] = (), faults: Faults = None
+    text: str, text_names: Collection[str] = (), faults: Faults = None, max_rows: float = math.inf
 ) -> list[tuple[int | None, Any]]:
     """The items of a JSON list, or the values of JSON lines with their line numbers.
 
@@ -177,11 +201,14 @@ def json_records(
         if len(lists) == 1:
             texts = {normalize_name(name) for name in value if isinstance(value[name], str)}
             value = value if texts.intersection(map(normalize_name, text_names)) else lists[0]
-        return [(None, item) for item in (value if isinstance(value, list) else [value])]
+        items = value if isinstance(value, list) else [value]
+        _check_count(len(items), max_rows)
+        return [(None, item) for item in items]
     records: list[tuple[int | None, Any]] = []
     decoder = json.JSONDecoder()
     offset, line = 0, 1
     while gap := _UP_TO_RECORD.match(text, offset):
+        _check_count(len(records) + len(faults or ()), max_rows)
         try:
             value, end = decoder.raw_decode(text, gap.end())
         except json.JSONDecodeError as error:
@@ -218,6 +245,11 @@ def table_of(records: Sequence[tuple[int | None, Any]], faults: Faults = None) -
     return Table(names, [TableRow(line, [_cell(r.get(n)) for n in names]) for line, r in records])
 
 
+def _check_count(count: int, max_rows: float) -> None:
+    if count > max_rows:
+        raise TooManyRows
+
+
 def _cell(value: Any) -> str:
     if value is None or value != value:  # Only NaN differs from itself.
         return ""
@@ -228,8 +260,11 @@ def _are_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(v, dict) for v in value)
 
 
-def _csv_rows(text: str, separator: str, strict: bool = False) -> list[TableRow]:
-    """The rows that hold something. If `strict`, a quote that is never closed is an error."""
+def _csv_rows(text: str, separator: str, max_rows: float, strict: bool = False) -> list[TableRow]:
+    """The rows that hold something. If `strict`, a quote that is never closed is an error.
+
+    It stops one row past `max_rows`.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + 2))
     # A last line is added as a sentinel. It comes back as a row unless an open quote swallows it.
     lines = io.StringIO(text + "\n.", newline="")
@@ -237,6 +272,8 @@ def _csv_rows(text: str, separator: str, strict: bool = False) -> list[TableRow]
     rows = []
     line = 1
     for cells in reader:
+        if len(rows) > max_rows:
+            return rows
         if "".join(cells).strip():
             rows.append(TableRow(line, [cell.strip() for cell in cells]))
         line = reader.line_num + 1

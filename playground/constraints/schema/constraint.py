@@ -62,7 +62,7 @@ class JsonSchema(SyntaxConstraint):
         if self.pydantic_class:
             schema = self.pydantic_class.schema()
         self.source = schema if isinstance(schema, str) else _as_text(schema)
-        with self._reading(self.source):
+        with self.deadline("Reading"), self._reading(self.source):
             self.schema = read_json(self.source, "schema")
             self.notes = self.respellings = tuple(respell(self.schema))
             self.document: SchemaDocument = SchemaDocument(self.schema, self.source)

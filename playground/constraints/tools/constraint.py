@@ -69,7 +69,7 @@ class ToolCalls(SyntaxConstraint):
             self._spent_reading = tools._spent_reading
         else:
             self.source = source_of(tools)
-            with self._reading(self.source):
+            with self.deadline("Reading"), self._reading(self.source):
                 self.tools = read_tools(self.source)
             for tool, pydantic_class in zip(self.tools.values(), classes_of(tools), strict=False):
                 tool.schema.pydantic_class = pydantic_class

@@ -10,6 +10,9 @@ import pickle
 import signal
 import sys
 from contextlib import suppress
+from time import process_time
+
+OUT_OF_MEMORY = 2  # An exit code.
 
 
 def _limit_memory(growth: int | None) -> None:
@@ -36,12 +39,13 @@ def serve() -> None:
         # This timer runs outside the interpreter, so it ends a stuck worker whose parent has died.
         faulthandler.dump_traceback_later(seconds, exit=True)
         _limit_memory(memory)
+        began = process_time()
         try:
-            answer = pickle.dumps((function(*arguments), None))
+            answer = pickle.dumps((function(*arguments), None, process_time() - began))
         except MemoryError:
-            os._exit(2)
+            os._exit(OUT_OF_MEMORY)
         except Exception as error:
-            answer = pickle.dumps((None, error))
+            answer = pickle.dumps((None, error, process_time() - began))
         _limit_memory(None)
         faulthandler.cancel_dump_traceback_later()
         answers.write(answer)

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 from playground.constraints.json_prefix import JsonPrefix, read_prefix
 from playground.constraints.schema import JsonSchema
-from playground.core.errors import ConstraintError, EngineError, PlaygroundError
+from playground.core.errors import Busy, ConstraintError, EngineError, PlaygroundError
 from playground.core.reply import ReplyFormat
 from playground.core.trace import Step, bytes_of
 from playground.core.vocabulary import Mask, partial_char, utf8
@@ -207,6 +207,8 @@ class CallbackMatcher(Matcher):
                     before = self.vocabulary.tokens[token_id][: start - self._prefix.length]
                     self._overrides += (self._override(result, prefix, before),)
                     return True
+            except Busy:
+                raise
             except PlaygroundError as error:
                 cause = error.message.rstrip(".")
                 raise EngineError(f"The callback at {state.path} failed: {cause}.") from error

@@ -21,15 +21,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from playground.core.errors import EngineError, EngineFailed, UnsupportedConstraint
+from playground.core.errors import EngineError, UnsupportedConstraint
 from playground.core.limits import limits
+from playground.core.timeouts.deadline import Deadline, add_child_time, busy
+from playground.core.timeouts.watchdog import Watchdog, cause_of_death
 
 if TYPE_CHECKING:
     import httpx
 
 _CHECKOUT = Path(__file__).parents[3]
 _WIDTH = 8
-_START_SECONDS = 60
 _OPTIONS = "--ctx-size 256 --parallel 1 --threads 1 --threads-http 2 --n-gpu-layers 0 --no-warmup"
 _FAILS_OPEN = "llama-server cannot use the grammar, and answers with no constraint and no error."
 _COMPLAINT = re.compile(r"error parsing grammar: .*|unsupported grammar.*|grammar does not .*")
@@ -99,13 +100,19 @@ def grammar_for(notation: str, text: str) -> str:
     name, value = ("grammar", json.dumps(text)) if notation == "gbnf" else ("json_schema", text)
     request = f'{{"prompt": [97], "n_predict": 1, "{name}": {value}}}'
     content = request.encode(errors="backslashreplace")  # For a lone surrogate, as JSON writes it.
-    with TemporaryDirectory() as folder, serving(Path(folder)) as client:
+    with (
+        Deadline("compile_seconds", "llama-server"),
+        TemporaryDirectory() as folder,
+        serving(Path(folder)) as (server, client),
+    ):
+        watchdog = Watchdog(server)
         try:
-            answer = client.post("/completion", content=content, timeout=limits.compile_seconds)
-        except httpx.TimeoutException:
-            raise EngineFailed(f"it had not finished after {limits.compile_seconds:g} s") from None
+            answer = client.post("/completion", content=content, timeout=None)
         except httpx.TransportError:
-            raise EngineFailed("llama-server crashed") from None
+            raise watchdog.error or cause_of_death(server.wait()) from None
+        finally:
+            watchdog.stop()
+            add_child_time(watchdog.cpu)
         # Why a grammar does not parse is said only in the log.
         complaint = _COMPLAINT.search(Path(folder, "log").read_text(errors="replace"))
     body = json.loads(answer.text)
@@ -117,8 +124,8 @@ def grammar_for(notation: str, text: str) -> str:
 
 
 @contextmanager
-def serving(folder: Path) -> Iterator[httpx.Client]:
-    """A client of a new server. It listens on a socket in the folder, and not on the network."""
+def serving(folder: Path) -> Iterator[tuple[subprocess.Popen[bytes], httpx.Client]]:
+    """A new server and its client. It listens on a socket in the folder, and not on the network."""
     import httpx
 
     write_model(folder / "bytes.gguf", [bytes([byte]) for byte in range(256)])
@@ -133,7 +140,7 @@ def serving(folder: Path) -> Iterator[httpx.Client]:
         transport = httpx.HTTPTransport(uds=str(folder / "llama.sock"))
         with httpx.Client(transport=transport, base_url="http://llama-server") as client:
             _wait_until_ready(server, client)
-            yield client
+            yield server, client
     finally:
         server.kill()
         server.wait()
@@ -142,8 +149,10 @@ def serving(folder: Path) -> Iterator[httpx.Client]:
 def _wait_until_ready(server: subprocess.Popen[bytes], client: httpx.Client) -> None:
     import httpx
 
-    give_up_at = time.monotonic() + _START_SECONDS
-    while server.poll() is None and time.monotonic() < give_up_at:
+    give_up_at = time.monotonic() + limits.wait_seconds
+    while server.poll() is None:
+        if time.monotonic() > give_up_at:
+            raise busy("wait_seconds", "The machine is busy, and llama-server has not started")
         with suppress(httpx.TransportError):
             if client.get("/health").is_success:
                 return

@@ -1,10 +1,9 @@
 """A target's library with a constraint compiled, in a worker process that may crash or hang."""
 
-import signal
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-from playground.core.errors import EngineError, EngineFailed, OverLimit, UnsupportedConstraint
+from playground.core.errors import Busy, EngineError, EngineFailed, OverLimit, UnsupportedConstraint
 from playground.core.timeouts.deadline import Deadline, deadline_paused
 from playground.core.timeouts.workers import ReservedWorker
 from playground.core.vocabulary import BYTE_VOCABULARY, Vocabulary
@@ -64,7 +63,8 @@ class Trial:
         tokens = self._vocabulary.tokens, self._vocabulary.eos_ids
         try:
             if self.library == "llama.cpp":
-                source = Source("gbnf", llama_server.grammar_for(source.notation, source.text))
+                gbnf = self._limited(llama_server.grammar_for, source.notation, source.text)
+                source = Source("gbnf", gbnf)
             self._call(_compile_here, module, source, *tokens)
         except BaseException as error:
             self._worker.release()
@@ -75,22 +75,20 @@ class Trial:
         return self
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Each call has its own time limit, so that the library is blamed for no other work."""
-        with deadline_paused(), Deadline("compile_seconds", "it"):
-            self._worker.reserve()
-            return self._call_reserved(function, *arguments)
+        return self._limited(self._worker.call, function, *arguments)
 
-    def _call_reserved(self, function: Callable[..., T], *arguments: Any) -> T:
+    def _limited(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Each call has its own time limit, so that the library is blamed for no other work."""
         try:
-            return self._worker.call(function, *arguments)
+            with deadline_paused(), Deadline("compile_seconds", "it"):
+                self._worker.reserve()  # This bounds the number of llama-servers too.
+                return work(*arguments)
+        except Busy:
+            raise
         except EngineError as error:
-            code = self._worker.exit_code
-            if code is not None and code < 0:
-                how = signal.Signals(-code).name
-                raise EngineFailed(f"it crashed or ran out of memory ({how}).") from None
             if isinstance(error, OverLimit):
                 raise EngineFailed(error.message) from None
-            if code is not None:
+            if self._worker.exit_code is not None:
                 raise EngineFailed("it crashed.") from None
             raise  # The worker is alive, and says that the library cannot be used at all.
 

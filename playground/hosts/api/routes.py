@@ -97,9 +97,10 @@ class _RequestHandler:
 
     async def answer(self, route: _Route, http: Request) -> Response:
         request_type, writer_type = route
+        sent = await body_of(http)  # A request takes a place only once it has arrived.
         self._scheduler.require_room(self._in_flight)
         with self._serving():
-            generation = await self._start(request_type, http)
+            generation = await self._start(request_type, sent, http)
             writer = writer_type(generation.request, generation)
             if generation.request.stream:
                 return StreamingResponse(self._stream(writer, http), media_type=writer.MEDIA_TYPE)
@@ -117,7 +118,7 @@ class _RequestHandler:
         except (HttpError, ClientDisconnect):
             raise
         except PlaygroundError as error:
-            raise HttpError(str(error), None, 422) from error
+            raise HttpError.of(error, 422) from error
         except Exception as error:
             _log.exception("A request failed")
             message = f"The playground failed with {type(error).__name__}. Its log has the details."
@@ -126,9 +127,8 @@ class _RequestHandler:
             self._in_flight -= 1
 
     async def _start(
-        self, request_type: type[protocol.GenerationRequest], http: Request
+        self, request_type: type[protocol.GenerationRequest], body: bytes, http: Request
     ) -> Generation:
-        body = await body_of(http)
         link_to = partial(self._runs.add, str(http.base_url))
 
         def parse() -> Generation:

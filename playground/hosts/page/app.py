@@ -37,6 +37,7 @@ class PlaygroundApp(gr.Blocks):
         self._access = access or AccessPolicy()
         self._root_path = root_path
         tabs = TabServer(registry)
+        self.scheduler = tabs.scheduler
         self.http_api = _http_api(registry, tabs.scheduler)
         with self:
             GradioPlayground(tabs)

@@ -135,10 +135,8 @@ class GradioPlayground(gr.HTML, metaclass=_WithoutStubFile):
             return await self._respond(_Call.model_validate(message))
         except ValidationError:
             return HttpError("The request cannot be read. Reload the page.").as_data()
-        except HttpError as refusal:
-            return refusal.as_data()
         except PlaygroundError as error:
-            return HttpError(str(error)).as_data()
+            return HttpError.of(error).as_data()
 
     async def _respond(self, call: _Call) -> Response:
         tabs = self._tabs

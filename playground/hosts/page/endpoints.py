@@ -13,6 +13,7 @@ from playground.constraints.load.constraints import read_constraint
 from playground.core.errors import InputError, PlaygroundError, RunStopped
 from playground.core.limits import check_max_tokens, limits
 from playground.hosts.api.generation import token_text
+from playground.hosts.server.errors import HttpError
 from playground.hosts.server.scheduler import Scheduler
 from playground.inspector.model_registry import ModelRegistry
 
@@ -83,7 +84,8 @@ def _errors_for_the_client() -> Iterator[None]:
     try:
         yield
     except PlaygroundError as error:
-        raise gr.Error(str(error), print_exception=False) from error
+        title = "Busy" if HttpError.of(error).is_busy else "Error"
+        raise gr.Error(str(error), title=title, print_exception=False) from error
 
 
 def _require_texts(**arguments: object) -> None:

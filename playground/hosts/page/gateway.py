@@ -9,17 +9,19 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, ValidationError
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playground.hosts.server.access import AccessMiddleware, AccessPolicy, body_of
-from playground.hosts.server.errors import HttpError
+from playground.hosts.server.errors import RETRY_AFTER, HttpError
 
 _HTTP_API = re.compile(r"/generate|/v1(/.*)?|/playground/runs(/.*)?")
 _GRADIO_FILES = re.compile(r"/|/config|/theme\.css|/favicon\.ico|/(assets|static|svelte)/.+")
 _GRADIO_READS = re.compile(r"/gradio_api/(info/?|queue/data|app_id|dev/reload)")
 _SERVER_FUNCTION = "/gradio_api/component_server/"
+_JOIN_QUEUE = "/gradio_api/queue/join"
 _STARTUP = "/gradio_api/startup-events"
 
 
@@ -37,7 +39,7 @@ class _Prediction(_Visitor):
 
 _GRADIO_POSTS: dict[str, type[BaseModel]] = {
     _SERVER_FUNCTION: _Visitor,
-    "/gradio_api/queue/join": _Prediction,
+    _JOIN_QUEUE: _Prediction,
     "/gradio_api/cancel": _Visitor,
 }
 
@@ -87,6 +89,8 @@ class Gateway:
         """Gradio reads a body of any size and form, so it gets only one that has been checked."""
         try:
             body = await _checked_body(Request(scope, receive), _GRADIO_POSTS[scope["path"]])
+            if scope["path"] == _JOIN_QUEUE:  # Later a refusal could only be an event of a stream.
+                self._demo.app.get_blocks().scheduler.require_room()
         except ClientDisconnect:
             return
         except HttpError as refusal:
@@ -98,7 +102,12 @@ class Gateway:
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
 
-        await self._gradio(scope, receive_again, send)
+        async def send_with_retry(message: Message) -> None:
+            if message.get("status") == 503:  # Gradio's own queue is full.
+                MutableHeaders(scope=message).update(RETRY_AFTER)
+            await send(message)
+
+        await self._gradio(scope, receive_again, send_with_retry)
 
 
 async def _checked_body(request: Request, form: type[BaseModel]) -> bytes:

@@ -114,10 +114,11 @@ class Tabs:
     def _require_room(self) -> None:
         while len(self._tabs) >= limits.open_runs:
             if not self._evict_one():
-                raise HttpError.over_limit("open_runs", f"{len(self._tabs):,} tabs are in use", 429)
+                what = f"The server is busy, as {len(self._tabs):,} tabs are in use"
+                raise HttpError.over_limit("open_runs", what, 429)
         while self._total_size() > limits.open_steps:
             if not self._evict_one():
-                what = "The tabs in use hold all there is room for"
+                what = "The server is busy, as the tabs in use hold all there is room for"
                 raise HttpError.over_limit("open_steps", what, 429)
 
     def _total_size(self) -> int:

@@ -4,11 +4,14 @@ The first two checks matter even on a laptop. Any site that the user visits can 
 send requests to localhost (CSRF), or can point its own name there (DNS rebinding).
 """
 
+import asyncio
 import base64
 import ipaddress
 import secrets
 import socket
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from time import monotonic
 from urllib.parse import parse_qs, urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -21,6 +24,7 @@ from playground.hosts.server.errors import HttpError
 
 _COOKIE = "decoding-playground"
 _LOGIN_BYTES = 4096
+_SLOWEST_UPLOAD = 10_000  # Bytes a second.
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,13 @@ class AccessMiddleware:
     async def _log_in(self, request: Request) -> Response:
         """With `auth=`, gradio_client posts the password in a form, and then sends a cookie."""
         form = b""
-        async for chunk in request.stream():
-            form += chunk
-            if len(form) > _LOGIN_BYTES:
-                return HttpError("The form is too large.", None, 413).response()
+        try:
+            async for chunk in _chunks_of(request):
+                form += chunk
+                if len(form) > _LOGIN_BYTES:
+                    raise HttpError("The form is too large.", None, 413)
+        except HttpError as refusal:
+            return refusal.response()
         given = parse_qs(form.decode(errors="replace")).get("password", [""])[0]
         password = self._access.password
         if password is not None and not secrets.compare_digest(given.encode(), password.encode()):
@@ -121,10 +128,27 @@ async def body_of(request: Request) -> bytes:
     """The request's body. One that is too large is refused before it has all been read."""
     check_body_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
-    async for chunk in request.stream():
+    async for chunk in _chunks_of(request):
         body += chunk
         check_body_size(len(body))  # A chunked body declares no length.
     return bytes(body)
+
+
+async def _chunks_of(request: Request) -> AsyncIterator[bytes]:
+    """An upload that stalls, or that only trickles, is ended with a 408."""
+    chunks, patience = request.stream(), limits.wait_seconds
+    while True:
+        began = monotonic()
+        try:
+            chunk = await asyncio.wait_for(anext(chunks, None), patience)
+        except TimeoutError:
+            raise HttpError.over_limit("wait_seconds", "The upload has stalled", 408) from None
+        if chunk is None:
+            return
+        # Waiting uses patience up, and data earns it back.
+        patience += len(chunk) / _SLOWEST_UPLOAD - (monotonic() - began)
+        patience = min(patience, limits.wait_seconds)
+        yield chunk
 
 
 def is_from_this_machine(request: Request) -> bool:

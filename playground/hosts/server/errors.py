@@ -10,10 +10,11 @@ from typing import Any
 
 from starlette.responses import Response
 
-from playground.core.errors import InputError, PlaygroundError
+from playground.core.errors import Busy, InputError, PlaygroundError
 from playground.core.limits import limits
 
 Json = dict[str, Any]
+RETRY_AFTER = {"Retry-After": "2"}  # In seconds.
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 # The library starts some messages with the argument that they are about, as in "tools[1]: …".
 _LEADING_FIELD = re.compile(
@@ -40,6 +41,20 @@ class HttpError(InputError):
         """The error for a request that exceeds the field `limit` of `limits`."""
         return HttpError(str(limits.refusal(limit, what, InputError)), None, status, limit)
 
+    @staticmethod
+    def of(error: PlaygroundError, status: int = 400) -> HttpError:
+        """A library's error as a refusal. `status` is for one that the request is to blame for."""
+        if isinstance(error, HttpError):
+            return error
+        if isinstance(error, Busy):
+            return HttpError(str(error), None, 503, "busy")
+        return HttpError(str(error), None, status)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the same request may succeed later."""
+        return self.status == 429 or self.code == "busy"
+
     def body(self) -> Json:
         default_type = "server_error" if self.status >= 500 else "invalid_request_error"
         kind = _ERROR_TYPES.get(self.status, default_type)
@@ -47,12 +62,13 @@ class HttpError(InputError):
         return {"error": error}
 
     def response(self, headers: Mapping[str, str] | None = None) -> Response:
+        headers = RETRY_AFTER if self.is_busy else headers
         return Response(json.dumps(self.body()), self.status, headers, "application/json")
 
     def as_data(self) -> Response:
         """With the status in the body, for a client that reads the body only of a success."""
         body = json.dumps(self.body() | {"status": self.status})
-        return Response(body, media_type="application/json")
+        return Response(body, 200, RETRY_AFTER if self.is_busy else None, "application/json")
 
 
 @contextmanager
@@ -60,7 +76,7 @@ def errors_in_field(param: str, kind: type[PlaygroundError] = PlaygroundError) -
     """Report an error of this kind as one in the field `param`, unless it names its own."""
     try:
         yield
-    except HttpError:
+    except (HttpError, Busy):
         raise
     except kind as error:
         field = _LEADING_FIELD.match(error.message)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from playground.analysis.studies.setup import StudySetup
 from playground.analysis.studies.storage import FORMAT
 from playground.analysis.studies.study import Study
 from playground.analysis.studies.tuning import Trial
+from playground.constraints.load.tables import TooManyRows
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.core.trace import ConstraintSource, Sampling
@@ -37,6 +38,7 @@ from playground.inspector.setups import (
 if TYPE_CHECKING:
     from playground.decoding.session import Session
 
+_OTHER_ROWS = 1_000  # Room for titles, comments and faulty rows, beside `study_rows`.
 GIVEN = "given"  # The id of the rows of a study that was made in Python.
 _OWN_CODE = "compare", "sampler", "logits_processor"
 _FILES_KEPT = 4
@@ -181,9 +183,7 @@ class Studies:
             raise InputError("That is a saved study.", hint=hint)
         id = hashlib.sha256(data).hexdigest()[:16]
         if id not in self._files:
-            rows = read_rows(data, wanted)
-            if is_limited:
-                limits.check("study_rows", len(rows), f"The file has {len(rows):,} rows")
+            rows = _within_limit(data, wanted) if is_limited else read_rows(data, wanted)
             self._files[id] = _File(rows, len(data))
         return id, self._files[id].rows
 
@@ -266,3 +266,15 @@ def editor_setup(changed: StudySetup, base: Setup) -> EditorSetup:
     if changed.constraint is None:
         update["callbacks"] = ()
     return EditorSetup(base.model_copy(update=update), changed.max_tokens, scoring)
+
+
+def _within_limit(data: bytes, wanted: Collection[str]) -> Rows:
+    """A file that is far too long is refused without being read to its end."""
+    max_rows = limits.study_rows + _OTHER_ROWS
+    try:
+        rows = read_rows(data, wanted, max_rows)
+    except TooManyRows:
+        what = f"The file has over {limits.study_rows:,} rows"
+        raise limits.refusal("study_rows", what, InputError) from None
+    limits.check("study_rows", len(rows), f"The file has {len(rows):,} rows")
+    return rows

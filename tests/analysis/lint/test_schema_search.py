@@ -120,7 +120,7 @@ def test_an_edited_ecmascript_pattern_keeps_its_line_breaks_and_its_hyphen():
 
 def test_the_search_stops_within_a_batch_once_its_time_is_up(monkeypatch):
     clock = count()
-    monkeypatch.setattr("playground.analysis.lint.evidence.perf_counter", lambda: next(clock))
+    monkeypatch.setattr("playground.analysis.lint.evidence.cpu_clock", lambda: next(clock))
     evidence = Evidence(Predicate(lambda text: True), "It")
     search(pg.JsonSchema({"enum": list(range(30))}), evidence)
     assert 0 < evidence.texts_tried <= limits.compile_seconds

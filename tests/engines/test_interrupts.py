@@ -27,7 +27,7 @@ def interrupted(work, line_number, seen):
 
     def trace(frame, event, _):
         place = frame.f_code.co_filename, frame.f_lineno
-        if "playground" not in place[0] or place[0].endswith("deadline.py"):
+        if "playground" not in place[0]:
             return None
         # Python takes no signal at `try:`, nor as it leaves a `with`, though it traces both.
         is_safe = linecache.getline(*place).lstrip().startswith(("with ", "try:"))

@@ -124,6 +124,16 @@ def test_a_visitor_s_file_is_held_to_the_limits(model, monkeypatch, name):
     assert f"`{name}` is 7" in reply["problem"]["message"]
 
 
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [("text\n", "a\n"), ("", '{"text": "a"}\n'), ("| text |\n|---|\n", "| a |\n")],
+)
+def test_a_file_far_over_the_limit_of_rows_is_not_read_to_its_end(model, head, row):
+    text = base64.b64encode((head + row * 5_000 + '"a quote that never closes').encode()).decode()
+    reply = Tab(Controller.for_page(Stocked(model))).reply("read_inputs", text=text)
+    assert reply["problem"]["message"].startswith("The file has over 1,000 rows: the limit")
+
+
 def test_a_notebook_runs_a_study_with_no_limit_of_rows(model, monkeypatch):
     monkeypatch.setattr(limits, "study_rows", 7)
     session = pg.Session(model, pg.JsonSchema(SCHEMA), prompt="$1")

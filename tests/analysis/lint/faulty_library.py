@@ -1,6 +1,7 @@
-"""A library that crashes or hangs in compiling, or else crashes at the first byte of a text."""
+"""A library that crashes, hangs or is killed in compiling, or else crashes at the first byte."""
 
 import ctypes
+import signal
 
 from playground.engines.matcher import Unconstrained
 
@@ -13,6 +14,8 @@ class _Crashing(Unconstrained):
 def build(source, vocabulary):
     if source.text == "crash":
         ctypes.string_at(0)
+    if source.text == "killed":
+        signal.raise_signal(signal.SIGKILL)
     while source.text == "hang":
         pass
     return _Crashing(vocabulary)

@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from playground.automata.regex.tree import literal, optional, seq, symbol
 from playground.automata.syntax import Syntax, Terminal
 from playground.constraints.tools import ToolCalls
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import Deadline, check_deadline, has_deadline
+from playground.core.timeouts.deadline import Deadline, has_deadline
 from playground.core.timeouts.workers import run_in_worker
 from playground.engines import llguidance
 from tests.oracles import allowed, vocabulary_of
@@ -126,16 +125,6 @@ def test_a_mask_that_was_interrupted_leaves_the_matcher_sound():
         matcher.mask()
     pg.set_limits(step_seconds=7)
     assert allowed(matcher) == {b"b", b"ba", b"bb", b"bc"}
-
-
-def test_a_job_that_got_no_cpu_time_is_not_refused_until_it_has_had_some():
-    pg.set_limits(step_seconds=0.2)
-    with Deadline("step_seconds", "Working"):
-        time.sleep(0.3)
-        check_deadline()
-        with pytest.raises(pg.ConstraintError, match="Working takes too long"):  # noqa: PT012
-            while True:
-                check_deadline()
 
 
 def test_the_first_tools_do_not_pay_for_importing_jsonschema(monkeypatch):

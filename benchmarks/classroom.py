@@ -1,9 +1,11 @@
 """Thirty visitors press Play at once. Each must get the tokens that it gets alone.
 
     python -m benchmarks.classroom [--visitors 30] [--steps 16] [--model NAME] [--browser]
+    python -m benchmarks.classroom --mixed [--schema FILE]
 
 It exits with 1 if a token differs or the target is missed. Browsers on the same machine take its
-cores, so with --browser only the tokens count. docs/performance.md has the method.
+cores, so with --browser only the tokens count. With --mixed the clients are of every sort, and two
+send a constraint that explodes. docs/performance.md has the method.
 """
 
 from __future__ import annotations
@@ -14,10 +16,12 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.mixed_clients import Refused, at_once, large_schema, thirty_clients
 from benchmarks.served import ENDLESS, Tab, running_app
 from playground.core.share_link import SharedRun, read_link, write_link
 from playground.core.trace import ConstraintSource, Sampling
@@ -36,7 +40,11 @@ def main() -> int:
     parser.add_argument("--steps", type=int, default=16, help="timed steps of each visitor")
     parser.add_argument("--model", default=default_model())
     parser.add_argument("--browser", action="store_true", help="use real pages in one Chromium")
+    parser.add_argument("--mixed", action="store_true", help="use clients of every sort")
+    parser.add_argument("--schema", type=Path, help="a large one, which four mixed clients send")
     options = parser.parse_args()
+    if options.mixed:
+        return _mixed(options.model, options.schema)
     seeds, steps = range(options.visitors), options.steps
     rounds = 1 if options.browser else ROUNDS
     alone, crowds, ratios = {}, [], []
@@ -68,6 +76,23 @@ def main() -> int:
     print(f"{same} of {len(seeds)} got the tokens that they get alone")
     print(f"Peak resident memory of the app: {max(sizes) / 1e9:.2f} GB")
     return int(same < len(seeds) or (ratio < TARGET and not options.browser))
+
+
+def _mixed(model: str, schema_file: Path | None) -> int:
+    schema = schema_file.read_text("utf-8") if schema_file else large_schema(400)
+    with running_app(model) as (address, _), thirty_clients(address, model, schema) as clients:
+        Tab(address, model, _prompt(0), 0).ask("step")  # It waits for the model.
+        began = time.perf_counter()
+        together = at_once(clients)
+        print(f"Together they took {time.perf_counter() - began:.0f} s", flush=True)
+        alone = {name: client() for name, client in clients.items()}
+    differing = [name for name in clients if together[name] != alone[name]]
+    refused = [name for name in clients if isinstance(together[name], Refused)]
+    for name in differing:
+        print(f"{name} got {together[name]}, and alone {alone[name]}")
+    print(f"{len(clients) - len(differing)} of {len(clients)} got what they get alone")
+    print(f"Refused: {', '.join(refused)}")
+    return int(bool(differing) or not all(name.startswith("explosive") for name in refused))
 
 
 def _prompt(seed: int) -> str:

@@ -2,14 +2,14 @@ r"""What stands around the answer in a reply: the reasoning before it, and the m
 
 >>> qwen = ReplyFormat(opening="<think>\n", closing="</think>", gap="\n\n")
 >>> qwen.split("<think>\nSix sevens.\n</think>\n\n42")
-Reply(reasoning='Six sevens.', answer='42', answer_start=30)
+ReplyParts(reasoning='Six sevens.', answer='42', answer_start=30)
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Reply(NamedTuple):
+class ReplyParts(NamedTuple):
     reasoning: str
     answer: str
     answer_start: int | None  # Its offset in the completion. None if it has not yet begun.
@@ -35,7 +35,7 @@ class ReplyFormat:
         """Whether the reasoning is our own paragraph, for a model that has no thinking format."""
         return self.closing.isspace()
 
-    def split(self, text: str, final: bool = True) -> Reply:
+    def split(self, text: str, final: bool = True) -> ReplyParts:
         """Until the text is `final`, what may still become a marker is held back.
 
         So the reasoning and the answer only grow with the text, and can be streamed.
@@ -47,15 +47,15 @@ class ReplyFormat:
                 reasoning = reasoning if final else _without_begun(reasoning, self.closing)
             reasoning = reasoning.strip()
             if not closed or len(rest) < len(self.gap):
-                return Reply(reasoning, "", None)
+                return ReplyParts(reasoning, "", None)
             rest = rest[len(self.gap) :]
         if rest != self.answer_opening and self.answer_opening.startswith(rest):
-            return Reply(reasoning, "", None)
+            return ReplyParts(reasoning, "", None)
         rest = rest.removeprefix(self.answer_opening)
         answer = rest.removesuffix(self.answer_closing)
         if not final and answer == rest:
             answer = _without_begun(rest, self.answer_closing)
-        return Reply(reasoning, answer, len(text) - len(rest))
+        return ReplyParts(reasoning, answer, len(text) - len(rest))
 
     def answer_offset(self, completion: bytes) -> int | None:
         """Where the answer begins in these bytes, or None if it has not yet begun."""

@@ -15,7 +15,7 @@ from playground.analysis.audit.loose_json import text_at
 from playground.analysis.audit.masking import is_after_mask
 from playground.analysis.audit.recovery import State, states_before
 from playground.analysis.audit.requests import Request, prompt_of
-from playground.analysis.audit.responses import Reply
+from playground.analysis.audit.responses import LoggedReply
 from playground.analysis.audit.result import Output
 from playground.analysis.audit.steps import (
     masks_at,
@@ -86,7 +86,7 @@ class Instruments:
 
 
 def measured(
-    output: Output, inspection: Inspection, request: Request, reply: Reply, given: Instruments
+    output: Output, inspection: Inspection, request: Request, reply: LoggedReply, given: Instruments
 ) -> Output:
     """The output with its trace, if there is anything to measure by."""
     notes: list[str] = []
@@ -113,7 +113,7 @@ def measured(
 
 
 def _logged_tokens(
-    reply: Reply, answer: str, vocabulary: Vocabulary | None, notes: list[str]
+    reply: LoggedReply, answer: str, vocabulary: Vocabulary | None, notes: list[str]
 ) -> Aligned:
     """With the vocabulary's ids if they are its tokens, else without. They may be none."""
     if not reply.positions:
@@ -133,7 +133,7 @@ def _fits(logged: Aligned) -> bool:
     return all(p.written.token_id is not None for p in logged.answer if p.written.data)
 
 
-def _in_vocabulary(logged: Aligned, answer: str, reply: Reply, given: Instruments) -> Aligned:
+def _in_vocabulary(logged: Aligned, answer: str, reply: LoggedReply, given: Instruments) -> Aligned:
     """The logged tokens, or else the usual ones, and the end token if the model wrote it."""
     assert given.vocabulary is not None
     if not (logged.answer and _fits(logged)):

@@ -18,7 +18,13 @@ from playground.constraints.base import Constraint, errors_in
 from playground.constraints.choice import Choice
 from playground.constraints.json_text import read_json
 from playground.constraints.load.constraints import read_constraint
-from playground.constraints.load.requests import Found, chosen_tools, find_constraints, tool_name
+from playground.constraints.load.requests import (
+    Found,
+    chosen_tools,
+    find_constraints,
+    tool_mode,
+    tool_name,
+)
 from playground.constraints.load.structural_tag import read_structural_tag
 from playground.constraints.regex import Regex
 from playground.constraints.schema import JsonSchema
@@ -42,7 +48,6 @@ _UNMISTAKABLE = re.compile(
     r"guided_(?:json|regex|choice|grammar)|structured_outputs|response_format"
 )
 _NO_SETTINGS = (*_TOOL_FIELDS, "messages", "contents", "input", "metadata")
-_TOOL_CHOICES = {"none": "none", "required": "required", "any": "required"}
 _ROLES = {"model": "assistant", "developer": "system"}
 
 
@@ -72,7 +77,7 @@ def read_request(body: Json) -> Request:
     for tool in flat_tools(listed if isinstance(listed, list) else ()):
         if name := tool_name(tool) or text_at(tool, "type"):
             tools[name] = _tool_constraint(tool)
-    mode, named = _tool_mode(body), chosen_tools(body) or chosen_tools(body.get("config"))
+    mode, named = _mode_of(body), chosen_tools(body) or chosen_tools(body.get("config"))
     one_call = at(body, "tool_choice", "disable_parallel_tool_use")
     return Request(
         body,
@@ -178,19 +183,17 @@ def _built(kind: str, source: str) -> Constraint:
     return read_constraint(source, "lark")
 
 
-def _tool_mode(body: Json) -> str:
+def _mode_of(body: Json) -> str:
     """One of "none", "auto" and "required"."""
     config = at(body, "tool_config") or at(body, "config", "tool_config")
     if gemini := at(config, "function_calling_config"):
-        return _TOOL_CHOICES.get(text_at(gemini, "mode").lower(), "auto")
+        return tool_mode(text_at(gemini, "mode")) or "auto"
     choice = first_of(body, "tool_choice", "function_call") or at(config, "tool_choice")
     if at(choice, "type") == "allowed_tools":
         return text_at(choice.get("allowed_tools", choice), "mode")
     if tool_name(choice):
         return "required"
-    # Anthropic has the mode in `type`, and Bedrock as the only key.
-    word = choice.get("type", next(iter(choice), "")) if isinstance(choice, dict) else choice
-    return _TOOL_CHOICES.get(str(word), "auto")
+    return tool_mode(choice) or "auto"
 
 
 def prompt_of(body: Json, notes: list[str]) -> Json:

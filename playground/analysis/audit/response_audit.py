@@ -9,7 +9,7 @@ from playground.analysis.audit.exchanges import chunks_in, request_in
 from playground.analysis.audit.loose_json import Json, as_plain_data, at, text_at
 from playground.analysis.audit.measure import Instruments, measured
 from playground.analysis.audit.requests import Request, echoed_request, read_request
-from playground.analysis.audit.responses import Call, Reply, read_replies
+from playground.analysis.audit.responses import Call, LoggedReply, read_replies
 from playground.analysis.audit.result import Audit, Output, Status
 from playground.analysis.audit.violations import UNFINISHED, Inspection, Violation, inspect_text
 from playground.analysis.findings.loops import loop_in
@@ -59,7 +59,7 @@ def audit_exchange(body: Json | None, chunks: list[Json], given: Instruments) ->
     return Audit(tuple(outputs))
 
 
-def _outputs(request: Request, reply: Reply, given: Instruments) -> Iterator[Output]:
+def _outputs(request: Request, reply: LoggedReply, given: Instruments) -> Iterator[Output]:
     """Text beside a call is the model's remark on it, which no constraint governs."""
     calls = list(reply.calls.values())
     if reply.refusal:
@@ -76,7 +76,7 @@ def _outputs(request: Request, reply: Reply, given: Instruments) -> Iterator[Out
         yield _call(request, call, number, reply.interruption if is_last else None)
 
 
-def _answer(request: Request, reply: Reply, given: Instruments) -> Output:
+def _answer(request: Request, reply: LoggedReply, given: Instruments) -> Output:
     text, reasoning, notes = _LONE_SURROGATE.sub("\ufffd", reply.text), reply.reasoning, []
     if at(request.body, "echo") is True:
         text = text.removeprefix(text_at(request.body, "prompt"))

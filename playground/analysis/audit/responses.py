@@ -1,4 +1,4 @@
-"""Bring any server's response into one form: a `Reply` for each choice.
+"""Bring any server's response into one form: a `LoggedReply` for each choice.
 
 A response that was not streamed is read as a stream of one chunk. Each reader adds a chunk to the
 replies so far, and `_READERS` tells by a chunk's fields whose it is.
@@ -43,7 +43,7 @@ class Call:
 
 
 @dataclass
-class Reply:
+class LoggedReply:
     text: str = ""
     reasoning: str = ""
     refusal: str = ""
@@ -81,13 +81,13 @@ class Reply:
         return "where the stream breaks off" if self.finish == "unfinished" else None
 
 
-Replies = defaultdict[Any, Reply]
+Replies = defaultdict[Any, LoggedReply]
 """By the index of their choice."""
 
 
-def read_replies(chunks: list[Json]) -> list[Reply]:
+def read_replies(chunks: list[Json]) -> list[LoggedReply]:
     """Raises `InputError` if the response is an error, or of no known shape."""
-    replies: Replies = defaultdict(Reply)
+    replies: Replies = defaultdict(LoggedReply)
     for chunk in chunks:
         if reader := _reader_of(chunk):
             try:
@@ -147,7 +147,7 @@ def _openai_choices(chunk: Json, replies: Replies) -> None:
         reply.finishes(at(choice, "finish_reason"), first_of(choice, "stop_reason", "matched_stop"))
 
 
-def _chat_message(message: Any, reply: Reply) -> None:
+def _chat_message(message: Any, reply: LoggedReply) -> None:
     reply.text += text_at(message, "content")
     for block in list_at(message, "content"):
         _content_block(block, reply)
@@ -166,13 +166,13 @@ def _chat_message(message: Any, reply: Reply) -> None:
         reply.adds_call(0, at(older, "name"), at(older, "arguments"))
 
 
-def _latest_call(reply: Reply, index: Any) -> object:
+def _latest_call(reply: LoggedReply, index: Any) -> object:
     """The id of the last streamed call with this index, or else the index."""
     keys = (key for key in reversed(reply.calls) if isinstance(key, tuple))
     return next((call_id for own, call_id in keys if index in (own, None)), index)
 
 
-def _content_block(block: Any, reply: Reply, key: object = None) -> None:
+def _content_block(block: Any, reply: LoggedReply, key: object = None) -> None:
     """A block of Anthropic's or Bedrock's, a part of Gemini's, or a streamed piece of one."""
     if at(block, "thought") is True or at(block, "type") in ("reasoning_text", "summary_text"):
         reply.reasoning += text_at(block, "text")
@@ -212,7 +212,7 @@ def _openai_response_event(event: Json, replies: Replies) -> None:
     delta, item, key = text_at(event, "delta"), at(event, "item"), at(event, "output_index") or 0
     if kind in ("completed", "incomplete", "failed"):
         if list_at(event, "response", "output"):
-            replies[0] = Reply()
+            replies[0] = LoggedReply()
         _openai_response({"output": []} | event["response"], replies)
         replies[0].positions = replies[0].positions or reply.positions
     elif kind == "output_text.delta":

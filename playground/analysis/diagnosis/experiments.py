@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
 from playground.analysis.diagnosis.harm import Harm
@@ -41,6 +42,14 @@ class NoVerdict(Exception):
     """A suspect is neither proved nor cleared. The message is a sentence that says why."""
 
 
+class Precedence(IntEnum):
+    """Of two experiments that restore the same value, the higher one names the cause."""
+
+    NO_FIX = 0
+    OTHER_TYPE = 1  # The edit let in another JSON type, and so far more than that value.
+    SAME_TYPE = 2
+
+
 @dataclass(frozen=True)
 class Effect:
     """A proved cause, still without its fix. The first of `fixes` that `is_mended` will be that."""
@@ -49,7 +58,7 @@ class Effect:
     harm: Harm
     fixes: Iterable[Fix]
     is_mended: Callable[[Trial], bool]
-    breadth: int = 0  # How much the experiment let through: 1 for another type of value.
+    precedence: Precedence = Precedence.SAME_TYPE
 
 
 @dataclass(frozen=True)

@@ -102,5 +102,5 @@ def _explains_better(new: Effect, old: Effect) -> bool:
     strings are. So the edit that does most good wins, or of two with one value the narrower.
     """
     if same_value(new.cause.without, old.cause.without):
-        return new.breadth < old.breadth
+        return new.precedence > old.precedence
     return new.harm > old.harm

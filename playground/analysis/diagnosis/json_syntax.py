@@ -18,6 +18,7 @@ from playground.analysis.diagnosis.experiments import (
     Experiment,
     Laboratory,
     NoVerdict,
+    Precedence,
     Trial,
     proved,
 )
@@ -158,5 +159,5 @@ def _test_number(
         return same_value(place.in_trial(fixed).value, found[0])
 
     harm = Harm(severity_of(got, found[0], lab.prompt))
-    # With no fix, it gives way to any edit of the schema that restores the value.
-    return Effect(cause, harm, fixes, is_mended, breadth=0 if fixes else 2)
+    precedence = Precedence.SAME_TYPE if fixes else Precedence.NO_FIX
+    return Effect(cause, harm, fixes, is_mended, precedence)

@@ -19,6 +19,7 @@ from playground.analysis.diagnosis.experiments import (
     Experiment,
     Laboratory,
     NoVerdict,
+    Precedence,
     Trial,
     proved,
 )
@@ -192,8 +193,9 @@ def _test(
             return same_value(value, without.value)
         return _as_text(value).startswith(_as_text(without.value))
 
-    breadth = int(_json_type(got.value) != _json_type(without.value))
-    return Effect(cause, harm_of(lab, place, trial, *values), fixes, is_mended, breadth)
+    is_same_type = _json_type(got.value) == _json_type(without.value)
+    precedence = Precedence.SAME_TYPE if is_same_type else Precedence.OTHER_TYPE
+    return Effect(cause, harm_of(lab, place, trial, *values), fixes, is_mended, precedence)
 
 
 def _verdict_on_prose(uses: list[Keyword], got: Any, without: Any) -> str | None:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from playground.analysis.fields import field_rows
 from playground.analysis.studies.answers import Output, read_answer
-from playground.analysis.studies.rows import Cells, Rows, as_text, columns_of
+from playground.analysis.studies.rows import Cells, Rows, columns_of
 from playground.analysis.studies.setup import StudySetup
 from playground.analysis.studies.whole_labels import score_labels
 from playground.core import interval
@@ -56,10 +56,6 @@ class RowRunner:
     def inputs(self, row: int) -> Cells:
         """The cells that the prompt uses, by their placeholders."""
         return {name: self._rows.cells[row].get(column) for name, column in self.columns.items()}
-
-    def identity_of(self, cells: Cells) -> tuple[str, ...]:
-        """It is equal for rows that have the same prompt."""
-        return tuple(as_text(cells.get(column)) for column in self.columns.values())
 
     def start(self, row: int) -> Session:
         """The row's session, before its first step."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from playground.analysis.code import Code
 from playground.analysis.code.exporters import constraint_code
 from playground.analysis.studies.answer_key import RowResult
-from playground.analysis.studies.report import Confusion, FieldSummary, Problem, blame
+from playground.analysis.studies.report import Confusion, FieldSummary, RowProblem, blame
 from playground.analysis.studies.rows import Cells, Rows, as_text
 from playground.analysis.studies.setup import StudySetup
 from playground.analysis.studies.storage import StoredSetup
@@ -34,7 +34,7 @@ def records(
     rows: Rows,
     results: Mapping[int, RowResult],
     diagnoses: Mapping[int, Diagnosis],
-    problems: Iterable[Problem],
+    problems: Iterable[RowProblem],
 ) -> dict[int, dict[str, Any]]:
     """Each row's cells and results. A column that has a result's name gets `input_` before it."""
     messages = defaultdict(list)

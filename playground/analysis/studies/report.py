@@ -33,7 +33,7 @@ NO_ANSWER = "(no answer)"
 
 
 @dataclass(frozen=True)
-class Problem:
+class RowProblem:
     """`row` is None if it is the file's problem."""
 
     row: int | None

@@ -17,7 +17,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from playground.constraints.load.files import decode_text, read_bytes
-from playground.constraints.load.tables import Table, read_table, read_workbook
+from playground.constraints.load.tables import Table, date_text, read_table, read_workbook
 from playground.core.errors import InputError
 
 Cells = Mapping[str, Any]
@@ -100,8 +100,8 @@ def read_rows(data: bytes, wanted: Collection[str] = (), max_rows: float = math.
 def _plain(value: Any) -> Any:
     if isinstance(value, str):
         return value if value.strip() else None
-    if isinstance(value, datetime):  # A data frame holds a date as its midnight.
-        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, datetime):
+        return date_text(value)
     plain = to_jsonable_python(value, bytes_mode="base64", fallback=_from_numpy)
     return None if plain != plain else plain  # Only NaN differs from itself.
 
@@ -130,6 +130,11 @@ def columns_of(template: Any, rows: Rows) -> dict[str, str]:
         hint = f"Write a column's name in braces, such as {{{rows.columns[0]}}}."
         raise InputError("The prompt uses no column, so all rows would be the same.", hint=hint)
     return {name: rows.required(name, f"the prompt uses as {{{name}}}") for name in names}
+
+
+def input_key(cells: Cells, columns: Iterable[str]) -> tuple[str, ...]:
+    """It is equal for rows that make the same prompt from these columns."""
+    return tuple(as_text(cells.get(column)) for column in columns)
 
 
 def fill(template: Any, cells: Cells) -> Any:

@@ -29,7 +29,7 @@ from playground.analysis.studies.batches import RowRunner, empty_cells
 from playground.analysis.studies.changes import likeliest_spellings, propose
 from playground.analysis.studies.paired import Difference
 from playground.analysis.studies.progress import Progress, finish, reporting
-from playground.analysis.studies.rows import Cells, as_rows, placeholders
+from playground.analysis.studies.rows import Cells, as_rows, input_key, placeholders
 from playground.analysis.studies.setup import ByLabel, checked_setup
 from playground.analysis.studies.storage import FilePath
 from playground.analysis.studies.tuning import FOLDS, Tuner, Tuning, shuffled
@@ -203,15 +203,17 @@ class Study(NotebookDisplay):
         )
 
     @property
-    def problems(self) -> list[report.Problem]:
+    def problems(self) -> list[report.RowProblem]:
         """Lines that could not be read, empty cells, unknown labels, and rows that failed."""
-        problems = [report.Problem(None, message) for message in self.rows.skipped]
+        problems = [report.RowProblem(None, message) for message in self.rows.skipped]
         for column in set(self._key.columns.values()) & set(self._runner.columns.values()):
-            problems.append(report.Problem(None, f"The prompt holds the right answer, {column!r}."))
+            problems.append(
+                report.RowProblem(None, f"The prompt holds the right answer, {column!r}.")
+            )
         for row, result in sorted(self.results.items()):
             empty = empty_cells(self.inputs(row)) if result.output.tokens else ""
             messages = empty, result.output.error, self._key.problem(result)
-            problems += (report.Problem(row, message) for message in messages if message)
+            problems += (report.RowProblem(row, message) for message in messages if message)
         return problems
 
     @property
@@ -258,7 +260,7 @@ class Study(NotebookDisplay):
             raise InputError("The two studies have other rows.", hint="Use study.variant(…).")
         rows = sorted(self._finished.keys() & other._finished.keys())
         ours, theirs = ([study.results[row] for row in rows] for study in (self, other))
-        inputs = [(repr(self.inputs(row)), repr(other.inputs(row))) for row in rows]
+        inputs = [(self._input_key(row), other._input_key(row)) for row in rows]
         difference = report.compare_results(ours, theirs, inputs)
         if self._was_chosen_here or other._was_chosen_here:
             caveat = "One setup was chosen on these rows, which flatters it."
@@ -372,15 +374,19 @@ class Study(NotebookDisplay):
         setup = storage.StoredSetup.of(self.model.info, self.setup)
         return storage.Header(setup, expected, self.compare is not None, self._was_chosen_here)
 
+    def _input_key(self, row: int) -> tuple[str, ...]:
+        return input_key(self.rows.cells[row], self._runner.columns.values())
+
     def _stored(self, outputs: Mapping[int, Output | None]) -> list[storage.StoredRow]:
         return [storage.StoredRow(i, dict(self.rows.cells[i]), out) for i, out in outputs.items()]
 
     def _resume(self, path: FilePath) -> Job[None]:
         """Take the file's results of unchanged inputs, and write this study in its place."""
         stored = storage.rows_to_resume(path, self._header)
-        known = {self._runner.identity_of(s.cells): s.output for s in stored if s.output}
-        identities = enumerate(map(self._runner.identity_of, self.rows.cells))
-        kept = {row: known[identity] for row, identity in identities if identity in known}
+        columns = self._runner.columns.values()
+        known = {input_key(s.cells, columns): s.output for s in stored if s.output}
+        keys = map(self._input_key, range(len(self.rows)))
+        kept = {row: known[key] for row, key in enumerate(keys) if key in known}
         if known and (not kept or len(stored) > len(self.rows)):  # Its results would be lost.
             raise storage.other_study(path, "other rows")
         # A file holds only the names of the user's code. So some rows show whether it is the same.

@@ -29,7 +29,7 @@ from playground.analysis.studies.batches import RowRunner
 from playground.analysis.studies.changes import LEAN, WHOLE_LABELS, Change, Proposals
 from playground.analysis.studies.paired import Difference
 from playground.analysis.studies.report import compare_results, pruned_bits
-from playground.analysis.studies.rows import Rows, columns_of
+from playground.analysis.studies.rows import Rows, columns_of, input_key
 from playground.analysis.studies.setup import StudySetup
 from playground.analysis.studies.whole_labels import learn_lean
 from playground.core.display import NotebookDisplay
@@ -163,7 +163,7 @@ class Tuner:
         columns = columns_of(self._setup.template, self._rows).values()
         groups = defaultdict(list)
         for row in rows:
-            groups[repr([self._rows.cells[row].get(column) for column in columns])].append(row)
+            groups[input_key(self._rows.cells[row], columns)].append(row)
         return list(groups.values())
 
     def _choose(self, rows: Sequence[int]) -> Job[Candidate]:

@@ -191,6 +191,19 @@ def chosen_tools(request: Any) -> list[str]:
     return chosen_tools(fields.get("toolconfig", fields.get("functioncallingconfig")))
 
 
+def tool_mode(choice: Any) -> str | None:
+    """A choice of tools as "none", "auto" or "required". None if it is none of them.
+
+    Anthropic has the mode as `type`, Gemini as `mode`, and Bedrock as the only key.
+    """
+    if isinstance(choice, dict):
+        choice = choice.get("type") or choice.get("mode") or next(iter(choice), "")
+    word = str(choice or "").lower()
+    if word in ("any", "tool", "required"):
+        return "required"
+    return word if word in ("none", "auto") else None
+
+
 def tool_name(tool: Any) -> str | None:
     if not isinstance(tool, dict):
         return None

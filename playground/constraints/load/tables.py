@@ -134,9 +134,14 @@ def _sheet_rows(sheet: Any, max_rows: float) -> list[TableRow]:
     return rows
 
 
+def date_text(moment: datetime) -> str:
+    """Workbooks and data frames hold a date as its midnight, so that time is left out."""
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
 def _sheet_cell(value: object) -> str:
     if isinstance(value, datetime):
-        return value.isoformat().removesuffix("T00:00:00")
+        return date_text(value)
     return _cell(value) if isinstance(value, bool | None) else str(value).strip()
 
 

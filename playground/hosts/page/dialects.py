@@ -11,7 +11,12 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-from playground.constraints.load.requests import chosen_tools, find_constraints, tool_name
+from playground.constraints.load.requests import (
+    chosen_tools,
+    find_constraints,
+    tool_mode,
+    tool_name,
+)
 from playground.constraints.schema.spellings import honour_nullable
 from playground.constraints.tools.providers import flat_tools, hosted_name, plain_schema
 from playground.hosts.server.errors import Json
@@ -31,7 +36,6 @@ _OUR_NAME = {
 }
 # llama.cpp and Ollama turn a field off with these values.
 _OFF = {"max_tokens": -1, "seed": -1, "grammar": "", "format": "", "system": ""}
-_OUR_CHOICE = {"auto": "auto", "none": "none", "any": "required", "tool": "required"}
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 
 
@@ -116,12 +120,8 @@ def _read_tools(body: Json, left_out: list[str]) -> None:
 
 
 def _read_tool_choice(body: Json, chosen: list[str]) -> None:
-    """Anthropic has the mode as `type`, Gemini as `mode`, and Bedrock as the only key."""
     choice = body.get("function_calling_config", body.get("tool_choice"))
-    if not isinstance(choice, dict):
-        return
-    word = choice.get("type") or choice.get("mode") or next(iter(choice), "")
-    if mode := _OUR_CHOICE.get(str(word).lower()):
+    if isinstance(choice, dict) and (mode := tool_mode(choice)):
         body.pop("function_calling_config", None)
         allowed = {"type": "allowed_tools", "mode": mode, "tools": [{"name": n} for n in chosen]}
         is_one = mode == "required" and len(chosen) == 1

@@ -11,11 +11,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from playground.analysis.lint.providers.patterns import plain_equivalent
-from playground.analysis.lint.schema.places import Place, leads_back, places_under
+from playground.analysis.lint.schema.places import BOUNDS, Place, leads_back, places_under
 from playground.constraints.schema.conjunction import type_of
 from playground.constraints.schema.keywords import ASSERTIONS
 
-BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 DEFINITIONS = ("$defs", "definitions")
 _MOST_LISTED = 130  # So many integers may stand in place of their bounds.
 # What each of these keywords means depends on the keywords beside it.
@@ -48,12 +47,9 @@ def describe_instead(node: Node, place: Place, keyword: str) -> Change | None:
 
 def list_integers(node: Node, place: Place, keyword: str) -> Change | None:
     """A short range of integers is an enum."""
-    lows = [node[k] for k in ("minimum", "exclusiveMinimum") if type(node.get(k)) in (int, float)]
-    highs = [node[k] for k in ("maximum", "exclusiveMaximum") if type(node.get(k)) in (int, float)]
-    if place.types != ["integer"] or not lows or not highs or min(highs) - max(lows) > _MOST_LISTED:
+    if keyword not in node or (members := place.integers(_MOST_LISTED)) is None:
         return describe_instead(node, place, keyword)
-    candidates = range(math.floor(max(lows)), math.ceil(min(highs)) + 1)
-    node["enum"] = [number for number in candidates if place.subschema.accepts(number)]
+    node["enum"] = members
     for bound in BOUNDS:
         node.pop(bound, None)
     return Change(f"The bounds of `{place.path}` become an `enum` of the same integers.")

@@ -11,9 +11,9 @@ from playground.analysis.lint.providers.patterns import (
     WORD_BOUNDARY,
     constructs_in,
 )
-from playground.analysis.lint.providers.repairs import BOUNDS, DEFINITIONS, Repair
+from playground.analysis.lint.providers.repairs import DEFINITIONS, Repair
 from playground.analysis.lint.result import ProblemKind
-from playground.analysis.lint.schema.places import Place, leads_back
+from playground.analysis.lint.schema.places import BOUNDS, Place, leads_back
 from playground.constraints.schema.dnf import is_unsatisfiable, to_dnf
 
 _BY_EVERYONE = {"type", "enum", "anyOf", "$ref", "format", "items", "minItems"}

@@ -1,21 +1,17 @@
 """Edits that say what a subschema says with other keywords, which more engines follow."""
 
 import copy
-import math
 import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from playground.analysis.lint.schema.instances import bounds_of
-from playground.analysis.lint.schema.places import Place
+from playground.analysis.lint.schema.places import BOUNDS, Place
 from playground.constraints.schema import JsonSchema
-from playground.constraints.schema.conjunction import Conjunction
 from playground.constraints.schema.dnf import to_dnf
 from playground.constraints.schema.document import Subschema
 from playground.constraints.schema.validation import FORMAT_CHECKER
 
 _MAX_ENUM = 200
-_NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _MERGEABLE = {"type", "properties", "required"}
 _PATTERN_PIECE = re.compile(r"\\.|\[\^?(?:\\.|[^]\\])*\]|.", re.DOTALL)
 _ASCII_CLASSES = {r"\d": "0-9", r"\w": "0-9A-Z_a-z"}  # After a range, a "-" is itself.
@@ -49,15 +45,9 @@ def edited(schema: JsonSchema, blamed: set[str | None]) -> tuple[Any, list[Edit]
 
 
 def _list_integers(subschema: Subschema, copy: dict[str, Any]) -> bool:
-    bounds = bounds_of(Conjunction((subschema,)))
-    if copy.get("type") != "integer" or len(bounds) < 2 or max(bounds) - min(bounds) > _MAX_ENUM:
+    if not (members := Place(subschema).integers(_MAX_ENUM)):
         return False
-    has_both_ends = all({side, f"exclusive{side.title()}"} & copy.keys() for side in _NUMERIC[:2])
-    numbers = range(math.floor(min(bounds)), math.ceil(max(bounds)) + 1)
-    members = [number for number in numbers if subschema.accepts(number)]
-    if not (has_both_ends and members):
-        return False
-    for keyword in _NUMERIC:
+    for keyword in BOUNDS:
         copy.pop(keyword, None)
     copy["enum"] = members
     return True
@@ -134,7 +124,7 @@ def with_ascii_classes(pattern: str) -> str:
 
 
 _EDITS = (
-    Edit(_NUMERIC, _list_integers, "Each short range of integers is listed as an enum."),
+    Edit(BOUNDS, _list_integers, "Each short range of integers is listed as an enum."),
     Edit(["oneOf"], _any_of_disjoint, "oneOf is anyOf where no value can meet two branches."),
     Edit(
         ["allOf", "type", "required", None],

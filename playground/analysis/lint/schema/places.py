@@ -8,6 +8,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from playground.constraints.schema.dnf import is_unsatisfiable, to_dnf
 if TYPE_CHECKING:
     from playground.constraints.schema.document import Subschema
 
+BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _ANY_ITEM = ("items", "additionalItems", "contains", "unevaluatedItems")
 _ANY_PROPERTY = ("additionalProperties", "patternProperties", "unevaluatedProperties")
 
@@ -58,6 +60,20 @@ class Place:
         """Whether no value can fit two branches of its `oneOf`."""
         pairs = combinations(self.subschema.children("oneOf"), 2)
         return all(is_unsatisfiable(term) for pair in pairs for term in to_dnf(pair))
+
+    def integers(self, most: int) -> list[int] | None:
+        """The integers that it accepts. None unless it is of that type, between bounds so close."""
+        lows, highs = self._bounds("minimum"), self._bounds("maximum")
+        if self.types != ["integer"] or not lows or not highs or min(highs) - max(lows) > most:
+            return None
+        candidates = range(math.floor(max(lows)), math.ceil(min(highs)) + 1)
+        return [number for number in candidates if self.subschema.accepts(number)]
+
+    def _bounds(self, side: str) -> list[float]:
+        """The inclusive and the exclusive bound. In draft 4, the second is only a boolean."""
+        given = self.keywords.get(side), self.keywords.get(f"exclusive{side.title()}")
+        numbers = (bound for bound in given if not isinstance(bound, bool | None))
+        return [bound for bound in numbers if abs(bound) < 1e300]
 
     def inner(self) -> Iterator[Place]:
         """The subschemas that it holds, and the one that its `$ref` points to."""

@@ -54,8 +54,10 @@ class Difference:
 
 
 def points(share: float) -> str:
-    """In percentage points, with a sign, and with a decimal if it would round to nothing."""
-    decimals = 1 if 0 < abs(share) < 0.01 else 0
+    """In percentage points, with a sign, and with enough decimals to tell it from zero."""
+    if share == 0:
+        return "0"
+    decimals = max(0, -math.floor(math.log10(100 * abs(share))))
     return f"{100 * share:+.{decimals}f}".replace("-", "−")
 
 

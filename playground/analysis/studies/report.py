@@ -92,7 +92,7 @@ def summary(results: Collection[RowResult], rows: int, has_constraint: bool) -> 
         parts.append(f"{sum(bool(result.output.valid) for result in results):,} valid")
     if bits := pruned_bits(results):
         bound = "" if all(result.output.is_exact for result in results) else "at least "
-        parts.append(f"{bound}{bits:.1f} bits pruned a row")
+        parts.append(f"{bound}{bits:z.1f} bits pruned a row")
     return ", ".join(parts) + "."
 
 

@@ -76,7 +76,7 @@ def token_probability(log_prob: Interval) -> str:
 def surprisal(log_prob: Interval) -> str:
     """−log₂ p, without its unit."""
     least = 0.0 - log_prob.high / math.log(2)
-    return f"{least:.1f}" if log_prob.is_exact else f"≥ {math.floor(least * 10) / 10:.1f}"
+    return f"{least:z.1f}" if log_prob.is_exact else f"≥ {math.floor(least * 10) / 10:.1f}"
 
 
 def bits(log_allowed_mass: Interval) -> str:

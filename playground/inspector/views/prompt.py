@@ -83,4 +83,4 @@ def _token_effect(step: int, effect: TokenEffect) -> TokenEffectView:
 
 
 def _signed_bits(bits: float) -> str:
-    return f"{bits:+,.1f} bits".replace("-", "−")
+    return f"{bits:+z,.1f} bits".replace("-", "−")

@@ -90,7 +90,7 @@ def _rows_table(study: Study) -> StudyTable:
 
 
 def mean_bits(bits: float | None, is_exact: bool = True) -> str:
-    return "" if bits is None else f"{'' if is_exact else '≥ '}{bits:.1f} bits"
+    return "" if bits is None else f"{'' if is_exact else '≥ '}{bits:z.1f} bits"
 
 
 def _short(value: object) -> str:

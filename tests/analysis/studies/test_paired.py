@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from playground.analysis.studies.paired import paired_difference
+from playground.analysis.studies.paired import paired_difference, points
 
 
 def difference(wins, losses, rows):
@@ -39,3 +39,15 @@ def test_copies_of_rows_tell_no_more_than_the_rows():
     thrice = paired_difference(first * 3, second * 3, groups=[*range(8)] * 3)
     assert (thrice.low, thrice.high) == pytest.approx((once.low, once.high))
     assert thrice.p_value == pytest.approx(once.p_value)
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0.33, "+33"), (-0.01, "−1"), (0.004, "+0.4"), (-0.0003, "−0.03"), (2e-6, "+0.0002")],
+)
+def test_points_that_are_not_zero_never_read_as_zero(share, text):
+    assert points(share) == text
+
+
+def test_zero_points_have_no_sign():
+    assert points(0.0) == points(-0.0) == "0"

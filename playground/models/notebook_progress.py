@@ -4,26 +4,24 @@ The bars of transformers and of the Hub are widgets there. A saved notebook cann
 shows "model not found" for each.
 """
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import tqdm.auto
-import tqdm.std
 from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars
 from transformers.utils.logging import EmptyTqdm, set_tqdm_hook
 
+from playground.core.progress_bar import in_notebook, text_bar
 from playground.models.hub import Progress
 
 
 @contextmanager
 def progress_as_text(progress: Progress | None) -> Iterator[Progress | None]:
     """Gives the function to report to. Outside a notebook that is `progress`, with no change."""
-    if not any(base.__module__ == "tqdm.notebook" for base in tqdm.auto.tqdm.__mro__):
+    if not in_notebook():
         yield progress
         return
     hidden = progress is not None or are_progress_bars_disabled()
-    line = tqdm.std.tqdm(bar_format="{desc}", file=sys.stdout, leave=False, disable=hidden)
+    line = text_bar(hidden, bar_format="{desc}")
 
     def show(message: str, share: float | None) -> None:
         text = message if share is None else f"{message}: {share:.0%}"

@@ -2,9 +2,8 @@
 
 from typing import TypeVar
 
-from tqdm.auto import tqdm
-
 from playground.analysis.importance import Job, ProgressCallback, run_to_completion
+from playground.core.progress_bar import text_bar
 
 T = TypeVar("T")
 Progress = bool | ProgressCallback | None
@@ -27,9 +26,7 @@ def finish(job: Job[T], progress: Progress) -> T:
         return run_to_completion(job, progress)
     hidden = None if progress is None else not progress
     layout = "{desc} {bar} {elapsed}<{remaining}"
-    with tqdm(
-        total=1.0, disable=hidden, delay=0 if progress else 1, leave=False, bar_format=layout
-    ) as bar:
+    with text_bar(hidden, total=1.0, delay=0 if progress else 1, bar_format=layout) as bar:
 
         def show(message: str, share: float) -> None:
             bar.set_description_str(message, refresh=False)

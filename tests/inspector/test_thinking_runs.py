@@ -265,5 +265,6 @@ def test_a_display_folds_finished_reasoning_and_marks_the_budget(thinker):
     folded, _, answer = (
         session.trace._repr_html_().partition("<details>")[2].partition("</details>")
     )
+    answer = answer.partition("finished")[0]
     assert (folded.count("<bdi"), answer.count("<bdi")) == (len(session.steps) - 4, 4)
     assert folded.count("<b>⊣</b>") == sum(step.at_budget for step in session.steps) > 0

@@ -1,5 +1,7 @@
 """Values as a cell's output: plain HTML with no script, so that a saved notebook shows it too."""
 
+import heapq
+from collections.abc import Sequence
 from typing import Any
 
 from playground.analysis.audit import Audit, LogAudit
@@ -24,6 +26,7 @@ from playground.inspector.views.studies import study_tables, tuning_table
 from playground.inspector.views.tokens import pieces_of, token_view
 
 _CHARACTERS_AROUND = 200
+_MOST_PRUNED = 3
 
 
 def render(macro: str, *values: Any, **named: Any) -> str:
@@ -68,6 +71,7 @@ def html_of(value: Any) -> str:
         "run",
         model=trace.model.name,
         chips=step_chips(trace.steps),
+        overruled=_most_overruled(trace.steps),
         outcome=outcome_view(trace.outcome) if trace.outcome else None,
         engine=engine_view(trace),
         totals=totals(trace),
@@ -80,6 +84,14 @@ def html_of(value: Any) -> str:
 def saved_copy(value: Any, key: str) -> str:
     """What a saved notebook shows in place of the widget called `key`."""
     return assets.template("saved_widget.html").render(body=html_of(value), key=key)
+
+
+def _most_overruled(run: Sequence[Step]) -> dict[int, steps.StepSummary]:
+    """The few steps that pruned the most and refused the model's favourite, by their index."""
+    counted = [step for step in run if not step.only_end and not step.inserted]
+    worst = heapq.nlargest(_MOST_PRUNED, counted, key=lambda step: step.pruned_mass)
+    summaries = {step.index: steps.summary(step) for step in worst}
+    return {index: summaries[index] for index in sorted(summaries) if summaries[index].overruled}
 
 
 def _verdict(verdict: Verdict) -> str:

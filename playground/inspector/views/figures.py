@@ -86,4 +86,6 @@ def particles_figure(result: SmcResult) -> go.Figure:
         raise InputError(
             f"A {type(result).__name__} has no particles.", hint="Pass pg.smc(session)."
         )
-    return go.Figure(distortion.particles_chart(result.rounds)).update_layout(template=_PLAIN)
+    figure = go.Figure(distortion.particles_chart(result.rounds)).update_layout(template=_PLAIN)
+    # Plotly would outline the labels in white, which blurs them on a dark page.
+    return figure.update_traces(textfont={"shadow": "none", "color": "#1a7fd5", "weight": "bold"})

@@ -36,9 +36,20 @@ def session(tiny):
 def test_a_session_and_its_trace_show_their_tokens_and_verdict(session):
     shown = Shown(session)
     assert shown.text == Shown(session.trace).text
-    assert shown.tags.count("bdi") == len(session.steps)
+    ribbon = shown.tags[: shown.tags.index("b")]
+    assert ribbon.count("bdi") == ribbon.count("kbd") == len(session.steps)
     assert "✓ finished, valid by re" in shown.text
     assert "No steps yet" in Shown(session.branch(0)).text
+
+
+def test_a_run_says_in_words_where_the_model_was_overruled(smol):
+    cities = ["Tokyo", "Kyoto", "Osaka"]
+    bare = pg.Session(smol, pg.Choice(cities), prompt="The capital of Japan is")
+    bare.run()
+    assert "Step 0, 99.99907% pruned. It wanted ·Tokyo (61.6%) and got K" in Shown(bare).text
+    spaced = bare.under(pg.Choice([" " + city for city in cities]))
+    spaced.run()
+    assert "overruled" not in Shown(spaced).text
 
 
 def test_a_step_shows_its_figures_and_candidates(session):

@@ -5,13 +5,17 @@ READY := .venv/.installed
 WORKERS ?= 2
 BENCHMARKS ?= steps runs start page csd sequences distortion labels planted remote classroom
 
-.PHONY: run lessons test lint lint-python lint-js fuzz bench gpu recordings peers clients llama templates
+.PHONY: run lessons lesson-outputs test lint lint-python lint-js fuzz bench gpu recordings peers clients llama templates
 
 run: $(READY)
 	$(BIN)/python app.py $(ARGS)
 
 lessons: $(READY)
 	$(BIN)/jupyter lab notebooks
+
+# Runs the lessons and saves their outputs. The pictures of the figures need Chromium.
+lesson-outputs: $(READY)
+	$(BIN)/python -m tests.lessons $(ARGS)
 
 test: $(READY)
 	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal $(ARGS)

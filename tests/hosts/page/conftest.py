@@ -16,16 +16,20 @@ from tests.servers import Stocked, serving
 PATIENCE_MS = 60_000
 # The headless shell opens a page in two thirds of the time that the whole browser takes.
 PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
+CHROMIUM = next(filter(None, map(shutil.which, PROGRAMS)), None)
+
+
+def launch(playwright):
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="package")
 def browser():
-    chromium = next(filter(None, map(shutil.which, PROGRAMS)), None)
-    if chromium is None:
+    if CHROMIUM is None:
         pytest.skip("The browser tests need Chromium on PATH, and there is none.")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        yield launch(playwright)
 
 
 @pytest.fixture

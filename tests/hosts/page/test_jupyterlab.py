@@ -4,8 +4,10 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
@@ -26,6 +28,7 @@ SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 TOKENS = ".dp-ribbon .dp-token"
+SAVED_TOKENS = ".dp-ribbon-line bdi"
 
 
 class Lab:
@@ -145,7 +148,7 @@ def test_the_widget_is_live_both_ways(lab):
     expect(view.locator(TOKENS)).to_have_text(list("<b>7"))
     view.get_by_role("tab", name="Timeline").click()
     expect(view.locator(".dp-timeline")).to_have_attribute("data-steps", "4")
-    expect(lab.run("session.run(); session").locator("bdi")).to_have_text([*"<b>7", "end"])
+    expect(lab.run("session.run(); session").locator(SAVED_TOKENS)).to_have_text([*"<b>7", "end"])
     expect(twin.locator(".dp-transport")).to_contain_text("✓ valid")
 
     # While the other widget plays, cells run and this widget keeps its own run.
@@ -183,8 +186,9 @@ def test_a_study_opens_in_many_inputs(lab):
     view = lab.run(
         "rows = [{'text': 'one', 'gold': 'a'}, {'text': 'two', 'gold': 'b'}]\n"
         "study = pg.Study(model, pg.Choice(['a']), rows, prompt='{text}:', expected='gold')\n"
-        "pg.Playground(study.run(progress=False))"
+        "pg.Playground(study.run(progress=True))"
     )
+    assert lab.save().count("widget-view") == 1  # The progress bar is not a widget.
     expect(view.get_by_label("Result", exact=True)).to_contain_text("Yours gets 1 of 2 right.")
     expect(view.get_by_text("No figure below is of the setup")).to_be_hidden()
     view.get_by_role("textbox", name="Constraint", exact=True).fill("c")
@@ -308,11 +312,41 @@ def test_a_reload_keeps_an_unrun_edit_and_the_test_texts(lab):
     expect(constraint_in(other)).to_have_value("z")
 
 
+@contextmanager
+def opened_without_a_kernel(lab, path):
+    """The notebook at `path`, in a browser tab that has never seen it run."""
+    page = lab.page.context.new_page()
+    page.goto(lab.page.url.split("/doc/")[0] + "/lab/workspaces/reader?reset")
+    page.wait_for_function("() => window.jupyterapp?.restored.then(() => true)")
+    preference = {"shouldStart": False, "canStart": False}
+    Lab(page, path).command("docmanager:open", path=path.name, kernelPreference=preference)
+    yield page
+    page.close()
+
+
+def test_with_no_kernel_a_saved_widget_shows_its_copy(lab):
+    view = lab.run(SESSION + "session.run(); pg.Playground(session)")
+    expect(view.locator(TOKENS)).to_have_text([*"123", "end"])
+    saved = lab.path.with_name("saved.ipynb")
+    saved.write_text(lab.save())
+    with opened_without_a_kernel(lab, saved) as page:
+        expect(page.locator(".dp-saved")).to_be_visible()
+        expect(page.locator(SAVED_TOKENS)).to_have_text([*"123", "end"])
+        expect(page.get_by_text(re.compile("model not found|Loading widget"))).to_be_hidden()
+
+
+def test_a_lesson_shows_its_results_before_it_is_trusted_or_run(lab):
+    lesson = shutil.copy(ROOT / "notebooks" / "3-valid-is-not-correct.ipynb", lab.path.parent)
+    with opened_without_a_kernel(lab, Path(lesson)) as page:
+        expect(page.locator(".dp-saved")).to_contain_text("Step 17, 99.2% pruned")
+        expect(page.locator(".jp-OutputArea :is(img, .js-plotly-plot)").first).to_be_visible()
+
+
 def test_a_restart_is_named_and_the_saved_notebook_shows_the_last_run(lab):
     view = lab.run(SESSION + "pg.Playground(session)")
     copy = view.locator(".dp-saved")
     press(view, "Play")
-    expect(copy.locator("bdi")).to_have_text([*"123", "end"])
+    expect(copy.locator(SAVED_TOKENS)).to_have_text([*"123", "end"])
     expect(copy).to_be_hidden()
     constraint_in(view).fill("typed")
 
@@ -328,4 +362,4 @@ def test_a_restart_is_named_and_the_saved_notebook_shows_the_last_run(lab):
     expect(error).to_be_attached()
     expect(error).to_be_hidden()
     expect(copy).to_be_visible()
-    expect(copy.locator("bdi")).to_have_text([*"123", "end"])
+    expect(copy.locator(SAVED_TOKENS)).to_have_text([*"123", "end"])

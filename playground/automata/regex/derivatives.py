@@ -120,7 +120,9 @@ class LookbehindContext:
         clauses = []
         for clause in formula:
             check_deadline()
-            conjunction = TRUE
+            # "Not A and not B" is derived as "not (A or B)", so that A can subsume B.
+            negated = either(literal for literal in clause if not isinstance(literal, Node))
+            conjunction = negation(self.derive(negated, code)) if negated else TRUE
             for literal in clause:
                 if isinstance(literal, Node):
                     derived = either(
@@ -128,9 +130,7 @@ class LookbehindContext:
                         for first, rest, condition in self.linear_form(literal)
                         if first is not None and code in first
                     )
-                else:
-                    derived = negation(self.derive(literal, code))
-                conjunction = both(conjunction, derived)
+                    conjunction = both(conjunction, derived)
             clauses.append(conjunction)
         return _without_subsumed(either(clauses))
 
@@ -236,12 +236,34 @@ def _without_optional_end(node: Node) -> Node:
 
 
 def _without_subsumed(formula: Formula) -> Formula:
-    """Drop `X` where `a?X` is there too. Keeping both makes a row of optional parts quadratic."""
+    """Drop each regex whose texts another one of the formula plainly matches too."""
     if len(formula) < 2:
         return formula
-    subsumed: set[Node] = set()
-    for node in (literal for clause in formula if len(clause) == 1 for literal in clause):
-        while isinstance(node, tree.Seq) and node.head.nullable and node.tail not in subsumed:
-            node = node.tail
-            subsumed.add(node)
+    alone = (literal for clause in formula if len(clause) == 1 for literal in clause)
+    regexes = [literal for literal in alone if isinstance(literal, Node)]
+    subsumed = _after_optional_heads(regexes) | _with_fewer_repeats(regexes)
     return formula.difference(frozenset([node]) for node in subsumed) if subsumed else formula
+
+
+def _after_optional_heads(regexes: list[Node]) -> set[Node]:
+    """`X`, where `a?X` is there. Keeping both makes a row of optional parts quadratic."""
+    tails: set[Node] = set()
+    for node in regexes:
+        while isinstance(node, tree.Seq) and node.head.nullable and node.tail not in tails:
+            node = node.tail
+            tails.add(node)
+    return tails
+
+
+def _with_fewer_repeats(regexes: list[Node]) -> set[Node]:
+    """`a{0,3}X`, where `a{0,5}X` is there.
+
+    A search for `a{1,255}` begins a match at every "a". Keeping a count for each of them would
+    make up to 2^255 states, though only the latest matters.
+    """
+    by_count: dict[tuple[Node, Node], dict[int, Node]] = {}
+    for node in regexes:
+        head, tail = (node.head, node.tail) if isinstance(node, tree.Seq) else (node, EMPTY)
+        if isinstance(head, tree.Repeat) and not head.least and head.most:
+            by_count.setdefault((head.body, tail), {})[head.most] = node
+    return {nodes[count] for nodes in by_count.values() for count in sorted(nodes)[:-1]}

@@ -1,4 +1,4 @@
-"""csd beside llguidance, on the shipped grammars: `python -m benchmarks.csd`.
+"""csd beside llguidance, on four grammars: `python -m benchmarks.csd`.
 
 llguidance is called directly, on the grammar's own text, and returns packed bits. csd is called
 through `pg.compile`, and returns a bool array. The two take each token in turn.
@@ -10,6 +10,7 @@ import gc
 import random
 import tracemalloc
 from collections.abc import Callable
+from pathlib import Path
 from statistics import median, quantiles
 from time import perf_counter
 from typing import Any
@@ -23,6 +24,8 @@ from playground.engines.llguidance import tokenizer_for
 from playground.examples.sql import GRAMMARS
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FILES = {name: GRAMMARS / f"{name}.lark" for name in ("json", "sql", "expression")}
+FILES["config"] = Path(__file__).with_name("config.lark")
 WARM_TEXTS, NEW_TEXTS, COLD_ROUNDS, LONG_ROUNDS, MEMORY_TEXTS = 10, 20, 5, 9, 300
 
 
@@ -66,7 +69,7 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def measure(name: str, vocabulary: pg.Vocabulary) -> None:
-    source, rng = (GRAMMARS / f"{name}.lark").read_text("utf-8"), random.Random(0)
+    source, rng = FILES[name].read_text("utf-8"), random.Random(0)
 
     def text() -> list[int]:
         return vocabulary.encode(TEXTS[name](rng))
@@ -123,7 +126,7 @@ def main() -> None:
     vocabulary = pg.load_vocabulary(TOKENIZER)
     for make in (own, peer):  # Each engine's tables of the vocabulary are made once.
         make('start: "a"', vocabulary)
-    for name in TEXTS:
+    for name in FILES:
         measure(name, vocabulary)
 
 

@@ -1,4 +1,4 @@
-"""Seeded texts in the shipped grammars, shaped like what people and models write."""
+"""Seeded texts in the shipped grammars and `config.lark`, shaped like what people write."""
 
 from __future__ import annotations
 
@@ -82,16 +82,32 @@ def expression_text(rng: random.Random) -> str:
     return f"{chain(3)} if {chain(2)} else {chain(2)}"
 
 
+def config_text(rng: random.Random) -> str:
+    def value(depth: int) -> str:
+        if depth and rng.random() < 0.25:
+            return f"[{', '.join(value(depth - 1) for _ in range(rng.randint(0, 4)))}]"
+        return rng.choice([f'"{_phrase(rng)}"', str(_number(rng)), rng.choice(["true", "false"])])
+
+    def entries() -> str:
+        return "".join(f"{key} = {value(2)}\n" for key in rng.sample(WORDS, rng.randint(2, 5)))
+
+    tables = (f"\n[{name}]\n{entries()}" for name in rng.sample(WORDS, rng.randint(0, 3)))
+    return f"# {_phrase(rng)}\n{entries()}{''.join(tables)}"
+
+
 TEXTS: dict[str, Callable[[random.Random], str]] = {
     "json": json_text,
     "sql": sql_text,
     "expression": expression_text,
+    "config": config_text,
 }
 
 
 def long_text(grammar: str, rng: random.Random, parts: int) -> str:
     """One text of many like parts, so that its start and its end do the same kind of work."""
     texts = [TEXTS[grammar](rng) for _ in range(parts)]
+    if grammar == "config":
+        return "".join(texts)
     if grammar != "sql":
         return f"[{', '.join(texts)}]"
     wheres = (text.partition(" WHERE ")[2].rstrip(";") for text in texts)

@@ -13,13 +13,14 @@ True
 """
 
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from playground.automata.regex.dfa import Boundary, DFAState
-from playground.automata.regex.partition import INVALID, PartialChar
+from playground.automata.regex.partition import INVALID, PartialChar, Partition
 from playground.core.timeouts.deadline import check_deadline
 
 DEAD = 0
@@ -43,6 +44,7 @@ class ByteTable:
         self._rows[DEAD] = DEAD
         self._states: list[DFAState | _MidChar | None] = [None]
         self._ids: dict[Hashable, int] = {}
+        self._visited: set[int] = set()
         self._first_bytes: dict[int, int] = {}
 
     def __len__(self) -> int:
@@ -74,20 +76,23 @@ class ByteTable:
         if target != _UNKNOWN:
             return target
         state = self._states[state_id]
-        if not (0 < byte < 0x80 and isinstance(state, DFAState)):
+        if not (0 < byte < 0x80 and isinstance(state, DFAState)) or state_id in self._visited:
             return int(self.row(state_id)[byte])
-        # Many states are visited only once, so for ASCII just this one entry is computed.
+        # Many states are visited only once, so at first just this one entry is computed.
+        self._visited.add(state_id)
         target = self.state_id(state.after(byte))
         self._rows[state_id, byte] = target
         return target
 
     def steps(self, state_ids: StateIds, data: NDArray[np.uint8]) -> StateIds:
         """`step` for many states at once, each with its own byte."""
-        targets: StateIds = self._rows[state_ids, data]
+        cells = state_ids << 8  # Indices into the flattened table, which numpy takes quickest.
+        cells |= data
+        targets: StateIds = self._rows.take(cells, mode="wrap")  # That mode checks no bounds.
         if targets.min(initial=DEAD) == _UNKNOWN:
             for state_id in np.unique(state_ids[targets == _UNKNOWN]).tolist():
                 self.row(state_id)
-            targets = self._rows[state_ids, data]
+            targets = self._rows.take(cells)
         return targets
 
     def row(self, state_id: int) -> StateIds:
@@ -103,18 +108,17 @@ class ByteTable:
             self._first_bytes[state_id] = bitset(self.row(state_id) != DEAD)
         return self._first_bytes[state_id]
 
-    def _compute_row(self, state: DFAState | _MidChar | None) -> list[int]:
+    def _compute_row(self, state: DFAState | _MidChar | None) -> StateIds:
         check_deadline()
         if isinstance(state, DFAState):
             blocks, successors = state.transitions
-            by_byte = blocks.utf8_trie
+            nodes, by_byte = _next_nodes(blocks)
             by_block = dict(enumerate(map(self.state_id, successors)))
         else:
             assert state is not None
-            by_byte = (*[INVALID] * 0x80, *state.char.children, *[INVALID] * 0x40)
+            nodes, by_byte = _next_nodes(state.char)
             by_block = dict(zip(state.char.blocks, state.targets, strict=True))
-        targets = {node: self._target(node, by_block) for node in dict.fromkeys(by_byte)}
-        return list(map(targets.__getitem__, by_byte))
+        return np.array([self._target(node, by_block) for node in nodes], np.int32).take(by_byte)
 
     def _target(self, node: int | PartialChar, by_block: dict[int, int]) -> int:
         """The state id for a node of the UTF-8 trie. A leaf is the block of a whole character."""
@@ -140,6 +144,19 @@ class ByteTable:
         self._states.append(state)
         self.exits.append(boundary)
         return state_id
+
+
+@lru_cache(maxsize=2048)
+def _next_nodes(
+    parent: Partition | PartialChar,
+) -> tuple[list[int | PartialChar], NDArray[np.uint8]]:
+    """The distinct children of a node of the UTF-8 trie, and for each byte an index into those."""
+    if isinstance(parent, Partition):
+        children = parent.utf8_trie
+    else:
+        children = (*[INVALID] * 0x80, *parent.children, *[INVALID] * 0x40)
+    indices = {child: index for index, child in enumerate(dict.fromkeys(children))}
+    return list(indices), np.array([indices[child] for child in children], np.uint8)
 
 
 def bitset(flags: NDArray[np.bool_]) -> int:

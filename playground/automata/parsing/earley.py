@@ -59,7 +59,9 @@ class EarleyParser:
         return self._item_sets[items]
 
     def column(self, entries: dict[ChartColumn | None, ItemSet], accepting: bool) -> ChartColumn:
-        key = frozenset(entries.items()), accepting
+        # The key is one flat tuple, since each object makes the garbage collector's pauses longer.
+        origins = sorted(entries, key=id)
+        key = (accepting, *origins, *map(entries.get, origins))
         column = self._columns.get(key)
         if column is None:
             column = self._columns[key] = ChartColumn(self, entries, accepting)

@@ -13,7 +13,7 @@ from playground.constraints.completion import (
     CompletionRecogniser,
     CompletionState,
 )
-from playground.core.vocabulary import Mask, Vocabulary, pack_mask, unpack_mask
+from playground.core.vocabulary import Vocabulary, pack_mask, unpack_mask
 from playground.engines.csd.trie import ROOT, Indices, Trie
 
 _LARGE_SUBTREE = 2_000
@@ -29,6 +29,8 @@ class _Split(NamedTuple):
 
 
 class CompletionMasker(CompletionRecogniser):
+    positions_recur = False
+
     def __init__(self, form: CompletionPoints, vocabulary: Vocabulary, trie: Trie) -> None:
         origin, self._dfa = form.first_point()
         super().__init__(origin, self._dfa)
@@ -44,7 +46,7 @@ class CompletionMasker(CompletionRecogniser):
     def release(self) -> None:
         self._dfa.release()
 
-    def mask(self, position: CompletionState) -> Mask:
+    def packed_mask(self, position: CompletionState) -> bytes:
         mask, crossing = np.zeros((2, self._trie.vocabulary_size), np.bool_)
         positions = {b"": position}
 
@@ -67,7 +69,7 @@ class CompletionMasker(CompletionRecogniser):
                     pending += ((s.state, node) for s in after(self._trie.prefix(node)).opened)
         for token_id in np.flatnonzero(crossing & ~mask).tolist():
             mask[token_id] = bool(after(self._tokens[token_id]))
-        return self._trie.with_duplicates(mask)
+        return pack_mask(self._trie.with_duplicates(mask))
 
     def _split(self, state: int, root: int) -> _Split:
         if (state, root) not in self._splits:

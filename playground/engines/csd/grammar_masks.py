@@ -12,8 +12,8 @@ After "[1" below, "2" stays inside the number, while "2]" and "]" cross a fronti
 >>> tokens = [b"", b"2", b"2]", b"]", b"]]", b"["]
 >>> syntax = Grammar('start: "[" /[0-9]+/ "]"').syntax
 >>> masker = GrammarMasker(syntax, Trie(Vocabulary(tokens, eos_ids=[0])))
->>> mask = masker.mask(masker.feed(masker.start, b"[1"))
->>> [tokens[token_id] for token_id in np.flatnonzero(mask)]
+>>> bits = masker.packed_mask(masker.feed(masker.start, b"[1"))
+>>> [tokens[token_id] for token_id in np.flatnonzero(unpack_mask(bits, len(tokens)))]
 [b'2', b'2]', b']']
 """
 
@@ -24,7 +24,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from playground.automata.parsing.byte_table import DEAD, bitset
+from playground.automata.parsing.byte_table import DEAD, StateIds, bitset
 from playground.automata.parsing.earley import ChartColumn, ItemSet
 from playground.automata.parsing.lexer import Boundaries
 from playground.automata.parsing.recogniser import Position, Recogniser
@@ -35,6 +35,7 @@ from playground.core.vocabulary import Mask, pack_mask, unpack_mask
 from playground.engines.csd.trie import Indices, Trie
 
 _MAX_LISTED_IDS = 512
+_WIDE_STATE_BYTES = 26  # A state that reads a whole alphabet allows a large share of the tokens.
 
 
 @dataclass(eq=False)
@@ -81,6 +82,8 @@ class _Expansion:
 
 
 class GrammarMasker(Recogniser):
+    positions_recur = True
+
     def __init__(self, syntax: Syntax, trie: Trie) -> None:
         super().__init__(syntax)
         self._trie = trie
@@ -98,14 +101,13 @@ class GrammarMasker(Recogniser):
         self.lexer.automaton.release()
         self._frontiers.clear()
 
-    def mask(self, position: Position) -> Mask:
+    def packed_mask(self, position: Position) -> bytes:
         states = frozenset([(lexeme.state, lexeme.next_column) for lexeme in position])
-        if (bits := self._masks.get(states)) is not None:
-            return unpack_mask(bits, self._trie.vocabulary_size)
-        mask = self._trie.with_duplicates(self._as_mask(self._allowed_tokens(states)))
-        self._masks[states] = bits = pack_mask(mask)
-        self._cache_bytes += len(bits) + 500
-        return mask
+        if states not in self._masks:
+            mask = self._trie.with_duplicates(self._as_mask(self._allowed_tokens(states)))
+            self._masks[states] = pack_mask(mask)
+            self._cache_bytes += len(self._masks[states]) + 500
+        return self._masks[states]
 
     def _allowed_tokens(self, states: frozenset[tuple[int, ChartColumn]]) -> _TokenSet:
         """A search over pairs of a walk and the parser's column after that walk's terminal.
@@ -148,9 +150,14 @@ class GrammarMasker(Recogniser):
     def _root_walk(self, state: int) -> _Walk:
         if state not in self._root_walks:
             first_level = self._trie.first_level
-            walk = self._root_walks[state] = self._walk(state, first_level)
+            is_wide = self.table.first_bytes(state).bit_count() >= _WIDE_STATE_BYTES
+            if is_wide and not self.viability:
+                walk = self._sweep(state)
+            else:
+                walk = self._walk(state, first_level)
             if boundary := self.table.exits[state]:  # The terminal may end before the token.
                 walk.frontiers.extend(self._frontier(first_level, boundary))
+            self._root_walks[state] = walk
         return self._root_walks[state]
 
     def _expand(self, frontier: _Frontier, kernel: ItemSet) -> _Expansion:
@@ -175,12 +182,7 @@ class GrammarMasker(Recogniser):
     def _walk(self, state: int, start_nodes: Indices) -> _Walk:
         nodes, states = self._trie.walk(self.table, state, start_nodes)
         self._cache_bytes += 600
-        frontiers = []
-        exit_ids = self.table.exit_ids[states]
-        for exit_id in np.flatnonzero(np.bincount(exit_ids)).tolist():
-            if boundary := self.table.boundaries[exit_id]:
-                children, _ = self._trie.children(nodes[exit_ids == exit_id])
-                frontiers += self._frontier(children, boundary)
+        frontiers = self._frontiers_below(nodes, states)
         if not self.viability:
             return _Walk(self._tokens_at(nodes), [], frontiers)
         states_by_exits: dict[Boundaries, list[int]] = {}
@@ -191,6 +193,24 @@ class GrammarMasker(Recogniser):
             for exits, ends in states_by_exits.items()
         ]
         return _Walk(_TokenSet(), if_viable, frontiers)
+
+    def _sweep(self, state: int) -> _Walk:
+        """The walk from the root, for a state that allows much of the vocabulary."""
+        states = self._trie.sweep(self.table, state)
+        allowed = _TokenSet(bits=bitset(states.take(self._trie.token_nodes) != DEAD))
+        self._cache_bytes += 600 + self._trie.vocabulary_size // 7
+        ends = np.flatnonzero(self.table.exit_ids.take(states, mode="wrap") != 0)
+        return _Walk(allowed, [], self._frontiers_below(ends, states[ends]))
+
+    def _frontiers_below(self, nodes: Indices, states: StateIds) -> list[_Frontier]:
+        """The children of the nodes at which the terminal can end, by the boundary there."""
+        frontiers = []
+        exit_ids = self.table.exit_ids.take(states)
+        for exit_id in np.flatnonzero(np.bincount(exit_ids)).tolist():
+            if boundary := self.table.boundaries[exit_id]:
+                children, _ = self._trie.children(nodes[exit_ids == exit_id])
+                frontiers += self._frontier(children, boundary)
+        return frontiers
 
     def _frontier(self, nodes: Indices, boundary: Boundary) -> list[_Frontier]:
         """The frontier of the nodes that the boundary's guard lets through: one, or none."""

@@ -14,13 +14,15 @@ from playground.constraints.quotes import (
     Substrings,
     is_whole,
 )
-from playground.core.vocabulary import Mask, Vocabulary, pack_mask, unpack_mask
+from playground.core.vocabulary import Mask, Vocabulary, pack_mask
 from playground.engines.csd.trie import ROOT, Indices, Trie
 
 _NO_BYTE = 256  # Stands for a break between passages. No edge of the trie has it.
 
 
 class QuoteMasker(SubstringRecogniser):
+    positions_recur = False
+
     def __init__(self, substrings: Substrings, vocabulary: Vocabulary, trie: Trie) -> None:
         super().__init__(substrings)
         self._trie = trie
@@ -45,7 +47,7 @@ class QuoteMasker(SubstringRecogniser):
     def release(self) -> None:
         self._masks.clear()
 
-    def mask(self, position: QuoteState) -> Mask:
+    def packed_mask(self, position: QuoteState) -> bytes:
         if position not in self._masks:
             trie = self._trie
             mask = np.zeros(trie.vocabulary_size, np.bool_)
@@ -57,7 +59,7 @@ class QuoteMasker(SubstringRecogniser):
             else:
                 self._allow_inside(position.passage, mask)
             self._masks[position] = pack_mask(trie.with_duplicates(mask))
-        return unpack_mask(self._masks[position], self._trie.vocabulary_size)
+        return self._masks[position]
 
     def _allow_inside(self, passage: bytes, mask: Mask) -> None:
         offsets = self._occurrences(passage)

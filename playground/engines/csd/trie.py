@@ -4,6 +4,9 @@ Synchromesh walks this trie to find the allowed tokens, and skips the whole subt
 that cannot be completed (Poesia et al., "Synchromesh: Reliable code generation from pre-trained
 language models", 2022). Here the trie is in arrays, so numpy walks a whole level in one step.
 
+A call of numpy costs as much as several nodes do in plain Python, and a few long tokens make the
+trie deep. So the last few nodes of a walk are taken one by one, through memoryviews of the arrays.
+
 >>> from playground.automata.regex.dfa import LazyDFA
 >>> from playground.automata.regex.parse import parse
 >>> trie = Trie(Vocabulary([b"", b"1", b"12", b"1x", b"x", b"x1"], eos_ids=[0]))
@@ -14,7 +17,6 @@ language models", 2022). Here the trie is in arrays, so numpy walks a whole leve
 [1, 2]
 """
 
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -25,6 +27,7 @@ from playground.core.vocabulary import Mask, Vocabulary, per_vocabulary
 
 Indices = NDArray[np.intp]
 ROOT = 0
+_FEW_NODES = 1000
 
 
 class Trie:
@@ -54,26 +57,66 @@ class Trie:
         self.parents, edge_bytes = np.divmod(np.concatenate(edges), 256)
         self.bytes = edge_bytes.astype(np.uint8)  # The byte that leads into each node.
         self._child_counts = np.bincount(self.parents[1:], minlength=len(self.bytes))
-        self._first_children = self._child_counts.cumsum() - self._child_counts + 1
+        self._first_children = np.append(0, self._child_counts.cumsum()) + 1
         self.first_level, _ = self.children(np.array([ROOT]))
+        self.subtree_sizes = np.ones(len(self.bytes), np.intp)
+        for start, end in reversed(list(pairwise(self._level_starts))):
+            np.add.at(
+                self.subtree_sizes, self.parents[start:end], self.subtree_sizes[start:end].copy()
+            )
         self._tokens = np.full(len(self.bytes), -1, np.intp)  # The token that ends at each node.
         self._tokens[reached] = [ids[0] for ids in ids_by_bytes.values()]
+        self.token_nodes = np.full(vocabulary.size, ROOT, np.intp)  # The inverse of `_tokens`.
+        self.token_nodes[self._tokens[reached]] = reached
         pairs = [(other, ids[0]) for ids in ids_by_bytes.values() for other in ids[1:]]
         self._duplicates, self._originals = np.array(pairs, np.intp).reshape(-1, 2).T
 
     def walk(self, table: ByteTable, state: int, nodes: Indices) -> tuple[Indices, StateIds]:
         """Run a DFA from `state` into `nodes` and on down. Returns the live nodes, with states."""
-        states = table.row(state)[self.bytes[nodes]]
-        live_nodes, live_states = [], []
+        states = table.row(state).take(self.bytes.take(nodes))
+        found = []
         while True:
             alive = states != DEAD
             nodes, states = nodes[alive], states[alive]
-            live_nodes.append(nodes)
-            live_states.append(states)
+            found.append((nodes, states))
+            if self.subtree_sizes.take(nodes).sum() < _FEW_NODES:
+                break
             nodes, child_counts = self.children(nodes)
-            if not len(nodes):
-                return np.concatenate(live_nodes), np.concatenate(live_states)
-            states = table.steps(states.repeat(child_counts), self.bytes[nodes])
+            states = table.steps(states.repeat(child_counts), self.bytes.take(nodes))
+        found.append(self._walk_each_node(table, nodes, states))
+        all_nodes, all_states = zip(*found, strict=True)
+        return np.concatenate(all_nodes), np.concatenate(all_states)
+
+    def sweep(self, table: ByteTable, state: int) -> StateIds:
+        """The state at every node. If many are live, this is quicker than picking those out."""
+        states = np.zeros(len(self.bytes), np.int32)
+        states[ROOT] = state
+        start = ROOT + 1
+        while len(self.bytes) - start > _FEW_NODES:
+            end = self._first_children[start]  # The next level begins there.
+            parent_states = states.take(self.parents[start:end], mode="wrap")
+            states[start:end] = table.steps(parent_states, self.bytes[start:end])
+            start = end
+        state_at, parents, data = states.data, self.parents.data, self.bytes.data
+        for node in range(start, len(self.bytes)):
+            if (parent_state := state_at[parents[node]]) != DEAD:
+                state_at[node] = table.step(parent_state, data[node])
+        states[ROOT] = DEAD  # Tokens with no text are at the root, and are never allowed.
+        return states
+
+    def _walk_each_node(
+        self, table: ByteTable, nodes: Indices, states: StateIds
+    ) -> tuple[Indices, StateIds]:
+        """The live nodes below the given ones, with their states, in plain Python."""
+        data, first_children = self.bytes.data, self._first_children.data
+        live_nodes, live_states = nodes.tolist(), states.tolist()
+        for node, state in zip(live_nodes, live_states, strict=True):  # The lists grow meanwhile.
+            for child in range(first_children[node], first_children[node + 1]):
+                if (target := table.step(state, data[child])) != DEAD:
+                    live_nodes.append(child)
+                    live_states.append(target)
+        given = len(nodes)
+        return np.array(live_nodes[given:], np.intp), np.array(live_states[given:], np.int32)
 
     def children(self, nodes: Indices) -> tuple[Indices, Indices]:
         """The children of all the nodes in one array, and how many each node has."""
@@ -84,8 +127,8 @@ class Trie:
         return children, counts
 
     def tokens_at(self, nodes: Indices) -> Indices:
-        tokens: Indices = self._tokens[nodes]
-        return tokens[tokens >= 0]
+        tokens: Indices = self._tokens.take(nodes)
+        return tokens.compress(tokens >= 0)
 
     def tokens_below(self, nodes: Indices) -> Indices:
         """The tokens of which one of the nodes is a proper prefix."""
@@ -103,13 +146,6 @@ class Trie:
             data.append(self.bytes[node])
             node = self.parents[node]
         return bytes(data[::-1])
-
-    @cached_property
-    def subtree_sizes(self) -> Indices:
-        sizes = np.ones(len(self.bytes), np.intp)
-        for start, end in reversed(list(pairwise(self._level_starts))):
-            np.add.at(sizes, self.parents[start:end], sizes[start:end])
-        return sizes
 
     def with_duplicates(self, mask: Mask) -> Mask:
         """A node holds one token. Copy its verdict, in place, to those with the same bytes."""

@@ -44,8 +44,9 @@ def add_endpoints(registry: ModelRegistry, scheduler: Scheduler) -> None:
             messages = [{"role": "user", "content": prompt}]
             asked: dict[str, Any] = {"messages": messages} if chat else {"prompt": prompt}
             parsed = read_constraint(constraint, kind)
-            settings = {"engine": registry.engine, "temperature": temperature, "seed": seed}
-            return Session(model, parsed, **asked | settings)
+            return Session(
+                model, parsed, **asked, engine=registry.engine, temperature=temperature, seed=seed
+            )
 
         client = object()
         with _errors_for_the_client():

@@ -7,6 +7,7 @@ import xgrammar
 
 from playground.automata.syntax import Syntax
 from playground.constraints.refusals import refusal
+from playground.core.timeouts.deadline import check_step_since, cpu_clock
 from playground.core.vocabulary import Mask, Vocabulary, per_vocabulary, unpack_mask
 from playground.engines.gbnf import gbnf_text
 from playground.engines.matcher import Matcher
@@ -30,7 +31,9 @@ class XGrammarMatcher(Matcher):
 
     def compute_mask(self) -> Mask:
         words = np.empty((1, (self.vocabulary.size + 31) // 32), np.int32)
+        began = cpu_clock()
         self._inner.fill_next_token_bitmask(words)
+        check_step_since(began, "A mask of xgrammar")
         return unpack_mask(words.tobytes(), self.vocabulary.size)
 
     def is_accepting(self) -> bool:

@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 import playground as pg
+from playground.core.limits import limits
 from playground.core.vocabulary import BYTE_VOCABULARY
 from playground.engines.shipped import SHIPPED_ENGINES, installed_shipped_engines, llama_server
 from playground.engines.shipped.spellings import spell
@@ -110,3 +111,12 @@ def test_llama_server_writes_what_our_sampler_allows_and_ignores_a_broken_gramma
 def test_a_value_is_lost_only_if_no_spelling_is_taken(texts, value, place):
     spelling = spell(pg.compile(pg.Choice(texts), BYTE_VOCABULARY), value)
     assert spelling == ((texts[0], None) if place is None else (None, place))
+
+
+@pytest.mark.parametrize("engine", ["llama.cpp as shipped", "xgrammar as shipped"])
+def test_a_mask_that_outlasts_the_limit_is_an_error_once_it_returns(engine, monkeypatch):
+    require(engine)
+    matcher = pg.compile(AGE, BYTE_VOCABULARY, engine)
+    monkeypatch.setattr(limits, "step_seconds", 0)
+    with pytest.raises(pg.EngineError, match="`step_seconds`"):
+        matcher.mask()

@@ -5,12 +5,13 @@ from collections.abc import Callable, Hashable, Iterator
 from playground.analysis.lint.result import Problem
 from playground.analysis.lint.subject import Subject
 from playground.core.limits import limits
-from playground.core.timeouts.deadline import cpu_clock
+from playground.core.timeouts.deadline import cpu_clock, yield_to_other_threads
 
 _MAX_TEXTS = 6_000
 _BATCH = 50
 _MAX_SHRINKS = 25
 _MAX_PIECES = 150
+_TURN_SECONDS = 0.02
 _OUT_OF_TIME = "The search ran out of time. The limit `compile_seconds` gives it more."
 
 
@@ -26,7 +27,7 @@ class Evidence:
         self.start_clock()
 
     def start_clock(self) -> None:
-        self._began = cpu_clock()
+        self._began = self._turn_began = cpu_clock()
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -38,7 +39,12 @@ class Evidence:
             self.gaps.append(sentence)
 
     def has_budget(self) -> bool:
-        is_late = cpu_clock() - self._began > limits.compile_seconds
+        """A search asks this between texts, so here it also lets the server's other threads run."""
+        now = cpu_clock()
+        if now - self._turn_began > _TURN_SECONDS:
+            yield_to_other_threads()
+            self._turn_began = now
+        is_late = now - self._began > limits.compile_seconds
         if is_late:
             self.note_gap(_OUT_OF_TIME)
         return not is_late and self.texts_tried < _MAX_TEXTS

@@ -143,6 +143,14 @@ def check_deadline() -> None:
         deadline._check()
 
 
+def check_step_since(began: float, what: str) -> None:
+    """For a library's step, which cannot be interrupted. `began` is from `cpu_clock`.
+
+    Such steps tend to grow with the text, so ending the run here spares a still longer one.
+    """
+    limits.check("step_seconds", cpu_clock() - began, f"{what} takes too long", OverLimit)
+
+
 def has_deadline() -> bool:
     return _thread.deadline is not None and _thread.deadline._is_open() is not None
 

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from playground.core.errors import EngineError, UnsupportedConstraint
+from playground.core.timeouts.deadline import check_step_since, cpu_clock
 from playground.core.vocabulary import Mask, Vocabulary, per_vocabulary
 from playground.engines.matcher import Matcher
 from playground.engines.shipped import llama_server
@@ -107,7 +108,9 @@ class _GrammarSampler(Matcher):
     def compute_mask(self) -> Mask:
         candidates = np.zeros(self.vocabulary.size, np.dtype(_TokenData))
         candidates["id"] = self._tokens.id_array
+        began = cpu_clock()
         self._apply(candidates.ctypes.data, len(candidates))
+        check_step_since(began, "A mask of llama.cpp")
         mask: Mask = (candidates["logit"] == 0) & self.vocabulary.has_text
         return mask
 

@@ -75,7 +75,8 @@ class Trial:
         return self
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
-        return self._limited(self._worker.call, function, *arguments)
+        answer: T = self._limited(self._worker.call, function, *arguments)
+        return answer
 
     def _limited(self, work: Callable[..., T], *arguments: Any) -> T:
         """Each call has its own time limit, so that the library is blamed for no other work."""

@@ -36,10 +36,15 @@ class Item(NamedTuple):
 
 
 class EarleyParser:
-    """Interns the item sets and the columns of one grammar."""
+    """Interns the item sets and the columns of one grammar.
 
-    def __init__(self, bnf: BNF) -> None:
+    With `folds_recursion`, it forgets how deep a right recursion is. It accepts the same texts with
+    fewer columns, but `waiting_for` then leaves out some of the open rules.
+    """
+
+    def __init__(self, bnf: BNF, folds_recursion: bool = False) -> None:
         self.bnf = bnf
+        self.folds_recursion = folds_recursion
         self.singletons = {name: frozenset([name]) for name in bnf.terminals}
         self.cache_size = 0  # About how many items and entries it holds.
         self._bodies: dict[str, list[Body]] = {}
@@ -155,6 +160,15 @@ class ItemSet:
         return self._unions[other]
 
     @cached_property
+    def rules(self) -> Symbols:
+        return frozenset(item.rule for item in self.items)
+
+    @cached_property
+    def is_tail_call(self) -> bool:
+        """Whether its one item waits only for its own rule, as `sign: "-" sign` does after "-"."""
+        return len(self.items) == 1 and all(rest == (rule,) for rule, rest in self.items)
+
+    @cached_property
     def prediction(self) -> ItemSet:
         return self._parser.predict(self.expected)
 
@@ -194,6 +208,19 @@ class ChartColumn:
         for origin, item_set in (*self.entries.items(), (self, self.kernel.prediction)):
             yield from ((item, origin) for item in sorted(item_set.waiting.get(symbol, ())))
 
+    def _origin_for(self, begun: ItemSet) -> ChartColumn | None:
+        """The origin of items that begin here: this column, unless it is a mere tail call.
+
+        To complete the rule in a tail call is to complete it at that call's own origin, so the
+        items can point straight there. "--" then has the same column as "-". This is a simple case
+        of Leo's optimisation of right recursion (1991).
+        """
+        if self._parser.folds_recursion and self.kernel.is_tail_call:
+            origin, *others = self.entries
+            if not others and begun.rules == self.kernel.rules:
+                return origin
+        return self
+
     def _scan_and_complete(self, read: Symbols) -> ChartColumn:
         """Completing a rule is the same as its origin reading it, so that move is cached too."""
         # This is recursion with its own stack: one terminal can complete thousands of rules.
@@ -203,7 +230,7 @@ class ChartColumn:
             depth = len(stack)
             column, symbols = stack[-1]
             begun, all_read = column.kernel.prediction.cascade(symbols)
-            entries: dict[ChartColumn | None, ItemSet] = {column: begun} if begun.items else {}
+            entries = {column._origin_for(begun): begun} if begun.items else {}
             accepting = False
             for origin, item_set in column.entries.items():
                 moved, completed = item_set.goto(all_read)

@@ -59,10 +59,10 @@ Position = tuple[Lexeme, ...]
 
 
 class Recogniser:
-    def __init__(self, syntax: Syntax) -> None:
+    def __init__(self, syntax: Syntax, folds_recursion: bool = False) -> None:
         self.syntax = syntax
         self.lexer = Lexer(syntax)
-        self.parser = EarleyParser(self.lexer.bnf)
+        self.parser = EarleyParser(self.lexer.bnf, folds_recursion)
         self.table = ByteTable()
         self.viability = Viability(self.lexer) if self.lexer.conflict else None
         # A text starts as if some ignored text had just ended.

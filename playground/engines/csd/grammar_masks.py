@@ -85,7 +85,7 @@ class GrammarMasker(Recogniser):
     positions_recur = True
 
     def __init__(self, syntax: Syntax, trie: Trie) -> None:
-        super().__init__(syntax)
+        super().__init__(syntax, folds_recursion=True)
         self._trie = trie
         self._root_walks: dict[int, _Walk] = {}
         self._frontiers: dict[tuple[bytes, Boundary], _Frontier] = {}

@@ -57,16 +57,17 @@ class Trie:
         self.parents, edge_bytes = np.divmod(np.concatenate(edges), 256)
         self.bytes = edge_bytes.astype(np.uint8)  # The byte that leads into each node.
         self._child_counts = np.bincount(self.parents[1:], minlength=len(self.bytes))
+        # The children of node `n` are those from `_first_children[n]` up to that of `n + 1`.
         self._first_children = np.append(0, self._child_counts.cumsum()) + 1
         self.first_level, _ = self.children(np.array([ROOT]))
         self.subtree_sizes = np.ones(len(self.bytes), np.intp)
         for start, end in reversed(list(pairwise(self._level_starts))):
-            np.add.at(
-                self.subtree_sizes, self.parents[start:end], self.subtree_sizes[start:end].copy()
-            )
+            sizes = self.subtree_sizes[start:end].copy()
+            np.add.at(self.subtree_sizes, self.parents[start:end], sizes)
         self._tokens = np.full(len(self.bytes), -1, np.intp)  # The token that ends at each node.
         self._tokens[reached] = [ids[0] for ids in ids_by_bytes.values()]
-        self.token_nodes = np.full(vocabulary.size, ROOT, np.intp)  # The inverse of `_tokens`.
+        # The node of each token. Those that have no text, and duplicates, are put at the root.
+        self.token_nodes = np.full(vocabulary.size, ROOT, np.intp)
         self.token_nodes[self._tokens[reached]] = reached
         pairs = [(other, ids[0]) for ids in ids_by_bytes.values() for other in ids[1:]]
         self._duplicates, self._originals = np.array(pairs, np.intp).reshape(-1, 2).T
@@ -101,7 +102,7 @@ class Trie:
         for node in range(start, len(self.bytes)):
             if (parent_state := state_at[parents[node]]) != DEAD:
                 state_at[node] = table.step(parent_state, data[node])
-        states[ROOT] = DEAD  # Tokens with no text are at the root, and are never allowed.
+        states[ROOT] = DEAD  # So that the tokens which were put there are not allowed.
         return states
 
     def _walk_each_node(

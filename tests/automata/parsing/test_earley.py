@@ -30,6 +30,11 @@ def random_rules(rng):
     return {name: [body() for _ in range(rng.randint(1, 3))] for name in NAMES}
 
 
+def pruned_syntax(rules):
+    trees = {n: alt(*(seq(*map(symbol, body)) for body in rules[n])) for n in rules}
+    return Syntax("start", trees, TERMINALS).pruned()
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_a_pruned_random_grammar_accepts_what_lark_accepts(seed):
     rules = random_rules(random.Random(seed))
@@ -38,8 +43,7 @@ def test_a_pruned_random_grammar_accepts_what_lark_accepts(seed):
     lark_accepts = lark_oracle(source + 'A: "a"\nB: "b"', ambiguity="forest")
     expected = set(filter(lark_accepts, texts_over("ab", 4)))
 
-    trees = {n: alt(*(seq(*map(symbol, body)) for body in rules[n])) for n in rules}
-    syntax = Syntax("start", trees, TERMINALS).pruned()
+    syntax = pruned_syntax(rules)
     if syntax.is_empty:
         assert expected == set()
         return
@@ -47,6 +51,32 @@ def test_a_pruned_random_grammar_accepts_what_lark_accepts(seed):
     assert {
         text for text in texts_over("ab", 4) if column_after(parser, text).accepting
     } == expected
+
+
+def test_folding_right_recursion_changes_no_verdict_and_no_expected_terminal():
+    folded = 0
+    for seed in range(150):
+        rng = random.Random(seed)
+        rules = random_rules(rng)
+        for name in rng.sample(NAMES, 2):
+            rules[name].append([*rng.choices([*NAMES, *"AAABBB"], k=rng.randint(1, 2)), name])
+        syntax = pruned_syntax(rules)
+        if syntax.is_empty:
+            continue
+        bnf = BNF(Syntax("start", syntax.rules, TERMINALS))
+        plain, folding = EarleyParser(bnf), EarleyParser(bnf, folds_recursion=True)
+        for text in texts_over("ab", 6):
+            one, other = column_after(plain, text), column_after(folding, text)
+            assert one.accepting == other.accepting, (seed, text)
+            assert one.kernel.terminals == other.kernel.terminals, (seed, text)
+        folded += folding.cache_size < plain.cache_size
+    assert folded > 15
+
+
+def test_a_folded_right_recursion_has_one_column_at_every_depth():
+    syntax = pruned_syntax({"start": [["A", "start"], ["B"]]})
+    parser = EarleyParser(BNF(syntax), folds_recursion=True)
+    assert column_after(parser, "a" * 50) is column_after(parser, "a")
 
 
 @pytest.mark.parametrize(("least", "most"), [(0, 1), (0, 11), (5, 5), (3, 16), (7, None)])

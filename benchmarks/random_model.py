@@ -17,6 +17,12 @@ HALF_A_BILLION = {
     "num_attention_heads": 14,
     "num_key_value_heads": 2,
 }
+ONE_LAYER = {
+    "hidden_size": 64,
+    "intermediate_size": 64,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+}
 _LONGEST_TOKEN = 12
 
 

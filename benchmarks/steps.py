@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import torch
 
 import playground as pg
-from benchmarks.random_model import HALF_A_BILLION, save_model
+from benchmarks.random_model import HALF_A_BILLION, ONE_LAYER, save_model
 from benchmarks.ratios import in_turn, report, timed
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -32,6 +33,14 @@ CITY = {
 }
 CITIES = {"type": "array", "items": CITY, "minItems": 500}
 WINDOW = 30
+LARGE = 250_000
+WAYS = {
+    "greedy": {},
+    "sampled": {"temperature": 0.8},
+    "top-p": {"temperature": 0.8, "top_p": 0.9},
+}
+# Neither lets a run end. One allows nearly every token, and the other only digits.
+MASKS = {"wide": "[^§]*§§§", "narrow": "[0-9]{9000}"}
 
 
 class Bare:
@@ -70,10 +79,8 @@ def started(model: Any, steps: int = 3, **sampling: Any) -> pg.Session:
 
 
 def whole_steps(model: Any, rounds: int, label: str = "") -> None:
-    target = "≤ 1.10×" if model.device.type == "cuda" else "≤ 1.05×"
-    ways = {"greedy": {}, "sampled": {"temperature": 0.8}}
-    ways["sampled, top-p"] = {"temperature": 0.8, "top_p": 0.9}
-    for name, sampling in ways.items():
+    target = "≤ 1.10×" if model.device.type == "cuda" else "≤ 1.03×"
+    for name, sampling in WAYS.items():
         session = started(model, **sampling)
         report(f"step / bare pass, {name}{label}", *beside_bare(session, rounds), target)
         timings = [step.timing for step in session.steps if not step.timing.warm_up]
@@ -85,6 +92,24 @@ def whole_steps(model: Any, rounds: int, label: str = "") -> None:
 def our_share(session: pg.Session) -> float:
     """All of a step but its forward pass."""
     return timed(session.step) - session.steps[-1].timing.forward
+
+
+def plain_statistics(session: pg.Session) -> float:
+    """One `log_softmax` and one `topk` of the last step's logits."""
+    (logits,) = session.scorer.logits([session.token_ids[:-1]])
+    return timed(lambda: (logits.log_softmax(0), logits.topk(10)))
+
+
+def large_vocabulary(folder: str, rounds: int) -> None:
+    save_model(folder, LARGE, ONE_LAYER)
+    model = pg.load_model(folder, "cpu")
+    constraints = {name: pg.Regex(pattern) for name, pattern in MASKS.items()}
+    for mask, constraint in (constraints | {"a schema": pg.JsonSchema(CITIES)}).items():
+        for name, sampling in WAYS.items():
+            session = pg.Session(model, constraint, prompt=PROMPT, **sampling)
+            session.run(3)
+            times = in_turn(rounds, partial(our_share, session), partial(plain_statistics, session))
+            report(f"our share / log_softmax and topk, {LARGE:,}, {mask}, {name}", *times, "≤ 2×")
 
 
 def long_run(model: Any, length: int) -> None:
@@ -132,7 +157,13 @@ def main() -> None:
         "--rounds", type=int, default=100, help="of a step beside a pass; 0 for none"
     )
     parser.add_argument("--length", type=int, default=2000, help="of the long run; 0 for none")
+    parser.add_argument(
+        "--large", type=int, default=60, help="rounds at 250,000 tokens; 0 for none"
+    )
     options = parser.parse_args()
+    if options.large:
+        with tempfile.TemporaryDirectory() as folder:
+            large_vocabulary(folder, options.large)
     with tempfile.TemporaryDirectory() as folder:
         if options.random:
             save_model(folder, options.random, HALF_A_BILLION)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from playground.core.errors import ModelError, PlaygroundError
@@ -28,6 +28,7 @@ class _Entry:
     progress: tuple[str, float | None] = ("Waiting to load", None)
     model: Model | None = None
     error: PlaygroundError | None = None
+    done: threading.Event = field(default_factory=threading.Event)
 
 
 class ModelRegistry:
@@ -82,6 +83,13 @@ class ModelRegistry:
             return ModelStatus(name, False, *entry.progress), None
         return status_of(model), model
 
+    def wait(self) -> None:
+        """Return once the models that are loading now have loaded or failed."""
+        with self._lock:
+            entries = list(self._entries.values())
+        for entry in entries:
+            entry.done.wait()
+
     def _load(self, name: str, entry: _Entry) -> None:
         def report(message: str, share: float | None) -> None:
             entry.progress = message, share
@@ -101,6 +109,8 @@ class ModelRegistry:
         except Exception as error:
             _log.exception("Loading %r failed", name)
             entry.error = ModelError(f"The model {name!r} cannot be loaded: {error}")
+        finally:
+            entry.done.set()
 
 
 class OneModel(ModelRegistry):

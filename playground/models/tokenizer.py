@@ -27,7 +27,8 @@ from playground.models.hub import find_gguf, load_errors
 
 _METASPACE = "▁"
 _BYTE_FALLBACK_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
-_BYTE_DECODER = {character: byte for byte, character in bytes_to_unicode().items()}
+_BYTE_DECODER = {ord(character): byte for byte, character in bytes_to_unicode().items()}
+_BYTE_ALPHABET = frozenset(map(chr, _BYTE_DECODER))
 
 
 class _Scheme(NamedTuple):
@@ -92,8 +93,8 @@ def vocabulary_of(tokenizer: Any, name: str, width: int | None, config: Any) -> 
     for token_id, token in spellings.items():
         if token_id >= size or token_id in special_ids:
             continue
-        if byte_level and token_id not in added and set(token) <= _BYTE_DECODER.keys():
-            tokens[token_id] = bytes(_BYTE_DECODER[character] for character in token)
+        if byte_level and token_id not in added and _BYTE_ALPHABET.issuperset(token):
+            tokens[token_id] = token.translate(_BYTE_DECODER).encode("latin-1")
         elif byte_fallback and (byte := _BYTE_FALLBACK_TOKEN.fullmatch(token)):
             tokens[token_id] = bytes.fromhex(byte[1])
         else:

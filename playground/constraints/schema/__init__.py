@@ -7,6 +7,9 @@ lowering.py     writes the terms as rules, with objects.py, arrays.py, strings.p
 partial.py      validates what no rule can say, as each value closes
 """
 
+from playground.constraints.schema import iri_parser
 from playground.constraints.schema.constraint import WHITESPACE, JsonSchema
 
 __all__ = ["WHITESPACE", "JsonSchema"]
+
+iri_parser.defer_import()  # This comes before any of our modules imports jsonschema.

@@ -30,6 +30,7 @@ from playground.hosts.cli.options import (
     loading_options,
     read_text_file,
 )
+from playground.hosts.cli.start_up import starting_up
 from playground.hosts.cli.terminal import ExitCode, on_ctrl_c, write, write_json, write_notes
 from playground.inspector.views import numbers
 from playground.inspector.views.run import engine_view, totals
@@ -136,10 +137,11 @@ def execute(options: argparse.Namespace) -> int:
         instruction_for(constraint)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    from playground.decoding.session import Session
-    from playground.models.loading import load_model
+    with starting_up():
+        from playground.decoding.session import Session
+        from playground.models.loading import load_model
 
-    model = load_model(options.model, options.device, **loading_options(options))
+        model = load_model(options.model, options.device, **loading_options(options))
     session = Session(model, constraint, engine=options.engine, **prompt, **asdict(sampling))
     # Ctrl-C ends only the run, so that the text so far is printed and saved.
     with suppress(KeyboardInterrupt), on_ctrl_c(signal.default_int_handler):

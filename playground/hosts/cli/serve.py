@@ -8,6 +8,9 @@ import runpy
 import secrets
 import socket
 import sys
+import threading
+from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -15,6 +18,7 @@ from playground.core.errors import InputError
 from playground.decoding.callbacks.state import Callback
 from playground.engines import ENGINES
 from playground.hosts.cli.options import add_model_options, loading_options
+from playground.hosts.cli.start_up import starting_up
 from playground.inspector.model_registry import ModelRegistry, NoModels
 
 if TYPE_CHECKING:
@@ -151,16 +155,20 @@ def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     # The browser needs a core too, and PyTorch's threads all wait for one that has lost its core.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, _cores() // 2)))
-    import uvicorn
+    with ExitStack() as start_up:
+        start_up.enter_context(starting_up())
+        import uvicorn
 
-    port = listener.getsockname()[1]
-    link = _open_tunnel(host, port) if options.share else None
-    registry = _registry(options, any_model=_is_private(options))
-    if not options.no_model:
-        registry.fetch(options.model)  # It begins to load in the background.
-    demo = _app(options, registry)
-    demo.share_url = link
-    app = demo.asgi_app()
+        port = listener.getsockname()[1]
+        link = _open_tunnel(host, port) if options.share else None
+        registry = _registry(options, any_model=_is_private(options))
+        if not options.no_model:
+            registry.fetch(options.model)  # It begins to load in the background.
+        demo = _app(options, registry)
+        demo.share_url = link
+        app = demo.asgi_app()
+        ending = partial(_end_start_up, start_up.pop_all(), registry)
+        threading.Thread(target=ending, daemon=True).start()
     address = f"[{host}]" if ":" in host else host
     print(f"Decoding Playground is at http://{address}:{port}", flush=True)
     if link:
@@ -177,6 +185,12 @@ def _serve(listener: socket.socket, options: argparse.Namespace) -> None:
     # Requests that are cut short by Ctrl-C would each be logged with a traceback.
     logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
     server.run(sockets=[listener])
+
+
+def _end_start_up(start_up: ExitStack, registry: ModelRegistry) -> None:
+    """The page is served meanwhile, but starting is over only once the model has loaded."""
+    with start_up:
+        registry.wait()
 
 
 def _open_tunnel(host: str, port: int) -> str:

@@ -28,6 +28,7 @@ from playground.hosts.cli.run import (
     check_options,
     prompt_keywords,
 )
+from playground.hosts.cli.start_up import starting_up
 from playground.hosts.cli.terminal import ExitCode, on_ctrl_c, write, write_json, write_notes
 from playground.inspector.views.studies import study_tables
 
@@ -168,9 +169,10 @@ def _study(options: argparse.Namespace, notes: list[str]) -> Study:
         raise InputError("--setup holds the constraint, so give only the rows.")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    from playground.models.loading import load_model
+    with starting_up():
+        from playground.models.loading import load_model
 
-    model = load_model(options.model, options.device, **loading_options(options))
+        model = load_model(options.model, options.device, **loading_options(options))
     if options.setup:
         return Study.load(options.setup, model, options.rows, **keywords)
     limits = {"engine": options.engine, "max_tokens": options.max_tokens}

@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 # Each worker holds the two real models. WORKERS=0 runs the tests in one process, as --pdb needs.
 WORKERS ?= 2
-BENCHMARKS ?= steps runs start page csd sequences distortion labels planted remote classroom
+BENCHMARKS ?= steps long_runs runs start page csd sequences distortion labels planted remote classroom
 
 .PHONY: run lessons lesson-outputs test lint lint-python lint-js fuzz bench gpu recordings peers clients llama templates
 
@@ -51,7 +51,7 @@ bench: $(READY)
 # It needs no network and no Gradio.
 gpu: $(READY)
 	$(BIN)/python -m pytest tests/decoding/test_cuda.py
-	$(BIN)/python -m benchmarks.steps --random 150000 --length 0 $(ARGS)
+	$(BIN)/python -m benchmarks.steps --random 150000 --length 0 --large 0 $(ARGS)
 
 # Without their dependencies, since xgrammar asks for triton and needs none of it here.
 peers: $(READY)

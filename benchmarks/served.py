@@ -110,7 +110,7 @@ def save_random_model(folder: str) -> None:
         intermediate_size=32,
         num_hidden_layers=1,
         num_attention_heads=2,
-        max_position_embeddings=8192,
+        max_position_embeddings=16384,
         initializer_range=0.3,
     )
     torch.manual_seed(0)

@@ -16,6 +16,7 @@ import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -348,6 +349,18 @@ class Trace(NotebookDisplay):
     def log_allowed_mass(self) -> float:
         """The sum of log Z over the steps, without those that allow only EOS."""
         return sum(step.log_allowed_mass for step in self.steps if not step.only_end)
+
+    @cached_property
+    def _spelling(self) -> tuple[bytes, list[int]]:
+        """The completion's bytes, and the offset at which each step begins."""
+        lengths = (len(step.chosen.token_bytes) for step in self.steps)
+        return bytes_of(self.steps), list(accumulate(lengths, initial=0))
+
+
+def bytes_before(trace: Trace, index: int) -> bytes:
+    """What the steps before this one wrote. Asking it for every step reads the steps just once."""
+    data, offsets = trace._spelling
+    return data[: offsets[index]]
 
 
 def bytes_of(steps: Iterable[Step]) -> bytes:

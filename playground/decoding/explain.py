@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from playground.automata.parsing.bookmark import Bookmark
 from playground.constraints.base import Constraint
 from playground.constraints.explain.check import (
     AT_BUDGET,
@@ -14,7 +16,7 @@ from playground.constraints.explain.check import (
     explain,
     other_cause,
 )
-from playground.constraints.explain.judge import judge_for
+from playground.constraints.explain.judge import Judge, judge_for
 from playground.core.errors import InputError, UnsupportedConstraint
 from playground.core.trace import bytes_of
 from playground.core.vocabulary import Token, utf8
@@ -77,9 +79,19 @@ def explain_under(
 def has_left(constraint: Constraint, prefix: bytes) -> bool:
     """Whether no accepted text begins so. Only a wrong mask leads there."""
     try:
-        return bool(prefix) and judge_for(constraint).refusal(b"", prefix) is not None
+        return bool(prefix) and _viable_texts(judge_for(constraint)).read(prefix) is None
     except UnsupportedConstraint:
         return False
+
+
+@lru_cache(maxsize=8)
+def _viable_texts(judge: Judge) -> Bookmark[bytes | None]:
+    """Reads a text as itself if some accepted text begins so, and otherwise as None."""
+
+    def feed(text: bytes | None, data: bytes) -> bytes | None:
+        return None if text is None or judge.refusal(text, data) else text + data
+
+    return Bookmark(b"", feed)
 
 
 def first_refusal(

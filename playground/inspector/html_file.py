@@ -6,13 +6,14 @@ handlers that answer the page, called here in advance on a recording of the run.
 
 import base64
 import gzip
-import json
 import os
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from jinja2.utils import htmlsafe_json_dumps
 
 from playground.analysis.export import Run, trace_of
 from playground.constraints.base import Constraint
@@ -90,7 +91,7 @@ def html_file(run: Run | Recording) -> str:
     return assets.template("file.html").render(
         title=" ".join(trace.text.split())[:60] or "A run",
         still=html_of(trace),
-        data=json.loads(json.dumps(data, default=vars)),
+        data=htmlsafe_json_dumps(data, default=vars),
         script=assets.host_script("file.js"),
     )
 
@@ -106,7 +107,11 @@ def _answer_queries(
         AnsweredQuery(name, {} if step is None else {"step": step}, answer)
         for (name, step), answer in recording.stored_answers.items()
     ]
-    queries += [ask(find_next_big_prune, after=after) for after in (-1, *steps)]
+    next_prune = -1
+    for after in (-1, *steps):
+        if after == next_prune:  # Up to there, the last answer holds.
+            next_prune = find_next_big_prune.function(context, after=after)
+        queries.append(AnsweredQuery(find_next_big_prune.name, {"after": after}, next_prune))
     source = recording.trace.constraint
     # A trace cannot rebuild a user's own completion engine. Such a file has no reasons.
     with suppress(ConstraintError):

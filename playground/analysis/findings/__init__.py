@@ -67,5 +67,5 @@ def findings(session: Session | Trace) -> Findings:
 @check_types()
 def next_big_prune(steps: Sequence[Step], after: int = -1) -> int | None:
     """The first step past `after` that prunes half or more, unless it allows only the end."""
-    later = steps[max(0, after + 1) :]
+    later = (steps[index] for index in range(max(0, after + 1), len(steps)))
     return next((s.index for s in later if s.pruned_mass >= _BIG_PRUNE and not s.only_end), None)

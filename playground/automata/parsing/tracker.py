@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from playground.automata.parsing.bookmark import STRIDE, Bookmark
 from playground.automata.parsing.recogniser import PrefixRecogniser
 
-_STRIDE = 32  # The position is cached after each chunk of so many bytes.
 _MAX_POSITIONS = 4_000
 _MAX_BYTES = 50_000_000
 
@@ -16,7 +16,8 @@ class Tracker:
     def __init__(self, make: Callable[[], PrefixRecogniser]) -> None:
         self._make = make
         self._recogniser: PrefixRecogniser | None = make()
-        self._onward: dict[tuple[int, bytes], Any] = {}
+        self._onward: dict[tuple[int, bytes], tuple[Any, Any]] = {}
+        self._bookmark: Bookmark[Any] | None = None
 
     @property
     def recogniser(self) -> Any:
@@ -24,7 +25,7 @@ class Tracker:
         return self._recogniser
 
     def forget(self) -> None:
-        self._recogniser, self._onward = None, {}
+        self._recogniser, self._onward, self._bookmark = None, {}, None
 
     def position(self, text: bytes) -> Any:
         """The recogniser's position after the text. Falsy if no accepted text begins so."""
@@ -32,12 +33,17 @@ class Tracker:
             self.forget()
         if len(self._onward) > _MAX_POSITIONS + len(text):
             self._onward = {}
-        position = self.recogniser.start
-        for offset in range(0, len(text), _STRIDE):
-            key = id(position), text[offset : offset + _STRIDE]  # Each position is kept alive here.
+        self._bookmark = self._bookmark or Bookmark(self.recogniser.start, self._feed)
+        return self._bookmark.read(text)
+
+    def _feed(self, position: Any, data: bytes) -> Any:
+        """The position after each chunk is cached, for the texts that do not pass the bookmark."""
+        for offset in range(0, len(data), STRIDE):
+            key = id(position), data[offset : offset + STRIDE]
             if key not in self._onward:
-                self._onward[key] = self.recogniser.feed(position, key[1])
-            position = self._onward[key]
+                # The entry keeps the old position alive, so that no other can get its id.
+                self._onward[key] = position, self.recogniser.feed(position, key[1])
+            _, position = self._onward[key]
         return position
 
     def read(self, prefix: bytes, data: bytes) -> tuple[int, bool]:

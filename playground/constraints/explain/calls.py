@@ -19,6 +19,7 @@ class CallNarrator:
         self._calls = calls
         self._choice = f"tool_choice: {calls.only or calls.choice}"
         self._tracker = lru_cache(maxsize=8)(self._new_tracker)
+        self._narrator = lru_cache(maxsize=8)(self._new_narrator)
 
     def active(self, prefix: bytes) -> Reason:
         text = prefix.decode(errors="surrogateescape")
@@ -79,7 +80,7 @@ class CallNarrator:
             written = call.so_far + b" " * call.value_has_ended
             at, _ = self._tracker(tool.name).read(b"", written)
             if at < len(written):
-                reason = SchemaNarrator(self._schema_of(tool)).refused(written[:at], written[at:])
+                reason = self._narrator(tool.name).refused(written[:at], written[at:])
                 words = reason.text.replace(first_character(written[:at], written[at:]), shown, 1)
                 return self._placed(tool, replace(reason, text=words))
             character += longer.missing or ""  # It may begin a tag, which adds only when whole.
@@ -87,6 +88,9 @@ class CallNarrator:
 
     def _new_tracker(self, name: str) -> Tracker:
         return Tracker(partial(Recogniser, self._schema_of(self._calls.tools[name]).syntax))
+
+    def _new_narrator(self, name: str) -> SchemaNarrator:
+        return SchemaNarrator(self._schema_of(self._calls.tools[name]))
 
     def _schema_of(self, tool: Tool) -> JsonSchema:
         """If the style sorts the arguments, no reason may hold their order against them."""
@@ -100,7 +104,7 @@ class CallNarrator:
         tool, written = self._calls.tools[call.name], call.so_far
         if not written:
             return Reason(f"the arguments of {tool.name} begin with {{", None, (Span(*tool.span),))
-        narrator = SchemaNarrator(self._schema_of(tool))
+        narrator = self._narrator(tool.name)
         reason = narrator.active(written) if rest is None else narrator.refused(written, rest)
         return self._placed(tool, reason)
 

@@ -6,6 +6,7 @@ separator) picks the method, and the subschemas that apply there supply the keyw
 
 import json
 
+from playground.automata.parsing.bookmark import Bookmark
 from playground.constraints.explain.reason import Reason, Span, first_character, listing
 from playground.constraints.explain.schema_keywords import (
     cite_all,
@@ -15,7 +16,7 @@ from playground.constraints.explain.schema_keywords import (
     refusing_keywords,
     string_reason,
 )
-from playground.constraints.json_prefix import JsonPrefix, read_prefix
+from playground.constraints.json_prefix import JsonPrefix
 from playground.constraints.json_text import span_of
 from playground.constraints.schema import JsonSchema
 from playground.constraints.schema.conjunction import Conjunction
@@ -44,9 +45,10 @@ class SchemaNarrator:
 
     def __init__(self, constraint: JsonSchema) -> None:
         self._constraint = constraint
+        self._bookmark = Bookmark(JsonPrefix(), JsonPrefix.after)
 
     def active(self, prefix: bytes) -> Reason:
-        state = read_prefix(prefix)
+        state = self._bookmark.read(prefix)
         if state.expecting == "end":
             return Reason("the JSON value is complete")
         between_members = state.expecting in ("key", "separator")
@@ -58,7 +60,7 @@ class SchemaNarrator:
         return Reason(f"writing {what} {state.path(depth)}", state.path(depth), spans)
 
     def refused(self, prefix: bytes, rest: bytes) -> Reason:
-        state = read_prefix(prefix)
+        state = self._bookmark.read(prefix)
         byte = rest[:1]
         shown = first_character(prefix, rest)
         for depth in range(len(state.containers)):  # An enum may list whole arrays and objects.

@@ -6,8 +6,9 @@ to blame. So the regex is built again from fewer keywords, until none can be lef
 
 import json
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
+from playground.automata.parsing.bookmark import Bookmark
 from playground.automata.parsing.byte_table import DEAD, ByteTable
 from playground.automata.regex.dfa import LazyDFA
 from playground.constraints.explain.reason import Reason, Span, listing, shortened
@@ -65,9 +66,8 @@ def refusing_keywords(term: Conjunction, text: bytes, whole: bool) -> list[Keywo
     is_string = text.startswith(b'"')
 
     def refuses(keywords: list[Keyword]) -> bool:
-        table, state = _automaton(tuple(keywords), is_string)
-        for byte in text:
-            state = table.step(state, byte)
+        table, bookmark = _automaton(tuple(keywords), is_string)
+        state = bookmark.read(text)
         return state == DEAD or (whole and table.exits[state] is None)
 
     names = _STRING_KEYWORDS if is_string else _NUMBER_KEYWORDS
@@ -116,9 +116,10 @@ def _alone(keyword: Keyword) -> Subschema:
 
 
 @lru_cache(maxsize=64)
-def _automaton(keywords: tuple[Keyword, ...], is_string: bool) -> tuple[ByteTable, int]:
-    """The automaton for the scalars that meet these keywords, and its start state."""
+def _automaton(keywords: tuple[Keyword, ...], is_string: bool) -> tuple[ByteTable, Bookmark[int]]:
+    """The automaton for the scalars that meet these keywords, and a reader of its states."""
     term = Conjunction(tuple(map(_alone, keywords)))
     pattern = string_pattern(term) if is_string else number_pattern(term)
     table = ByteTable()
-    return table, table.state_id(LazyDFA().fullmatch(pattern))
+    start = table.state_id(LazyDFA().fullmatch(pattern))
+    return table, Bookmark(start, lambda state, data: reduce(table.step, data, state))

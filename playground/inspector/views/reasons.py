@@ -11,7 +11,7 @@ from playground.constraints.explain.reason import Span
 from playground.constraints.framing import framed
 from playground.constraints.json_text import item_spans
 from playground.core.errors import EngineError, InputError, UnsupportedConstraint, line_and_column
-from playground.core.trace import Trace, bytes_of
+from playground.core.trace import Trace, bytes_before
 from playground.decoding.explain import ALREADY_INVALID, explain_under, has_left
 from playground.engines.shipped import SHIPPED_ENGINES
 from playground.inspector.views import candidates
@@ -76,7 +76,7 @@ def step_reasons(constraint: Constraint | None, trace: Trace, index: int) -> Ste
     """The reasons speak of the whole reply, and their marks are in the user's `constraint`."""
     whole = whole_constraint(constraint, trace)
     step = trace.steps[index]
-    prefix = bytes_of(trace.steps[:index])
+    prefix = bytes_before(trace, index)
     engine = trace.engine.name
     reasons = {}
     for candidate in candidates.shown(step):

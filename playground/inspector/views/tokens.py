@@ -11,7 +11,7 @@ import base64
 import codecs
 import unicodedata
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from weakref import WeakKeyDictionary
 
@@ -63,6 +63,7 @@ class VocabularyMap:
     kind_of: str
 
 
+@lru_cache(maxsize=20_000)  # The same candidates come up at step after step.
 def token_view(token_id: int, data: bytes, special_name: str | None, is_end: bool) -> TokenView:
     if not data:
         name = special_name or "special"

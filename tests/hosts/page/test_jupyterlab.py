@@ -16,7 +16,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.hosts.page.conftest import window
+from tests.hosts.page.conftest import PATIENCE_MS, window
 from tests.servers import eventually
 
 ROOT = Path(__file__).parents[3]
@@ -314,8 +314,13 @@ def test_a_reload_keeps_an_unrun_edit_and_the_test_texts(lab):
 
 @contextmanager
 def opened_without_a_kernel(lab, path):
-    """The notebook at `path`, in a browser tab that has never seen it run."""
-    page = lab.page.context.new_page()
+    """The notebook at `path`, in a window that has never seen it run.
+
+    A script's error does not fail the test here, since JupyterLab's own code expects a kernel.
+    """
+    context = lab.page.context
+    page = context.browser.new_page(storage_state=context.storage_state())
+    page.set_default_timeout(PATIENCE_MS)
     page.goto(lab.page.url.split("/doc/")[0] + "/lab/workspaces/reader?reset")
     page.wait_for_function("() => window.jupyterapp?.restored.then(() => true)")
     preference = {"shouldStart": False, "canStart": False}

@@ -28,7 +28,7 @@ ROOT = Path(__file__).parents[1]
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 FIGURE = "application/vnd.plotly.v1+json"
 WIDGET = "application/vnd.jupyter.widget-view+json"
-PICTURE_WIDTH = 800
+PICTURE_WIDTH = 720
 # Every lesson gets the model that the first one loaded, and on the CPU even if there is a GPU.
 SHARE_THE_MODEL = """
 import functools, playground
@@ -112,7 +112,6 @@ def _add_picture(output, page):
         picture, "PNG", optimize=True
     )
     output.data["image/png"] = base64.b64encode(picture.getvalue()).decode()
-    output.metadata["image/png"] = {"width": PICTURE_WIDTH}
 
 
 def main(numbers):
@@ -130,7 +129,7 @@ def main(numbers):
             lessons[path] = rerun(nbformat.read(path, as_version=4), kernel)
 
     with sync_playwright() as playwright:
-        page = launch(playwright).new_page(device_scale_factor=1.5)
+        page = launch(playwright).new_page()
         page.set_content(f'<div id="figure" style="width: {PICTURE_WIDTH}px"></div>')
         page.add_script_tag(path=assets.PLOTLY)
         for path, lesson in lessons.items():

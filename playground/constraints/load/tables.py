@@ -274,7 +274,7 @@ def _csv_rows(text: str, separator: str, max_rows: float, strict: bool = False) 
     # A last line is added as a sentinel. It comes back as a row unless an open quote swallows it.
     lines = io.StringIO(text + "\n.", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = []
+    rows: list[TableRow] = []
     line = 1
     for cells in reader:
         if len(rows) > max_rows:

@@ -11,6 +11,7 @@ from playground.core.limits import limits
 from playground.core.timeouts.deadline import busy, current_deadline
 
 _POLL_SECONDS = 0.05
+_MOST_WAITS = 5  # A process that gets some CPU time may wait this many `wait_seconds` in all.
 # A process gets these for its own faults. Any other signal was sent to it.
 _CRASHES = ("SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGTRAP")
 _SIGNAL_NAMES = {-each.value: each.name for each in signal.Signals}
@@ -30,7 +31,7 @@ class Watchdog(threading.Thread):
         self._deadline = current_deadline()
         self._seconds = seconds
         self._spent_before = self._deadline.spent
-        self._began = perf_counter()
+        self._began = self._last_ran = perf_counter()
         self._done = threading.Event()
         self.start()
 
@@ -48,7 +49,9 @@ class Watchdog(threading.Thread):
             first_cpu = sum(process.cpu_times()[:2])  # User and system time, of all its threads.
             first_rss = process.memory_info().rss
             while not (self.error or self._done.wait(_POLL_SECONDS)):
-                self.cpu = sum(process.cpu_times()[:2]) - first_cpu
+                cpu = sum(process.cpu_times()[:2]) - first_cpu
+                if cpu > self.cpu:
+                    self.cpu, self._last_ran = cpu, perf_counter()
                 self.error = self._violation(process.memory_info().rss - first_rss)
             if self.error:
                 self._process.kill()
@@ -60,7 +63,9 @@ class Watchdog(threading.Thread):
             return TimeoutError()
         if memory_growth > limits.working_bytes:
             return self._deadline.too_large()
-        if perf_counter() - self._began - self.cpu > limits.wait_seconds:
+        now = perf_counter()
+        is_stuck = now - self._last_ran > limits.wait_seconds
+        if is_stuck or now - self._began - self.cpu > _MOST_WAITS * limits.wait_seconds:
             return busy("wait_seconds", "The machine is busy, or a worker process is stuck")
         return None
 

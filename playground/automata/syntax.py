@@ -96,18 +96,19 @@ class Syntax:
 
     def pruned(self) -> Syntax:
         """The same language, without the symbols that derive no text or cannot be reached."""
-        productive = self._productive_symbols()
+        uses = {name: symbols(body) for name, body in self.rules.items()}
+        productive = self._productive_symbols(uses)
 
         def if_productive(leaf: Node) -> Node:
             assert isinstance(leaf, tree.Symbol)
             return leaf if leaf.name in productive else tree.NOTHING
 
-        rules = {
-            name: tree.map_leaves(body, if_productive)
-            for name, body in self.rules.items()
-            if name in productive
-        }
-        reached = reachable([self.start], lambda name: symbols(rules.get(name, tree.EMPTY)))
+        rules = {name: body for name, body in self.rules.items() if name in productive}
+        for name, body in rules.items():
+            if not productive.issuperset(uses[name]):
+                rules[name] = tree.map_leaves(body, if_productive)
+                uses[name] = symbols(rules[name])
+        reached = reachable([self.start], lambda name: uses[name] if name in rules else ())
         useful = productive.intersection([*reached, *self.ignore])
         return replace(
             self,
@@ -116,12 +117,12 @@ class Syntax:
             ignore=tuple(name for name in self.ignore if name in useful),
         )
 
-    def _productive_symbols(self) -> set[str]:
+    def _productive_symbols(self, uses: Mapping[str, list[str]]) -> set[str]:
         """The rules and terminals that derive some text: a fixed point, found with a worklist."""
         productive = {name for name, t in self.terminals.items() if t.pattern is not tree.NOTHING}
         used_by: dict[str, list[str]] = {}
-        for name, body in self.rules.items():
-            for used in symbols(body):
+        for name in self.rules:
+            for used in uses[name]:
                 used_by.setdefault(used, []).append(name)
 
         def derives_text(node: Node) -> bool:

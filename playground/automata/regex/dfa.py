@@ -22,6 +22,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 from playground.automata.graph import reachable, reaches
@@ -253,4 +254,14 @@ class _ProductState(DFAState):
 
 def is_empty(pattern: Node) -> bool:
     """Whether the pattern matches no text at all."""
-    return pattern is tree.NOTHING if pattern.plain else not LazyDFA().fullmatch(pattern).live
+    return pattern is tree.NOTHING if pattern.plain else not _has_match(pattern)
+
+
+@lru_cache(maxsize=1024)
+def _has_match(pattern: Node) -> bool:
+    def successors(state: DFAState) -> Iterator[DFAState]:
+        """One at a time, as the first that is tried often settles the question."""
+        return filter(None, map(state.after, partition(state.char_sets()).representatives))
+
+    start = LazyDFA().fullmatch(pattern)
+    return reaches(start, successors, lambda state: state.surely_live(), {}, MAX_SEARCHED_STATES)

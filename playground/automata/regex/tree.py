@@ -16,6 +16,7 @@ engine can compile those. And every plain tree except `NOTHING` matches some tex
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -199,8 +200,12 @@ def seq(*nodes: Node) -> Node:
 
 
 def literal(text: str) -> Node:
-    singles = {character: one_of(character) for character in set(text)}
-    return seq(*(singles[character] for character in text))
+    return seq(*map(_single, text))
+
+
+@lru_cache(maxsize=1024)
+def _single(character: str) -> Chars:
+    return one_of(character)
 
 
 def alt(*nodes: Node) -> Node:
@@ -266,6 +271,8 @@ DOLLAR = lookaround(seq(optional(literal("\n")), END))  # $ also matches before 
 
 
 def children(node: Node) -> tuple[Node, ...]:
+    if type(node) in (Chars, Symbol):  # Most nodes are these.
+        return ()
     if isinstance(node, Seq):
         return tuple(items(node))
     if isinstance(node, Alt):
@@ -285,9 +292,10 @@ def descendants(*roots: Node) -> Iterator[Node]:
         check_deadline()
         node = pending.pop()
         yield node
-        fresh = [child for child in dict.fromkeys(children(node)) if child not in seen]
-        seen.update(fresh)
-        pending += fresh
+        for child in children(node):
+            if child not in seen:
+                seen.add(child)
+                pending.append(child)
 
 
 def unrolled_length(root: Node) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import groupby
 from typing import cast
 
@@ -15,14 +16,10 @@ def write(node: Node, lazy: bool = True) -> str:
 
     `lazy=False` writes lazy repeats as greedy ones, which match the same whole texts.
     """
+    if isinstance(node, tree.Chars):
+        return _class(node)
     check_deadline()
     match node:
-        case tree.Chars(ranges=()):
-            return "(?!)"
-        case tree.Chars(ranges=((low, high),)) if low == high:
-            return _character(low)
-        case tree.Chars():
-            return "[" + "".join(_range(low, high) for low, high in node.ranges) + "]"
         case tree.Seq():
             return "".join(write(item, lazy) for item in tree.items(node))
         case tree.Alt():
@@ -43,10 +40,10 @@ def write(node: Node, lazy: bool = True) -> str:
 
 def write_rule(node: Node, names: Mapping[str, str]) -> str:
     """A rule's body in the EBNF that llguidance and xgrammar share. Only xgrammar gets `Chars`."""
+    if isinstance(node, tree.Symbol):
+        return names[node.name]
     check_deadline()
     match node:
-        case tree.Symbol():
-            return names[node.name]
         case tree.Chars() if _is_literal(node):
             return _literal([node])
         case tree.Chars():
@@ -96,6 +93,16 @@ def quantifier(node: tree.Repeat) -> str:
 
 def lookaround_template(behind: bool, negated: bool) -> str:
     return "(?" + ("<" if behind else "") + ("!" if negated else "=") + "{})"
+
+
+@lru_cache(maxsize=1024)
+def _class(members: tree.Chars) -> str:
+    match members.ranges:
+        case ():
+            return "(?!)"
+        case ((low, high),) if low == high:
+            return _character(low)
+    return "[" + "".join(_range(low, high) for low, high in members.ranges) + "]"
 
 
 def _range(low: int, high: int) -> str:

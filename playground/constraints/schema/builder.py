@@ -2,8 +2,10 @@
 
 import json
 import math
+from collections import deque
 from collections.abc import Collection, Iterable
 from decimal import Decimal
+from functools import cache
 from itertools import permutations
 from typing import Any
 
@@ -12,8 +14,10 @@ from playground.automata.regex.dfa import is_empty
 from playground.automata.regex.parse import parse
 from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, literal, optional, seq
 from playground.automata.syntax import Terminal
+from playground.constraints.schema.budget import WORK_PER_SUBSCHEMA, Budget
 from playground.constraints.schema.conjunction import AllOf
-from playground.constraints.schema.document import Keyword
+from playground.constraints.schema.document import Keyword, SchemaDocument
+from playground.constraints.schema.sharing import representative
 from playground.constraints.schema.strings import JSON, Quoting
 from playground.core.errors import UnsupportedConstraint
 
@@ -46,14 +50,19 @@ class RuleBuilder:
         self.deferred: list[Keyword] = []  # The keywords that the rules do not fully follow.
         self.rules: dict[str, Node] = {}
         self.terminals: dict[str, Terminal] = {}
-        self.worklist: list[tuple[str, AllOf]] = []  # The rules that have no body yet.
-        self._symbols: dict[Node | AllOf, Node] = {}
+        self.worklist: deque[tuple[str, AllOf]] = deque()  # The rules that have no body yet.
+        self.budget = Budget()
+        self.exactly = cache(lambda quoting, text: quoting.exactly(text))
+        self._documents: set[SchemaDocument] = set()
+        self._values: dict[AllOf, Node] = {}
+        self._rule_symbols: dict[Node, Node] = {}
+        self._terminal_symbols: dict[Node, Node] = {}
         self.gap = EMPTY
         if whitespace == "flexible":
             self.gap = optional(self.terminal(_WHITE_SPACE, "white space"))
         space = " " if whitespace == "spaced" else ""
-        self.comma = seq(self.gap, self.literal("," + space), self.gap)
-        self.colon = seq(self.gap, self.literal(":" + space), self.gap)
+        self.comma = self.rule(seq(self.gap, self.literal("," + space), self.gap))
+        self.colon = self.rule(seq(self.gap, self.literal(":" + space), self.gap))
 
     def defer(self, keywords: Iterable[Keyword]) -> None:
         self.deferred += (keyword.origin for keyword in keywords)
@@ -65,27 +74,40 @@ class RuleBuilder:
         """
         if any(subschema.schema is False for subschema in subschemas):
             return NOTHING
-        if subschemas not in self._symbols:
-            self.worklist.append((f"rule{len(self.rules)}", subschemas))
-            self._symbols[subschemas] = self.rule(NOTHING)
-        return self._symbols[subschemas]
+        key = tuple(map(representative, subschemas))
+        if key not in self._values:
+            for document in {subschema.document for subschema in subschemas} - self._documents:
+                self._documents.add(document)
+                self.budget.left += WORK_PER_SUBSCHEMA * len(document.subschemas)
+            name = self._new_rule(NOTHING)
+            self.worklist.append((name, subschemas))
+            self._values[key] = tree.symbol(name)
+        return self._values[key]
 
     def rule(self, body: Node) -> Node:
+        """A symbol for the body. Equal bodies share one."""
+        if body is NOTHING or isinstance(body, tree.Symbol):
+            return body
+        if body not in self._rule_symbols:
+            self._rule_symbols[body] = tree.symbol(self._new_rule(body))
+        return self._rule_symbols[body]
+
+    def _new_rule(self, body: Node) -> str:
         if len(self.rules) > MAX_RULES:
             raise UnsupportedConstraint(
                 f"The schema needs more than {MAX_RULES:,} grammar rules.",
-                hint="Simplify its nested anyOf and allOf, or its minProperties and maxProperties.",
+                hint="Leave out the properties and the branches that are not needed.",
             )
         name = f"rule{len(self.rules)}"
         self.rules[name] = body
-        return tree.symbol(name)
+        return name
 
     def terminal(self, pattern: Node, label: str) -> Node:
-        if pattern not in self._symbols:
+        if pattern not in self._terminal_symbols:
             name = f"TERMINAL{len(self.terminals)}"
             self.terminals[name] = Terminal(NOTHING if is_empty(pattern) else pattern, label)
-            self._symbols[pattern] = tree.symbol(name)
-        return self._symbols[pattern]
+            self._terminal_symbols[pattern] = tree.symbol(name)
+        return self._terminal_symbols[pattern]
 
     def literal(self, text: str) -> Node:
         return self.terminal(literal(text), text.strip())
@@ -100,7 +122,7 @@ class RuleBuilder:
         return list(dict.fromkeys(map(tuple, [names, *alphabetical])))
 
     def key(self, name: str) -> Node:
-        pattern = alt(*(quoting.exactly(name) for quoting in self.key_quotings))
+        pattern = alt(*(self.exactly(quoting, name) for quoting in self.key_quotings))
         return self.key_matching(pattern, json.dumps(name, ensure_ascii=False))
 
     def key_matching(self, pattern: Node, label: str) -> Node:
@@ -109,7 +131,7 @@ class RuleBuilder:
     def scalar_pattern(self, value: Any) -> Node:
         """A float may be written with or without its exponent."""
         if isinstance(value, str):
-            return alt(*(quoting.exactly(value) for quoting in self.quotings))
+            return alt(*(self.exactly(quoting, value) for quoting in self.quotings))
         if not isinstance(value, float):
             in_python = literal(repr(value)) if self.python_words else NOTHING
             return alt(literal(json.dumps(value)), in_python)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from playground.constraints.schema.document import Keyword, Subschema
 from playground.constraints.schema.patterns import pattern_matches
+from playground.constraints.schema.validation import equality_key
 from playground.core.timeouts.deadline import cached_property, check_deadline
 
 AllOf = tuple[Subschema, ...]
@@ -16,6 +17,7 @@ AllOf = tuple[Subschema, ...]
 # JSON Schema's "number" is split into "integer" and "fraction", so that no two types overlap.
 TYPES = ("null", "boolean", "integer", "fraction", "string", "array", "object")
 NUMBER_TYPES = frozenset({"integer", "fraction"})
+MAX_UNORDERED_NAMES = 4  # So many that are named outside `properties` may come in any order.
 _NO_LIMIT = 2**31 - 1  # Generated schemas write this as a maximum size where there is none.
 
 
@@ -69,20 +71,28 @@ class Conjunction:
         return types
 
     @cached_property
-    def enum(self) -> list[Any] | None:
-        """If a `const` or an `enum` lists the instances, those that every subschema accepts."""
+    def listed(self) -> list[Any] | None:
+        """The values of its types that every `const` and `enum` has. None if it has neither."""
         lists = [[value] for value in self.values("const")] + self.values("enum")
         if not lists:
             return None
-        # Checking each value against the one list that it came from would take quadratic time.
-        rest = [
-            s for s in self.subschemas if len(lists) > 1 or s.keywords.keys() - {"enum", "type"}
-        ]
-        return [
-            value
-            for value in min(lists, key=len)
-            if type_of(value) in self.types and all(s.accepts(value) for s in rest)
-        ]
+        values, *others = sorted(lists, key=len)
+        for other in others:
+            keys = set(map(equality_key, other))
+            values = [value for value in values if equality_key(value) in keys]
+        return [value for value in values if type_of(value) in self.types]
+
+    @cached_property
+    def enum(self) -> list[Any] | None:
+        """If a `const` or an `enum` lists the instances, those that every subschema accepts."""
+        if self.listed is None:
+            return None
+        judges = self.subschemas
+        # Once its logic is taken apart, a value need not be tried on every branch again.
+        if not (self.conditions or self.deferred or any(s.origin for s in judges)):
+            judges = tuple(subschema.without_logic for subschema in judges)
+        rest = [s for s in judges if s.keywords.keys() - {"enum", "type"}]
+        return [value for value in self.listed if all(s.accepts(value) for s in rest)]
 
     @cached_property
     def excluded_values(self) -> list[Any]:
@@ -118,6 +128,14 @@ class Conjunction:
         lists = self.values("prefixItems") + self.values("items")
         return max((len(value) for value in lists if isinstance(value, list)), default=0)
 
+    @cached_property
+    def size(self) -> int:
+        """About how much work its rules take, in the unit of a `Budget`."""
+        if "object" not in self.types:
+            return 1
+        unordered = len(self.names) - len(self.ordered_names)  # Each set of those has a rule.
+        return 1 + len(self.names) + 2 ** min(unordered, MAX_UNORDERED_NAMES)
+
     def member(self, step: str | int) -> AllOf:
         """The subschemas for the item at an index, or for the property with a name."""
         if isinstance(step, int):
@@ -128,9 +146,14 @@ class Conjunction:
         """The subschemas for an undeclared property whose name matches just these patterns."""
         return self._property(None, set(matched_patterns))
 
+    @cached_property
+    def _about_properties(self) -> AllOf:
+        names = {"properties", "patternProperties", "additionalProperties"}
+        return tuple(s for s in self.subschemas if not names.isdisjoint(s.keywords))
+
     def _property(self, name: str | None, matched_patterns: set[str]) -> AllOf:
         found: list[Subschema] = []
-        for subschema in self.subschemas:
+        for subschema in self._about_properties:
             keywords = subschema.keywords
             patterns = [p for p in keywords.get("patternProperties", ()) if p in matched_patterns]
             own = [subschema.child("patternProperties", pattern) for pattern in patterns]

@@ -11,15 +11,18 @@ A grammar has a rule for "or", and none for "and" or "not". So the logic is mult
 
 The first pass expands `$ref`, `allOf`, `anyOf` and `oneOf`, and sets the conditions aside. The
 second splits each term on its conditions, when enough is known of it to drop impossible cases. A
-DNF can be exponentially large, so a keyword that would give too many terms is deferred.
+DNF can be exponentially large, so a keyword that would give too many terms, or take more work than
+is left of a `Budget`, is deferred.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import filterfalse
 
 from playground.automata.graph import TooManyStates, reachable
 from playground.automata.regex.dfa import is_empty
 from playground.constraints.schema import numbers, strings
+from playground.constraints.schema.budget import Budget
 from playground.constraints.schema.conjunction import AllOf, Condition, Conjunction, all_of
 from playground.constraints.schema.document import Keyword, Subschema
 from playground.constraints.schema.keywords import (
@@ -29,36 +32,66 @@ from playground.constraints.schema.keywords import (
     IN_PLACE_APPLICATORS,
 )
 from playground.constraints.schema.negation import negate, ways_to_fail
+from playground.constraints.schema.sharing import representative
+from playground.constraints.schema.summary import Summary, listed_keys
 from playground.constraints.schema.synthetic import synthesize
+from playground.core.timeouts.deadline import check_deadline
 
-MAX_PRODUCT_TERMS = 2_000
+MAX_PRODUCT_TERMS = 1_000
 MAX_SPLIT_TERMS = 48
 _MAX_SATISFIABILITY_DEPTH = 4
 _UNEVALUATED = {"unevaluatedProperties": "object", "unevaluatedItems": "array"}
-_LOGIC = IN_PLACE_APPLICATORS.union(_UNEVALUATED, DYNAMIC_REFERENCES, ["$ref", "$not"])
 
 
 def to_dnf(subschemas: AllOf) -> list[Conjunction]:
     if not subschemas:
         return [Conjunction()]
-    cache: dict[AllOf, list[Conjunction]] = subschemas[0].document.dnf_cache
+    cache = subschemas[0].document.dnf_cache
     if subschemas not in cache:
-        cache[subschemas] = _split_on_conditions(_expand_all(subschemas))
-    return cache[subschemas]
+        cache[subschemas] = to_dnf_within(subschemas, Budget())
+    terms: list[Conjunction] = cache[subschemas]
+    return terms
+
+
+def to_dnf_within(subschemas: AllOf, budget: Budget) -> list[Conjunction]:
+    """The same, for a caller that has one budget for many values."""
+    return _split_on_conditions(_expand_within(subschemas, budget), budget)
 
 
 def terms_of(alternatives: list[AllOf]) -> Iterator[Conjunction]:
     return (term for subschemas in alternatives for term in to_dnf(subschemas))
 
 
-def _expand_all(subschemas: AllOf) -> list[Conjunction]:
-    terms = [Conjunction()]
-    for subschema in subschemas:
-        terms = _product(terms, _expand(subschema), Keyword(subschema, "allOf").origin)
+def _expand_within(subschemas: AllOf, budget: Budget) -> list[Conjunction]:
+    """The expansion with the largest products of branches that the budget can pay for."""
+    most = MAX_PRODUCT_TERMS
+    while len(terms := _expand_all(subschemas, most)) > 1:
+        as_written = _expand_all(subschemas, most=0)
+        if budget.spend(max(_size(terms) - _size(as_written), 0)):
+            break
+        most //= 4
     return terms
 
 
-def _expand(subschema: Subschema) -> list[Conjunction]:
+def _size(terms: list[Conjunction]) -> int:
+    return sum(term.size for term in terms)
+
+
+def _expand_all(subschemas: AllOf, most: int = MAX_PRODUCT_TERMS) -> list[Conjunction]:
+    if not subschemas:
+        return [Conjunction()]
+    cache = subschemas[0].document.dnf_cache
+    if (key := ("expansion", subschemas, most)) not in cache:
+        product = _expand(subschemas[0], most) if len(subschemas) == 1 else [Conjunction()]
+        for subschema in subschemas if len(subschemas) > 1 else ():
+            origin = Keyword(subschema, "allOf").origin
+            product = _product(product, _expand_all((subschema,), most), origin, most)
+        cache[key] = [term for term in product if term.types]
+    terms: list[Conjunction] = cache[key]
+    return terms
+
+
+def _expand(subschema: Subschema, most: int) -> list[Conjunction]:
     # The subschema itself joins where its `properties` is written. That decides whether its own
     # properties come before or after those of an `allOf` or a `$ref`.
     itself = [Conjunction(all_of([subschema]))]
@@ -68,17 +101,18 @@ def _expand(subschema: Subschema) -> list[Conjunction]:
         if name == "properties":
             factor = itself
         elif name == "$ref":
-            factor = _expand(subschema.target)
+            factor = _expand_all((subschema.target,), most)
         elif name == "allOf":
-            factor = _expand_all(tuple(subschema.children(name)))
+            factor = _expand_all(tuple(subschema.children(name)), most)
         elif name in ("anyOf", "oneOf"):
             branches = subschema.children(name)
             # Under oneOf, an instance of one branch must also fail each of the others.
-            fail = [Condition(origin, "not", branch) for branch in branches if name == "oneOf"]
+            must_fail = name == "oneOf" and not _list_different_values(branches)
+            fail = [Condition(origin, "not", branch) for branch in branches if must_fail]
             factor = [
                 term & Conjunction(conditions=(*fail[:index], *fail[index + 1 :]))
                 for index, branch in enumerate(branches)
-                for term in _expand(branch)
+                for term in _expand_all((branch,), most)
             ]
         elif name in ("not", "$not"):
             factor = [Conjunction(conditions=(Condition(origin, "not", subschema.child(name)),))]
@@ -91,42 +125,92 @@ def _expand(subschema: Subschema) -> list[Conjunction]:
             factor = [Conjunction(deferred=(origin,))]
         else:
             continue
-        terms = _product(terms, factor, origin)
+        terms = _product(terms, factor, origin, most)
     return terms
 
 
+def _list_different_values(branches: list[Subschema]) -> bool:
+    """Whether they are an enum in all but name, as when each value is to have a title."""
+    lists = [listed_keys(_expand_all((branch,))) for branch in branches]
+    keys = [key for keys in lists for key in keys or ()]
+    return None not in lists and len(set(keys)) == len(keys)
+
+
 def _product(
-    left: list[Conjunction], right: list[Conjunction], origin: Keyword
+    left: list[Conjunction], right: list[Conjunction], origin: Keyword, most: int
 ) -> list[Conjunction]:
     """Distribute "and" over "or". `origin` is the keyword that `right` comes from."""
-    if len(left) * len(right) > MAX_PRODUCT_TERMS and min(len(left), len(right)) > 1:
+    if len(left) * len(right) > most and min(len(left), len(right)) > 1:
         right = [Conjunction(deferred=(origin,))]
     terms = dict.fromkeys(a & b for a in left for b in right)
     return [term for term in terms if term.types]
 
 
-def _split_on_conditions(terms: list[Conjunction]) -> list[Conjunction]:
+def _split_on_conditions(terms: list[Conjunction], budget: Budget) -> list[Conjunction]:
     done: dict[Conjunction, None] = {}
-    pending = terms[::-1]
-    budget = MAX_SPLIT_TERMS
+    pending = [_without_settled_conditions(term) for term in reversed(terms)]
+    room = MAX_SPLIT_TERMS
     while pending:
         term = pending.pop()
         # The values of an enum are each checked by the validator, conditions and all.
-        if not term.conditions or term.enum is not None:
+        if not term.conditions or term.listed is not None:
             done[term] = None
-            continue
-        condition = term.conditions[0]
-        rest = replace(term, conditions=term.conditions[1:])
-        narrowed: list[Conjunction] = []
-        for case in _cases(condition, rest):
-            joint = (rest & extra for extra in _expand_all(case))
-            narrowed += (new for new in joint if not case or not is_unsatisfiable(new))
-            if len(narrowed) > budget + 1:
-                narrowed = [rest & Conjunction(deferred=(condition.origin,))]
-                break
-        budget -= max(len(narrowed) - 1, 0)
-        pending += reversed(narrowed)
+        elif not budget.spend(_work_to_test(term)):
+            origins = tuple(dict.fromkeys(condition.origin for condition in term.conditions))
+            done[Conjunction(term.subschemas, deferred=term.deferred + origins)] = None
+        else:
+            narrowed = _split_on_first_condition(term, room + 1, budget)
+            room -= max(len(narrowed) - 1, 0)
+            pending += reversed(narrowed)
     return list(done)
+
+
+def _split_on_first_condition(term: Conjunction, most: int, budget: Budget) -> list[Conjunction]:
+    condition = term.conditions[0]
+    rest = replace(term, conditions=term.conditions[1:])
+    unsplit = [rest & Conjunction(deferred=(condition.origin,))]
+    narrowed: list[Conjunction] = []
+    for case in _cases(condition, rest):
+        if not case:
+            return [rest]
+        extras = _expand_all(case)
+        if not budget.spend(_work_to_test(rest) * len(extras)):
+            return unsplit
+        narrowed += (new for extra in extras if not is_unsatisfiable(new := rest & extra))
+        if len(narrowed) > most:
+            return unsplit
+    if not budget.spend(_size(narrowed[1:])):
+        return unsplit
+    return list(map(_without_settled_conditions, narrowed))
+
+
+def _work_to_test(term: Conjunction) -> int:
+    return 2 + (len(term.subschemas) + len(term.conditions)) // 8
+
+
+def _without_settled_conditions(term: Conjunction) -> Conjunction:
+    """Of the many branches of a `oneOf`, or the many `if`s, most plainly do not fit the term."""
+    if not term.conditions:
+        return term
+    summary = Summary(term, _expand_all)
+
+    def is_settled(condition: Condition) -> bool:
+        check_deadline()
+        _, kind, subschema, _ = condition
+        if kind == "if" and "else" not in subschema.keywords:
+            return all(map(summary.excludes, _summaries(subschema.child("if"))))
+        return kind == "not" and all(map(summary.excludes, _summaries(subschema)))
+
+    conditions = tuple(filterfalse(is_settled, term.conditions))
+    return term if conditions == term.conditions else replace(term, conditions=conditions)
+
+
+def _summaries(subschema: Subschema) -> list[Summary]:
+    cache = subschema.document.dnf_cache
+    if (key := ("summaries", subschema)) not in cache:
+        cache[key] = [Summary(term, _expand_all) for term in _expand_all((subschema,))]
+    summaries: list[Summary] = cache[key]
+    return summaries
 
 
 def _cases(condition: Condition, term: Conjunction) -> Iterator[AllOf]:
@@ -197,14 +281,16 @@ def _rewrite_unevaluated(origin: Keyword, owner: Subschema) -> Subschema:
     return synthesize(origin, keywords | {"$deferred": inexact})
 
 
-def is_unsatisfiable(term: Conjunction, ancestors: tuple[AllOf, ...] = ()) -> bool:
+def is_unsatisfiable(term: Conjunction, depth: int = 0) -> bool:
     """True only if surely no instance meets the term. When in doubt, it is False."""
 
     def member_is_unsatisfiable(step: str | int) -> bool:
-        member = term.member(step)
-        if member in ancestors:
+        if not (member := tuple(map(representative, term.member(step)))):
             return False
-        return all(is_unsatisfiable(inner, (*ancestors, member)) for inner in _expand_all(member))
+        cache = member[0].document.dnf_cache
+        if (key := ("unsatisfiable", member, depth)) not in cache:
+            cache[key] = all(is_unsatisfiable(inner, depth + 1) for inner in _expand_all(member))
+        return bool(cache[key])
 
     def has_no_array() -> bool:
         least, most = term.size_range("Items")
@@ -218,14 +304,14 @@ def is_unsatisfiable(term: Conjunction, ancestors: tuple[AllOf, ...] = ()) -> bo
             return True
         return any(member_is_unsatisfiable(name) for name in term.names if name in term.required)
 
-    if any(c.kind == "not" and not c.subschema.keywords for c in term.conditions):
-        return True  # {"not": {}}
-    if term.enum is not None:
+    if _must_fail_itself(term):
+        return True
+    if term.listed is not None:
         # At the top, the validator would apply the very condition that is being split. Drop it.
-        plain = term if ancestors else Conjunction(tuple(map(_without_logic, term.subschemas)))
+        plain = term if depth else Conjunction(tuple(s.without_logic for s in term.subschemas))
         return not plain.enum
     types = term.types
-    if len(ancestors) >= _MAX_SATISFIABILITY_DEPTH or types & {"null", "boolean"}:
+    if depth >= _MAX_SATISFIABILITY_DEPTH or types & {"null", "boolean"}:
         return False
     try:  # The cheaper tests come first.
         return (
@@ -238,8 +324,10 @@ def is_unsatisfiable(term: Conjunction, ancestors: tuple[AllOf, ...] = ()) -> bo
         return False
 
 
-def _without_logic(subschema: Subschema) -> Subschema:
-    if not subschema.keywords.keys() & _LOGIC:
-        return subschema
-    plain = {name: value for name, value in subschema.keywords.items() if name not in _LOGIC}
-    return replace(subschema, schema=plain)
+def _must_fail_itself(term: Conjunction) -> bool:
+    """Whether it is to fail `{}`, or a subschema that it is also to meet."""
+    failed = {representative(c.subschema) for c in term.conditions if c.kind == "not"}
+    if not failed:
+        return False
+    met = map(representative, term.subschemas)
+    return any(not subschema.keywords for subschema in failed) or not failed.isdisjoint(met)

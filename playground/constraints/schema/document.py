@@ -13,7 +13,7 @@ validates. jsonschema is the judge of what each means.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -27,11 +27,14 @@ from playground.constraints.json_text import span_of
 from playground.constraints.schema.keywords import (
     ANNOTATIONS,
     APPLICATORS,
+    APPLICATORS_BY_NAME,
     ASSERTIONS,
     IN_PLACE_APPLICATORS,
     KEYWORDS,
+    LOGIC,
     intended_keyword,
 )
+from playground.constraints.schema.metaschemas import inlined_metaschema
 from playground.constraints.schema.patterns import as_ecmascript
 from playground.constraints.schema.spellings import implied_draft, named_draft
 from playground.constraints.schema.validation import FORMAT_CHECKER, interruptible
@@ -92,16 +95,29 @@ class Subschema:
             return {"$ref": self.schema["$ref"]}
         return {k: v for k, v in self.schema.items() if k in known or _COMPANIONS.get(k) in known}
 
+    @cached_property
+    def without_logic(self) -> Subschema:
+        if not self.keywords.keys() & LOGIC:
+            return self
+        return replace(self, schema={k: v for k, v in self.keywords.items() if k not in LOGIC})
+
     def child(self, *steps: str | int) -> Subschema:
         """The subschema at a relative path, such as `child("properties", "age")`."""
         check_deadline()
-        schema = self.schema
-        for step in steps:
-            schema = schema[step]
-        resolver = self.resolver
-        if isinstance(schema, dict):  # Its $id may change what a relative $ref means.
-            resolver = resolver.in_subresource(_as_resource(schema, self.draft))
-        return self.document.subschema(schema, self.draft, (*self.path, *steps), resolver)
+        if steps not in self._children:
+            schema = self.schema
+            for step in steps:
+                schema = schema[step]
+            resolver = self.resolver
+            if isinstance(schema, dict):  # Its $id may change what a relative $ref means.
+                resolver = resolver.in_subresource(_as_resource(schema, self.draft))
+            path = (*self.path, *steps)
+            self._children[steps] = self.document.subschema(schema, self.draft, path, resolver)
+        return self._children[steps]
+
+    @cached_property
+    def _children(self) -> dict[SchemaPath, Subschema]:
+        return {}
 
     def children(self, keyword: str) -> list[Subschema]:
         """The members of a keyword that holds a list of schemas."""
@@ -112,7 +128,7 @@ class Subschema:
         for keyword, value in self.keywords.items():
             if keyword not in applicators:
                 continue
-            if keyword in ("properties", "patternProperties", "dependentSchemas", "dependencies"):
+            if keyword in APPLICATORS_BY_NAME:
                 names = (name for name in value if not isinstance(value[name], list))
                 yield from (self.child(keyword, name) for name in names)
             elif isinstance(value, list):
@@ -185,7 +201,8 @@ class SchemaDocument:
         self.paths_by_id = dict(_paths_of_objects(schema, ()))
         # Other modules memoize here, so that their results are freed with the document.
         self.synthetic_cache: dict[object, Subschema] = {}
-        self.dnf_cache: dict[tuple[Subschema, ...], Any] = {}
+        self.dnf_cache: dict[object, Any] = {}
+        self.representatives: dict[object, Subschema] = {}
         self._interned: dict[object, Subschema] = {}
         self._checked: dict[Subschema, None] = {}
         draft = named_draft(schema) or implied_draft(schema)
@@ -210,8 +227,16 @@ class SchemaDocument:
 
     def check(self, subschema: Subschema) -> None:
         if subschema not in self._checked:
-            self._check_against_metaschema(subschema.schema, subschema.draft, subschema.path)
+            if not self._was_checked_with_root(subschema):
+                self._check_against_metaschema(subschema.schema, subschema.draft, subschema.path)
             self._check_patterns_and_references(subschema)
+
+    def _was_checked_with_root(self, subschema: Subschema) -> bool:
+        """Whether it is one of the root's definitions, at which the metaschema has looked."""
+        path, draft = subschema.path, self.root.draft
+        is_definition = len(path) == 2 and path[0] in ("$defs", "definitions")
+        has_keyword = is_definition and path[0] in inlined_metaschema(draft)["properties"]
+        return has_keyword and subschema.draft is draft
 
     def error(
         self, path: SchemaPath, message: str, hint: str | None, kind: ErrorClass = ConstraintError
@@ -278,7 +303,7 @@ class SchemaDocument:
         if draft is jsonschema.Draft3Validator:
             hint = "Use draft 4 or later."
             raise self.error((*path, "$schema"), "Draft 3 is not supported.", hint)
-        metaschema = interruptible(draft)(draft.META_SCHEMA)
+        metaschema = interruptible(draft)(inlined_metaschema(draft))
         error = jsonschema.exceptions.best_match(metaschema.iter_errors(schema))
         if error is not None and not isinstance(schema, bool):
             path = (*path, *error.absolute_path)

@@ -15,9 +15,16 @@ APPLICATORS = IN_PLACE_APPLICATORS.union(
     ["additionalProperties", "propertyNames", "unevaluatedProperties"],
     ["properties", "patternProperties"],
 )
+APPLICATORS_BY_NAME = frozenset(
+    {"properties", "patternProperties", "dependentSchemas", "dependencies"}
+)
 BRANCHING_APPLICATORS = IN_PLACE_APPLICATORS - {"allOf"}
 DEPENDENCIES = frozenset({"dependentRequired", "dependentSchemas", "dependencies"})
 DYNAMIC_REFERENCES = frozenset({"$dynamicRef", "$recursiveRef"})
+# What `dnf.py` takes apart. The other keywords are the plain ones.
+LOGIC = IN_PLACE_APPLICATORS.union(
+    DYNAMIC_REFERENCES, ["$ref", "$not", "unevaluatedProperties", "unevaluatedItems"]
+)
 
 # The keywords that can make an instance invalid, and those that never do.
 ASSERTIONS = frozenset(jsonschema.Draft202012Validator.VALIDATORS).union(

@@ -12,7 +12,7 @@ from playground.automata.syntax import Syntax
 from playground.constraints.schema.arrays import lower_array
 from playground.constraints.schema.builder import RuleBuilder, int_if_whole
 from playground.constraints.schema.conjunction import NUMBER_TYPES, Conjunction, type_of
-from playground.constraints.schema.dnf import to_dnf
+from playground.constraints.schema.dnf import to_dnf_within
 from playground.constraints.schema.numbers import number_pattern
 from playground.constraints.schema.objects import lower_object
 from playground.constraints.schema.strings import string_pattern
@@ -24,8 +24,10 @@ class Lowering(RuleBuilder):
     def syntax(self, start: Node) -> Syntax:
         self.rules["start"] = start
         while self.worklist:
-            name, subschemas = self.worklist.pop()
-            self.rules[name] = alt(*map(self.lower_term, to_dnf(subschemas)))
+            # The outer values go first, so they are exact even if the budget runs out.
+            name, subschemas = self.worklist.popleft()
+            terms = to_dnf_within(subschemas, self.budget)
+            self.rules[name] = alt(*map(self.lower_term, terms))
         self.deferred = list(dict.fromkeys(self.deferred))
         return Syntax("start", self.rules, self.terminals)
 

@@ -1,9 +1,10 @@
 """The grammar rules for the objects that meet a conjunction.
 
-Declared properties come in the schema's order, and undeclared ones after them. That takes a few
+Declared properties come in the schema's order, and undeclared ones after them. That takes two
 rules for each property. Any order takes a rule for each set of properties, so it suits only a few.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -12,13 +13,14 @@ from playground.automata.regex import tree
 from playground.automata.regex.dfa import is_empty
 from playground.automata.regex.tree import EMPTY, NOTHING, Node, alt, optional, repeat, seq
 from playground.constraints.schema.builder import RuleBuilder
-from playground.constraints.schema.conjunction import Conjunction
+from playground.constraints.schema.conjunction import MAX_UNORDERED_NAMES, Conjunction
 from playground.constraints.schema.dnf import to_dnf
 from playground.constraints.schema.strings import Quoting, required_and_excluded
 
 MAX_NAME_CLASSES = 256
+MAX_PATTERNS_PER_NAME = 3  # The automaton for a name that matches n of them has 2ⁿ states or more.
 MAX_ANY_ORDER_NAMES = 8
-MAX_UNORDERED_NAMES = 4  # Those that the schema names outside `properties`.
+_WORK_PER_OVERLAP = 100  # Of patterns for names. Each needs automata of its own.
 
 
 class _NameClass(NamedTuple):
@@ -41,6 +43,9 @@ def lower_object(to: RuleBuilder, term: Conjunction) -> Node:
         to.defer(term.keywords("minProperties"))
     members = {name: _declared_member(to, term, name) for name in term.names}
     if not to.any_order:
+        if not to.budget.spend(len(members) * (_highest_count(members, least, most) - 1)):
+            to.defer(term.keywords("minProperties", "maxProperties"))
+            least, most = min(least, 1), None
         return to.enclosed("{}", _in_schema_order(to, term, members, undeclared, least, most))
     if least or most is not None:
         to.defer(term.keywords("minProperties", "maxProperties"))
@@ -61,11 +66,11 @@ def _in_schema_order(
     least: int,
     most: int | None,
 ) -> Node:
-    """Built from the last property back. `rests[n]` is what may follow once n are written.
+    """The declared members, and then `rests[n]`, which is what may follow once n are written.
 
-    The count decides whether a comma comes first, and whether `least` and `most` are met. Beyond
-    the last entry of `rests` it makes no difference.
+    The count decides whether a comma comes first, and whether `least` and `most` are met.
     """
+    highest = _highest_count(members, least, most)
 
     def undeclared_tail(count: int) -> Node:
         if count == 0:
@@ -73,30 +78,41 @@ def _in_schema_order(
         room = None if most is None else most - count
         return seq(repeat(seq(to.comma, undeclared), max(least - count, 0), room), to.gap)
 
-    def write_or_skip(name: str, count: int, rests: list[Node]) -> Node:
-        member = seq(to.comma, members[name]) if count else members[name]
-        if most is not None and count >= most:
-            member = NOTHING
-        required = name in term.required
-        if count + 1 == len(rests):
-            return to.rule(seq(member if required else optional(member), rests[count]))
-        return to.rule(alt(seq(member, rests[count + 1]), NOTHING if required else rests[count]))
+    def some_of(names: tuple[str, ...]) -> dict[int, Node]:
+        """For each count, the ways to write so many of these members.
 
-    counts = range(min(max(least, 1, most or 0), len(members) + 1) + 1)
+        The names are split in halves. In a chain of rules, each member would lie a level deeper
+        than the last, and a parser would have to close all those levels after each value.
+        """
+        if len(names) < 2:
+            skipped = {} if term.required.intersection(names) else {0: EMPTY}
+            return skipped | {1: members[name] for name in names if most != 0}
+        firsts, seconds = some_of(names[: len(names) // 2]), some_of(names[len(names) // 2 :])
+        options: dict[int, list[Node]] = defaultdict(list)
+        for written, first in firsts.items():
+            endings: dict[int, list[Node]] = defaultdict(list)
+            for more, second in seconds.items():
+                if most is None or written + more <= most:
+                    ending = seq(to.comma, second) if written and more else second
+                    endings[min(written + more, highest)].append(ending)
+            for count, ending_options in endings.items():
+                options[count].append(seq(first, alt(*ending_options)))
+        return {n: to.rule(alt(*options[n])) if n else EMPTY for n in options}
+
     unordered = {name: members[name] for name in members if name not in term.ordered_names}
     if 0 < len(unordered) <= MAX_UNORDERED_NAMES and not least and most is None:
         names = list(term.ordered_names)
         rests = _in_any_order(to, term, unordered, undeclared)
     else:
         names = list(members)
-        rests = [undeclared_tail(count) for count in counts]
+        rests = [undeclared_tail(count) for count in range(highest + 1)]
+    starts = (start for order in to.orders(names) for start in some_of(order).items())
+    return alt(*(seq(declared, rests[count]) for count, declared in starts))
 
-    def in_order(names: tuple[str, ...], rests: list[Node]) -> Node:
-        for name in reversed(names):
-            rests = [write_or_skip(name, count, rests) for count in counts]
-        return rests[0]
 
-    return alt(*(in_order(order, rests) for order in to.orders(names)))
+def _highest_count(members: dict[str, Node], least: int, most: int | None) -> int:
+    """Beyond so many written members, their number makes no difference."""
+    return min(max(least, 1, most or 0), len(members) + 1)
 
 
 def _in_any_order(
@@ -120,7 +136,7 @@ def _in_any_order(
 def _declared_member(to: RuleBuilder, term: Conjunction, name: str) -> Node:
     if not all(subschema.accepts(name) for subschema in term.name_subschemas):
         return NOTHING
-    return seq(to.key(name), to.colon, to.value(term.member(name)))
+    return to.rule(seq(to.key(name), to.colon, to.value(term.member(name))))
 
 
 def _undeclared_members(to: RuleBuilder, term: Conjunction, quoting: Quoting) -> Iterator[Node]:
@@ -139,7 +155,7 @@ def _undeclared_members(to: RuleBuilder, term: Conjunction, quoting: Quoting) ->
 
     if not term.name_patterns and value_for(()) is NOTHING:
         return
-    declared = alt(*map(quoting.exactly, term.names))
+    declared = alt(*(to.exactly(quoting, name) for name in term.names))
     classes = _name_classes(to, term, quoting)
     if classes is None:
         to.defer(term.keywords("patternProperties"))
@@ -168,11 +184,32 @@ def _name_classes(to: RuleBuilder, term: Conjunction, quoting: Quoting) -> list[
     for source in term.name_patterns:
         if (pattern := quoting.containing_match(source)) is None:
             return None
-        split = [
-            _NameClass([*yes, pattern], no, (*matched, source)) for yes, no, matched in classes
-        ]
-        split += [_NameClass(yes, [*no, pattern], matched) for yes, no, matched in classes]
-        classes = [c for c in split if not is_empty(tree.intersection(c.required, c.excluded))]
-        if len(classes) > MAX_NAME_CLASSES:
+        crowded = (c for c in classes if len(c.matched_patterns) == MAX_PATTERNS_PER_NAME)
+        if any(all(_overlap(pattern, other) for other in each.required) for each in crowded):
+            return None
+        split = [_split_class(each, source, pattern) for each in classes]
+        classes = [part for parts in split for part in parts]
+        matching = (matched for _, _, matched in classes if source in matched)
+        overlaps = sum(len(matched) - 1 for matched in matching)
+        if len(classes) > MAX_NAME_CLASSES or not to.budget.spend(overlaps * _WORK_PER_OVERLAP):
             return None
     return classes
+
+
+def _split_class(names: _NameClass, source: str, pattern: Node) -> list[_NameClass]:
+    """Those of the names that match the pattern, and the others, where there are any."""
+    required, excluded, matched = names
+    if not all(_overlap(pattern, other) for other in required):
+        return [names]
+    relevant = [other for other in excluded if _overlap(pattern, other)]
+    inside = _NameClass([*required, pattern], relevant, (*matched, source))
+    if is_empty(tree.intersection(inside.required, inside.excluded)):
+        return [names]
+    outside = _NameClass(required, [*excluded, pattern], matched)
+    return (
+        [inside] if is_empty(tree.intersection(required, outside.excluded)) else [inside, outside]
+    )
+
+
+def _overlap(pattern: Node, other: Node) -> bool:
+    return not is_empty(tree.intersection([other, pattern]))

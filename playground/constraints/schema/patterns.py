@@ -38,6 +38,7 @@ def pattern_matches(pattern: str, text: str) -> bool:
     return ecmascript.search(strict, text)
 
 
+@lru_cache(maxsize=1024)
 def matching_texts(pattern: str, anchored: bool = False) -> tree.Node | None:
     """The whole texts in which the pattern matches. None if no automaton can follow it.
 

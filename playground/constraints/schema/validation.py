@@ -21,7 +21,7 @@ FORMAT_CHECKER = jsonschema.Draft202012Validator.FORMAT_CHECKER
 def interruptible(draft: Any) -> Any:
     """A draft's validator class that checks the deadline at each subschema."""
     replaced: dict[str, Any] = {"uniqueItems": _unique_items, "multipleOf": _multiple_of}
-    replaced["additionalProperties"] = _additional_properties
+    replaced |= {"additionalProperties": _additional_properties, "enum": _enum}
     validator_class = jsonschema.validators.extend(draft, replaced)
 
     def evolve(self: Any, schema: Any, _resolver: Any = None) -> Any:
@@ -74,6 +74,14 @@ def _additional_properties(validator: Any, others: Any, instance: Any, schema: A
         matched = (name for name in instance if any(pattern_matches(p, name) for p in patterns))
         schema = {"properties": {*schema.get("properties", ()), *matched}}
     return _keywords.additionalProperties(validator, others, instance, schema)
+
+
+def _enum(validator: Any, listed: Any, instance: Any, schema: Any) -> Iterator[Exception]:
+    """A string equals only a string, so `in` can look for it. jsonschema's own loop is slow."""
+    if not isinstance(instance, str):
+        yield from _keywords.enum(validator, listed, instance, schema)
+    elif instance not in listed:
+        yield jsonschema.ValidationError(f"{instance!r} is not one of {listed!r}")
 
 
 def _unique_items(validator: Any, wanted: bool, items: Any, schema: Any) -> Iterator[Exception]:

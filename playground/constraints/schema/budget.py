@@ -1,0 +1,23 @@
+"""How much work exactness may take. A keyword that would take more is checked late.
+
+A grammar for `oneOf`, `not`, `if` or `uniqueItems` can be exponentially larger than its schema.
+Work is counted and never timed, so a schema has the same masks on every machine. The unit is about
+the work of lowering one property.
+"""
+
+from dataclasses import dataclass
+
+BASE_WORK = 3_000
+WORK_PER_SUBSCHEMA = 2  # So a large schema with many easy conditions stays exact.
+
+
+@dataclass
+class Budget:
+    left: int = BASE_WORK
+
+    def spend(self, work: int) -> bool:
+        """Take that much, or take nothing and return False."""
+        if work > self.left:
+            return False
+        self.left -= work
+        return True

@@ -28,6 +28,7 @@ from playground.core.errors import InputError, OverLimit, UnsupportedConstraint
 from playground.core.timeouts.deadline import check_deadline
 from playground.core.vocabulary import BYTE_VOCABULARY, Mask, Vocabulary, per_vocabulary
 from playground.engines.lexing import greedy_patterns
+from playground.engines.llguidance_slices import twin_of
 from playground.engines.matcher import Matcher
 from playground.engines.special_tokens import special_names, spelling_out
 
@@ -164,6 +165,14 @@ def grammar_text(syntax: Syntax) -> str:
     if syntax.first_match:
         patterns = greedy_patterns(syntax, NAME)
     lexemes = {name: f"T{number}" for number, name in enumerate(patterns)}
+    definitions = []
+    for name, pattern in patterns.items():
+        lexeme, label = lexemes[name], syntax.terminals[name].label
+        definitions.append(f"{lexeme}: {_lexeme(pattern, label)}")
+        if twin := twin_of(pattern):
+            opening, content = (_lexeme(part, label) for part in twin)
+            definitions.append(f"{lexeme}_TWIN: {opening} ({content})")
+            lexemes[name] = f"({lexeme} | {lexeme}_TWIN)"
     # Its %ignore differs from Lark's, as at the edges of the text, so ignored text is a rule: gap.
     gap = " gap" if syntax.ignore else ""
     names = {name: lexeme + gap for name, lexeme in lexemes.items()}
@@ -172,9 +181,7 @@ def grammar_text(syntax: Syntax) -> str:
     lines += [f"{names[name]}: {write_rule(body, names)}" for name, body in syntax.rules.items()]
     if gap:
         lines.append(f"gap: ({' | '.join(lexemes[name] for name in syntax.ignore)})*")
-    for name, pattern in patterns.items():
-        lines.append(f"{lexemes[name]}: {_lexeme(pattern, syntax.terminals[name].label)}")
-    return "\n".join(lines)
+    return "\n".join(lines + definitions)
 
 
 def _depth(syntax: Syntax) -> int:

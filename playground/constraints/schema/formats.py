@@ -62,7 +62,7 @@ _RELATIVE = f"(?:{_ROOTED}|{_uri_character('@')}+{_SEGMENTS})?{_SUFFIX}"
 
 _LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _POINTER = "(?:/(?:[^~]|~[01])*)?"
-_EMAIL = r"[^@]*@[\s\S]*"  # All that jsonschema asks of an address is an @.
+_EMAIL = r"[\s\S]*@[\s\S]*"  # All that jsonschema asks of an address is an @.
 
 FORMAT_PATTERNS: dict[str, tuple[str, ...]] = {
     "date": (_DATE,),

@@ -86,7 +86,7 @@ def _in_schema_order(
         """
         if len(names) < 2:
             skipped = {} if term.required.intersection(names) else {0: EMPTY}
-            return skipped | {1: members[name] for name in names if most != 0}
+            return skipped | ({1: members[names[0]]} if names and most != 0 else {})
         firsts, seconds = some_of(names[: len(names) // 2]), some_of(names[len(names) // 2 :])
         options: dict[int, list[Node]] = defaultdict(list)
         for written, first in firsts.items():

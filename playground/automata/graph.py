@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from heapq import heappop, heappush
 from typing import TypeVar
 
 from playground.core.errors import UnsupportedConstraint
@@ -41,16 +42,20 @@ def reaches(
     is_goal: Callable[[T], bool],
     known: dict[T, bool],
     budget: int,
+    distance: Callable[[T], int] = lambda _: 0,
 ) -> bool:
-    """Whether a depth-first search finds a goal. `known` holds the answers of earlier searches."""
+    """Whether a search finds a goal. `known` holds the answers of earlier searches.
+
+    It goes on from the node whose `distance` to a goal seems least, and depth-first among equals.
+    """
     if start in known:
         return known[start]
     came_from: dict[T, T | None] = {start: None}
-    pending = [start] if not is_goal(start) else []
+    pending = [(0, 0, start)] if not is_goal(start) else []
     goal = None if pending else start
     while pending and goal is None:
         check_deadline()
-        node = pending.pop()
+        _, _, node = heappop(pending)
         for successor in successors(node):
             if successor in came_from or known.get(successor) is False:
                 continue
@@ -58,7 +63,7 @@ def reaches(
             if successor in known or is_goal(successor):
                 goal = successor
                 break
-            pending.append(successor)
+            heappush(pending, (distance(successor), -len(came_from), successor))
         if len(came_from) > budget:
             raise TooManyStates(budget)
     if goal is None:

@@ -19,10 +19,11 @@ follows: `[a-z]+` cannot stop before a letter. So in place of a flag, an accepti
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import methodcaller
 from typing import Any, NamedTuple, TypeVar, cast
 
 from playground.automata.graph import reachable, reaches
@@ -124,6 +125,10 @@ class DFAState(ABC):
         """A test that needs no search. False means "unknown"."""
         return self.exit is not None
 
+    def distance(self) -> int:
+        """A guess at how far an accepting state is, which steers the search for one."""
+        return 0
+
     @cached_property
     def transitions(self) -> tuple[Partition, tuple[DFAState | None, ...]]:
         """The blocks of characters that this state tells apart, and the state after each."""
@@ -137,10 +142,7 @@ class DFAState(ABC):
     @property
     def live(self) -> bool:
         """Whether some text leads from here to an accepting state."""
-        known = self.automaton.liveness
-        return reaches(
-            self, DFAState.successors, lambda s: s.surely_live(), known, MAX_SEARCHED_STATES
-        )
+        return _is_live(self, DFAState.successors)
 
     def live_edges(self) -> list[tuple[Chars, DFAState]]:
         """Each block of characters that leads to a live state, with that state."""
@@ -175,6 +177,13 @@ class _FullMatchState(DFAState):
         # A plain regex always matches something, so a clause of just that can be satisfied.
         alone = (literal for clause in self.formula if len(clause) == 1 for literal in clause)
         return any(isinstance(n, Node) and n.plain for n in alone) or self.exit is not None
+
+    def distance(self) -> int:
+        # Unsteered, a search of `[a-z]+-[0-9]` under a bound on the length tries only letters.
+        def still_needed(clause: frozenset[Node | Formula]) -> int:
+            return sum(tree.shortest_length(each) for each in clause if isinstance(each, Node))
+
+        return min(map(still_needed, self.formula))
 
 
 @dataclass(eq=False, repr=False)
@@ -263,5 +272,10 @@ def _has_match(pattern: Node) -> bool:
         """One at a time, as the first that is tried often settles the question."""
         return filter(None, map(state.after, partition(state.char_sets()).representatives))
 
-    start = LazyDFA().fullmatch(pattern)
-    return reaches(start, successors, lambda state: state.surely_live(), {}, MAX_SEARCHED_STATES)
+    return _is_live(LazyDFA().fullmatch(pattern), successors)
+
+
+def _is_live(start: DFAState, successors: Callable[[DFAState], Iterator[DFAState]]) -> bool:
+    is_goal, distance = methodcaller("surely_live"), methodcaller("distance")
+    known = start.automaton.liveness
+    return reaches(start, successors, is_goal, known, MAX_SEARCHED_STATES, distance)

@@ -311,6 +311,18 @@ def unrolled_length(root: Node) -> int:
     return length(root)
 
 
+@lru_cache(maxsize=4096)
+def shortest_length(node: Node) -> int:
+    """No text that it matches is shorter."""
+    if isinstance(node, Seq):
+        return sum(map(shortest_length, items(node)))
+    if isinstance(node, Alt):
+        return min(map(shortest_length, node.options))
+    if isinstance(node, Repeat):
+        return node.least * shortest_length(node.body)
+    return int(isinstance(node, Chars))
+
+
 def irregular_construct(pattern: Node) -> str | None:
     """The name of an `Irregular` construct in the pattern, if it has one."""
     inside = () if pattern.plain else descendants(pattern)

@@ -22,6 +22,7 @@ from playground.constraints.schema.strings import JSON, Quoting
 from playground.core.errors import UnsupportedConstraint
 
 MAX_RULES = 50_000
+_MANY_RULES = 10_000
 _MAX_PERMUTED_MEMBERS = 5
 _WHITE_SPACE = parse(r" |\n[ \t]{0,32}")
 
@@ -63,6 +64,11 @@ class RuleBuilder:
         space = " " if whitespace == "spaced" else ""
         self.comma = self.rule(seq(self.gap, self.literal("," + space), self.gap))
         self.colon = self.rule(seq(self.gap, self.literal(":" + space), self.gap))
+
+    @property
+    def is_large(self) -> bool:
+        """If so, nothing more gets a rule for each subset of its members. It is checked late."""
+        return len(self.rules) > _MANY_RULES
 
     def defer(self, keywords: Iterable[Keyword]) -> None:
         self.deferred += (keyword.origin for keyword in keywords)

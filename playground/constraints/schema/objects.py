@@ -49,7 +49,7 @@ def lower_object(to: RuleBuilder, term: Conjunction) -> Node:
         return to.enclosed("{}", _in_schema_order(to, term, members, undeclared, least, most))
     if least or most is not None:
         to.defer(term.keywords("minProperties", "maxProperties"))
-    if len(members) <= MAX_ANY_ORDER_NAMES:
+    if len(members) <= MAX_ANY_ORDER_NAMES and not to.is_large:
         return to.enclosed("{}", _in_any_order(to, term, members, undeclared)[0])
     # There are too many names to track which are written, so any may come, and come again.
     to.defer(term.keywords("properties", "required"))

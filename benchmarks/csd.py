@@ -12,7 +12,7 @@ import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median, quantiles
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 import llguidance
@@ -38,24 +38,27 @@ def peer(source: str, vocabulary: pg.Vocabulary) -> Any:
     return llguidance.LLMatcher(tokenizer_for(vocabulary), grammar)
 
 
-def own_steps(start: Any, tokens: list[int]) -> list[float]:
-    matcher, seconds = start.fork(), []
+def time_steps(
+    mask: Callable[[], object], advance: Callable[[int], object], tokens: list[int]
+) -> list[float]:
+    """The CPU clock is too slow to time a short step, but it shows when a step was kept waiting."""
+    seconds = []
     for token in tokens:
-        began = perf_counter()
-        matcher.mask()
-        matcher.advance(token)
-        seconds.append(perf_counter() - began)
+        cpu_began, began = thread_time(), perf_counter()
+        mask()
+        advance(token)
+        seconds.append(min(perf_counter() - began, thread_time() - cpu_began))
     return seconds
+
+
+def own_steps(start: Any, tokens: list[int]) -> list[float]:
+    matcher = start.fork()
+    return time_steps(matcher.mask, matcher.advance, tokens)
 
 
 def peer_steps(matcher: Any, tokens: list[int]) -> list[float]:
     matcher.reset()  # It keeps the lexer's tables, as a fork of csd does.
-    seconds = []
-    for token in tokens:
-        began = perf_counter()
-        matcher.compute_bitmask()
-        matcher.consume_token(token)
-        seconds.append(perf_counter() - began)
+    seconds = time_steps(matcher.compute_bitmask, matcher.consume_token, tokens)
     if matcher.is_error():
         raise RuntimeError(matcher.get_error())
     return seconds
@@ -112,7 +115,7 @@ def measure(name: str, vocabulary: pg.Vocabulary) -> None:
         ("mean", lambda s: sum(s) / len(s)),
     ):
         a, b = pick(ours_warm), pick(theirs_warm)
-        print(f"  warm step, {label:<6} {a * 1e6:8.0f} µs beside {b * 1e6:6.0f} µs: {a / b:.2f}×")
+        print(f"  warm step, {label:<6} {a * 1e6:7.1f} µs beside {b * 1e6:6.1f} µs: {a / b:.2f}×")
     print(
         f"  compile + first text {median(a for a, _ in cold) * 1e3:5.0f} ms beside "
         f"{median(b for _, b in cold) * 1e3:.1f} ms: {median(ratios):.1f}× "

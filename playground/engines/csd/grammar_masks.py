@@ -197,9 +197,11 @@ class GrammarMasker(Recogniser):
     def _sweep(self, state: int) -> _Walk:
         """The walk from the root, for a state that allows much of the vocabulary."""
         states = self._trie.sweep(self.table, state)
-        allowed = _TokenSet(bits=bitset(states.take(self._trie.token_nodes) != DEAD))
+        is_live = states != DEAD
+        allowed = _TokenSet(bits=bitset(is_live.take(self._trie.token_nodes, mode="wrap")))
         self._cache_bytes += 600 + self._trie.vocabulary_size // 7
-        ends = np.flatnonzero(self.table.exit_ids.take(states, mode="wrap") != 0)
+        is_accepting = self.table.exit_ids != 0
+        ends = np.flatnonzero(is_accepting.take(states, mode="wrap"))
         return _Walk(allowed, [], self._frontiers_below(ends, states[ends]))
 
     def _frontiers_below(self, nodes: Indices, states: StateIds) -> list[_Frontier]:

@@ -7,6 +7,7 @@ import torch
 import playground as pg
 from playground.inspector.model_registry import ModelRegistry
 from playground.models import loading as loader
+from tests.tiny import CHAT_TEMPLATE, save_tiny
 
 # With a second thread, a pass stalls whenever a browser or another test holds the other core.
 torch.set_num_threads(1)
@@ -41,29 +42,7 @@ def tiny_folder(tmp_path_factory):
     """Saves a small model with random weights and a byte tokenizer. It needs no network."""
 
     def save(kind="llama", bos=True, **options):
-        import tokenizers
-        import transformers
-
-        pieces = ["<end>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), "ab"]
-        vocab = {piece: i for i, piece in enumerate(pieces)}
-        tokenizer = transformers.GPT2Tokenizer(
-            vocab,
-            [("a", "b")],
-            unk_token=None,
-            eos_token="<end>",
-            bos_token="<end>" if bos else None,
-        )
-        tokens = {"vocab_size": 264, "eos_token_id": 0}
-        sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
-        heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "max_position_embeddings": 64}
-        config = transformers.AutoConfig.for_model(
-            kind, initializer_range=0.3, **tokens | sizes | heads | options
-        )
-        torch.manual_seed(0)
-        folder = tmp_path_factory.mktemp(kind)
-        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
-        return folder
+        return save_tiny(tmp_path_factory.mktemp(kind), kind, bos, **options)
 
     return save
 
@@ -77,8 +56,7 @@ def tiny(tiny_folder):
 def small(tiny_folder):
     """As `tiny`, with a chat template and room for a conversation."""
     folder = tiny_folder(max_position_embeddings=4096)
-    template = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}assistant:"
-    (folder / "chat_template.jinja").write_text(template)
+    (folder / "chat_template.jinja").write_text(CHAT_TEMPLATE)
     return pg.load_model(folder, device="cpu")
 
 

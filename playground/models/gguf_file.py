@@ -7,6 +7,7 @@ scaling of its rotary embedding (RoPE). That is added here. Quantised weights ar
 import logging
 import math
 import os
+import struct
 from collections.abc import Collection
 from typing import Any
 
@@ -57,7 +58,12 @@ class GgufFile:
     def __init__(self, path: str) -> None:
         self.path = path
         self._folder, self._name = os.path.split(os.path.abspath(path))
-        self._metadata, self._tensor_names = read_gguf_metadata(path, ["tokenizer.ggml.tokens"])
+        if not os.path.getsize(path):
+            raise cut_short(path)
+        try:
+            self._metadata, self._tensor_names = read_gguf_metadata(path, ["tokenizer.ggml.tokens"])
+        except (struct.error, OverflowError, UnicodeDecodeError):
+            raise cut_short(path) from None
         self._architecture = self._metadata["general.architecture"]
 
     def tokenizer(self) -> Any:
@@ -99,6 +105,10 @@ class GgufFile:
             raise self._refusal(f"its architecture is {self._architecture}")
         if self._metadata.get("split.count", 1) > 1:
             raise self._refusal("it is one of several parts")
+        header = GgufHeader.from_file(self.path)
+        end = max((tensor.offset + tensor.nbytes for tensor in header.tensors), default=0)
+        if header.data_start + end > os.path.getsize(self.path):
+            raise cut_short(self.path)
         values, _ = transformers.PreTrainedConfig.get_config_dict(
             self._folder, gguf_file=self._name
         )
@@ -176,6 +186,11 @@ class GgufFile:
 
     def _refusal(self, reason: str) -> ModelError:
         return ModelError(f"The file {self._name!r} cannot be run here: {reason}.", hint=_SERVE_IT)
+
+
+def cut_short(path: str) -> ModelError:
+    hint = "Delete it and download it again. In a git clone, run `git lfs pull`."
+    return ModelError(f"The file {path!r} is cut short or damaged.", hint=hint)
 
 
 def _byte_level_bpe(stored: dict[str, Any]) -> Tokenizer:

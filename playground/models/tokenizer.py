@@ -23,7 +23,7 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from playground.core.arguments import check_types
 from playground.core.errors import ModelError
 from playground.core.vocabulary import Vocabulary
-from playground.models.hub import find_gguf, load_errors
+from playground.models.hub import check_optional_file, find_gguf, load_errors
 
 _METASPACE = "▁"
 _BYTE_FALLBACK_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
@@ -61,7 +61,10 @@ def load_tokenizer_and_vocabulary(name: str) -> tuple[Any, Vocabulary]:
 
 def load_tokenizer(name: str) -> Any:
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    for file in ("config.json", "generation_config.json"):
+        check_optional_file(name, file)
     if not tokenizer.chat_template:
+        check_optional_file(name, "chat_template.json")
         # A multimodal checkpoint may keep its template with its processor. Some of those templates
         # read only lists of parts, and would silently drop a message that is a plain text.
         with suppress(OSError, ValueError, KeyError, TypeError, TemplateError):

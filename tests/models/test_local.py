@@ -60,9 +60,9 @@ def test_a_model_that_cannot_load_says_why(name, options, words):
         pg.load_model(name, **options)
 
 
-def test_damaged_weights_get_a_plain_message(tiny_folder):
+def test_missing_weights_get_a_plain_message(tiny_folder):
     folder = tiny_folder()
-    (folder / "model.safetensors").write_bytes(b"half")
+    (folder / "model.safetensors").unlink()
     with pytest.raises(pg.ModelError, match="cannot be loaded"):
         pg.load_model(folder)
 

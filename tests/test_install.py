@@ -1,20 +1,16 @@
 """The wheel, installed in a new environment outside the checkout.
 
-To be quick, that environment borrows its dependencies from this one. So they are checked by
-comparing what the source imports with what is declared.
+That environment borrows its dependencies from this one. So they are checked by comparing what the
+source imports with what is declared. `hosts/page/test_installed.py` installs from a git URL.
 """
 
 import ast
 import json
-import os
 import re
-import shutil
 import signal
-import site
 import subprocess
 import sys
 import tomllib
-import venv
 import zipfile
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -22,32 +18,16 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.installing import ENVIRONMENT, ROOT, copy_source, files_in, install, run
 from tests.servers import ask, call, client_of, free_port
 
-ROOT = Path(__file__).parents[1]
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 USED_THROUGH_OTHERS = {"accelerate"}  # transformers needs it for a device map.
 OPTIONAL = {"xgrammar", "lmformatenforcer", "anthropic", "openai", "google"}
 
 
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def files_in(folder):
-    found = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
-    return {path.relative_to(folder).as_posix() for path in found if path.is_file()}
-
-
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    """Built from a copy, since setuptools would reuse what an earlier build left behind."""
-    source = tmp_path_factory.mktemp("source")
-    shutil.copytree(ROOT / "playground", source / "playground")
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, source)
+    source = copy_source(tmp_path_factory.mktemp("source"))
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=source)
     [built] = (source / "dist").iterdir()
     return built
@@ -55,13 +35,7 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def home(wheel, tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    venv.create(home, symlinks=True)
-    pip = sys.executable, "-m", "pip", "--python", home / "bin/python"
-    run(*pip, "install", "--no-deps", "--no-index", "--no-compile", wheel, cwd=home)
-    [packages] = home.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    return home
+    return install(wheel, tmp_path_factory.mktemp("home"))
 
 
 def test_the_wheel_holds_every_file_of_the_package_and_no_other(wheel):

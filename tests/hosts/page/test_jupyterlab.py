@@ -75,13 +75,18 @@ def context(browser):
 
 @pytest.fixture(scope="module")
 def shared_lab(context, tmp_path_factory):
-    tmp_path = tmp_path_factory.mktemp("lab")
+    with jupyter_lab(context, tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
+
+
+@contextmanager
+def jupyter_lab(context, tmp_path, kernel="python3"):
     for plugin, values in SETTINGS.items():
         path = tmp_path / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
         path.parent.mkdir(parents=True)
         path.write_text(json.dumps(values))
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()])
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    notebook.metadata.kernelspec = {"name": kernel, "display_name": "Python 3"}
     nbformat.write(notebook, tmp_path / "widget.ipynb")
     folders = "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"
     environment = {

@@ -16,6 +16,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from playground.constraints.load.figures import without_totals
 from playground.constraints.load.files import decode_text, read_bytes
 from playground.constraints.load.tables import Table, date_text, read_table, read_workbook
 from playground.core.errors import InputError
@@ -30,7 +31,7 @@ _ZIP = b"PK\x03\x04"
 
 @dataclass(frozen=True)
 class Rows:
-    """`notes` say what the reader assumed, and `skipped` names the lines that it could not read."""
+    """`notes` say what the reader assumed, and `skipped` names the lines that it left out."""
 
     columns: tuple[str, ...]
     cells: tuple[Cells, ...]
@@ -90,11 +91,13 @@ def read_rows(data: bytes, wanted: Collection[str] = (), max_rows: float = math.
         table = read_workbook(data, wanted, notes, max_rows)
     else:
         table = read_table(decode_text(data, notes), wanted, notes, faults, max_rows)
+    totals: list[str] = []
+    table = without_totals(table, totals)
     if len(faults) >= len(table.rows):  # Then the fault is the file's, and not that of some rows.
         raise faults[0] if faults else InputError("The table has a header, but no rows.")
     cells = (dict(zip(table.names, map(_plain, row.cells), strict=True)) for row in table.rows)
     skipped = (f"Line {fault.line} was skipped. {fault.message}" for fault in faults)
-    return Rows(tuple(table.names), tuple(cells), tuple(notes), tuple(skipped))
+    return Rows(tuple(table.names), tuple(cells), tuple(notes), (*skipped, *totals))
 
 
 def _plain(value: Any) -> Any:

@@ -87,7 +87,7 @@ def without_totals(table: Table, notes: list[str]) -> Table:
         label, *figures = [cell for cell in row.cells if cell] or [""]
         is_labelled = _TOTAL.fullmatch(normalize_cell(label)) and all(map(_readings, figures))
         # A firm or a product may be called Total too. Its row is full, and is no sum.
-        if is_labelled and ("" in row.cells or _sums_up(row, kept, kept[group_start:])):
+        if is_labelled and figures and ("" in row.cells or _sums_up(row, kept, kept[group_start:])):
             notes.append(f"The row {label!r}{row.place} was left out, as a total.")
             group_start = len(kept)
         else:

@@ -229,6 +229,10 @@ def json_records(
         records.append((line + gap[0].count("\n"), value))
         line += text.count("\n", offset, end)
         offset = end
+    if len(records) == 1 and _are_records(items := records[0][1]):
+        # The strict reading stumbled over a comment, or over the NaN that Python writes for a gap.
+        _check_count(len(items), max_rows)
+        return [(None, item) for item in items]
     return records
 
 

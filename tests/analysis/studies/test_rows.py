@@ -29,16 +29,23 @@ def workbook(*sheets):
         "Export\r\n\r\ntext;gold\r\ncafé, 2;1\r\nb\r\n".encode("cp1252"),
         "\ttext\tgold\n0\tcafé, 2\t1\n1\tb\t\n".encode("utf-16"),
         '# Export\n{"text": "café, 2", "gold": 1}\n\n{"text": "b"}'.encode("utf-8-sig"),
+        b'// Export\n[{"text": "caf\\u00e9, 2", "gold": 1}, {"text": "b", "gold": NaN}]',
         workbook(
             [["Read me"]],
             [["Export"], [], [None, "text", "gold"], [None, "café, 2", 1], [None, "b"]],
         ),
     ],
-    ids=["csv", "excel csv", "pandas tsv", "json lines", "xlsx"],
+    ids=["csv", "excel csv", "pandas tsv", "json lines", "python json", "xlsx"],
 )
 def test_files_are_read_as_people_save_them(data):
     rows = read_rows(data, WANTED)
     assert rows.cells == ({"text": "café, 2", "gold": "1"}, {"text": "b", "gold": None})
+
+
+def test_a_total_is_no_input_but_the_word_may_be():
+    rows = read_rows(b"text,gold,amount\ntea,a,2\ntotal,,\nsum,b,3\nTotal,,5", WANTED)
+    assert [row["text"] for row in rows.cells] == ["tea", "total", "sum"]
+    assert rows.skipped == ("The row 'Total' on line 5 was left out, as a total.",)
 
 
 def test_a_sheet_s_dates_and_truth_values_are_spelt_as_in_json():

@@ -8,6 +8,7 @@ import inspect
 import json
 import sqlite3
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -192,3 +193,9 @@ def test_arrays_and_their_elements_stand_for_lists_and_numbers(small, as_ids):
     assert (session.prompt.text, session.text[0], len(session.steps)) == ("ba", "b", 2)
     assert pg.follow_token(session, ids[0])[0].fate == "chosen"
     assert pg.Vocabulary((b"", b"a"), iter([np.int64(0)])).token_bytes(torch.tensor(1)) == b"a"
+
+
+def test_a_misspelt_option_is_named_wherever_it_is_passed_on(small):
+    for make in pg.Session, pg.Playground, partial(pg.Study, rows=[{"a": 1}]):
+        with pytest.raises(pg.InputError, match="no argument called 'temprature'"):
+            make(small, constraint=None, prompt="{a}", temprature=1)

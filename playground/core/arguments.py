@@ -42,8 +42,12 @@ def check_types(*only: str) -> Callable[[_Function], _Function]:
 
         @wraps(function)
         def checked(*args: Any, **kwargs: Any) -> Any:
-            positional, rest, expected = read_signature()
-            names = chain(positional, repeat(rest))
+            signature, expected = read_signature()
+            for name in () if signature.varkw else kwargs:  # It may come through `**options`.
+                if name not in signature.args and name not in signature.kwonlyargs:
+                    caller = function.__qualname__.removesuffix(".__init__")
+                    raise WrongType(f"{caller} has no argument called {name!r}.")
+            names = chain(signature.args, repeat(signature.varargs))
             for name, value in chain(zip(names, args, strict=False), kwargs.items()):
                 if name in expected and not expected[name].fits(value):
                     raise _wrong_type(name, expected[name], value)
@@ -72,8 +76,8 @@ def _wrong_type(name: str, expected: _Expected, value: object) -> WrongType:
 
 def _read_signature(
     function: Callable[..., Any], only: Collection[str]
-) -> tuple[list[str], str | None, dict[str, _Expected]]:
-    """The names of the positional arguments and of `*args`, and what each argument must be."""
+) -> tuple[inspect.FullArgSpec, dict[str, _Expected]]:
+    """The signature, and what each argument must be."""
     signature = inspect.getfullargspec(function)
     expected = {}
     for name, annotation in signature.annotations.items():
@@ -85,7 +89,7 @@ def _read_signature(
             annotation = eval(annotation, _NEED_TORCH | function.__globals__)
         if annotation not in (Any, object):
             expected[name] = _expected(annotation)
-    return signature.args, signature.varargs, expected
+    return signature, expected
 
 
 def _expected(annotation: Any) -> _Expected:

@@ -70,17 +70,20 @@ def main():
     pg.set_limits(compile_seconds=1, step_seconds=1, match_seconds=0.3)
     rng, counts, kinds = random.Random(options.seed), Counter(), set()
     pools = {name: list(TARGETS[name].seeds) for name in options.targets}
+    for name, pool in pools.items():  # What a target loads at first is no part of its share.
+        outcome(name, pool[0])
     spent = dict.fromkeys(pools, 0.0)
     while sum(spent.values()) < options.seconds:
         name, began = min(spent, key=spent.get), time.monotonic()
         target, pool = TARGETS[name], pools[name]
         if target.is_json:
-            text = mutated_json(rng, rng.choice(pool), pool)
+            text = mutated_json(rng, rng.choice(pool), pool, target.words)
         else:
             text = mutated_text(rng, rng.choice(pool), pool, target.words)
         kind, _ = outcome(name, text)
         counts[name, kind if kind in ("taken", "refused") else "failed"] += 1
-        if kind == "taken" and len(text) < 400 and time.monotonic() - began < 0.5:
+        is_short = len(text) < (1200 if target.is_json else 400)
+        if kind == "taken" and is_short and time.monotonic() - began < 0.5:
             pool.append(text)
         elif kind not in ("taken", "refused") and (name, kind) not in kinds:
             kinds.add((name, kind))

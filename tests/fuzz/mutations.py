@@ -1,6 +1,7 @@
-"""Ways to damage a text: blindly, by pieces of its own language, and as a JSON tree."""
+"""Ways to damage a text: blindly, by pieces of its own language, and as a JSON tree; and a file."""
 
 import json
+import random
 import re
 
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.){0,30}"|\\.|\w+|\s+|.', re.DOTALL)
@@ -42,7 +43,8 @@ def mutated_text(rng, text, others, words):
     return "".join(tokens)
 
 
-def mutated_json(rng, text, others):
+def mutated_json(rng, text, others, keys):
+    """Without `keys`, it is a schema. With them it is a record, whose values change more often."""
     root = [json.loads(text)]
     for _ in range(rng.choice([1, 1, 2, 3, 5])):
         holder = rng.choice(list(_containers(root[0])) or [root])
@@ -52,15 +54,26 @@ def mutated_json(rng, text, others):
         choice = rng.random()
         if places and choice < 0.1 and holder is not root:
             del holder[rng.choice(places)]
-        elif places and choice < 0.3:
+        elif places and choice < (0.8 if keys else 0.3):
             holder[rng.choice(places)] = value
         elif isinstance(holder, list):
             holder.append(value)
-        elif choice < 0.5 and isinstance(part, dict):
+        elif choice < (0.9 if keys else 0.5) and isinstance(part, dict):
             holder.update(part)
         else:
-            holder[rng.choice(KEYWORDS)] = value
+            holder[rng.choice(keys or KEYWORDS)] = value
     return json.dumps(root[0])
+
+
+def damaged_bytes(data, edits, within=None):
+    """Each word of `edits` seeds one change, so that a short text stands for a damaged file."""
+    data = bytearray(data)
+    for word in edits.split():
+        rng = random.Random(ascii(word))
+        place = rng.randrange(min(len(data), within or len(data)) + 1)
+        end = rng.choice([place, place + 1, place + 1, place + 1, place + 1, place + 4, None])
+        data[place:end] = [rng.choice([0, 1, 127, 255, rng.randrange(256)])]
+    return bytes(data)
 
 
 def _containers(value):

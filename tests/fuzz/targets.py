@@ -22,6 +22,9 @@ from playground.decoding.callbacks.lookup import Lookup
 from playground.decoding.callbacks.paths import read_path
 from playground.engines.llguidance import surely_allows
 from tests import oracles
+from tests.constraints.load.test_structural_tag import FORMATS
+from tests.constraints.test_llguidance_lark import GRAMMARS as DIALECTS
+from tests.fuzz import readers
 from tests.fuzz.mutations import mutated_text
 
 VOCABULARY = oracles.bytes_and("ab", "aa", '":', '",', '"}', " a", "10", "é", "true", '{"')
@@ -110,6 +113,22 @@ def gbnf(source):
     follow(read_constraint(source, "lark"))
 
 
+def dialect(source):
+    follow(pg.Grammar(source))
+
+
+def joined(source):
+    """A sequence as it is stored, or a structural tag."""
+    follow(read_constraint(source))
+
+
+def linted(source):
+    """Lint gives a report, whatever the target makes of the constraint."""
+    constraint = read_constraint(source)
+    for target in ("openai", "anthropic", "gemini", ("llguidance", "outlines")[len(source) % 2]):
+        str(pg.lint(constraint, target))
+
+
 def tools(source):
     follow(ToolCalls(source, "required", style=sorted(STYLES)[len(source) % len(STYLES)]))
 
@@ -196,6 +215,37 @@ TABLES = [
 TABLE_WORDS = [*_words('title text isbn , ; | " # --- { } [ ] : null 1e999 sep=; \\|'), "\t"]
 _CALL = json.dumps({"name": re.findall(r'"name": "(\w+)"', TOOLS)[0], "arguments": {"a": "b"}})
 
+DIALECT_WORDS = _words(
+    r"""%json %regex %lark %llguidance {} {"type":"null"} [lazy] [capture] [suffix="a"] [stop="a"]
+    [temperature=1] & ~ {1,2} {,} <a> </think> <[1]> <[1-2]> @a # a::_ %if"""
+)
+JOINED = [
+    *(json.dumps({"type": "structural_tag", "format": each}) for each in FORMATS.values()),
+    *[
+        '["a", {"text": {"until": "=", "max_tokens": 5, "excludes": ["b"]}}, {"regex": "[0-9]"}]',
+        '[{"any_of": ["x", {"choice": ["a"]}]}, {"repeat": {"lark": "start: \\"a\\""}, "max": 2}]',
+        '[{"json_schema": {"type": "null"}, "whitespace": "compact"}, {"quotes": ["a b"]}]',
+    ]
+    * 3,
+]
+JOINED_KEYS = [
+    "type",
+    "content",
+    "begin",
+    "end",
+    "min",
+    "max",
+    "excludes",
+    "until",
+    "start",
+    "style",
+]
+RECORD_KEYS = _words(
+    """id request_id index type role content text tools tool_choice tool_calls logprobs error
+    response_format guided_regex grammar documents stop usage output options labels"""
+)
+_EDITS = [str(number) for number in range(10_000)]
+
 TARGETS = {
     "regex": Target(regex, [*REGEXES, "a", "(a|b)*c"], REGEX_WORDS),
     "schema": Target(schema, SCHEMAS, [], is_json=True),
@@ -212,6 +262,16 @@ TARGETS = {
     ),
     "documents": Target(documents, TABLES, TABLE_WORDS),
     "table": Target(lambda text: Lookup("$..isbn", text), TABLES, TABLE_WORDS),
+    "dialect": Target(dialect, list(DIALECTS), [*LARK_WORDS, *DIALECT_WORDS * 2]),
+    "joined": Target(joined, JOINED, JOINED_KEYS, is_json=True),
+    "lint": Target(linted, [*REGEXES, *LARKS, *GBNFS, TOOLS], [*REGEX_WORDS, *LARK_WORDS]),
+    "log": Target(readers.log, readers.LOGS, RECORD_KEYS, is_json=True),
+    "log_text": Target(readers.log, readers.LOG_TEXTS, [*WRAPPER_WORDS, "data: ", r"\"", r"\u"]),
+    "request": Target(readers.request, readers.REQUESTS, RECORD_KEYS, is_json=True),
+    "rows": Target(readers.rows, TABLES[:3], TABLE_WORDS),
+    "study": Target(readers.saved_study, readers.STUDIES, RECORD_KEYS, is_json=True),
+    "workbook": Target(readers.workbook, ["1"], _EDITS),
+    "gguf": Target(readers.gguf, ["1"], _EDITS),
     "path": Target(
         path,
         ["$.books[*].isbn", "$..isbn", r"author.books[\d].isbn", "$['books'][0][\"a b\"]"],

@@ -2,7 +2,7 @@
 
 llguidance is used as its manual says, with its own schema reader and tokenizer. Every way takes
 each schema's valid texts in turn, from a matcher that has seen no text. A schema counts if both
-sides take its texts, whichever engine `auto` chooses.
+sides take its texts, whichever engine `auto` chooses. Times are CPU time.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import argparse
 import gc
 from collections.abc import Callable
 from pathlib import Path
-from time import perf_counter
+from time import thread_time
 from typing import Any
 
 import llguidance
@@ -37,10 +37,10 @@ Way = Callable[[list[int]], list[float]]
 def timed(mask: Callable[..., Any], arguments: Any, advance: Any, tokens: list[int]) -> list[float]:
     seconds = []
     for token in tokens:
-        began = perf_counter()
+        began = thread_time()
         mask(*arguments)
         advance(token)
-        seconds.append(perf_counter() - began)
+        seconds.append(thread_time() - began)
     return seconds
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import playground as pg
 from playground.automata.parsing.bnf import BNF
-from playground.automata.regex import tree
+from playground.automata.regex import dfa, tree
 from playground.constraints.schema import builder, dnf
 from playground.constraints.schema.document import Subschema
 from playground.constraints.schema.metaschemas import inlined_metaschema
@@ -171,6 +171,12 @@ def test_a_large_grammar_gets_no_more_rules_for_subsets(monkeypatch):
     schema = {"properties": dict(zip("abc", arrays, strict=True))}
     values = [{"c": ["zone3", "zone2"], "a": []}, {"c": ["zone2", "zone2"]}]
     assert_judges_as_jsonschema(schema, values, exact=False, any_order=True)
+
+
+def test_patterns_whose_joint_automaton_is_too_large_are_checked_late(monkeypatch):
+    monkeypatch.setattr(dfa, "MAX_SEARCHED_STATES", 50)
+    schema = {"minLength": 2, "allOf": [{"pattern": f"^(a{{{n}}})*$"} for n in (11, 13)]}
+    assert_judges_as_jsonschema(schema, ["a" * 143, "a" * 11, ""], exact=False)
 
 
 def test_thousands_of_optional_properties_make_a_shallow_grammar():

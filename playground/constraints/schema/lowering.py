@@ -7,7 +7,8 @@ object refers to the rules of its members, which puts them on the worklist.
 
 import json
 
-from playground.automata.regex.tree import Node, alt
+from playground.automata.graph import TooManyStates
+from playground.automata.regex.tree import Node, alt, intersection
 from playground.automata.syntax import Syntax
 from playground.constraints.schema.arrays import lower_array
 from playground.constraints.schema.builder import RuleBuilder, int_if_whole
@@ -15,7 +16,7 @@ from playground.constraints.schema.conjunction import NUMBER_TYPES, Conjunction,
 from playground.constraints.schema.dnf import to_dnf_within
 from playground.constraints.schema.numbers import number_pattern
 from playground.constraints.schema.objects import lower_object
-from playground.constraints.schema.strings import string_pattern
+from playground.constraints.schema.strings import Quoting, string_pattern
 
 
 class Lowering(RuleBuilder):
@@ -57,8 +58,7 @@ class Lowering(RuleBuilder):
         if "array" in term.types:
             options.append(self.container("array", lower_array(self.nested, term)))
         for quoting in self.quotings if "string" in term.types else ():
-            pattern = string_pattern(term, self.deferred, quoting=quoting)
-            options.append(self.terminal(self.scalar("string", pattern), "the string" + at))
+            options.append(self._lower_string(term, quoting, "the string" + at))
         if term.types & NUMBER_TYPES:
             pattern = number_pattern(term, self.deferred)
             options.append(self.terminal(self.scalar("integer", pattern), "the number" + at))
@@ -66,6 +66,16 @@ class Lowering(RuleBuilder):
             if type_of(word) in term.types and not any(word is v for v in term.excluded_values):
                 options.append(self.terminal(self._listed(word), json.dumps(word)))
         return alt(*options)
+
+    def _lower_string(self, term: Conjunction, quoting: Quoting, label: str) -> Node:
+        pattern = string_pattern(term, self.deferred, quoting=quoting)
+        try:
+            return self.terminal(self.scalar("string", pattern), label)
+        except TooManyStates:  # It is not known whether any string meets all the keywords.
+            self.defer(term.keywords("pattern", "format", "$notPattern", "$notEnum"))
+            of_length = quoting.of_length(*term.size_range("Length"))
+            pattern = intersection([of_length], quoting.excluded)
+            return self.terminal(self.scalar("string", pattern), label)
 
     def _lower_enum(self, term: Conjunction) -> Node:
         scalars: list[Node] = []

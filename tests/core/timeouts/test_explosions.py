@@ -25,7 +25,7 @@ from tests.oracles import allowed, vocabulary_of
 
 LETTERS = vocabulary_of([*"abc", "aa"])
 FORTY_OPTIONS = "start:" + "".join(f' "a{n}"?' for n in range(40))
-PRODUCT = {"allOf": [{"anyOf": [{"required": [a + str(n)]} for a in "ab"]} for n in range(40)]}
+COPRIME = {"minLength": 2, "allOf": [{"pattern": f"^(a{{{n}}})*$"} for n in (97, 101, 103)]}
 BACKTRACKS, LONG_RUN = "(?:a|a)+b|a+c", "a" * 60 + "c"
 
 
@@ -65,7 +65,7 @@ def test_a_constraint_past_a_limit_of_size_is_refused_by_its_name(make, limit):
     [
         lambda: pg.Grammar(FORTY_OPTIONS),
         lambda: pg.Grammar('start: t{"a"}\nt{x}: x | t{u{x}}\nu{x}: x x'),
-        lambda: pg.JsonSchema(PRODUCT),
+        lambda: pg.JsonSchema(COPRIME),
         lambda: pg.Regex("".join(f"(?=.*a.{{{n}}}|.*b.{{{n}}})" for n in range(30)) + ".*"),
     ],
 )

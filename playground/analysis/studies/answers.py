@@ -109,7 +109,8 @@ def final_answer(setup: StudySetup, output: Output) -> Any:
     for path, probabilities in output.labels.items():
         lean = (setup.lean or {}).get(path, {})
         scores = {label: p / (lean.get(label) or 1.0) for label, p in probabilities.items()}
-        best[path] = max(scores, key=scores.__getitem__)
+        if scores:  # A saved study may have been edited.
+            best[path] = max(scores, key=scores.__getitem__)
     answer = map_leaves(output.answer, best.get)
     # The rest of a JSON value may depend on the label that was written.
     return answer if answer == output.answer or _is_valid(setup, answer) else output.answer

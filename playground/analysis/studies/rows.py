@@ -105,7 +105,10 @@ def _plain(value: Any) -> Any:
         return value if value.strip() else None
     if isinstance(value, datetime):
         return date_text(value)
-    plain = to_jsonable_python(value, bytes_mode="base64", fallback=_from_numpy)
+    try:
+        plain = to_jsonable_python(value, bytes_mode="base64", fallback=_from_numpy)
+    except ValueError as error:
+        raise InputError(f"A cell cannot be written as JSON: {error}.") from None
     return None if plain != plain else plain  # Only NaN differs from itself.
 
 

@@ -1,5 +1,6 @@
 import datetime
 import io
+import json
 
 import numpy as np
 import openpyxl
@@ -88,6 +89,11 @@ def test_a_data_frame_keeps_its_integers_and_its_gaps():
         dict.fromkeys(["n", "list", "3"]),
     )
     assert fill("{n}", as_rows(frame).cells[0]) == "1"
+
+
+def test_a_cell_that_nests_too_deeply_is_refused():
+    with pytest.raises(pg.InputError, match="cannot be written as JSON"):
+        as_rows([{"text": json.loads("[" * 400 + "]" * 400)}])
 
 
 def test_only_columns_are_filled_and_only_once():

@@ -17,7 +17,7 @@ from playground.analysis.branches import compare_branches, unconstrained
 from playground.analysis.compare import Comparison, compare
 from playground.analysis.findings import Finding, findings, next_big_prune
 from playground.constraints.tools.turn import ToolCall
-from playground.core.errors import InputError, RunStopped
+from playground.core.errors import EngineError, InputError, RunStopped
 from playground.core.trace import Step, text_of
 from playground.examples.completion_engines import constraint_for
 from playground.inspector.handlers.registry import Index, RequestContext, query, slow_query
@@ -150,7 +150,10 @@ def prompt(context: RequestContext) -> PromptTokens:
 
 @slow_query("findings")
 def list_findings(context: RequestContext) -> list[Finding]:
-    return findings(context.session)
+    found = findings(context.session)
+    if found.untested and not found:  # An empty list would read as "nothing to note".
+        raise EngineError(" ".join(found.untested))
+    return found
 
 
 @query("fields")

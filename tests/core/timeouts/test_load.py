@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import signal
 import sys
 import time
@@ -26,6 +27,7 @@ from playground.core.timeouts.deadline import (
 )
 from playground.core.timeouts.workers import ReservedWorker, run_in_worker
 from playground.engines.shipped import libraries, llama_server
+from playground.inspector.controller import Controller
 from tests.core.timeouts import slow_work
 from tests.oracles import vocabulary_of
 
@@ -205,3 +207,10 @@ def test_an_edit_that_meets_a_limit_is_not_taken_to_be_refused(tiny, monkeypatch
 
     monkeypatch.setattr(edits, "_judge", too_slow)
     assert "A note or a fix may be missing. It takes too long." in pg.findings(session).untested
+
+    # With no note left, the page does not say that there is nothing to note.
+    monkeypatch.setattr("playground.analysis.findings._PRUNE_DETECTORS", ())
+    controller = Controller.for_session(session)
+    controller.answer('{"action": "open"}')
+    reply = json.loads(controller.answer('{"action": "query", "name": "findings"}'))
+    assert "A note or a fix may be missing" in reply["problem"]["message"]

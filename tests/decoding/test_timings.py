@@ -1,7 +1,6 @@
 """Each phase is given a known cost on a fake clock, and must be charged just that."""
 
 import pytest
-import torch
 
 import playground as pg
 from playground.decoding.batch import copies, prefetch
@@ -105,16 +104,3 @@ def test_warm_up_is_marked_and_left_out_of_the_summary(tiny, machine):
     session.run(3)
     assert [step.timing.warm_up for step in session.steps] == [True, False, False]
     assert f"overhead {2 * (MASK + APPLY + ADVANCE):.2f} s after warm-up" in totals(session.trace)
-
-
-def test_a_step_reads_the_device_once(tiny, monkeypatch):
-    session = pg.Session(tiny, pg.Regex("[0-9]{5}"), prompt="go", temperature=1.0, top_k=5)
-    session.step()
-    reads = []
-    for name in ("tolist", "item", "numpy", "cpu", "__int__", "__float__", "__bool__", "__index__"):
-        real = getattr(torch.Tensor, name)
-        monkeypatch.setattr(
-            torch.Tensor, name, lambda t, *a, n=name, f=real: reads.append(n) or f(t, *a)
-        )
-    session.step()
-    assert reads == ["tolist"]

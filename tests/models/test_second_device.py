@@ -56,6 +56,19 @@ def test_a_tensor_that_is_left_on_the_host_fails(tiny, monkeypatch, module):
         session_on(on_device(tiny)).step()
 
 
+@pytest.mark.parametrize("sampling", [{}, {"temperature": 1.0}, SAMPLING | {"min_p": 0.01}])
+@pytest.mark.parametrize("pattern", ["[0-9]{5}", "[^a]{5}"])
+def test_a_step_reads_the_device_once(tiny, monkeypatch, sampling, pattern):
+    session = pg.Session(on_device(tiny), pg.Regex(pattern), prompt="go", **sampling)
+    session.step()
+    reads, kind = [], simulated_device.DeviceTensor
+    for name in ("tolist", "item", "numpy", "cpu", "__int__", "__float__", "__bool__", "__index__"):
+        real = getattr(kind, name)
+        monkeypatch.setattr(kind, name, lambda t, *a, n=name, f=real: reads.append(n) or f(t, *a))
+    session.step()
+    assert reads == ["tolist"]
+
+
 def test_a_stray_numpy_fails(tiny, monkeypatch):
     session = session_on(on_device(tiny))
     session.log_probs()

@@ -9,5 +9,6 @@ forward            makes one pass of such a batch, from a CUDA graph if so asked
 checkpoint_runner  runs recurrent and hybrid models, from saved copies of their own cache
 runner             what a runner is, and one with no cache
 network            calls the module of transformers
+cpu_layers         computes its linear layers and its norms in quicker ways
 rope               knows at which lengths the rotary embedding changes
 """

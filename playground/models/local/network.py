@@ -2,8 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,12 +11,11 @@ import torch
 
 from playground.models.clock import HOST
 from playground.models.devices import is_single_threaded, lock_for, upload
+from playground.models.local.cpu_layers import CpuLayers
 from playground.models.local.rope import RopeScaling
 from playground.models.scorer import TokenIds
 
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "state")
-# Passes over so many tokens, such as a draft or a small batch, are the ones that MKL is slow at.
-_FEW_TOKENS = range(2, 49)
 _NO_LIMIT = (0, math.inf)
 
 
@@ -35,13 +33,7 @@ class Network:
         self.rope = RopeScaling(module)
         self.arguments = set(inspect.signature(module.forward).parameters)
         self._cache_name = next((n for n in _CACHE_ARGUMENTS if n in self.arguments), None)
-        on_mkl = self.device.type == "cpu" and torch.backends.mkl.is_available()
-        self._linears = [
-            layer
-            for layer in (module.modules() if on_mkl else ())
-            if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32
-            if "forward" not in vars(layer)  # A device map has replaced it already.
-        ]
+        self._cpu_layers = CpuLayers(module)
         for mixer in module.modules():
             if tuple(getattr(mixer, "time_step_limit", None) or _NO_LIMIT) != _NO_LIMIT:
                 mixer.in_proj.register_forward_hook(partial(_limit_time_step, mixer))
@@ -53,8 +45,7 @@ class Network:
         if self._cache_name:
             inputs = {self._cache_name: cache, "use_cache": True} | inputs
         self.rope.reset()
-        is_few = inputs["input_ids"].numel() in _FEW_TOKENS
-        with _weights_first(self._linears if is_few else []):
+        with self._cpu_layers.in_use(inputs["input_ids"].numel()):
             output = self.module(**inputs)
         return output.logits[:, -rows:], getattr(output, self._cache_name or "", None)
 
@@ -102,21 +93,3 @@ def _limit_time_step(mixer: Any, _layer: Any, _inputs: Any, projected: torch.Ten
         # This is the inverse of softplus.
         low, high = torch.tensor(mixer.time_step_limit).double().expm1().log().tolist()
         projected[..., -len(mixer.dt_bias) :].clamp_(low - mixer.dt_bias, high - mixer.dt_bias)
-
-
-@contextmanager
-def _weights_first(layers: list[torch.nn.Linear]) -> Iterator[None]:
-    """Have these layers compute W·xᵀ. For a few tokens MKL takes up to twice as long over x·Wᵀ."""
-    try:
-        for layer in layers:
-            vars(layer)["forward"] = partial(_linear_weights_first, layer)
-        yield
-    finally:
-        for layer in layers:
-            vars(layer).pop("forward", None)
-
-
-def _linear_weights_first(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:
-    outputs = (layer.weight @ inputs.reshape(-1, inputs.shape[-1]).T).T.contiguous()
-    outputs = outputs.view(*inputs.shape[:-1], len(layer.weight))
-    return outputs if layer.bias is None else outputs + layer.bias

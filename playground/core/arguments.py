@@ -47,7 +47,7 @@ def check_types(*only: str) -> Callable[[_Function], _Function]:
                 if name not in signature.args and name not in signature.kwonlyargs:
                     caller = function.__qualname__.removesuffix(".__init__")
                     raise WrongType(f"{caller} has no argument called {name!r}.")
-            names = chain(signature.args, repeat(signature.varargs))
+            names = chain(signature.args, repeat(signature.varargs or ""))
             for name, value in chain(zip(names, args, strict=False), kwargs.items()):
                 if name in expected and not expected[name].fits(value):
                     raise _wrong_type(name, expected[name], value)

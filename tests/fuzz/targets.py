@@ -219,10 +219,11 @@ DIALECT_WORDS = _words(
     r"""%json %regex %lark %llguidance {} {"type":"null"} [lazy] [capture] [suffix="a"] [stop="a"]
     [temperature=1] & ~ {1,2} {,} <a> </think> <[1]> <[1-2]> @a # a::_ %if"""
 )
+# None has a budget of tokens, which `check` cannot count.
 JOINED = [
     *(json.dumps({"type": "structural_tag", "format": each}) for each in FORMATS.values()),
     *[
-        '["a", {"text": {"until": "=", "max_tokens": 5, "excludes": ["b"]}}, {"regex": "[0-9]"}]',
+        '["a", {"text": {"until": "=", "excludes": ["b"]}}, {"regex": "[0-9]"}]',
         '[{"any_of": ["x", {"choice": ["a"]}]}, {"repeat": {"lark": "start: \\"a\\""}, "max": 2}]',
         '[{"json_schema": {"type": "null"}, "whitespace": "compact"}, {"quotes": ["a b"]}]',
     ]

@@ -93,8 +93,13 @@ def experiments(run: Evidence, conflicts: Sequence[Conflict]) -> Iterator[Experi
     # For each value, its keywords by name, and the first step at which each name may have mattered.
     keywords: dict[ValueAt, dict[str, dict[Keyword, None]]] = defaultdict(lambda: defaultdict(dict))
     first_steps: dict[tuple[ValueAt, str], int] = {}
+    # The white space before a callback's value is the model's, and may be a conflict. The value is
+    # not, though a lookup spells its cell by the schema's type.
+    supplied = {step.callback for step in run.steps if step.callback}
     for conflict in conflicts:
         for place, keyword in _keywords_in(conflict):
+            if path_of(place.path) in supplied:
+                continue
             keywords[place][keyword.name][keyword] = None
             first_steps.setdefault((place, keyword.name), conflict.step.index)
 

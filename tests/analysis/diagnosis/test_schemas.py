@@ -7,6 +7,7 @@ import pytest
 
 import playground as pg
 from playground.analysis.diagnosis.json_values import ABSENT
+from playground.decoding.callbacks.lookup import Lookup
 from tests.analysis.diagnosis.conftest import only_cause, record
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
@@ -322,3 +323,13 @@ def test_two_long_values_are_shown_where_they_differ(play):
     schema = pg.JsonSchema(STRING | {"maxLength": len(start) + 3})
     cause, _ = only_cause(play(schema, json.dumps(start + "rests"), json.dumps(start + "res")))
     assert cause.text.endswith('then it rests"`; with it, `…nd then it res"`.')
+
+
+def test_a_value_that_a_lookup_supplied_has_no_cause(play):
+    """The quote is masked before the lookup is asked, and with no type the cell is a text."""
+    callbacks = {"$.price": Lookup("$.price", "item;price\ntea;2,5\nsofa;1.300")}
+    schema = pg.JsonSchema(record(item={"type": "string"}, price={"type": "number"}))
+    wanted, got = '{"item":"sofa","price":"1.300"}', '{"item":"sofa","price": 1300}'
+    session = play(schema, wanted, got, callbacks=callbacks)
+    assert session.text == got
+    assert pg.diagnose(session).summary == "The constraint changed no value."

@@ -86,9 +86,14 @@ class Diagnosis(list[Cause], NotebookDisplay):
             verdict = f"The constraint changed no value{'' if self._has_ended else ' so far'}."
         if not self.untested:
             return verdict
-        named = ", ".join(map(str, self.untested[:_SUSPECTS_NAMED]))
-        more = ", …" if len(self.untested) > _SUSPECTS_NAMED else "."
-        remarks = " ".join(dict.fromkeys(s.remark for s in self.untested[:_SUSPECTS_NAMED]))
+        # A rule that is a suspect at several steps is named once, with its first remark.
+        by_name: dict[str, list[Suspect]] = {}
+        for suspect in self.untested:
+            by_name.setdefault(str(suspect), []).append(suspect)
+        groups = list(by_name.values())[:_SUSPECTS_NAMED]
+        named = ", ".join(f"{g[0]} ({len(g)} times)" if len(g) > 1 else str(g[0]) for g in groups)
+        more = ", …" if len(by_name) > _SUSPECTS_NAMED else "."
+        remarks = " ".join(dict.fromkeys(group[0].remark for group in groups))
         count = _count(len(self.untested), "suspect")
         return f"{verdict} No verdict on {count}: {named}{more} {remarks}"
 

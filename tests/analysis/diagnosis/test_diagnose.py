@@ -6,6 +6,7 @@ import random
 import pytest
 
 import playground as pg
+from playground.analysis.diagnosis.result import Diagnosis, Suspect
 from playground.analysis.diagnosis.sameness import same_value
 from playground.core.errors import EngineError
 from tests.analysis.diagnosis.conftest import only_cause, record
@@ -177,3 +178,11 @@ def test_a_notebook_shows_the_model_s_text_as_text(play):
     html = pg.diagnose(play(schema, '"<b>y</b>"', '"x"'))._repr_html_()
     assert "&lt;b&gt;y" in html
     assert "<b>y" not in html
+
+
+def test_a_rule_with_no_verdict_at_several_steps_is_named_once():
+    remarks = {0: "It begins prose.", 3: "It goes on in prose."}
+    untested = [Suspect("$", "regex", "a+", step, remark=text) for step, text in remarks.items()]
+    assert Diagnosis(untested=untested).summary == (
+        "No cause was proved. No verdict on 2 suspects: `a+` (2 times). It begins prose."
+    )

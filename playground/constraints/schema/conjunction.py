@@ -18,6 +18,7 @@ AllOf = tuple[Subschema, ...]
 TYPES = ("null", "boolean", "integer", "fraction", "string", "array", "object")
 NUMBER_TYPES = frozenset({"integer", "fraction"})
 MAX_UNORDERED_NAMES = 4  # So many that are named outside `properties` may come in any order.
+_WORK_PER_OBJECT = 8  # For its brackets and its undeclared names.
 _NO_LIMIT = 2**31 - 1  # Generated schemas write this as a maximum size where there is none.
 
 
@@ -134,7 +135,7 @@ class Conjunction:
         if "object" not in self.types:
             return 1
         unordered = len(self.names) - len(self.ordered_names)  # Each set of those has a rule.
-        return 1 + len(self.names) + 2 ** min(unordered, MAX_UNORDERED_NAMES)
+        return _WORK_PER_OBJECT + len(self.names) + 2 ** min(unordered, MAX_UNORDERED_NAMES)
 
     def member(self, step: str | int) -> AllOf:
         """The subschemas for the item at an index, or for the property with a name."""

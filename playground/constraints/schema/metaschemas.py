@@ -12,7 +12,7 @@ True
 from functools import cache
 from typing import Any
 
-from jsonschema.validators import SPECIFICATIONS
+from jsonschema.validators import SPECIFICATIONS  # type: ignore[attr-defined]
 
 from playground.constraints.schema.keywords import ANNOTATIONS, DYNAMIC_REFERENCES
 
@@ -29,7 +29,7 @@ def inlined_metaschema(draft: Any) -> dict[str, Any]:
             return schema
         if schema.keys() & DYNAMIC_REFERENCES or schema.get("$ref") == "#":
             return root
-        inlined = {}
+        inlined: dict[str, Any] = {}
         for name, value in schema.items():
             if name == "$ref":
                 target = resolver.lookup(value)

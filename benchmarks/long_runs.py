@@ -1,4 +1,4 @@
-"""What a long run costs: `python -m benchmarks.long_runs [WORD…] [--memory]`.
+"""What a long run costs: `python -m benchmarks.long_runs [RUN…] [--memory]`.
 
 Each job reads a run of 4,000 steps and one of 400, in CPU time. The runs are forced texts on a
 one-layer random model with the default model's vocabulary. With `--memory`, a sampled run of 12,000

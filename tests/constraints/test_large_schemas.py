@@ -165,6 +165,24 @@ def test_what_is_too_costly_to_make_exact_is_checked_late(name, calls):
     assert_judges_as_jsonschema(schema, values, exact=False)
 
 
+@pytest.mark.parametrize("keyword", ["properties", "propertyNames"])
+def test_listed_values_still_meet_a_subschema_that_is_too_costly_to_multiply_out(keyword):
+    def one_of(names):
+        listed = {"anyOf": [{"const": name} for name in names]}
+        return {keyword: {"zone": listed} if keyword == "properties" else listed}
+
+    schema = {"allOf": [one_of(ZONES[:40]), one_of(ZONES[30:70])]}
+    tried = ["zone0", "zone35", "zone69"]
+    values = [{"zone": name} if keyword == "properties" else {name: 1} for name in tried]
+    assert_judges_as_jsonschema(schema, values)
+
+
+def test_a_branch_that_repeats_another_keeps_its_own_conditions():
+    base = {"type": "object", "not": {"required": ["a"]}}
+    schema = {"oneOf": [base, {"allOf": [base, {"required": ["b"]}]}]}
+    assert_judges_as_jsonschema(schema, [{}, {"a": 1}, {"b": 1}, {"a": 1, "b": 1}])
+
+
 def test_a_large_grammar_gets_no_more_rules_for_subsets(monkeypatch):
     monkeypatch.setattr(builder, "_MANY_RULES", 40)
     arrays = [{"uniqueItems": True, "items": {"enum": ZONES[n : n + 6]}} for n in range(3)]

@@ -63,7 +63,10 @@ def terms_of(alternatives: list[AllOf]) -> Iterator[Conjunction]:
 
 
 def _expand_within(subschemas: AllOf, budget: Budget) -> list[Conjunction]:
-    """The expansion with the largest products of branches that the budget can pay for."""
+    """The expansion with the largest products of branches that the budget can pay for.
+
+    The branches that the user wrote out are free. Only what multiplying them adds is paid for.
+    """
     most = MAX_PRODUCT_TERMS
     while len(terms := _expand_all(subschemas, most)) > 1:
         as_written = _expand_all(subschemas, most=0)
@@ -78,16 +81,26 @@ def _size(terms: list[Conjunction]) -> int:
 
 
 def _expand_all(subschemas: AllOf, most: int = MAX_PRODUCT_TERMS) -> list[Conjunction]:
+    """The first pass. No product of branches has more than `most` terms."""
     if not subschemas:
         return [Conjunction()]
     cache = subschemas[0].document.dnf_cache
     if (key := ("expansion", subschemas, most)) not in cache:
-        product = _expand(subschemas[0], most) if len(subschemas) == 1 else [Conjunction()]
-        for subschema in subschemas if len(subschemas) > 1 else ():
-            origin = Keyword(subschema, "allOf").origin
-            product = _product(product, _expand_all((subschema,), most), origin, most)
-        cache[key] = [term for term in product if term.types]
+        if len(subschemas) == 1:
+            cache[key] = [term for term in _expand(subschemas[0], most) if term.types]
+        else:
+            cache[key] = _expand_each(subschemas, most)
     terms: list[Conjunction] = cache[key]
+    return terms
+
+
+def _expand_each(subschemas: AllOf, most: int) -> list[Conjunction]:
+    terms = [Conjunction()]
+    for subschema in subschemas:
+        # Even unexpanded it stays in the term, since an enum's values are validated by the term.
+        origin = Keyword(subschema, "allOf").origin
+        unexpanded = Conjunction(all_of([subschema]), deferred=(origin,))
+        terms = _product(terms, _expand_all((subschema,), most), unexpanded, most)
     return terms
 
 
@@ -125,7 +138,7 @@ def _expand(subschema: Subschema, most: int) -> list[Conjunction]:
             factor = [Conjunction(deferred=(origin,))]
         else:
             continue
-        terms = _product(terms, factor, origin, most)
+        terms = _product(terms, factor, Conjunction(deferred=(origin,)), most)
     return terms
 
 
@@ -137,18 +150,20 @@ def _list_different_values(branches: list[Subschema]) -> bool:
 
 
 def _product(
-    left: list[Conjunction], right: list[Conjunction], origin: Keyword, most: int
+    left: list[Conjunction], right: list[Conjunction], fallback: Conjunction, most: int
 ) -> list[Conjunction]:
-    """Distribute "and" over "or". `origin` is the keyword that `right` comes from."""
+    """Distribute "and" over "or". If that is too large, `fallback` stands for `right`."""
     if len(left) * len(right) > most and min(len(left), len(right)) > 1:
-        right = [Conjunction(deferred=(origin,))]
+        right = [fallback]
     terms = dict.fromkeys(a & b for a in left for b in right)
     return [term for term in terms if term.types]
 
 
 def _split_on_conditions(terms: list[Conjunction], budget: Budget) -> list[Conjunction]:
     done: dict[Conjunction, None] = {}
-    pending = [_without_settled_conditions(term) for term in reversed(terms)]
+    # Anything follows from a contradiction, so such a term would seem to meet all its conditions.
+    possible = filterfalse(_must_fail_itself, reversed(terms))
+    pending = list(map(_without_settled_conditions, possible))
     room = MAX_SPLIT_TERMS
     while pending:
         term = pending.pop()

@@ -39,7 +39,8 @@ def _keep_by_sorting(weights: torch.Tensor, top_p: float) -> None:
 
 def _keep_by_selection(weights: torch.Tensor, top_p: float) -> None:
     total = float(weights.sum())
-    spare = (1 - top_p) * total  # The most weight that may be removed.
+    # The most weight that may be removed. Taking 1 − 0.8 first would give just under a fifth.
+    spare = total - top_p * total
     if not spare > 0:  # The logits are not numbers, or all are −∞. The step reports that.
         return
     values = weights.numpy()

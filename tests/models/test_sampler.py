@@ -75,6 +75,13 @@ def shaped_logits(shape, size=20_000):
 SHAPES = ["flat", "peaked", "ties", "narrow", "heavy in step", "light in step"]
 
 
+@pytest.mark.parametrize(("size", "top_p", "kept"), [(5, 0.8, 4), (10, 0.9, 9), (50, 0.9, 45)])
+@pytest.mark.parametrize("is_cpu", [True, False])
+def test_top_p_that_is_reached_exactly_keeps_no_more(monkeypatch, size, top_p, kept, is_cpu):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", is_cpu)
+    assert truncate(torch.zeros(size), Sampling(1.0, top_p=top_p)).isfinite().sum() == kept
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("top_p", [1e-9, 0.3, 0.9, 0.99])
 @pytest.mark.parametrize("is_cpu", [True, False])

@@ -23,7 +23,7 @@ def _limit(default: float | str, meaning: str) -> Any:
 
 @dataclass(slots=True)
 class Limits:
-    # Constraints. But for `wait_seconds`, the seconds are those of a job's own CPU time.
+    # Constraints. The seconds are a job's own CPU time. Only `wait_seconds` goes by the clock.
     constraint_characters: int = _limit(2_000_000, "The length of a constraint's source.")
     nesting: int = _limit(100, "How deep a regex's groups, or a constraint's JSON, may nest.")
     compile_seconds: float = _limit(7.0, "Reading a constraint, and compiling or checking by it.")

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from playground.constraints.base import Constraint
-from playground.core.errors import ConstraintError, EngineError, InputError
+from playground.core.errors import Busy, ConstraintError, EngineError, InputError
 from playground.core.trace import name_of
 from playground.core.vocabulary import Mask, Vocabulary
 from playground.engines.matcher import Matcher
@@ -29,7 +29,7 @@ class CustomMatcher(Matcher):
         self._constraint = constraint
         try:
             self._inner = factory(constraint, vocabulary)
-        except ConstraintError:
+        except (ConstraintError, Busy):
             raise
         except Exception as error:
             raise EngineError(
@@ -108,6 +108,8 @@ class CustomMatcher(Matcher):
     def _call(self, method: str, *arguments: int) -> Any:
         try:
             return getattr(self._inner, method)(*arguments)
+        except Busy:  # It wraps one of our matchers, which was crowded out. That is no fault.
+            raise
         except Exception as error:
             message = f"{self.engine}.{method} raised {type(error).__name__}: {error}"
             raise EngineError(message) from error

@@ -11,6 +11,7 @@ import transformers
 
 import playground as pg
 from playground.analysis.findings import Fix
+from playground.core.errors import Busy
 from playground.decoding.batch import copies, prefetch
 from tests.models.remote.stand_in import StandIn, Weights
 
@@ -158,6 +159,21 @@ def test_a_fault_of_the_user_s_code_ends_the_run_with_its_cause(small, settings,
     session = finished(small, CHOICE, **settings)
     assert (session.stop_reason, session.steps) == ("error", [])
     assert message in session.outcome.message
+
+
+def test_an_own_engine_that_is_crowded_out_leaves_the_run_open(small, monkeypatch):
+    def crowded_out(*_):
+        raise Busy("Every worker process is busy.")
+
+    with pytest.raises(Busy):
+        pg.compile(CHOICE, small.vocabulary, crowded_out)
+    session = pg.Session(small, CHOICE, prompt="go", engine=Prefixes)
+    with monkeypatch.context() as patch:
+        patch.setattr(Prefixes, "compute_mask", crowded_out)
+        with pytest.raises(Busy):
+            session.run()
+    assert session.outcome is None
+    assert session.run() in CHOICE.choices
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,10 @@ class Constraint(ABC):
     @abstractmethod
     def lowered_form(self) -> LoweredForm: ...
 
+    def lowered_exactly(self) -> LoweredForm:
+        """The form for an engine that the user named. A kind may then work harder to be exact."""
+        return self.lowered_form()
+
     def lowered_for_dfa(self, engine: str) -> LoweredForm:
         """The form for an engine that has no parser. A kind may narrow itself, or refuse."""
         return self.lowered_form()

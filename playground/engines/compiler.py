@@ -175,8 +175,12 @@ def compile_anew(constraint: Constraint, vocabulary: Vocabulary, engine: str = "
     """Like `compile`, without the cache."""
     earlier_lowering_seconds = constraint.lowering_seconds
     with constraint.deadline("Compiling") as deadline:
-        has_parser = engine == "auto" or ENGINES[engine].has_parser
-        form = constraint.lowered_form() if has_parser else constraint.lowered_for_dfa(engine)
+        if engine == "auto":
+            form = constraint.lowered_form()
+        elif ENGINES[engine].has_parser:
+            form = constraint.lowered_exactly()
+        else:
+            form = constraint.lowered_for_dfa(engine)
         try:
             matcher = _compile_form(form, constraint, vocabulary, engine)
         except EmptyLanguage:

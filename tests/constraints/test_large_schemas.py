@@ -254,3 +254,28 @@ def test_no_reference_is_looked_up_to_check_a_subschema(calls):
     lookups = calls(jsonschema.validators.referencing._core.Resolver, "lookup")
     pg.JsonSchema({"properties": _NULLS})
     assert not lookups
+
+
+@pytest.mark.parametrize("engine", ["llguidance", "csd"])
+@pytest.mark.parametrize(
+    ("schema", "valid", "invalid"),
+    [
+        (
+            {"properties": dict(itertools.islice(_NULLS.items(), 70)), "maxProperties": 60},
+            dict.fromkeys(_NAMES[:60]),
+            dict.fromkeys(_NAMES[:61]),
+        ),
+        (
+            {"patternProperties": {name: {"minimum": n} for n, name in enumerate("abcd")}},
+            {"abcd": 3},
+            {"abcd": 2},
+        ),
+    ],
+    ids=["over the budget", "four patterns on one name"],
+)
+def test_a_named_engine_is_exact_where_auto_saves_work(schema, valid, invalid, engine):
+    constraint = pg.JsonSchema(schema)
+    assert not pg.compile(constraint, VOCABULARY).exact
+    matcher = pg.compile(constraint, VOCABULARY, engine)
+    assert matcher.exact
+    assert [accepts(matcher, json.dumps(value)) for value in (valid, invalid)] == [True, False]

@@ -26,7 +26,12 @@ def lower_array(to: RuleBuilder, term: Conjunction) -> Node:
             listed = [value for enum in enums for value in enum or ()]
             values = list({equality_key(value): value for value in listed}.values())
             scalars = not any(isinstance(value, dict | list) for value in values)
-            if scalars and len(values) <= MAX_UNIQUE_VALUES and not contains and not to.is_large:
+            if (
+                scalars
+                and len(values) <= MAX_UNIQUE_VALUES
+                and not contains
+                and to.can_afford_subsets()
+            ):
                 constants = (synthesize(unique[0], {"const": value}) for value in values)
                 items = [to.value(all_of(term.member(0), [constant])) for constant in constants]
                 return _unique_items(to, items, least, most)

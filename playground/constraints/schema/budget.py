@@ -5,6 +5,7 @@ Work is counted and never timed, so a schema has the same masks on every machine
 the work of lowering one property.
 """
 
+import math
 from dataclasses import dataclass
 
 BASE_WORK = 3_000
@@ -13,11 +14,20 @@ WORK_PER_SUBSCHEMA = 2  # So a large schema with many easy conditions stays exac
 
 @dataclass
 class Budget:
-    left: int = BASE_WORK
+    """Whoever names an engine asks for exact masks, and gets an infinite budget."""
+
+    left: float = BASE_WORK
+    fell_short: bool = False
 
     def spend(self, work: int) -> bool:
         """Take that much, or take nothing and return False."""
         if work > self.left:
+            self.fell_short = True
             return False
         self.left -= work
         return True
+
+    def pays_for_anything(self) -> bool:
+        """Asked before work that grows exponentially, and so is not worth counting."""
+        self.fell_short |= self.left < math.inf
+        return self.left == math.inf

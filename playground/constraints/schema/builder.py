@@ -65,10 +65,9 @@ class RuleBuilder:
         self.comma = self.rule(seq(self.gap, self.literal("," + space), self.gap))
         self.colon = self.rule(seq(self.gap, self.literal(":" + space), self.gap))
 
-    @property
-    def is_large(self) -> bool:
-        """If so, nothing more gets a rule for each subset of its members. It is checked late."""
-        return len(self.rules) > _MANY_RULES
+    def can_afford_subsets(self) -> bool:
+        """Whether a value may still get a rule for each subset of its members."""
+        return len(self.rules) <= _MANY_RULES or self.budget.pays_for_anything()
 
     def defer(self, keywords: Iterable[Keyword]) -> None:
         self.deferred += (keyword.origin for keyword in keywords)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 import json
+import math
 from typing import TYPE_CHECKING, Any
 
 from playground.automata.syntax import Syntax
 from playground.constraints.base import ExactSyntax, LoweredForm, SyntaxConstraint
 from playground.constraints.json_text import loads, read_json, too_deep
 from playground.constraints.refusals import refusal
+from playground.constraints.schema.budget import BASE_WORK, Budget
 from playground.constraints.schema.pydantic_class import PydanticClass
 from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError, OverLimit
@@ -128,11 +130,19 @@ class JsonSchema(SyntaxConstraint):
 
         return relaxed_form(form, self.deferred_keywords, self.deferred_check().violation)
 
+    def lowered_exactly(self) -> LoweredForm:
+        """What was deferred only to save work is lowered after all, within the time limit."""
+        if self.deferred_keywords and self._was_over_budget:
+            lowering, syntax = self._lower(implicit_properties=True, work=math.inf)
+            if not lowering.deferred:
+                return ExactSyntax(syntax.pruned())
+        return self.lowered_form()
+
     def lowered_for_dfa(self, engine: str) -> LoweredForm:
         """An undeclared property may hold any JSON, which no DFA can follow, so leave those out."""
-        if self.deferred_keywords:
-            return self.lowered_form()
-        lowering, syntax = self._lower(implicit_properties=False)
+        if not isinstance(form := self.lowered_exactly(), ExactSyntax):
+            return form
+        lowering, syntax = self._lower(implicit_properties=False, work=math.inf)
         syntax = syntax.pruned()
         if syntax.is_empty:
             raise refusal(engine, "this schema", "it needs properties that it does not declare")
@@ -142,14 +152,16 @@ class JsonSchema(SyntaxConstraint):
         return ExactSyntax(syntax, f"{engine} leaves out {left_out}.")
 
     def _build_syntax(self) -> Syntax:
-        lowering, syntax = self._lower(implicit_properties=True)
+        lowering, syntax = self._lower(implicit_properties=True, work=BASE_WORK)
         self._deferred = lowering.deferred
+        self._was_over_budget = lowering.budget.fell_short
         return syntax
 
-    def _lower(self, implicit_properties: bool) -> tuple[Lowering, Syntax]:
+    def _lower(self, implicit_properties: bool, work: float) -> tuple[Lowering, Syntax]:
         from playground.constraints.schema.lowering import Lowering
 
         lowering = Lowering(self.whitespace, self.any_order, implicit_properties)
+        lowering.budget = Budget(work)
         return lowering, lowering.syntax(lowering.value((self.document.root,)))
 
 

@@ -49,7 +49,7 @@ def lower_object(to: RuleBuilder, term: Conjunction) -> Node:
         return to.enclosed("{}", _in_schema_order(to, term, members, undeclared, least, most))
     if least or most is not None:
         to.defer(term.keywords("minProperties", "maxProperties"))
-    if len(members) <= MAX_ANY_ORDER_NAMES and not to.is_large:
+    if len(members) <= MAX_ANY_ORDER_NAMES and to.can_afford_subsets():
         return to.enclosed("{}", _in_any_order(to, term, members, undeclared)[0])
     # There are too many names to track which are written, so any may come, and come again.
     to.defer(term.keywords("properties", "required"))
@@ -185,7 +185,8 @@ def _name_classes(to: RuleBuilder, term: Conjunction, quoting: Quoting) -> list[
         if (pattern := quoting.containing_match(source)) is None:
             return None
         crowded = (c for c in classes if len(c.matched_patterns) == MAX_PATTERNS_PER_NAME)
-        if any(all(_overlap(pattern, other) for other in each.required) for each in crowded):
+        overflows = any(all(_overlap(pattern, other) for other in c.required) for c in crowded)
+        if overflows and not to.budget.pays_for_anything():
             return None
         split = [_split_class(each, source, pattern) for each in classes]
         classes = [part for parts in split for part in parts]

@@ -39,11 +39,12 @@ from playground.inspector import assets
 from playground.inspector.controller import Controller, own_constraints
 from playground.inspector.live_runs import LiveRuns
 from playground.inspector.model_registry import OneModel
-from playground.inspector.setups import editable, setup_of_session
+from playground.inspector.setups import NO_CONSTRAINT, editable, setup_of_session
 
 _PAGE_STYLE = Path(__file__).with_name("page.css")
 _GRADIO_OPTIONS = inspect.signature(gr.HTML.__init__).parameters.keys()
 _REVISIONS = {"constraint_revision", "prompt_revision"}
+_LEFT_OUT = object()  # From a handler, None takes the constraint away.
 _HOW_TO_SET = "From a handler, return GradioPlayground(constraint=…, prompt=…)."
 
 
@@ -80,7 +81,7 @@ class GradioPlayground(gr.HTML, metaclass=_WithoutStubFile):
     def __init__(
         self,
         model: Any = None,
-        constraint: object = None,
+        constraint: object = _LEFT_OUT,
         *,
         prompt: str | None = None,
         max_tokens: int | None = None,
@@ -89,10 +90,11 @@ class GradioPlayground(gr.HTML, metaclass=_WithoutStubFile):
         options = {name: settings.pop(name) for name in _GRADIO_OPTIONS & settings.keys()}
         if max_tokens is not None:
             settings["max_tokens"] = max_tokens
-        if not isinstance(constraint, str | None):
-            constraint = as_constraint(constraint)
-        given: dict[str, Any] = {"constraint": constraint, "prompt": prompt}
-        self._given = {part: value for part, value in given.items() if value is not None}
+        self._given: dict[str, Any] = {} if prompt is None else {"prompt": prompt}
+        if isinstance(constraint, str | None):
+            self._given["constraint"] = constraint
+        elif constraint is not _LEFT_OUT:
+            self._given["constraint"] = as_constraint(constraint)
 
         in_handler, in_render = get_local_contexts()
         if in_handler and not in_render:
@@ -105,7 +107,7 @@ class GradioPlayground(gr.HTML, metaclass=_WithoutStubFile):
             self._tabs = model
             self._arguments = options | self._given | {"model": model}
         else:
-            self._tabs = _tab_server(model, constraint, prompt, **settings)
+            self._tabs = _tab_server(model, self._given.get("constraint"), prompt, **settings)
             self._given = {}  # Each tab opens with them already.
             self._arguments = options | {"model": self._tabs}
 
@@ -161,10 +163,12 @@ class GradioPlayground(gr.HTML, metaclass=_WithoutStubFile):
         return Response(_json(result), media_type="application/json")
 
     async def _given_source(self, tab: str) -> ConstraintSource | None:
-        constraint = self._given.get("constraint")
+        if "constraint" not in self._given:
+            return None
+        constraint = self._given["constraint"]
         if isinstance(constraint, str):  # It may be a visitor's text, and slow to read.
             constraint = await self._tabs.submit(tab, partial(read_constraint, constraint))
-        return None if constraint is None else editable(constraint.describe())
+        return NO_CONSTRAINT if constraint is None else editable(constraint.describe())
 
     def _own_constraints(self) -> dict[ConstraintSource, Constraint]:
         """The objects behind the editor's text, which lacks a pydantic class's validators."""

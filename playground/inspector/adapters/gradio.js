@@ -67,7 +67,10 @@ function receiveUpdates({ store, driver }) {
   const fetchPart = (part) =>
     call(part).then(
       (value) => value !== null && driver.takeFromApp({ [part]: value }),
-      ({ message }) => store.set({ offer: { text: message, failed: true } }),
+      ({ message }) => {
+        const text = `The app sent a ${part} that was not taken. ${message}`;
+        store.set({ offer: { text, failed: true } });
+      },
     );
   /** @param {("constraint" | "prompt")[]} parts */
   function update(...parts) {

@@ -1,6 +1,7 @@
 """`GradioPlayground` inside someone else's `gr.Blocks`, under a plain `launch()`."""
 
 from contextlib import contextmanager
+from string import ascii_lowercase
 from typing import Literal
 
 import gradio as gr
@@ -67,6 +68,7 @@ def address(small):
         question.submit(lambda text: [gr.update(prompt=text)] * 2, question, [first, second])
         again.click(lambda: pg.GradioPlayground(constraint=pg.Regex("xy"), prompt="3"), None, first)
         by_class.click(lambda: pg.GradioPlayground(constraint=Picky), None, first)
+        gr.Button("Free").click(lambda: pg.GradioPlayground(constraint=None), None, first)
     with launched(demo) as address:
         yield address
 
@@ -121,6 +123,7 @@ def test_two_on_a_page_run_apart_and_tell_the_app(visit, small):
 def test_other_components_set_the_constraint_and_prompt_of_one_visitor(visit):
     page, first, second = visit()
     submit(page, "Pattern", "(")
+    expect(first.offers).to_contain_text("The app sent a constraint that was not taken.")
     expect(first.offers).to_contain_text("line 1")
     expect(first.editor).to_have_value("[a-z]{4}")
     submit(page, "Pattern", "<b>")
@@ -148,6 +151,32 @@ def test_other_components_set_the_constraint_and_prompt_of_one_visitor(visit):
     _, another_visitors, _ = visit()
     expect(another_visitors.editor).to_have_value("[a-z]{4}")
     expect(another_visitors.prompt).to_have_value("One:")
+
+
+def test_a_handlers_none_takes_the_constraint_away_and_a_prompt_alone_does_not(visit):
+    page, first, _ = visit()
+    submit(page, "Question", "Three")
+    expect(first.prompt).to_have_value("Three")
+    expect(first.editor).to_have_value("[a-z]{4}")
+    page.get_by_role("button", name="Free").click()
+    expect(first.page.get_by_role("tab", name="None")).to_have_attribute("aria-selected", "true")
+    first.settle().press("Step")
+    expect(first.tokens).to_have_count(1)
+    assert int(first.figure("allowed").inner_text()) > len(ascii_lowercase)
+
+
+def test_an_edit_before_any_step_marks_nothing_as_from_before(visit):
+    _, first, _ = visit()
+    first.editor.fill("(")
+    expect(first.page.locator(".dp[data-stale]")).to_be_attached()
+    expect(first.page.locator(".dp-edited:visible")).to_have_count(0)
+
+
+def test_a_narrow_header_has_share_in_the_models_row(visit):
+    page, first, _ = visit()
+    page.set_viewport_size({"width": 800, "height": 900})
+    share, guide = (first.page.locator(f".dp-bar > .dp-{name}") for name in ("share", "guide"))
+    assert share.bounding_box()["y"] == guide.bounding_box()["y"]
 
 
 def test_one_that_is_set_before_it_is_shown_opens_with_that(context, small):
@@ -181,7 +210,7 @@ def test_one_that_is_set_before_it_is_shown_opens_with_that(context, small):
     [
         ({"model": "gpt2"}, "A str is not a model"),
         ({"constraint": 3}, "int is not a constraint"),
-        ({"prompt": [1, 2]}, "must be a text"),
+        ({"prompt": [1, 2]}, "prompt must be a str"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"max_tokens": "5"}, "max_tokens"),
         ({"max_tokens": 10**9}, "the limit `tokens`"),

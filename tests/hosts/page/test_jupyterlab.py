@@ -196,6 +196,7 @@ def test_a_study_opens_in_many_inputs(lab):
     assert lab.save().count("widget-view") == 1  # The progress bar is not a widget.
     expect(view.get_by_label("Result", exact=True)).to_contain_text("Yours gets 1 of 2 right.")
     expect(view.get_by_text("No figure below is of the setup")).to_be_hidden()
+    expect(view.get_by_text("the run on show")).to_be_hidden()
     view.get_by_role("textbox", name="Constraint", exact=True).fill("c")
     press(view, "+ Variant")
     expect(view.locator(".dp-setups tbody tr")).to_contain_text(["50%", "0%"])

@@ -25,7 +25,7 @@ const ELSEWHERE = {
 export function editedNotice(store) {
   const line = el("p", { className: "dp-edited" });
   store.watch(
-    (state) => [isStale(state) && state.run?.setup, state.setup],
+    (state) => [isStale(state) && stepCount(state) > 0 && state.run?.setup, state.setup],
     (ran, typed) => {
       line.hidden = !ran;
       if (!ran) return line.replaceChildren();

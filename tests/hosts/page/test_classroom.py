@@ -124,7 +124,7 @@ def compare_engines(name):
         screen.press("Compare engines")
         rows = screen.page.get_by_role("table", name="Engines").locator("tbody th")
         expect(rows.filter(has_text=name)).to_be_visible()
-        in_view_together(screen, rows.first)
+        in_view_together(screen, rows.filter(has_text=name))
 
     return compare
 
@@ -225,3 +225,32 @@ def test_arrows_step_after_a_click_and_move_between_tabs_after_the_tab_key(conte
     keys.press("l")
     expect(selected).to_have_text("Fields")
     expect(page.get_by_role("tab", name="Candidates")).to_be_hidden()
+
+
+def test_large_type_cuts_off_no_menu_and_breaks_no_word(context):
+    with serving(NoModels()) as address:
+        screen = projected(context, address)
+        page = screen.page
+        screen.example("greedy-trap")
+        play(screen)
+        values = screen.banner.locator("[data-part=text] p > code")
+        assert values.evaluate_all("all => all.map((e) => e.getClientRects().length)") == [1, 1]
+        expect(page.get_by_role("tab", name="Fields")).to_have_css(
+            "background-color", "rgba(0, 0, 0, 0)"
+        )
+        screen.options()
+        assert page.locator(".dp-menu[open] > div").bounding_box()["x"] >= 0
+        screen.options()
+
+        screen.example("sql-engine")
+        play(screen)
+        chips = screen.rows.locator("td:first-child .dp-token")
+        expect(chips.first).to_have_text("·publication")
+        assert chips.first.bounding_box()["height"] == chips.nth(1).bounding_box()["height"]
+
+        screen.example("engine-costs")
+        play(screen)
+        screen.tab("Engines")
+        screen.press("Compare engines")
+        in_view_together(screen, page.locator(".dp-model-step"))
+        page.close()

@@ -101,9 +101,8 @@ function engineTable(rows, model) {
     line.dataset.tone = row.tone;
     return line;
   });
-  // The model's step goes under the last engine that has times.
-  const timed = rows.filter((row) => row.tone !== "refuses").length;
-  if (model) lines.splice(timed, 0, modelRow(model));
+  // The model's step comes first, so that it is on a projector's screen with the engines.
+  if (model) lines.unshift(modelRow(model));
   const columns = {
     engine: "",
     compile: "dp-number",

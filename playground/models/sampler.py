@@ -85,7 +85,7 @@ def to_grid(logits: torch.Tensor) -> torch.Tensor:
 
 def _argmax(logits: torch.Tensor) -> torch.Tensor:
     if logits.is_cpu:  # There numpy finds it twenty times as fast as torch.
-        return torch.from_numpy(logits.numpy().argmax(keepdims=True))
+        return torch.from_numpy(logits.numpy().argmax(0, keepdims=True))
     return logits.argmax(0, keepdim=True)
 
 

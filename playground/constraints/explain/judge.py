@@ -9,7 +9,7 @@ It decides where the text fails, and the narrator of the constraint's kind says 
 (1, "the regex expects x, not 't'")
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
@@ -22,7 +22,7 @@ from playground.constraints.sequences.composite import next_parts, with_optional
 _MAX_REASONS = 3
 
 
-class Judge(Protocol):
+class Judge(Hashable, Protocol):
     def active(self, prefix: bytes, data: bytes = b"") -> Reason:
         """The rule that governs what follows the prefix: of several, one that takes `data`."""
 

@@ -135,7 +135,7 @@ class Conjunction:
         if "object" not in self.types:
             return 1
         unordered = len(self.names) - len(self.ordered_names)  # Each set of those has a rule.
-        return _WORK_PER_OBJECT + len(self.names) + 2 ** min(unordered, MAX_UNORDERED_NAMES)
+        return _WORK_PER_OBJECT + len(self.names) + int(2 ** min(unordered, MAX_UNORDERED_NAMES))
 
     def member(self, step: str | int) -> AllOf:
         """The subschemas for the item at an index, or for the property with a name."""

@@ -76,10 +76,13 @@ def _additional_properties(validator: Any, others: Any, instance: Any, schema: A
     return _keywords.additionalProperties(validator, others, instance, schema)
 
 
+_PLAIN_ENUM: Any = _keywords.enum
+
+
 def _enum(validator: Any, listed: Any, instance: Any, schema: Any) -> Iterator[Exception]:
     """A string equals only a string, so `in` can look for it. jsonschema's own loop is slow."""
     if not isinstance(instance, str):
-        yield from _keywords.enum(validator, listed, instance, schema)
+        yield from _PLAIN_ENUM(validator, listed, instance, schema)
     elif instance not in listed:
         yield jsonschema.ValidationError(f"{instance!r} is not one of {listed!r}")
 

@@ -48,9 +48,10 @@ class CpuLayers:
 
 def _is_plain_float32(layer: torch.nn.Module) -> bool:
     weight = getattr(layer, "weight", None)
-    is_float32 = isinstance(weight, torch.Tensor) and weight.dtype == torch.float32
+    if not isinstance(weight, torch.Tensor):
+        return False
     # A device map may have replaced its `forward` already.
-    return is_float32 and weight.device.type == "cpu" and "forward" not in vars(layer)
+    return weight.dtype == torch.float32 and weight.is_cpu and "forward" not in vars(layer)
 
 
 def _linear_weights_first(layer: torch.nn.Linear, inputs: torch.Tensor) -> torch.Tensor:

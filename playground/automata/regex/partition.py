@@ -68,25 +68,41 @@ class Partition:
     @cached_property
     def utf8_trie(self) -> tuple[int | PartialChar, ...]:
         """Where each of the 256 bytes leads as the first byte of a character."""
+        first = bisect_right(self._starts, 0x80)
+        starts = (0, *self._starts[first:])
         return (
             *map(self.block_of, range(0x80)),  # 00-7F: ASCII
             *[INVALID] * 0x42,  # 80-C1
-            *(self._subtrie(lead << 6, 1, 0x80) for lead in range(2, 32)),  # C2-DF: two bytes
-            *(self._subtrie(lead << 12, 2, 0x800) for lead in range(16)),  # E0-EF: three
-            *(self._subtrie(lead << 18, 3, 0x10000) for lead in range(5)),  # F0-F4: four
+            *_multibyte_tries(starts, tuple(self._blocks[first - 1 :])),  # C2-F4
             *[INVALID] * 11,  # F5-FF
         )
 
-    def _subtrie(self, low: int, missing: int, lowest_valid: int) -> int | PartialChar:
+
+@lru_cache(maxsize=256)
+def _multibyte_tries(
+    starts: tuple[int, ...], blocks: tuple[int, ...]
+) -> tuple[int | PartialChar, ...]:
+    r"""The node for each lead byte, given the block from each start to the next.
+
+    It is slow to build for `\w`, and most partitions differ only within ASCII, so it is shared.
+    """
+
+    def subtrie(low: int, missing: int, lowest_valid: int) -> int | PartialChar:
         """The node for the code points from `low` that `missing` more bytes choose among."""
         high = low + 64**missing - 1
         if high < lowest_valid:  # An overlong form.
             return INVALID
-        one_block = bisect_right(self._starts, low) == bisect_right(self._starts, high)
-        if one_block and low >= lowest_valid:
-            return _uniform_subtrie(self.block_of(low), missing)
-        starts = range(low, high + 1, 64 ** (missing - 1))
-        return _trie_node(tuple(self._subtrie(s, missing - 1, lowest_valid) for s in starts))
+        after = bisect_right(starts, low)
+        if after == bisect_right(starts, high) and low >= lowest_valid:
+            return _uniform_subtrie(blocks[after - 1], missing)
+        lows = range(low, high + 1, 64 ** (missing - 1))
+        return _trie_node(tuple(subtrie(each, missing - 1, lowest_valid) for each in lows))
+
+    return (
+        *(subtrie(lead << 6, 1, 0x80) for lead in range(2, 32)),  # C2-DF: two bytes
+        *(subtrie(lead << 12, 2, 0x800) for lead in range(16)),  # E0-EF: three
+        *(subtrie(lead << 18, 3, 0x10000) for lead in range(5)),  # F0-F4: four
+    )
 
 
 @lru_cache(maxsize=4096)

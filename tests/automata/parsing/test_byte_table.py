@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from playground.automata.parsing.byte_table import DEAD, ByteTable
+from playground.automata.regex import partition
 from playground.automata.regex.dfa import LazyDFA
 from playground.automata.regex.parse import parse
 
@@ -36,3 +37,12 @@ def test_a_byte_that_leads_to_no_match_is_dead_at_once():
     table = ByteTable()
     start = table.state_id(LazyDFA().fullmatch(parse("é|a(?=b)c|€(?!.)x")))
     assert np.flatnonzero(table.row(start) != DEAD).tolist() == ["é".encode()[0]]
+
+
+def test_partitions_that_differ_only_within_ascii_share_their_work():
+    before = partition._multibyte_tries.cache_info().misses
+    for letter in "bcdefghijk":
+        blocks = partition.Partition(frozenset([parse(r"\w"), parse(letter)]))
+        assert blocks.utf8_trie[ord(letter)] != blocks.utf8_trie[ord("a")]
+        assert blocks.utf8_trie[0xC3].children[0xA9 - 0x80] == blocks.block_of(ord("é"))
+    assert partition._multibyte_tries.cache_info().misses <= before + 1

@@ -279,3 +279,21 @@ def test_a_named_engine_is_exact_where_auto_saves_work(schema, valid, invalid, e
     matcher = pg.compile(constraint, VOCABULARY, engine)
     assert matcher.exact
     assert [accepts(matcher, json.dumps(value)) for value in (valid, invalid)] == [True, False]
+
+
+def test_a_chain_of_hundreds_of_definitions_does_not_nest_too_deeply():
+    def linked(number):
+        following = {"$ref": f"#/$defs/{(number + 1) % 600}"}
+        return {"properties": {"id": {"const": number}, "next": following}}
+
+    schema = {"$ref": "#/$defs/0", "$defs": {str(number): linked(number) for number in range(600)}}
+    matcher = pg.compile(pg.JsonSchema(schema), VOCABULARY)
+    assert [accepts(matcher, json.dumps({"next": {"id": n}})) for n in (1, 2)] == [True, False]
+
+
+def test_listed_numbers_beside_a_bound_are_not_compared_in_pairs(calls):
+    schema = {"enum": [True, *range(2000)], "minimum": 1}
+    comparisons = calls(jsonschema._keywords, "equal")
+    pg.compile(pg.JsonSchema(schema), VOCABULARY)
+    assert len(comparisons) < 100
+    assert_judges_as_jsonschema(schema, [True, False, 0, 1, 1999, 1999.0, 2000, None])

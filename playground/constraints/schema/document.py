@@ -158,9 +158,7 @@ class Subschema:
         if not isinstance(resolved.contents, dict | bool):
             raise self.error(keyword, f"{subject} points to something that is no schema.", hint)
         path = self.document.paths_by_id.get(id(resolved.contents), (*self.path, keyword))
-        target = self.document.subschema(resolved.contents, self.draft, path, resolved.resolver)
-        self.document.check(target)  # A $ref may point to where the metaschema did not look.
-        return target
+        return self.document.subschema(resolved.contents, self.draft, path, resolved.resolver)
 
     @cached_property
     def validator(self) -> Any:
@@ -210,7 +208,7 @@ class SchemaDocument:
         # An empty registry cannot retrieve anything, so no reference leaves this document.
         resolver = referencing.Registry().resolver_with_root(_as_resource(schema, draft))
         self.root = self.subschema(schema, draft, (), resolver)
-        self._check_patterns_and_references(self.root)
+        self._check_all_that_is_used()
 
     @property
     def subschemas(self) -> list[Subschema]:
@@ -224,12 +222,6 @@ class SchemaDocument:
         if key not in self._interned:
             self._interned[key] = Subschema(schema, draft, path, resolver, self)
         return self._interned[key]
-
-    def check(self, subschema: Subschema) -> None:
-        if subschema not in self._checked:
-            if not self._was_checked_with_root(subschema):
-                self._check_against_metaschema(subschema.schema, subschema.draft, subschema.path)
-            self._check_patterns_and_references(subschema)
 
     def _was_checked_with_root(self, subschema: Subschema) -> bool:
         """Whether it is one of the root's definitions, at which the metaschema has looked."""
@@ -311,25 +303,38 @@ class SchemaDocument:
             hint = f"It is read as {draft.META_SCHEMA['$schema']}; $schema names another draft."
             raise self.error(path, f"The schema is malformed at {pointer}: {error.message}.", hint)
 
-    def _check_patterns_and_references(self, start: Subschema) -> None:
-        """The checks that a metaschema cannot make, on `start` and all that is under it."""
-        pending = [start]
-        visited = []
+    def _check_all_that_is_used(self) -> None:
+        """The checks that the metaschema cannot make, from the root along every reference.
+
+        This is a loop, since in a large schema a chain of references is hundreds long.
+        """
+        targets = self._check_patterns_under(self.root)[::-1]
+        while targets:
+            target = targets.pop()
+            if target in self._checked:
+                continue
+            if not self._was_checked_with_root(target):  # A $ref may point anywhere.
+                self._check_against_metaschema(target.schema, target.draft, target.path)
+            targets += reversed(self._check_patterns_under(target))
+        cleared: set[Subschema] = set()
+        for subschema in self._checked:
+            _check_no_cycle(subschema, [], cleared)
+
+    def _check_patterns_under(self, start: Subschema) -> list[Subschema]:
+        """Checks `start` and all that is under it, and returns what those refer to."""
+        pending, targets = [start], []
         while pending:
             subschema = pending.pop()
-            if subschema not in self._checked:
-                self._checked[subschema] = None
-                visited.append(subschema)
-                _check_patterns(subschema)
-                pending += reversed(list(subschema.applied()))
-        for subschema in visited:
+            if subschema in self._checked:
+                continue
+            self._checked[subschema] = None
+            _check_patterns(subschema)
             if "$ref" in subschema.keywords:
-                _ = subschema.target
+                targets.append(subschema.target)
             if "$dynamicRef" in subschema.keywords:
-                subschema.resolve("$dynamicRef")
-        cleared: set[Subschema] = set()
-        for subschema in visited:
-            _check_no_cycle(subschema, [], cleared)
+                targets.append(subschema.resolve("$dynamicRef"))
+            pending += reversed(list(subschema.applied()))
+        return targets
 
 
 def _check_no_cycle(subschema: Subschema, trail: list[Subschema], cleared: set[Subschema]) -> None:

@@ -80,8 +80,8 @@ _PLAIN_ENUM: Any = _keywords.enum
 
 
 def _enum(validator: Any, listed: Any, instance: Any, schema: Any) -> Iterator[Exception]:
-    """A string equals only a string, so `in` can look for it. jsonschema's own loop is slow."""
-    if not isinstance(instance, str):
+    """jsonschema's own loop is slow, and is needed only where Python takes true for 1."""
+    if isinstance(instance, dict | list) or instance in (0, 1):
         yield from _PLAIN_ENUM(validator, listed, instance, schema)
     elif instance not in listed:
         yield jsonschema.ValidationError(f"{instance!r} is not one of {listed!r}")

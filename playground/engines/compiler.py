@@ -238,7 +238,7 @@ def _compile_form(
                 matcher = _build_with_first_exact(form.syntax, vocabulary, constraint.noun)
             else:
                 matcher = _build(form.syntax, vocabulary, engine)
-            matcher.notes += unspellable_note(form.syntax, vocabulary)
+            matcher.notes += unspellable_note(form, vocabulary)
             if form.narrowing:
                 matcher.narrows = True
                 matcher.notes += (form.narrowing,)
@@ -270,7 +270,11 @@ def _compile_form(
             return WrappingMatcher(matcher, views.for_run) if views else matcher
 
         case Composite():
-            return _compile_parts(form, vocabulary, engine)
+            matcher = _compile_parts(form, vocabulary, engine)
+            # Parts that meet at a seam are given a token for each byte, so they miss none.
+            if vocabulary_for_parts(form, vocabulary) is not vocabulary:
+                matcher.notes += unspellable_note(form, vocabulary)
+            return matcher
 
         case Procedural():
             if engine not in ("auto", "csd"):

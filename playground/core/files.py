@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -15,6 +16,9 @@ def write_file(path: str | os.PathLike[str], data: bytes) -> None:
     if given.exists() and not given.is_file():
         given.write_bytes(data)
         return
+    with suppress(FileNotFoundError):
+        # Renaming would replace a read-only file, or a loop of links. Opening it raises the error.
+        os.close(os.open(given, os.O_WRONLY))
     target = Path(os.path.realpath(given))
     temporary = target.with_name(f".{secrets.token_hex(8)}.part")
     try:

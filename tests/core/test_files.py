@@ -1,10 +1,12 @@
 import os
+import tempfile
 import threading
 from pathlib import Path
 
 import pytest
 
 import playground as pg
+from playground.core.files import write_file
 
 
 @pytest.fixture(params=["save", "export_html"])
@@ -46,3 +48,26 @@ def test_a_write_that_fails_half_way_leaves_the_old_file(write, tmp_path, monkey
     with pytest.raises(pg.TraceError, match="No space left"):
         write(tmp_path / "run")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("run", "old")]
+
+
+def test_a_loop_of_links_is_an_error_and_stays(write, tmp_path):
+    loop = tmp_path / "loop"
+    loop.symlink_to(loop)
+    with pytest.raises(pg.TraceError, match="symbolic links"):
+        write(loop)
+    assert loop.is_symlink()
+
+
+def test_a_read_only_file_is_not_replaced():
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # Root may write to any file.
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            kept = Path(folder, "kept")
+            kept.write_text("old")
+            kept.chmod(0o444)
+            with pytest.raises(PermissionError):
+                write_file(kept, b"new")
+            assert kept.read_text() == "old"
+    finally:
+        os.seteuid(user)

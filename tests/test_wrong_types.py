@@ -195,6 +195,13 @@ def test_arrays_and_their_elements_stand_for_lists_and_numbers(small, as_ids):
     assert pg.Vocabulary((b"", b"a"), iter([np.int64(0)])).token_bytes(torch.tensor(1)) == b"a"
 
 
+def test_false_is_no_progress_and_an_empty_list_is_no_callbacks(small):
+    session = pg.Session(small, pg.Choice(["ab"]), prompt="a", callbacks=[])
+    assert pg.smc(session, particles=2, progress=False)
+    assert pg.distortion(session, progress=False)
+    assert session.run() == "ab"
+
+
 def test_a_misspelt_option_is_named_wherever_it_is_passed_on(small):
     for make in pg.Session, pg.Playground, partial(pg.Study, rows=[{"a": 1}]):
         with pytest.raises(pg.InputError, match="no argument called 'temprature'"):

@@ -24,7 +24,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -103,7 +103,7 @@ def distortion(
     samples: int | None = None,
     max_tokens: int = 128,
     tolerance: float = _TOLERANCE,
-    progress: ProgressCallback | None = None,
+    progress: ProgressCallback | Literal[False] | None = None,
 ) -> Distortion:
     """Both distributions after the session's prompt, at temperature 1. The session stays as it is.
 

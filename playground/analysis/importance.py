@@ -25,7 +25,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -131,7 +131,7 @@ def log_probs_after(session: Session, completions: Sequence[tuple[int, ...]]) ->
         yield row
 
 
-def run_to_completion(job: Job[T], progress: ProgressCallback | None) -> T:
+def run_to_completion(job: Job[T], progress: ProgressCallback | Literal[False] | None) -> T:
     while True:
         try:
             report = next(job)

@@ -20,7 +20,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -86,7 +86,7 @@ def smc(
     *,
     max_tokens: int = 128,
     count_end: bool | None = None,
-    progress: ProgressCallback | None = None,
+    progress: ProgressCallback | Literal[False] | None = None,
 ) -> SmcResult:
     """Decode from the session's prompt by sequential Monte Carlo. The session stays as it is.
 

@@ -19,7 +19,17 @@ from contextlib import suppress
 from functools import cache, wraps
 from itertools import chain, repeat
 from types import NoneType, UnionType
-from typing import Any, NamedTuple, SupportsFloat, TypeVar, Union, cast, get_args, get_origin
+from typing import (
+    Any,
+    Literal,
+    NamedTuple,
+    SupportsFloat,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 
@@ -101,6 +111,8 @@ def _expected(annotation: Any) -> _Expected:
         return _Expected(description, lambda value: any(each.fits(value) for each in options))
     if kind in (Sequence, Iterable):
         return _list_of(_expected(inner[0]), Iterable if kind is Iterable else Collection)
+    if kind is Literal:
+        return _Expected(" or ".join(map(repr, inner)), lambda v: any(v is each for each in inner))
     if kind in _PLAIN:
         return _PLAIN[kind]
     name = kind.__name__
@@ -136,6 +148,11 @@ def _is_flag(value: Any) -> bool:
     return isinstance(value, bool | np.bool_ | NoneType) or _is_whole_number(value)
 
 
+def _is_dict(value: Any) -> bool:
+    """An empty list says as well as an empty dict that there is nothing."""
+    return isinstance(value, Mapping) or (isinstance(value, list | tuple) and not value)
+
+
 def _instance_of(description: str, kind: Any) -> _Expected:
     return _Expected(description, lambda value: isinstance(value, kind))
 
@@ -148,7 +165,7 @@ _PLAIN: dict[object, _Expected] = {
     str: _instance_of("a str", str),
     bytes: _instance_of("bytes", bytes),
     os.PathLike: _instance_of("a path", os.PathLike),
-    Mapping: _instance_of("a dict", Mapping),
+    Mapping: _Expected("a dict", _is_dict),
     Callable: _Expected("a function", callable),
 }
 # A module that works without torch imports these for type checkers alone. So classes go by name.

@@ -1,7 +1,7 @@
 """Load a model here, or connect to one on a server."""
 
 import os
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import transformers
@@ -27,7 +27,7 @@ def load_model(
     cuda_graphs: bool = False,
     base_url: str | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
+    progress: Progress | Literal[False] | None = None,
 ) -> Model:
     """Load a causal model by its Hub name or its folder. Code from a repository is never run.
 
@@ -42,7 +42,7 @@ def load_model(
     With `base_url`, an OpenAI-compatible server runs the model, and `name` is what it calls it.
     Only the `tokenizer` is loaded, by default that of `name`. The key is `OPENAI_API_KEY`.
     """
-    name = os.fspath(name)
+    name, progress = os.fspath(name), progress or None
     if base_url is not None:
         if dtype not in (None, "auto") or cuda_graphs or device not in ("auto", "cpu"):
             raise ModelError("A model on a server takes no device, dtype or CUDA graphs from here.")

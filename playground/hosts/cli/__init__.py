@@ -15,7 +15,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from playground.core.errors import PlaygroundError
-from playground.hosts.cli.terminal import ExitCode, exit_at_once, exit_with_error, on_ctrl_c
+from playground.hosts.cli.terminal import (
+    ExitCode,
+    exit_at_once,
+    exit_with_error,
+    on_ctrl_c,
+    replace_closed_streams,
+)
 
 if TYPE_CHECKING:
     from playground.hosts.page.app import PlaygroundApp
@@ -32,6 +38,7 @@ _COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, or with none serve the page. Exits with its code."""
+    replace_closed_streams()
     words = list(sys.argv[1:] if arguments is None else arguments)
     name = words.pop(0) if words and words[0] in _COMMANDS else "serve"
     code_if_interrupted = ExitCode.OK if name == "serve" else ExitCode.INTERRUPTED

@@ -11,9 +11,16 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from playground.core.errors import ConstraintError, EngineError, ModelError, PlaygroundError
+
+
+def replace_closed_streams() -> None:
+    """After `>&-` or `2>&-` Python has None for the stream. What goes there is then discarded."""
+    sys.stdout = sys.stdout or Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
+    sys.stderr = sys.stderr or Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
 
 
 def write(text: str, stream: TextIO | None = None) -> None:

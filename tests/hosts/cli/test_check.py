@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -131,6 +132,15 @@ def test_a_full_output_or_a_bad_variable_is_no_verdict_on_the_text(variables, co
         )
     assert (done.returncode, message in done.stderr) == (code, True)
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("closed", ["stdout", "stderr"])
+def test_a_closed_stream_changes_neither_the_code_nor_the_other_stream(closed):
+    program = f"import sys; sys.{closed} = None; from playground.hosts.cli import main; main()"
+    words = [sys.executable, "-c", program, "check", "a", "a", "--json"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 0
+    assert closed == "stdout" or json.loads(done.stdout)["ok"]
 
 
 TICKETS = """

@@ -66,15 +66,17 @@ class Sampler:
     def _race(self, logits: torch.Tensor) -> torch.Tensor:
         if self.settings.temperature == 0:
             return _argmax(logits)
-        grid = _weights(logits, self.settings)
+        grid = to_grid(_top_k(logits, self.settings.top_k))
+        rows, weights = _weights(grid, self.settings)
 
         # One race picks a row of the grid, and another a token in that row. The two need a few
         # hundred random numbers, where a single race would need one for every token.
         times = self.random().standard_exponential(ROW_LENGTH + len(grid)).clip(min=1e-30)
         on_device = upload(torch.from_numpy(times), grid.device)
-        row = (grid.sum(1) / on_device[ROW_LENGTH:]).argmax(0, keepdim=True)
-        column = (grid.index_select(0, row) / on_device[:ROW_LENGTH]).argmax(1)
-        return row * ROW_LENGTH + column
+        row_times = on_device[ROW_LENGTH:].index_select(0, rows)
+        winner = (weights.sum(1) / row_times).argmax(0, keepdim=True)
+        column = (weights.index_select(0, winner) / on_device[:ROW_LENGTH]).argmax(1)
+        return rows.index_select(0, winner) * ROW_LENGTH + column
 
 
 def to_grid(logits: torch.Tensor) -> torch.Tensor:
@@ -100,25 +102,35 @@ def _added(logits: torch.Tensor, amounts: dict[int, float]) -> torch.Tensor:
 
 def truncate(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
     """The logits at a positive temperature, with −∞ for what min-p, top-k and top-p remove."""
-    scores = _top_k(logits, sampling.top_k).double()
+    logits = _top_k(logits, sampling.top_k)
+    scores = logits.double()
     scores = (scores - scores.max()) / sampling.temperature
     if sampling.min_p or sampling.top_p < 1:
-        is_removed = _weights(logits, sampling).view(-1)[: len(logits)] == 0
+        grid = to_grid(logits)
+        all_weights = torch.zeros_like(grid).index_copy_(0, *_weights(grid, sampling))
+        is_removed = all_weights.view(-1)[: len(logits)] == 0
         scores = scores.masked_fill(is_removed, -math.inf)
     return scores
 
 
-def _weights(logits: torch.Tensor, sampling: Sampling) -> torch.Tensor:
-    """A grid of each token's probability over the best one's, or 0 if the token is cut off."""
-    grid = to_grid(_top_k(logits, sampling.top_k))
+def _weights(grid: torch.Tensor, sampling: Sampling) -> tuple[torch.Tensor, torch.Tensor]:
+    """The rows that can win, and their weights. It may overwrite the grid of logits.
+
+    A weight is a token's probability over the best one's, or 0 if the token is cut off.
+    """
+    rows, row_best = torch.arange(len(grid), device=grid.device), grid.amax(1)
+    if grid.is_cpu:  # On a GPU, the host would have to wait to learn how many rows are left.
+        in_play = rows[row_best != -math.inf]
+        if 0 < 2 * len(in_play) < len(rows):  # A narrow mask leaves most rows empty.
+            rows, grid = in_play, grid.index_select(0, in_play)
     temperature = min(max(sampling.temperature, _COLDEST), _HOTTEST)
     # This is exp((logit − best) / temperature). Torch's own `exp` is ten times as slow at −∞.
-    grid.sub_(grid.amax()).mul_(math.log2(math.e) / temperature).exp2_()
+    grid.sub_(row_best.amax()).mul_(math.log2(math.e) / temperature).exp2_()
     if sampling.min_p:
         grid.mul_(grid >= sampling.min_p)
     if sampling.top_p < 1:
         keep_nucleus(grid.view(-1), sampling.top_p)
-    return grid
+    return rows, grid
 
 
 def _top_k(logits: torch.Tensor, count: int) -> torch.Tensor:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from playground.analysis.branches import Branches
 from playground.analysis.replay import Replay, replay
+from playground.constraints.explain.reason import listing
 from playground.core.errors import InputError
 from playground.core.limits import limits
 from playground.inspector.protocol import Setup
@@ -88,8 +89,8 @@ class RunTree(Branches):
             self.add_root(session, setup, "an edited run", replacing=True)
             return
         self._require_room()
-        label = f"{' and '.join(differences(self.setup, setup))} edited"
-        child = self.add(session, label)
+        edited = listing(differences(self.setup, setup), conjunction="and")
+        child = self.add(session, f"{edited} edited")
         self._setups[child.name] = setup
 
     def add_root(self, session: Session, setup: Setup, label: str, *, replacing: bool) -> None:

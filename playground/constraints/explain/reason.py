@@ -32,12 +32,12 @@ def first_character(prefix: bytes, rest: bytes) -> str:
     return repr(character)
 
 
-def listing(names: Iterable[str], most: int = 6) -> str:
+def listing(names: Iterable[str], most: int = 6, conjunction: str = "or") -> str:
     """`a`, `a or b`, `a, b or c`, and at most so many of them."""
     distinct = list(dict.fromkeys(names))
     if len(distinct) > most:
         distinct[most - 1 :] = [f"{len(distinct) - most + 1:,} more"]
-    return " or ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(distinct[:-1]), *distinct[-1:]]))
 
 
 def shortened(text: str, most: int = 48) -> str:

@@ -50,7 +50,7 @@ _PARSERS: dict[str, Callable[[str, LoadResult], Constraint]] = {
     "sequence": parse_sequence,
 }
 LOADABLE_KINDS = tuple(_PARSERS)
-_NAME_THE_KIND = "Name its kind, or use one of the extensions .regex, .json, .lark and .choice."
+_NAME_THE_KIND = "Name its kind, or give a file the extension .regex, .json, .lark or .choice."
 
 _PREAMBLE = re.compile(r"(?:\s|(?://|#|import |from \w+ import )[^\n]*+\n|/\*(?s:.*?)\*/|---\n)*+")
 _OBJECT_OPENING = re.compile(r"""(?:\[\s*)?\{\s*(?:["'“”‘}]|//|/\*|#|[$A-Za-z_]\w*\s*:)""")

@@ -8,6 +8,7 @@ import pytest
 
 import playground as pg
 from playground.constraints.schema.formats import FORMAT_PATTERNS
+from playground.engines.compiler import compile_anew
 from tests.oracles import accepts, allowed, bytes_and, random_walk, schema_oracle, texts_over
 
 ROUNDS = int(os.environ.get("ROUNDS", "60"))
@@ -122,6 +123,39 @@ def test_random_schemas_mean_what_jsonschema_means(first_seed):
         finished += len(walks)
     assert taken > ROUNDS / 4
     assert finished > 3 * taken
+
+
+def random_logic(rng, parts):
+    """Combines a few parts again and again, so that a term often meets one and fails its copy."""
+    for _ in range(4):
+        first, second = rng.choices(parts, k=2)
+        parts.append(
+            rng.choice(
+                [
+                    {"not": first},
+                    {rng.choice(["allOf", "anyOf", "oneOf"]): [first, second]},
+                    {"oneOf": [first, {"allOf": [first, second]}]},
+                    {"if": first, "then": second},
+                ]
+            )
+        )
+    return parts[-1]
+
+
+@pytest.mark.parametrize("work", [0, 20, 3000])
+def test_random_logic_means_the_same_under_any_budget(work, monkeypatch):
+    monkeypatch.setattr("playground.constraints.schema.constraint.BASE_WORK", work)
+    monkeypatch.setattr("playground.constraints.schema.builder.WORK_PER_SUBSCHEMA", 0)
+    texts = [f'{{"a":{number}}}' for number in range(6)]
+    for seed in range(ROUNDS):
+        rng = random.Random(seed)
+        listed = [{"anyOf": [{"const": n} for n in rng.sample(range(6), 3)]} for _ in range(2)]
+        parts = [*listed, {"not": {"minimum": 3}}]
+        sides = [{"properties": {"a": random_logic(rng, parts)}} for _ in range(rng.randint(1, 2))]
+        schema = {"allOf": sides}
+        matcher = compile_anew(pg.JsonSchema(schema), VOCABULARY)
+        verdicts = [accepts(matcher, text) for text in texts]
+        assert verdicts == list(map(schema_oracle(schema), texts)), schema
 
 
 def assert_engines_agree(own, peer, text):

@@ -11,7 +11,6 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -31,7 +30,7 @@ from playground.constraints.choice import Choice
 from playground.constraints.kinds import kind_of
 from playground.constraints.rebuild import rebuilt
 from playground.constraints.schema import JsonSchema
-from playground.core.errors import PlaygroundError
+from playground.core.errors import Busy, PlaygroundError
 from playground.core.trace import ConstraintSource
 
 if TYPE_CHECKING:
@@ -278,7 +277,7 @@ def likeliest_spellings(
     log_probs: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for row in sample[:_SPELLING_ROWS] if setup.labels else ():
         yield "Measuring how the model spells the labels", 0.0
-        with suppress(PlaygroundError):
+        try:
             session = runner.start(row)
             session.run(setup.max_tokens)
             for path in label_paths(setup, session):
@@ -288,6 +287,10 @@ def likeliest_spellings(
                 scores = find_label(session, path).score([form for _, form in pairs])
                 for (label, form), score in zip(pairs, scores, strict=True):
                     log_probs[label.strip()].update({form.strip(): score})
+        except Busy:  # Other spellings would be tried than on a quiet machine.
+            raise
+        except PlaygroundError:
+            continue
     best = {label: max(forms, key=forms.__getitem__) for label, forms in log_probs.items()}
     gains = {
         label: log_probs[label][form] - log_probs[label][label] for label, form in best.items()

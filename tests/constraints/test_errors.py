@@ -75,3 +75,10 @@ def test_bad_input_names_its_cause(make, words):
 def test_an_unknown_engine_lists_the_known_ones():
     with pytest.raises(pg.ConstraintError, match="auto, llguidance, outlines, csd"):
         pg.compile(pg.Regex("a"), VOCABULARY, "guidance")
+
+
+def test_a_text_that_fills_the_stack_gets_no_advice_to_raise_a_limit():
+    nested_lists = pg.JsonSchema({"items": {"$ref": "#"}})
+    with pytest.raises(pg.ConstraintError, match="nests too deeply") as raised:
+        pg.check(nested_lists, "[" * 600 + "]" * 600)
+    assert "a higher limit does not help" in raised.value.hint

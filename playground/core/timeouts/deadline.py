@@ -86,7 +86,9 @@ class Deadline:
             _thread.deadline = None
             if isinstance(error, RecursionError):
                 what = f"{self.what} failed, as it nests too deeply"
-                raise limits.refusal("nesting", what, OverLimit) from None
+                hint = "Python's own stack is full, so a higher limit does not help."
+                refusal = limits.refusal("nesting", what, OverLimit)
+                raise OverLimit(refusal.message, hint=hint) from None
             if isinstance(error, MemoryError):
                 raise self.too_large() from None
 

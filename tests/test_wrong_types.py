@@ -195,6 +195,12 @@ def test_arrays_and_their_elements_stand_for_lists_and_numbers(small, as_ids):
     assert pg.Vocabulary((b"", b"a"), iter([np.int64(0)])).token_bytes(torch.tensor(1)) == b"a"
 
 
+def test_a_token_may_be_none_or_a_bytearray_and_a_dict_stands_for_its_keys():
+    vocabulary = pg.Vocabulary([None, bytearray(b"a"), None], {0: "</s>"})
+    assert vocabulary.tokens == (b"", b"a", b"")
+    assert pg.compile(pg.Regex("a"), vocabulary).mask().tolist() == [False, True, False]
+
+
 def test_false_is_no_progress_and_an_empty_list_is_no_callbacks(small):
     session = pg.Session(small, pg.Choice(["ab"]), prompt="a", callbacks=[])
     assert pg.smc(session, particles=2, progress=False)

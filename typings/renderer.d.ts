@@ -157,6 +157,8 @@ interface State {
   unsent: Record<string, string>;
   /** What the typed constraint makes of the test texts, and of the run. */
   check: Result<Answer<"check">> | null;
+  /** Whether `check` is still that of an earlier edit. */
+  isChecking: boolean;
   /** The versions, oldest first, and the index of the one in the editor. */
   history: { versions: Version[]; at: number };
 

@@ -124,7 +124,9 @@ def _expected(annotation: Any) -> _Expected:
 
 def _list_of(item: _Expected, container: type) -> _Expected:
     def fits(value: Any) -> bool:
-        if not isinstance(value, container) or isinstance(value, str | bytes | Mapping):
+        if not isinstance(value, container) or isinstance(value, str | bytes):
+            return False
+        if isinstance(value, Mapping) and container is not Iterable:  # It gives only its keys.
             return False
         if not isinstance(value, Collection):  # To look inside an iterator would use it up.
             return True

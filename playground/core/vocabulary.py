@@ -50,7 +50,7 @@ class Vocabulary:
     @check_types()
     def __init__(
         self,
-        tokens: Sequence[bytes],
+        tokens: Sequence[bytes | bytearray | None],
         eos_ids: Iterable[int],
         *,
         name: str = "",
@@ -65,7 +65,10 @@ class Vocabulary:
                 f"A vocabulary of {self.size} tokens needs an end token among them, "
                 f"and was given {sorted(self.eos_ids)}."
             )
-        self.tokens = tuple(b"" if i in self.eos_ids else t for i, t in enumerate(tokens))
+        self.tokens = tuple(
+            bytes(token) if token and index not in self.eos_ids else b""
+            for index, token in enumerate(tokens)
+        )
         self.usual_tokens = usual_tokens
         self._special_names = dict(special_names or {})
 

@@ -28,6 +28,7 @@ export function createStore(host) {
       tests: [""],
       unsent: {},
       check: null,
+      isChecking: false,
       history: { versions: [], at: -1 },
 
       model: null,

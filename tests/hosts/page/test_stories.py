@@ -20,8 +20,13 @@ def test_bound_find_the_step_read_the_reason_raise_the_maximum_and_get_34(visit)
     screen.editor.fill(schema.replace("30", "20"))
     expect(replay).to_contain_text("refuses 0 at step 17")
     expect(page.locator(".dp-constraint [data-marked]")).to_have_count(0)
+    verdict = replay.locator("[data-part=verdict]")
+    page.route("**/component_server/", lambda route: None)
     screen.editor.fill(schema.replace("30", "120"))
+    expect(verdict).to_have_css("opacity", "0.45")  # It is still about the edit before.
+    page.unroute("**/component_server/")  # This lets the held requests go on.
     expect(replay).to_contain_text("At step 17 the model would now write 4 in place of 0")
+    expect(verdict).to_have_css("opacity", "1")
     expect(replay.locator(".dp-fork small").first).to_have_text("99.2%")
     screen.press("Run with this edit")
     assert '"age":·34' in screen.text()

@@ -41,6 +41,11 @@ export function replay(element, context) {
     },
   );
 
+  store.watch(
+    ({ isChecking }) => [isChecking],
+    (isChecking) => (part(element, "verdict").ariaBusy = String(isChecking)),
+  );
+
   watchQuery(context, "replay", {
     args(state) {
       if (!isShown(state) || !isWanted(state) || constraintProblem(state)) return null;

@@ -99,7 +99,9 @@ export function tests(element, context) {
       },
     show(check) {
       const hasNoConstraint = !hasConstraint(store.state);
-      element.ariaBusy = String(!check.answer && !check.problem && !hasNoConstraint);
+      const isChecking = !check.answer && !check.problem && !hasNoConstraint;
+      element.ariaBusy = String(isChecking);
+      store.set({ isChecking });
       if (hasNoConstraint) return store.set({ check: null });
       if (!check.answer && !check.problem) return;
       const { problem } = check; // An error in the constraint is shown in its editor instead.

@@ -210,7 +210,7 @@ def test_a_saved_notebook_holds_the_text_and_not_the_renderer(session):
     session.force("12")
     widget = pg.Playground(session)
     assert len(json.dumps(widget.get_state())) < 10_000  # The adapter, and not the renderer.
-    assert ">2</bdi>" in widget._repr_mimebundle_()[0]["text/html"]
+    assert "<kbd>2</kbd>" in widget._repr_mimebundle_()[0]["text/html"]
 
 
 def test_the_widget_needs_no_gradio():

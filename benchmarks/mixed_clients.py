@@ -29,12 +29,14 @@ ORDINARY = {
 }
 _TEXTS = {"regex": "ABC-12", "json_schema": '{"n": 1.5}', "lark": "a,[b,c]"}
 _FIELDS = {"regex": "regex", "json_schema": "json", "lark": "grammar"}  # The API's names.
+_HARD_STRINGS = {
+    f"p{n}": {"type": "string", "pattern": f"a.{{{n}}}b", "not": {"pattern": f"a.{{{n}}}[bc]"}}
+    for n in range(20, 320)
+}
 # One explodes in a worker process, and the other in the server's own.
 EXPLOSIVE = {
     "lark": "start:" + "".join(f' "a{n}"?' for n in range(40)),
-    "json_schema": json.dumps(
-        {"allOf": [{"anyOf": [{"required": [a + str(n)]} for a in "ab"]} for n in range(40)]}
-    ),
+    "json_schema": json.dumps({"type": "object", "properties": _HARD_STRINGS}),
 }
 
 

@@ -80,7 +80,7 @@ def test_a_function_gives_its_signature_and_its_docstring():
         ({"tools": [{"name": "a", "parameters": {"type": "string"}}]}, "no object satisfies"),
         ({"tools": [WEATHER], "tool_choice": "wether"}, "'wether' is not among the tools"),
         ({"tools": [WEATHER], "tool_choice": []}, "tool_choice: [] is not among"),
-        ({"tools": [WEATHER], "parallel_tool_calls": "no"}, "parallel_tool_calls: must be"),
+        ({"tools": [WEATHER], "parallel_tool_calls": "no"}, "parallel_tool_calls must be"),
         ({"tool_choice": "required"}, "needs tools"),
         ({"documents": "A text."}, "documents: must be a list"),
         ({"documents": [{"title": "A"}]}, "documents[0]: the text must be"),

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import playground as pg
-from playground.analysis.findings.finding import Finding, Fix, Force
+from playground.analysis.findings.finding import Finding, Findings, Fix, Force
 from playground.inspector.handlers import run as handlers
 
 ROUNDS = max(1, int(os.environ.get("ROUNDS", "0")) // 50)
@@ -47,7 +47,7 @@ def offer(monkeypatch):
 
     def offer(fix):
         note = Finding("offered", 0, "A note.", "It has a fix.", fix)
-        monkeypatch.setattr(handlers, "findings", lambda session: [note])
+        monkeypatch.setattr(handlers, "findings", lambda session: Findings([note]))
 
     return offer
 

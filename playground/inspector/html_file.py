@@ -16,6 +16,7 @@ from pathlib import Path
 from jinja2.utils import htmlsafe_json_dumps
 
 from playground.analysis.export import Run, trace_of
+from playground.analysis.findings import is_big_prune
 from playground.constraints.base import Constraint
 from playground.core.arguments import check_types
 from playground.core.errors import ConstraintError, InputError, TraceError
@@ -107,10 +108,11 @@ def _answer_queries(
         AnsweredQuery(name, {} if step is None else {"step": step}, answer)
         for (name, step), answer in recording.stored_answers.items()
     ]
-    next_prune = -1
+    big_prunes = (step.index for step in recording.trace.steps if is_big_prune(step))
+    next_prune: int | None = -1
     for after in (-1, *steps):
         if after == next_prune:  # Up to there, the last answer holds.
-            next_prune = find_next_big_prune.function(context, after=after)
+            next_prune = next(big_prunes, None)
         queries.append(AnsweredQuery(find_next_big_prune.name, {"after": after}, next_prune))
     source = recording.trace.constraint
     # A trace cannot rebuild a user's own completion engine. Such a file has no reasons.

@@ -68,4 +68,8 @@ def findings(session: Session | Trace) -> Findings:
 def next_big_prune(steps: Sequence[Step], after: int = -1) -> int | None:
     """The first step past `after` that prunes half or more, unless it allows only the end."""
     later = (steps[index] for index in range(max(0, after + 1), len(steps)))
-    return next((s.index for s in later if s.pruned_mass >= _BIG_PRUNE and not s.only_end), None)
+    return next((step.index for step in later if is_big_prune(step)), None)
+
+
+def is_big_prune(step: Step) -> bool:
+    return step.pruned_mass >= _BIG_PRUNE and not step.only_end

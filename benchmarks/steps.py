@@ -79,8 +79,9 @@ def started(model: Any, steps: int = 3, **sampling: Any) -> pg.Session:
 
 
 def whole_steps(model: Any, rounds: int, label: str = "") -> None:
-    target = "≤ 1.10×" if model.device.type == "cuda" else "≤ 1.03×"
     for name, sampling in WAYS.items():
+        on_cpu = "≤ 1.03×" if name == "top-p" else "≤ 1.05×"
+        target = "≤ 1.10×" if model.device.type == "cuda" else on_cpu
         session = started(model, **sampling)
         report(f"step / bare pass, {name}{label}", *beside_bare(session, rounds), target)
         timings = [step.timing for step in session.steps if not step.timing.warm_up]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from playground.constraints.json_text import parse_float
 from playground.core.timeouts.deadline import check_deadline
 
 _TOKEN = re.compile(
@@ -79,7 +80,8 @@ class JsonPrefix:
             elif end == state.length and not match["closed"] and token not in _WORDS:
                 state.partial = token
             else:
-                state._close(json.loads(token), end + (token[:1] in b"-0123456789"), closed)
+                value = json.loads(token, parse_float=parse_float)
+                state._close(value, end + (token[:1] in b"-0123456789"), closed)
         return state
 
     def finish(self, value: Any) -> None:

@@ -1,8 +1,9 @@
 """Read JSON that a user typed, and find places in it."""
 
 import json
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from playground.core.errors import ConstraintError, OverLimit
@@ -13,13 +14,27 @@ _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
 
-def loads(text: str) -> Any:
+class HugeNumber(float):
+    """A number beyond the largest float. It is infinite, and keeps its `text` for `multipleOf`."""
+
+    text: str
+
+
+def parse_float(text: str) -> float:
+    if math.isfinite(number := float(text)):
+        return number
+    huge = HugeNumber(number)
+    huge.text = text
+    return huge
+
+
+def loads(text: str, parse_float: Callable[[str], float] = float) -> Any:
     """`json.loads`, without the `NaN` and `Infinity` that it adds to JSON."""
 
     def refuse(name: str) -> None:
         raise json.JSONDecodeError(f"{name} is not a JSON value", text, text.find(name))
 
-    return json.loads(text, parse_constant=refuse)
+    return json.loads(text, parse_float=parse_float, parse_constant=refuse)
 
 
 def read_json(source: str, noun: str) -> Any:

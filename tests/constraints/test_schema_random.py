@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from fractions import Fraction
 
 import pytest
 
@@ -305,3 +306,12 @@ def test_a_format_agrees_with_its_checker_around_its_samples(name):
     walks = [text for _ in range(20) if (text := random_walk(matcher, rng, 300)) is not None]
     assert len(walks) >= 5
     assert [text for text in walks if not oracle(text)] == []
+
+
+@pytest.mark.parametrize("step", [3, 7, 1024, 0.3, 0.0007])
+@pytest.mark.parametrize("text", ["3e999", "421071e05188", "-1E+400", "0.07e400", "2.5e309"])
+def test_a_number_beyond_the_floats_is_a_multiple_as_in_decimal_arithmetic(text, step):
+    is_multiple = Fraction(text) % Fraction(str(step)) == 0
+    others = pg.JsonSchema({"type": "number", "not": {"multipleOf": step}})
+    assert (others.validation_error(text) is None) == (not is_multiple)
+    assert not (is_multiple and accepts(pg.compile(others, VOCABULARY), text))

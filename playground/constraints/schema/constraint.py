@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from playground.automata.syntax import Syntax
 from playground.constraints.base import ExactSyntax, LoweredForm, SyntaxConstraint
-from playground.constraints.json_text import loads, read_json, too_deep
+from playground.constraints.json_text import loads, parse_float, read_json, too_deep
 from playground.constraints.refusals import refusal
 from playground.constraints.schema.budget import BASE_WORK, Budget
 from playground.constraints.schema.pydantic_class import PydanticClass
@@ -102,7 +102,7 @@ class JsonSchema(SyntaxConstraint):
     def _schema_error(self, text: str) -> str | None:
         with self.validating():
             try:
-                value = loads(text)
+                value = loads(text, parse_float)
             except ValueError as error:
                 return f"The text is not JSON: {error}."
             return self.document.validation_error(value)

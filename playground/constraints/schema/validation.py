@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import jsonschema
 from jsonschema import _keywords, _legacy_keywords, _utils
 
+from playground.constraints.json_text import HugeNumber
 from playground.constraints.schema.patterns import pattern_matches
 from playground.constraints.schema.spellings import named_draft
 from playground.core.timeouts.deadline import check_deadline, has_deadline
@@ -57,9 +59,20 @@ def is_multiple(number: float, step: float | Fraction) -> bool:
     """
     if step == math.inf:  # json.loads reads 1e999 so.
         return number == 0
+    if isinstance(number, HugeNumber):
+        return _is_huge_multiple(number.text, as_fraction(step))
     if abs(number) == math.inf:  # All that is known of so large a float is that it is whole.
         number = 1
     return as_fraction(number) % as_fraction(step) == 0
+
+
+def _is_huge_multiple(text: str, step: Fraction) -> bool:
+    """Once a power of ten covers the decimals and the step's twos and fives, more adds nothing."""
+    digits, _, exponent = text.lower().partition("e")
+    mantissa = Fraction(Decimal(digits))
+    enough = step.numerator.bit_length() + len(digits)
+    power = min(int(Decimal(exponent or 0)), enough)
+    return mantissa * Fraction(10) ** power % step == 0
 
 
 def _multiple_of(validator: Any, step: float, number: Any, schema: Any) -> Iterator[Exception]:

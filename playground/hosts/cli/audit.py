@@ -2,8 +2,6 @@
 
 import argparse
 import math
-import os
-import sys
 from dataclasses import asdict
 from typing import Any
 
@@ -12,7 +10,7 @@ from playground.analysis.audit.measure import Instruments
 from playground.analysis.audit.result import Output
 from playground.analysis.importance import run_to_completion
 from playground.core.trace import Step
-from playground.hosts.cli.options import read_text_file
+from playground.hosts.cli.options import hide_bars_unless_terminal, read_text_file
 from playground.hosts.cli.terminal import ExitCode, write, write_json, write_notes
 from playground.inspector.views import audits
 
@@ -68,8 +66,7 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _instruments(options: argparse.Namespace) -> Instruments:
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    hide_bars_unless_terminal()
     if options.model is None:
         return Instruments.of(None, options.tokenizer)
     from playground.models.loading import load_model

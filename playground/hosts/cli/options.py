@@ -6,7 +6,7 @@ import re
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from playground.constraints.base import Constraint
 from playground.constraints.explain.judge import judge_for
@@ -18,6 +18,10 @@ from playground.constraints.schema import WHITESPACE
 from playground.core.errors import ConstraintError, InputError, UnsupportedConstraint
 from playground.core.limits import limits
 from playground.hosts.cli.classes import imported_constraint
+from playground.hosts.cli.start_up import starting_up
+
+if TYPE_CHECKING:
+    from playground.models.base import Model
 
 _FILE_NAME = re.compile(r"[\w~ :\\/.-]*\w\.[A-Za-z]\w*|[\w~.-]*(?:/[\w.-]+)+")
 
@@ -109,6 +113,20 @@ def loading_options(options: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `load_model`."""
     names = ("dtype", "base_url", "tokenizer", "cuda_graphs")
     return {name: getattr(options, name) for name in names}
+
+
+def model_from(options: argparse.Namespace) -> "Model":
+    hide_bars_unless_terminal()
+    with starting_up():
+        from playground.models.loading import load_model  # It imports torch.
+
+        return load_model(options.model, options.device, **loading_options(options))
+
+
+def hide_bars_unless_terminal() -> None:
+    """Hugging Face's libraries read this as they are imported."""
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 
 def read_text_file(path: str, notes: list[str]) -> str:

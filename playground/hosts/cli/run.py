@@ -27,10 +27,9 @@ from playground.hosts.cli.options import (
     add_constraint_options,
     add_model_options,
     constraint_from,
-    loading_options,
+    model_from,
     read_text_file,
 )
-from playground.hosts.cli.start_up import starting_up
 from playground.hosts.cli.terminal import ExitCode, on_ctrl_c, write, write_json, write_notes
 from playground.inspector.views import numbers
 from playground.inspector.views.run import engine_view, totals
@@ -135,13 +134,9 @@ def execute(options: argparse.Namespace) -> int:
     check_options(options, "save")
     if options.show_schema and not prompt["tools"]:
         instruction_for(constraint)
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    with starting_up():
-        from playground.decoding.session import Session
-        from playground.models.loading import load_model
+    model = model_from(options)
+    from playground.decoding.session import Session
 
-        model = load_model(options.model, options.device, **loading_options(options))
     session = Session(model, constraint, engine=options.engine, **prompt, **asdict(sampling))
     # Ctrl-C ends only the run, so that the text so far is printed and saved.
     with suppress(KeyboardInterrupt), on_ctrl_c(signal.default_int_handler):

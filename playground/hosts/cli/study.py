@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import signal
 import sys
 from contextlib import suppress
@@ -20,7 +19,7 @@ from playground.hosts.cli.options import (
     add_constraint_options,
     add_model_options,
     constraint_from,
-    loading_options,
+    model_from,
 )
 from playground.hosts.cli.run import (
     add_decoding_options,
@@ -28,7 +27,6 @@ from playground.hosts.cli.run import (
     check_options,
     prompt_keywords,
 )
-from playground.hosts.cli.start_up import starting_up
 from playground.hosts.cli.terminal import ExitCode, on_ctrl_c, write, write_json, write_notes
 from playground.inspector.views.studies import study_tables
 
@@ -167,12 +165,7 @@ def _study(options: argparse.Namespace, notes: list[str]) -> Study:
             rows.required(name, "holds the right answers")
     elif options.constraint is not None:
         raise InputError("--setup holds the constraint, so give only the rows.")
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    with starting_up():
-        from playground.models.loading import load_model
-
-        model = load_model(options.model, options.device, **loading_options(options))
+    model = model_from(options)
     if options.setup:
         return Study.load(options.setup, model, options.rows, **keywords)
     limits = {"engine": options.engine, "max_tokens": options.max_tokens}

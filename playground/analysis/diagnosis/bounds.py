@@ -16,7 +16,7 @@ from playground.analysis.diagnosis.experiments import (
     Experiment,
     Laboratory,
     NoVerdict,
-    Trial,
+    TrialRun,
     proved,
 )
 from playground.analysis.diagnosis.harm import Harm, Severity
@@ -115,7 +115,7 @@ def _unbounded_value(run: Evidence, place: ValueAt, symptom: str, digits: str) -
             added = (f"{k}: {json.dumps(v, ensure_ascii=False)}" for k, v in bound.items())
             yield Fix(f"Add {' and '.join(added)}", region.edited(source))
 
-    def value_in(trial: Trial) -> Any:
+    def value_in(trial: TrialRun) -> Any:
         """Where a curly quote shows what the model meant, a bound must give just that."""
         value, is_whole = place.in_trial(trial)
         meant = _before_curly_quote(got.value)
@@ -155,7 +155,7 @@ def _unbounded_text(run: Evidence, region: Region, step: int, symptom: str) -> E
     edits = text_edits.bounds(region.source, kept, text, tokens)
     fixes = (Fix(label, region.edited(source)) for label, source in edits)
 
-    def value_in(trial: Trial) -> str | None:
+    def value_in(trial: TrialRun) -> str | None:
         return region.text(trial.answer, trial.session.constraint) if trial.has_ended else None
 
     title = f"Nothing bounds the text, and the run {symptom}."
@@ -169,7 +169,7 @@ def _test(
     got: Any,
     is_whole: bool,
     fixes: Iterable[Fix],
-    value_in: Callable[[Trial], Any],
+    value_in: Callable[[TrialRun], Any],
     lab: Laboratory,
 ) -> Job[Effect | str]:
     """`value_in` gives the value in a run, or None if it has not closed there."""
@@ -178,7 +178,7 @@ def _test(
         if value_in(longer) is not None and not _CURLY_BRACE.search(str(got)):
             return "With a few more tokens, the value ends by itself."
 
-    def is_mended(trial: Trial) -> bool:
+    def is_mended(trial: TrialRun) -> bool:
         return value_in(trial) not in (None, got)
 
     found = yield from lab.first_that_mends(fixes, is_mended)

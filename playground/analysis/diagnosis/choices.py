@@ -17,7 +17,7 @@ from playground.analysis.diagnosis.experiments import (
     Experiment,
     Laboratory,
     NoVerdict,
-    Trial,
+    TrialRun,
     proved,
 )
 from playground.analysis.diagnosis.free_text import write_freely
@@ -90,7 +90,7 @@ def _test(
         label = f"Add {visible(wanted.strip())} to the choices"
         fixes = [_listing(region, label, [*choices, each]) for each in dict.fromkeys(spellings)]
 
-    def is_mended(trial: Trial) -> bool:
+    def is_mended(trial: TrialRun) -> bool:
         whole = trial.session.constraint
         return region.text(trial.answer, whole).endswith(wanted.strip())
 

@@ -57,7 +57,7 @@ class Effect:
     cause: Cause
     harm: Harm
     fixes: Iterable[Fix]
-    is_mended: Callable[[Trial], bool]
+    is_mended: Callable[[TrialRun], bool]
     precedence: Precedence = Precedence.SAME_TYPE
 
 
@@ -80,7 +80,7 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialRun:
     """The run of an experiment. It has the same tokens as the user's run before `diverges_at`."""
 
     session: Session
@@ -121,26 +121,26 @@ class Laboratory:
         self,
         source: ConstraintSource | None,
         keep: int,
-        until: Callable[[Trial], bool],
+        until: Callable[[TrialRun], bool],
         more: int,
         token_id: int | None = None,
-    ) -> Job[Trial]:
+    ) -> Job[TrialRun]:
         """Keep the first steps, and go on under `source` until the test holds.
 
         At most `more` steps follow the first that differs. `token_id` is taken first, if given.
         """
         session = self._resumed(source, keep)
-        trial = Trial(session)
+        trial = TrialRun(session)
         if token_id is not None:
             session.force(token_id)
-            trial = Trial(session, keep)
+            trial = TrialRun(session, keep)
         trial = yield from self._go_on(trial, until, more)
         self._longest = max(self._longest, len(self.run.steps) + len(trial.new_steps))
         return trial
 
     def first_that_mends(
-        self, fixes: Iterable[Fix], is_mended: Callable[[Trial], bool]
-    ) -> Job[tuple[Fix, Trial] | None]:
+        self, fixes: Iterable[Fix], is_mended: Callable[[TrialRun], bool]
+    ) -> Job[tuple[Fix, TrialRun] | None]:
         """Run each fix as `apply_fix` would, and return the first that works, with its run."""
         for fix in map(self._keeping_forced_steps, fixes):
             # An edit may turn out not to compile, or to refuse a token that the user forced.
@@ -152,7 +152,7 @@ class Laboratory:
                     return self._with_limit(fix, trial), trial
         return None
 
-    def with_fix(self, fix: Fix) -> Job[Trial]:
+    def with_fix(self, fix: Fix) -> Job[TrialRun]:
         """The whole run under a fix."""
         if fix.prompt is not None or (fix.constraint and self.session.prompt.shown):
             session = apply_fix(self.session, fix, max_tokens=0)  # The model reads another prompt.
@@ -162,7 +162,7 @@ class Laboratory:
             if fix.force:
                 session.force(fix.force.token_id)
         room = self._longest + _ROOM_TO_END
-        return (yield from self._go_on(Trial(session, 0), lambda _: False, room))
+        return (yield from self._go_on(TrialRun(session, 0), lambda _: False, room))
 
     def _resumed(self, source: ConstraintSource | None, keep: int) -> Session:
         """The engine stays the run's own where it can, so that only the edit changes the masks."""
@@ -174,19 +174,21 @@ class Laboratory:
         except UnsupportedConstraint:
             return self.session.under(constraint, "auto", keep)
 
-    def _go_on(self, trial: Trial, until: Callable[[Trial], bool], more: int) -> Job[Trial]:
+    def _go_on(
+        self, trial: TrialRun, until: Callable[[TrialRun], bool], more: int
+    ) -> Job[TrialRun]:
         session = trial.session
         while session.stop_reason not in ("eos", "dead_end") and not until(trial):
             index = len(session.token_ids)
             is_on_old_path = trial.diverges_at is None and index < len(self.run.steps)
             if trial.diverges_at is None and not is_on_old_path:
-                trial = Trial(session, index)
+                trial = TrialRun(session, index)
             if trial.diverges_at is not None and index >= trial.diverges_at + more:
                 break
             if not self._step(session, self.run.steps[index] if is_on_old_path else None):
                 break
             if is_on_old_path and session.token_ids != self.session.token_ids[: index + 1]:
-                trial = Trial(session, min(index, len(session.token_ids) - 1))
+                trial = TrialRun(session, min(index, len(session.token_ids) - 1))
             yield self.progress
         return trial
 
@@ -212,7 +214,7 @@ class Laboratory:
         forced = [Force(step.index, step.token_id) for step in self.run.steps if step.forced]
         return replace(fix, force=forced[-1]) if forced and not fix.force else fix
 
-    def _with_limit(self, fix: Fix, trial: Trial) -> Fix:
+    def _with_limit(self, fix: Fix, trial: TrialRun) -> Fix:
         """A fix that needs more tokens than the run had says so."""
         was_cut_off = self.run.trace.stop_reason == "length"
         limit = min(len(self.run.steps), _DEFAULT_LIMIT) if was_cut_off else _DEFAULT_LIMIT

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from playground.analysis.diagnosis.conflicts import Conflict
-from playground.analysis.diagnosis.experiments import Laboratory, NoVerdict, Trial
+from playground.analysis.diagnosis.experiments import Laboratory, NoVerdict, TrialRun
 from playground.analysis.diagnosis.naming import is_label
 from playground.analysis.diagnosis.sameness import WORD, plain
 from playground.analysis.findings.wording import code
@@ -59,12 +59,12 @@ def write_freely(
     step, start = conflict.step, conflict.region.start
     here = len(lab.run.text_before(step.index)[start:].decode(errors="ignore"))
 
-    def read(trial: Trial, is_first_choice: bool = True) -> FreeText:
+    def read(trial: TrialRun, is_first_choice: bool = True) -> FreeText:
         text, is_whole = _first_sentence(trial.answer[start:].decode(errors="ignore"), here, trial)
         answer = _short_answer(text[here:], is_whole, words, lab.prompt)
         return FreeText(text, is_whole, answer, is_first_choice)
 
-    def is_settled(trial: Trial) -> bool:
+    def is_settled(trial: TrialRun) -> bool:
         if trial.diverges_at is None:
             return len(trial.session.token_ids) > step.index
         return read(trial).is_whole or is_enough(read(trial).text)
@@ -84,7 +84,7 @@ def write_freely(
     return free if free.answer is not None or is_enough(free.text) else first
 
 
-def _first_sentence(text: str, here: int, trial: Trial) -> tuple[str, bool]:
+def _first_sentence(text: str, here: int, trial: TrialRun) -> tuple[str, bool]:
     """The text up to the end of the sentence or line that goes on `here`, and whether it ends."""
     # A fence, and what announces it, is blanked out, so that the offsets still hold.
     text = text[:here] + _UP_TO_FENCE.sub(lambda fence: " " * len(fence[0]), text[here:])

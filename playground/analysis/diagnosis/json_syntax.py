@@ -19,7 +19,7 @@ from playground.analysis.diagnosis.experiments import (
     Laboratory,
     NoVerdict,
     Precedence,
-    Trial,
+    TrialRun,
     proved,
 )
 from playground.analysis.diagnosis.harm import Harm, severity_of
@@ -107,7 +107,7 @@ def _test(
     if not escapes:
         raise NoVerdict("No token of this model escapes the mark there.")
 
-    def is_settled(trial: Trial) -> bool:
+    def is_settled(trial: TrialRun) -> bool:
         return place.in_trial(trial).is_whole
 
     step, token_id = suspect.step, escapes[0]
@@ -133,10 +133,10 @@ def _test(
 def _test_number(
     suspect: Suspect, place: ValueAt, begun: re.Match[bytes], lab: Laboratory
 ) -> Job[Effect | str]:
-    def written(trial: Trial) -> str:
+    def written(trial: TrialRun) -> str:
         return trial.answer[begun.start() :].decode(errors="ignore")
 
-    def is_settled(trial: Trial) -> bool:
+    def is_settled(trial: TrialRun) -> bool:
         return bool(trial.new_steps) and not re.fullmatch(r"[-0-9,.]*", written(trial))
 
     trial = yield from lab.rerun(None, suspect.step, is_settled, _LONGEST_NUMBER)
@@ -155,7 +155,7 @@ def _test_number(
         tokens = lab.session.vocabulary.ids_by_bytes.get(digit, [])
         fixes = [Fix("Leave out the comma", force=Force(step, token_id)) for token_id in tokens[:1]]
 
-    def is_mended(fixed: Trial) -> bool:
+    def is_mended(fixed: TrialRun) -> bool:
         return same_value(place.in_trial(fixed).value, found[0])
 
     harm = Harm(severity_of(got, found[0], lab.prompt))

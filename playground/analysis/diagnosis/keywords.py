@@ -20,7 +20,7 @@ from playground.analysis.diagnosis.experiments import (
     Laboratory,
     NoVerdict,
     Precedence,
-    Trial,
+    TrialRun,
     proved,
 )
 from playground.analysis.diagnosis.harm import Harm, bits_pruned, severity_of
@@ -64,7 +64,7 @@ class ValueAt:
     def in_run(self, run: Evidence) -> ValueSoFar:
         return self.region.json(run.output, run.finished).at(self.path)
 
-    def in_trial(self, trial: Trial) -> ValueSoFar:
+    def in_trial(self, trial: TrialRun) -> ValueSoFar:
         return self.region.json(trial.answer, trial.has_ended).at(self.path)
 
     def steps_from(self, run: Evidence, first: int) -> list[Step]:
@@ -76,12 +76,12 @@ class ValueAt:
                 break
         return steps
 
-    def rerun(self, lab: Laboratory, source: ConstraintSource, keep: int) -> Job[Trial]:
+    def rerun(self, lab: Laboratory, source: ConstraintSource, keep: int) -> Job[TrialRun]:
         """The run under another source, from a step on, until this value closes."""
 
         own = self.in_run(lab.run).value
 
-        def is_settled(trial: Trial) -> bool:
+        def is_settled(trial: TrialRun) -> bool:
             value = self.in_trial(trial)
             return value.is_whole or is_nesting(own, value.value)
 
@@ -192,7 +192,7 @@ def _test(
     edits = keyword_fixes.fixes(place.region.source.source, uses, without)
     fixes = (Fix(label, place.region.edited(source)) for label, source in edits)
 
-    def is_mended(fixed: Trial) -> bool:
+    def is_mended(fixed: TrialRun) -> bool:
         value = place.in_trial(fixed).value
         if without.is_whole:
             return same_value(value, without.value)
@@ -234,7 +234,7 @@ def _is_own_layout(got: Any, without: Any, prompt: str) -> bool:
     return is_nesting(got, without) or ((is_made_up or is_skipped) and is_quoted_from(got, prompt))
 
 
-def harm_of(lab: Laboratory, place: ValueAt, trial: Trial, got: Any, without: Any) -> Harm:
+def harm_of(lab: Laboratory, place: ValueAt, trial: TrialRun, got: Any, without: Any) -> Harm:
     """Its bits are how many fewer are pruned in the value without the rule."""
     before = bits_pruned(place.steps_from(lab.run, trial.diverges_at or 0))
     return Harm(severity_of(got, without, lab.prompt), before - bits_pruned(trial.new_steps))

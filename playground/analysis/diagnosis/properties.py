@@ -17,7 +17,7 @@ from playground.analysis.diagnosis.experiments import (
     Experiment,
     Laboratory,
     NoVerdict,
-    Trial,
+    TrialRun,
     proved,
 )
 from playground.analysis.diagnosis.json_values import ABSENT, steps_to
@@ -157,7 +157,7 @@ def _test_order(
     fixes = [Fix("Put the properties in the model’s order", beginning_with(list(without.value)))]
     fixes += [Fix("Allow any order", relaxed)] if has_option else []
 
-    def is_mended(fixed: Trial) -> bool:
+    def is_mended(fixed: TrialRun) -> bool:
         members = place.in_trial(fixed).value or {}
         return all(same_value(members.get(name), without.value[name]) for name in changed)
 

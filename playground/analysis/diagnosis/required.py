@@ -8,7 +8,13 @@ import json
 from functools import partial
 
 from playground.analysis.diagnosis import wording
-from playground.analysis.diagnosis.experiments import Effect, Experiment, Laboratory, Trial, proved
+from playground.analysis.diagnosis.experiments import (
+    Effect,
+    Experiment,
+    Laboratory,
+    TrialRun,
+    proved,
+)
 from playground.analysis.diagnosis.harm import Harm, Severity
 from playground.analysis.diagnosis.json_values import ABSENT
 from playground.analysis.diagnosis.keyword_fixes import without_keywords
@@ -50,14 +56,14 @@ def _test(
         return "The prompt asks for it, and its value is a label."
     later = term.names[term.names.index(name) + 1 :]
 
-    def is_left_out(trial: Trial) -> bool:
+    def is_left_out(trial: TrialRun) -> bool:
         """The object has closed without it, or has gone past its place in the order."""
         members, is_whole = parent.in_trial(trial)
         members = members or {}
         is_passed = not region.source.any_order and any(other in members for other in later)
         return name not in members and (is_whole or is_passed)
 
-    def is_settled(trial: Trial) -> bool:
+    def is_settled(trial: TrialRun) -> bool:
         return is_left_out(trial) or name in (parent.in_trial(trial).value or {})
 
     optional = removed = region.source.source

@@ -13,7 +13,7 @@ from playground.analysis.diagnosis.experiments import (
     Experiment,
     Laboratory,
     NoVerdict,
-    Trial,
+    TrialRun,
     proved,
 )
 from playground.analysis.diagnosis.harm import Harm, Severity
@@ -65,12 +65,12 @@ def without_experiments(run: Evidence) -> Diagnosis:
 
 
 def _test(
-    suspect: Suspect, fix: Fix, value_in: Callable[[Trial], str], lab: Laboratory
+    suspect: Suspect, fix: Fix, value_in: Callable[[TrialRun], str], lab: Laboratory
 ) -> Job[Effect | str]:
     """Here the fix is the experiment itself."""
-    got = value_in(Trial(lab.session))
+    got = value_in(TrialRun(lab.session))
 
-    def is_mended(trial: Trial) -> bool:
+    def is_mended(trial: TrialRun) -> bool:
         return trial.has_ended and not same_value(got, value_in(trial))
 
     trial = yield from lab.with_fix(fix)
@@ -90,27 +90,27 @@ def _test_tool_choice(suspect: Suspect, tools: ToolCalls, lab: Laboratory) -> Jo
     """A forced call proves no cause, since words in its place may only announce that call."""
     free = tools.under("auto")
 
-    def called(trial: Trial) -> str | None:
+    def called(trial: TrialRun) -> str | None:
         scan = free.scan(_answer(trial))
         return scan.calls[0].name if scan and scan.calls else None
 
-    def has_called(trial: Trial) -> bool:
+    def has_called(trial: TrialRun) -> bool:
         return called(trial) is not None
 
     trial = yield from lab.rerun(free.describe(), suspect.step, has_called, _FREE_TOKENS)
     if name := called(trial):
-        if name == called(Trial(lab.session)):
+        if name == called(TrialRun(lab.session)):
             return "With `auto`, the model calls the same tool."
         raise NoVerdict(f"With `auto` the model calls {code(name)}.")
     written = wording.shown(_answer(trial), trial.has_ended)
     raise NoVerdict(f"With `auto` the model begins with no call, but with {written}.")
 
 
-def _answer(trial: Trial) -> str:
+def _answer(trial: TrialRun) -> str:
     return trial.answer.decode(errors="replace")
 
 
-def _last_part(trial: Trial) -> str:
+def _last_part(trial: TrialRun) -> str:
     answer, whole = trial.answer, trial.session.constraint
     assert whole is not None
     return answer[region_at(whole, answer[:-1], answer[-1:]).start :].decode(errors="replace")

@@ -12,7 +12,13 @@ from typing import Any
 
 from playground.analysis.diagnosis import wording
 from playground.analysis.diagnosis.conflicts import Conflict
-from playground.analysis.diagnosis.experiments import Effect, Experiment, Laboratory, Trial, proved
+from playground.analysis.diagnosis.experiments import (
+    Effect,
+    Experiment,
+    Laboratory,
+    TrialRun,
+    proved,
+)
 from playground.analysis.diagnosis.harm import Harm, Severity
 from playground.analysis.diagnosis.json_values import steps_to
 from playground.analysis.diagnosis.keywords import ValueAt
@@ -98,19 +104,19 @@ def _test(
 ) -> Job[Effect | str]:
     run, region = lab.run, conflict.region
 
-    def value_in(trial: Trial) -> Any:
+    def value_in(trial: TrialRun) -> Any:
         return place.in_trial(trial).value if place else region.text(trial.answer, run.constraint)
 
-    def is_whole(trial: Trial) -> bool:
+    def is_whole(trial: TrialRun) -> bool:
         return place.in_trial(trial).is_whole if place else trial.has_ended
 
-    def log_prob(trial: Trial) -> float:
+    def log_prob(trial: TrialRun) -> float:
         # After a raw prompt models rarely stop, so the end token counts only in a chat.
         is_chat = run.trace.prompt.messages is not None
         steps = (step for step in trial.new_steps if is_chat or not step.chosen.is_end)
         return sum(interval.log_prob(step.chosen).low for step in steps)
 
-    def is_settled(trial: Trial) -> bool:
+    def is_settled(trial: TrialRun) -> bool:
         return is_whole(trial) or log_prob(trial) < _to_beat(bound)
 
     trials = []
@@ -120,7 +126,7 @@ def _test(
             (yield from lab.rerun(run.source, suspect.step, is_settled, _LONGEST_REST, token_id))
         )
     best = max(filter(is_whole, trials), key=log_prob, default=None)
-    got = value_in(Trial(lab.session))
+    got = value_in(TrialRun(lab.session))
     if best is None or log_prob(best) < _to_beat(bound) or same_value(got, value_in(best)):
         return "No other text that was tried is far likelier as a whole."
 

@@ -18,7 +18,7 @@ from playground.analysis.diagnosis.experiments import (
     Experiment,
     Laboratory,
     NoVerdict,
-    Trial,
+    TrialRun,
     proved,
 )
 from playground.analysis.diagnosis.free_text import FreeText, write_freely
@@ -109,7 +109,7 @@ def _test(
     loop = loop_start(run.steps)
     wanted = theirs[0] if theirs else None
 
-    def is_mended(trial: Trial) -> bool:
+    def is_mended(trial: TrialRun) -> bool:
         """The text has the wanted word once more than it had."""
         texts = region.text(trial.answer, trial.session.constraint), got
         now, before = (WORD.findall(text).count(wanted) for text in texts)

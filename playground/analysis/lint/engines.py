@@ -21,7 +21,7 @@ from playground.core.timeouts.deadline import cpu_clock
 from playground.engines.shipped.libraries import MissingLibrary, Source
 from playground.engines.shipped.llama_server import ConstraintDropped
 from playground.engines.shipped.routes import ROUTES, source_of
-from playground.engines.shipped.trial import Trial
+from playground.engines.shipped.trial import LibraryTrial
 
 _MAX_REFUSALS = 5
 _NAMES_TOKENS = "It names special tokens, which only a model's vocabulary has."
@@ -64,7 +64,7 @@ def _names_tokens(constraint: Constraint) -> bool:
 
 def _run(target: str, source: Source, meaning: Constraint) -> tuple[Report, bool]:
     """Hold what the target makes of a source to `meaning`. The flag tells of a crash or a hang."""
-    trial = Trial(target, source)
+    trial = LibraryTrial(target, source)
     evidence = Evidence(RunningEngine(trial), ROUTES[target].label)
     refusal = None
     try:
@@ -102,7 +102,7 @@ def _by_keyword(target: str, schema: JsonSchema) -> tuple[Problem, ...]:
 
     def refusal_of(text: str) -> str | None:
         try:
-            with Trial(target, Source("json_schema", text)):
+            with LibraryTrial(target, Source("json_schema", text)):
                 return None
         except EngineFailed:
             raise

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 from playground.engines.matcher import Matcher
 from playground.engines.shipped import probes
 from playground.engines.shipped.spellings import Spelling, Steps, spell
-from playground.engines.shipped.trial import Trial
+from playground.engines.shipped.trial import LibraryTrial
 
 _Answer = TypeVar("_Answer")
 
@@ -31,7 +31,7 @@ class Subject(Protocol):
 
 @dataclass(frozen=True)
 class RunningEngine:
-    trial: Trial
+    trial: LibraryTrial
 
     @property
     def puts_required_first(self) -> bool:

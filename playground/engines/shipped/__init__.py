@@ -2,7 +2,7 @@
 
 Our engines all compile one `Syntax`, and are exact. These are not held to anything: they do what
 they would do in production, faults and all. `routes` says which library a target such as vLLM
-hands the text to, and a `Trial` runs that library in a process that may crash. `probes` and
+hands the text to, and a `LibraryTrial` runs that library in a process that may crash. `probes` and
 `spellings` are the questions that lint asks of it there.
 `sdks` runs the schema transforms of hosted providers.
 """
@@ -15,7 +15,7 @@ from playground.core.vocabulary import Vocabulary
 from playground.engines.matcher import Matcher
 from playground.engines.shipped import libraries
 from playground.engines.shipped.routes import ROUTES, source_of
-from playground.engines.shipped.trial import Trial
+from playground.engines.shipped.trial import LibraryTrial
 
 SHIPPED_ENGINES = {f"{target} as shipped": target for target in ROUTES}
 """The name of each as a session's engine, and its target."""
@@ -32,7 +32,7 @@ def build_shipped(engine: str, constraint: Constraint, vocabulary: Vocabulary) -
     """A worker compiles it first, so that a crash or a hang in compiling is only an error."""
     called = perf_counter()
     try:
-        with Trial(SHIPPED_ENGINES[engine], source_of(constraint), vocabulary) as trial:
+        with LibraryTrial(SHIPPED_ENGINES[engine], source_of(constraint), vocabulary) as trial:
             libraries.warm_up(trial.library, vocabulary)
     except UnsupportedConstraint as error:
         message = f"{engine} cannot take this {constraint.noun}: {error.message}"

@@ -17,7 +17,7 @@ _MAX_MESSAGE = 300
 _start: Matcher | None = None  # In a worker, this is the matcher of the trial that holds it.
 
 
-class Trial:
+class LibraryTrial:
     """Entering it compiles the source with the first library of the target's route that takes it.
 
     That raises `UnsupportedConstraint` if none does, and `EngineFailed` at a crash or a hang.
